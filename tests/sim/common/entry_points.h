@@ -1,0 +1,146 @@
+/* Lists the driver's entry points as (base name, the CUDA version that introduced it, export), for
+ * the driver's resolver and the runtime's look-ups. A STREAM_CALL also has a _ptsz export. */
+#ifndef SIM_ENTRY_POINTS_H
+#define SIM_ENTRY_POINTS_H
+
+#define SIM_EXPORT_NAMES
+#include "sim_cuda.h"
+
+#define CURRENT_ENTRY_POINTS(CALL, STREAM_CALL)                                                 \
+    CALL(cuInit, 2000, cuInit)                                                                  \
+    CALL(cuDriverGetVersion, 2020, cuDriverGetVersion)                                          \
+    CALL(cuGetErrorName, 6000, cuGetErrorName)                                                  \
+    CALL(cuGetErrorString, 6000, cuGetErrorString)                                              \
+    CALL(cuGetExportTable, 3000, cuGetExportTable)                                              \
+    CALL(cuGetProcAddress, 12000, cuGetProcAddress_v2)                                          \
+    CALL(cuDeviceGet, 2000, cuDeviceGet)                                                        \
+    CALL(cuDeviceGetCount, 2000, cuDeviceGetCount)                                              \
+    CALL(cuDeviceGetName, 2000, cuDeviceGetName)                                                \
+    CALL(cuDeviceGetUuid, 11040, cuDeviceGetUuid_v2)                                            \
+    CALL(cuDeviceGetPCIBusId, 4010, cuDeviceGetPCIBusId)                                        \
+    CALL(cuDeviceGetAttribute, 2000, cuDeviceGetAttribute)                                      \
+    CALL(cuDeviceTotalMem, 3020, cuDeviceTotalMem_v2)                                           \
+    CALL(cuCtxCreate, 3020, cuCtxCreate_v2)                                                     \
+    CALL(cuCtxCreate, 11040, cuCtxCreate_v3)                                                    \
+    CALL(cuCtxCreate, 12050, cuCtxCreate_v4)                                                    \
+    CALL(cuCtxDestroy, 4000, cuCtxDestroy_v2)                                                   \
+    CALL(cuCtxGetCurrent, 4000, cuCtxGetCurrent)                                                \
+    CALL(cuCtxSetCurrent, 4000, cuCtxSetCurrent)                                                \
+    CALL(cuCtxPushCurrent, 4000, cuCtxPushCurrent_v2)                                           \
+    CALL(cuCtxPopCurrent, 4000, cuCtxPopCurrent_v2)                                             \
+    CALL(cuCtxGetDevice, 2000, cuCtxGetDevice)                                                  \
+    CALL(cuCtxGetDevice, 13000, cuCtxGetDevice_v2)                                              \
+    CALL(cuCtxGetId, 12000, cuCtxGetId)                                                         \
+    CALL(cuCtxSynchronize, 2000, cuCtxSynchronize)                                              \
+    CALL(cuCtxSynchronize, 13000, cuCtxSynchronize_v2)                                          \
+    CALL(cuDevicePrimaryCtxRetain, 7000, cuDevicePrimaryCtxRetain)                              \
+    CALL(cuDevicePrimaryCtxRelease, 11000, cuDevicePrimaryCtxRelease_v2)                        \
+    CALL(cuDevicePrimaryCtxReset, 11000, cuDevicePrimaryCtxReset_v2)                            \
+    CALL(cuDevicePrimaryCtxGetState, 7000, cuDevicePrimaryCtxGetState)                          \
+    CALL(cuMemGetInfo, 3020, cuMemGetInfo_v2)                                                   \
+    CALL(cuMemAlloc, 3020, cuMemAlloc_v2)                                                       \
+    CALL(cuMemAllocPitch, 3020, cuMemAllocPitch_v2)                                             \
+    CALL(cuMemAllocManaged, 6000, cuMemAllocManaged)                                            \
+    CALL(cuMemFree, 3020, cuMemFree_v2)                                                         \
+    CALL(cuMemGetAddressRange, 3020, cuMemGetAddressRange_v2)                                   \
+    CALL(cuPointerGetAttribute, 4000, cuPointerGetAttribute)                                    \
+    CALL(cuMemAllocHost, 3020, cuMemAllocHost_v2)                                               \
+    CALL(cuMemHostAlloc, 2020, cuMemHostAlloc)                                                  \
+    CALL(cuMemFreeHost, 2000, cuMemFreeHost)                                                    \
+    CALL(cuMemHostRegister, 6050, cuMemHostRegister_v2)                                         \
+    CALL(cuMemHostUnregister, 4000, cuMemHostUnregister)                                        \
+    CALL(cuMemHostGetDevicePointer, 3020, cuMemHostGetDevicePointer_v2)                         \
+    CALL(cuIpcGetMemHandle, 4010, cuIpcGetMemHandle)                                            \
+    CALL(cuIpcOpenMemHandle, 11000, cuIpcOpenMemHandle_v2)                                      \
+    CALL(cuIpcCloseMemHandle, 4010, cuIpcCloseMemHandle)                                        \
+    CALL(cuMemcpy, 4000, cuMemcpy)                                                              \
+    STREAM_CALL(cuMemcpyAsync, 4000, cuMemcpyAsync)                                             \
+    CALL(cuMemcpyHtoD, 3020, cuMemcpyHtoD_v2)                                                   \
+    CALL(cuMemcpyDtoH, 3020, cuMemcpyDtoH_v2)                                                   \
+    CALL(cuMemsetD8, 3020, cuMemsetD8_v2)                                                       \
+    STREAM_CALL(cuMemsetD8Async, 3020, cuMemsetD8Async)                                         \
+    CALL(cuArrayCreate, 3020, cuArrayCreate_v2)                                                 \
+    CALL(cuArray3DCreate, 3020, cuArray3DCreate_v2)                                             \
+    CALL(cuArrayDestroy, 2000, cuArrayDestroy)                                                  \
+    CALL(cuMipmappedArrayCreate, 5000, cuMipmappedArrayCreate)                                  \
+    CALL(cuMipmappedArrayDestroy, 5000, cuMipmappedArrayDestroy)                                \
+    STREAM_CALL(cuMemAllocAsync, 11020, cuMemAllocAsync)                                        \
+    STREAM_CALL(cuMemAllocFromPoolAsync, 11020, cuMemAllocFromPoolAsync)                        \
+    STREAM_CALL(cuMemFreeAsync, 11020, cuMemFreeAsync)                                          \
+    CALL(cuMemPoolCreate, 11020, cuMemPoolCreate)                                               \
+    CALL(cuMemPoolDestroy, 11020, cuMemPoolDestroy)                                             \
+    CALL(cuMemPoolTrimTo, 11020, cuMemPoolTrimTo)                                               \
+    CALL(cuMemPoolSetAttribute, 11020, cuMemPoolSetAttribute)                                   \
+    CALL(cuMemPoolGetAttribute, 11020, cuMemPoolGetAttribute)                                   \
+    CALL(cuMemPoolSetAccess, 11020, cuMemPoolSetAccess)                                         \
+    CALL(cuDeviceGetDefaultMemPool, 11020, cuDeviceGetDefaultMemPool)                           \
+    CALL(cuDeviceGetMemPool, 11020, cuDeviceGetMemPool)                                         \
+    CALL(cuDeviceSetMemPool, 11020, cuDeviceSetMemPool)                                         \
+    CALL(cuMemGetAllocationGranularity, 10020, cuMemGetAllocationGranularity)                   \
+    CALL(cuMemAddressReserve, 10020, cuMemAddressReserve)                                       \
+    CALL(cuMemAddressFree, 10020, cuMemAddressFree)                                             \
+    CALL(cuMemCreate, 10020, cuMemCreate)                                                       \
+    CALL(cuMemRelease, 10020, cuMemRelease)                                                     \
+    CALL(cuMemMap, 10020, cuMemMap)                                                             \
+    CALL(cuMemUnmap, 10020, cuMemUnmap)                                                         \
+    CALL(cuMemSetAccess, 10020, cuMemSetAccess)                                                 \
+    CALL(cuMemRetainAllocationHandle, 11000, cuMemRetainAllocationHandle)                       \
+    CALL(cuMemGetAllocationPropertiesFromHandle, 10020, cuMemGetAllocationPropertiesFromHandle) \
+    CALL(cuMemExportToShareableHandle, 10020, cuMemExportToShareableHandle)                     \
+    CALL(cuMemImportFromShareableHandle, 10020, cuMemImportFromShareableHandle)                 \
+    CALL(cuStreamCreate, 2000, cuStreamCreate)                                                  \
+    CALL(cuStreamCreateWithPriority, 5050, cuStreamCreateWithPriority)                          \
+    CALL(cuStreamDestroy, 4000, cuStreamDestroy_v2)                                             \
+    STREAM_CALL(cuStreamSynchronize, 2000, cuStreamSynchronize)                                 \
+    STREAM_CALL(cuStreamQuery, 2000, cuStreamQuery)                                             \
+    STREAM_CALL(cuStreamGetCtx, 9020, cuStreamGetCtx)                                           \
+    STREAM_CALL(cuStreamGetCtx, 12050, cuStreamGetCtx_v2)                                       \
+    STREAM_CALL(cuStreamGetDevice, 12080, cuStreamGetDevice)                                    \
+    STREAM_CALL(cuStreamWaitEvent, 3020, cuStreamWaitEvent)                                     \
+    CALL(cuEventCreate, 2000, cuEventCreate)                                                    \
+    CALL(cuEventDestroy, 4000, cuEventDestroy_v2)                                               \
+    STREAM_CALL(cuEventRecord, 2000, cuEventRecord)                                             \
+    CALL(cuEventQuery, 2000, cuEventQuery)                                                      \
+    CALL(cuEventSynchronize, 2000, cuEventSynchronize)                                          \
+    STREAM_CALL(cuStreamBeginCapture, 10010, cuStreamBeginCapture_v2)                           \
+    STREAM_CALL(cuStreamBeginCaptureToGraph, 12030, cuStreamBeginCaptureToGraph)                \
+    STREAM_CALL(cuStreamEndCapture, 10000, cuStreamEndCapture)                                  \
+    STREAM_CALL(cuStreamIsCapturing, 10000, cuStreamIsCapturing)                                \
+    STREAM_CALL(cuStreamGetCaptureInfo, 11030, cuStreamGetCaptureInfo_v2)                       \
+    STREAM_CALL(cuStreamGetCaptureInfo, 12030, cuStreamGetCaptureInfo_v3)                       \
+    CALL(cuThreadExchangeStreamCaptureMode, 10010, cuThreadExchangeStreamCaptureMode)           \
+    CALL(cuGraphCreate, 10000, cuGraphCreate)                                                   \
+    CALL(cuGraphDestroy, 10000, cuGraphDestroy)                                                 \
+    CALL(cuGraphAddMemAllocNode, 11040, cuGraphAddMemAllocNode)                                 \
+    CALL(cuGraphAddMemFreeNode, 11040, cuGraphAddMemFreeNode)                                   \
+    CALL(cuGraphAddNode, 12030, cuGraphAddNode_v2)                                              \
+    CALL(cuGraphInstantiateWithFlags, 11040, cuGraphInstantiateWithFlags)                       \
+    STREAM_CALL(cuGraphInstantiateWithParams, 12000, cuGraphInstantiateWithParams)              \
+    STREAM_CALL(cuGraphUpload, 11010, cuGraphUpload)                                            \
+    STREAM_CALL(cuGraphLaunch, 10000, cuGraphLaunch)                                            \
+    CALL(cuGraphExecDestroy, 10000, cuGraphExecDestroy)                                         \
+    CALL(cuDeviceGraphMemTrim, 11040, cuDeviceGraphMemTrim)                                     \
+    CALL(cuDeviceGetGraphMemAttribute, 11040, cuDeviceGetGraphMemAttribute)
+
+#define SUPERSEDED_ENTRY_POINTS(CALL, STREAM_CALL)                     \
+    CALL(cuGetProcAddress, 11030, cuGetProcAddress)                    \
+    CALL(cuDeviceGetUuid, 9020, cuDeviceGetUuid)                       \
+    CALL(cuDeviceTotalMem, 2000, cuDeviceTotalMem)                     \
+    CALL(cuCtxCreate, 2000, cuCtxCreate)                               \
+    CALL(cuCtxDestroy, 2000, cuCtxDestroy)                             \
+    CALL(cuDevicePrimaryCtxRelease, 7000, cuDevicePrimaryCtxRelease)   \
+    CALL(cuDevicePrimaryCtxReset, 7000, cuDevicePrimaryCtxReset)       \
+    CALL(cuMemGetInfo, 2000, cuMemGetInfo)                             \
+    CALL(cuMemAlloc, 2000, cuMemAlloc)                                 \
+    CALL(cuMemAllocPitch, 2000, cuMemAllocPitch)                       \
+    CALL(cuMemFree, 2000, cuMemFree)                                   \
+    CALL(cuMemAllocHost, 2000, cuMemAllocHost)                         \
+    CALL(cuMemHostRegister, 4000, cuMemHostRegister)                   \
+    CALL(cuIpcOpenMemHandle, 4010, cuIpcOpenMemHandle)                 \
+    STREAM_CALL(cuStreamBeginCapture, 10000, cuStreamBeginCapture)     \
+    STREAM_CALL(cuStreamGetCaptureInfo, 10010, cuStreamGetCaptureInfo) \
+    CALL(cuGraphAddNode, 12020, cuGraphAddNode)                        \
+    CALL(cuGraphInstantiate, 10000, cuGraphInstantiate)                \
+    CALL(cuGraphInstantiate, 11000, cuGraphInstantiate_v2)
+
+#endif

@@ -1,0 +1,39 @@
+# `make sim` builds the simulated GPU, with only a C compiler. See docs/simulator.md.
+
+SIM := $(BUILD)/sim
+SIM_RUNTIMES := 11.0 12 13
+SIM_VERSION_11.0 := 11080
+SIM_VERSION_12 := 12090
+SIM_VERSION_13 := 13000
+SIM_LIBRARIES := $(addprefix $(SIM)/,libcuda.so.1 libnvidia-ml.so.1 libcudart_static.a \
+	$(SIM_RUNTIMES:%=libcudart.so.%))
+
+SIM_HEADERS := $(wildcard tests/sim/*/*.h)
+SIM_DRIVER_SOURCES := $(wildcard tests/sim/driver/*.c) tests/sim/common/ledger.c
+SIM_RUNTIME_SOURCES := $(wildcard tests/sim/runtime/*.c)
+SIM_CC = $(CC) $(BASE_CFLAGS) $(CFLAGS) -Itests/sim/include -fPIC -fno-strict-aliasing -pthread
+
+# $(call sim_link,VERSION_SCRIPT): compiles and links the C files among the prerequisites.
+sim_link = $(SIM_CC) -shared -Wl,-Bsymbolic,-z,defs,-z,nodelete,-soname,$(@F) \
+	-Wl,--version-script=$(1) -o $@ $(filter %.c,$^) -ldl
+
+.PHONY: sim
+sim: $(SIM_LIBRARIES)
+
+$(SIM)/libcuda.so.1: $(SIM_DRIVER_SOURCES) $(SIM_HEADERS)
+	@mkdir -p $(@D)
+	$(call sim_link,tests/sim/driver/exports.map)
+
+$(SIM)/libnvidia-ml.so.1: tests/sim/nvml/nvml.c tests/sim/common/ledger.c $(SIM_HEADERS)
+	@mkdir -p $(@D)
+	$(call sim_link,tests/sim/nvml/exports.map)
+
+$(SIM)/libcudart.so.%: $(SIM_RUNTIME_SOURCES) $(SIM_HEADERS)
+	@mkdir -p $(SIM)/objects
+	@echo '$(@F) { global: cuda*; __cuda*; local: *; };' >$(SIM)/objects/$(@F).map
+	$(call sim_link,$(SIM)/objects/$(@F).map) -DCUDART_VERSION=$(SIM_VERSION_$*)
+
+$(SIM)/libcudart_static.a: $(SIM_RUNTIME_SOURCES) $(SIM_HEADERS)
+	@mkdir -p $(SIM)/objects
+	$(SIM_CC) -fvisibility=hidden -r -nostdlib -o $(SIM)/objects/cudart.o $(SIM_RUNTIME_SOURCES)
+	$(AR) rcs $@ $(SIM)/objects/cudart.o
