@@ -112,6 +112,9 @@ class Run:
             )
         self.pid = self.child.pid
 
+    def __str__(self):
+        return " ".join(self.child.args)
+
     def wait_until_ready(self):
         """Waits for the line `ready`, after which a test program waits for its input to close."""
         for line in self.child.stdout:
@@ -194,8 +197,11 @@ class TracedTestCase(unittest.TestCase):
 
     def trace(self, *command, status=0, **options):
         """Runs `command` to its end, which must come with `status`."""
-        run = self.start(*command, **options).finish()
-        self.assertEqual(run.status, status, f"{command}\n{run.stdout}{run.stderr}")
+        return self.expect_status(self.start(*command, **options), status)
+
+    def expect_status(self, run, status):
+        run.finish()
+        self.assertEqual(run.status, status, f"{run}\n{run.stdout}{run.stderr}")
         return run
 
     def run_untraced(self, *command, env=None, **options):
@@ -204,6 +210,6 @@ class TracedTestCase(unittest.TestCase):
     def assert_counts(self, run, expected, pid=None):
         """The report gives `expected`, and so do the books where the GPU is simulated."""
         if run.simulated:
-            self.assertEqual(run.booked_counts(pid), expected, "in the simulator's books")
-        self.assertEqual(run.counts(pid), expected, "in the report")
-        self.assertTrue(run.report()["complete"])
+            self.assertEqual(run.booked_counts(pid), expected, f"in the books of {run}")
+        self.assertEqual(run.counts(pid), expected, f"in the report of {run}")
+        self.assertTrue(run.report()["complete"], run)

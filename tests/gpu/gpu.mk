@@ -1,37 +1,44 @@
-# `make test-gpu`: checks on a real GPU. It uses the tracer as already built and compiles only its
-# own programs. OTHER_CUDARTS names more runtimes to check: paths to libcudart.so.N files.
+# `make test-gpu`: checks on a real GPU. It uses the tracer and the analyzer as already built, and
+# compiles only its own programs, against the toolkit that nvcc belongs to (12.5 or later).
+# OTHER_CUDARTS adds runtimes of other major versions: paths to libcudart.so.N files.
 
 NVCC ?= $(or $(shell command -v nvcc),$(wildcard /usr/local/cuda/bin/nvcc))
 OTHER_CUDARTS ?=
+
 GPU_BUILD := $(BUILD)/gpu
-TOOLKIT := $(abspath $(dir $(realpath $(NVCC)))..)
-TOOLKIT_CC = $(CC) $(BASE_CFLAGS) $(CFLAGS) -I. -isystem $(TOOLKIT)/include -pthread
-TOOLKIT_LIB := $(TOOLKIT)/lib64
-STATIC_CUDART := $(TOOLKIT_LIB)/libcudart_static.a -ldl -lrt -lstdc++
-SHARED_CUDARTS := $(wildcard $(TOOLKIT_LIB)/libcudart.so) $(abspath $(OTHER_CUDARTS))
+TOOLKIT := $(if $(NVCC),$(abspath $(dir $(realpath $(NVCC)))..))
+TOOLKIT_DRIVER := $(TOOLKIT)/lib64/stubs/libcuda.so
+TOOLKIT_STATIC_CUDART := $(TOOLKIT)/lib64/libcudart_static.a
+GPU_CUDARTS := $(wildcard $(TOOLKIT)/lib64/libcudart.so.1[2-9]) $(abspath $(OTHER_CUDARTS))
+PROBE_CC = $(CC) $(BASE_CFLAGS) $(CFLAGS) -I. -isystem $(TOOLKIT)/include -pthread
+PROBE_HEADERS := tests/gpu/probes/probe.h tests/preload/programs/check.h
 
-GPU_PROGRAMS := $(addprefix $(GPU_BUILD)/,driver_log.so queries lifetimes accounting \
-	runtime_calls.static)
-
-$(GPU_BUILD)/driver_log.so: tests/gpu/probes/driver_log.c
-	@mkdir -p $(@D)
-	$(TOOLKIT_CC) -shared -fPIC -o $@ $< -ldl
-
-$(GPU_BUILD)/%: tests/gpu/probes/%.c tests/gpu/probes/probe.h
-	@mkdir -p $(@D)
-	$(TOOLKIT_CC) -o $@ $< -L$(TOOLKIT_LIB)/stubs -lcuda -ldl
-
-$(GPU_BUILD)/%.static: tests/gpu/probes/%.c tests/gpu/probes/probe.h
-	@mkdir -p $(@D)
-	$(TOOLKIT_CC) -o $@ $< $(STATIC_CUDART)
-
-define gpu_rules_for_cudart
-GPU_PROGRAMS += $(GPU_BUILD)/runtime_calls.$(notdir $1)
-$(GPU_BUILD)/%.$(notdir $1): tests/gpu/probes/%.c tests/gpu/probes/probe.h
+# $1 the output's name, $2 its source's, $3 the flags that link it.
+define probe_rule
+GPU_PROBES += $(GPU_BUILD)/probes/$1
+$(GPU_BUILD)/probes/$1: tests/gpu/probes/$2.c $(PROBE_HEADERS)
 	@mkdir -p $$(@D)
-	$$(TOOLKIT_CC) -o $$@ $$< $1 -Wl,-rpath,$(dir $1) -ldl
+	$$(PROBE_CC) -o $$@ $$< $3 -ldl
 endef
-$(foreach cudart,$(SHARED_CUDARTS),$(eval $(call gpu_rules_for_cudart,$(cudart))))
+probe = $(eval $(call probe_rule,$1,$2,$3))
 
-.PHONY: gpu-programs
-gpu-programs: $(GPU_PROGRAMS)
+$(foreach name,accounting lifetimes queries,$(call probe,$(name),$(name),$(TOOLKIT_DRIVER)))
+$(call probe,driver_log.so,driver_log,-shared -fPIC)
+$(call probe,runtime_calls.static,runtime_calls,$(TOOLKIT_STATIC_CUDART) -lrt -lstdc++)
+$(foreach cudart,$(GPU_CUDARTS),\
+	$(call probe,runtime_calls.$(word 3,$(subst ., ,$(notdir $(cudart)))),runtime_calls,$(cudart)))
+
+.PHONY: gpu-programs test-gpu
+gpu-programs: $(GPU_PROBES)
+	@$(MAKE) --no-print-directory preload-programs PRELOAD_BUILD=$(GPU_BUILD)/programs \
+		PRELOAD_DRIVER=$(TOOLKIT_DRIVER) PRELOAD_RUNTIMES="$(strip $(GPU_CUDARTS))" \
+		PRELOAD_STATIC_RUNTIME=$(TOOLKIT_STATIC_CUDART)
+
+test-gpu: export GPU_TEST_CUDARTS = $(GPU_CUDARTS)
+test-gpu:
+	@if ! reason=$$($(PYTHON) tests/gpu/machine.py); then echo "test-gpu skipped: $$reason"; \
+	elif [ -z "$(NVCC)" ]; then echo "test-gpu skipped: there is no nvcc; set NVCC"; \
+	elif [ ! -e $(BUILD)/libvlmtrace.so ] || [ ! -e $(BUILD)/vlmtrace ]; then \
+		echo "test-gpu needs a built tree: run make first" >&2; exit 1; \
+	else rm -rf $(GPU_BUILD)/traces && $(MAKE) -s -j$$(nproc) gpu-programs && \
+		$(PYTHON) tests/run.py gpu; fi
