@@ -5,8 +5,12 @@
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static struct sim_books *books;
-static bool started;
-static bool forked;
+static enum {
+    FRESH,
+    STARTED,
+    FORKED,
+    EXITING
+} state;
 static int visible[SIM_MAX_GPUS];
 static int visible_count;
 
@@ -60,7 +64,8 @@ enum {
 CUresult driver_lock(void)
 {
     pthread_mutex_lock(&lock);
-    return started ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+    REQUIRE(state != EXITING, DEINITIALIZED);
+    return state == STARTED ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
 }
 
 void driver_unlock(const CUresult *unused)
@@ -72,9 +77,16 @@ void driver_unlock(const CUresult *unused)
 static void after_fork_in_child(void)
 {
     lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-    started = false;
-    forked = true;
+    state = FORKED;
     ledger_leave();
+}
+
+/* Exit handlers registered before cuInit, and all destructors, find the driver gone. */
+static void shut_down(void)
+{
+    driver_lock();
+    state = EXITING;
+    driver_unlock(NULL);
 }
 
 /* Returns the GPU that an index or the start of a UUID names, or -1. */
@@ -114,20 +126,22 @@ static CUresult choose_visible_gpus(void)
 
 static CUresult start(void)
 {
-    REQUIRE(!forked, NOT_INITIALIZED);
     books = ledger_open();
     REQUIRE(books, OPERATING_SYSTEM);
     TRY(choose_visible_gpus());
     REQUIRE(ledger_join(), OPERATING_SYSTEM);
     pthread_atfork(NULL, NULL, after_fork_in_child);
-    started = true;
+    atexit(shut_down);
+    state = STARTED;
     return CUDA_SUCCESS;
 }
 
 CUresult cuInit(unsigned flags)
 {
     REQUIRE(flags == 0, INVALID_VALUE);
-    CUresult result = driver_lock() == CUDA_SUCCESS ? CUDA_SUCCESS : start();
+    CUresult result = driver_lock();
+    if (state == FRESH)
+        result = start();
     driver_unlock(NULL);
     return result;
 }

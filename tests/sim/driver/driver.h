@@ -21,7 +21,7 @@
             return CUDA_ERROR_##error; \
     } while (0)
 
-/* Holds the lock to the end of the function; fails before cuInit and in a forked child. */
+/* Holds the lock to the end of the function; fails before cuInit, after a fork and at exit. */
 #define ENTER()                                                               \
     __attribute__((cleanup(driver_unlock))) CUresult entered = driver_lock(); \
     TRY(entered)

@@ -197,6 +197,7 @@ static uint64_t *figure(CUmemoryPool pool, CUmemPool_attribute attribute)
 CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
 {
     ENTER();
+    TRY(capture_check_unsafe_call());
     REQUIRE(is_pool(pool) && value, INVALID_VALUE);
     if (is_reuse_policy(attribute)) {
         *(int *)value = pool->reuse[attribute];

@@ -97,9 +97,10 @@ CUresult cuStreamGetCtx_v2(CUstream stream, CUcontext *context, CUgreenCtx *gree
 
 CUresult cuStreamGetDevice(CUstream stream, CUdevice *device)
 {
-    CUcontext context;
-    TRY(cuStreamGetCtx(stream, &context));
-    return cuCtxGetDevice_v2(device, context);
+    ENTER();
+    TRY(stream_resolve(&stream));
+    TRY(capture_check_wait(stream->capture));
+    return cuCtxGetDevice_v2(device, stream->context);
 }
 
 /* Waiting for a captured event draws the stream into that capture. */

@@ -2,6 +2,7 @@
  * asks the resolver for itself, and asks that one for everything else. */
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 #include "runtime.h"
 
@@ -45,7 +46,9 @@ static void connect_once(void)
     if (!resolver)
         return;
     CURRENT_ENTRY_POINTS(LOOK_UP, LOOK_UP_BOTH)
+    SUPERSEDED_ENTRY_POINTS(LOOK_UP, LOOK_UP_BOTH)
     sim_driver.cuDriverGetVersion(&driver_version);
+    atexit(runtime_release_contexts);
 }
 
 cudaError_t runtime_connect(void)

@@ -6,28 +6,26 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static CUcontext primaries[SIM_MAX_GPUS];
-static bool retained[SIM_MAX_GPUS];
 static _Thread_local int chosen_device;
 
-/* After a reset the context is retained anew, which starts it again. */
+/* After a reset the context is retained once more, which starts it again. */
 static CUresult retain_primary(int device)
 {
     unsigned flags;
     int active;
-    CUresult result = sim_driver.cuDevicePrimaryCtxGetState(device, &flags, &active);
-    if (result != CUDA_SUCCESS)
-        return result;
     pthread_mutex_lock(&lock);
-    if (retained[device] && !active)
-        sim_driver.cuDevicePrimaryCtxGetState(device, &flags, &active); /* it may have just begun */
-    if (retained[device] && !active)
-        sim_driver.cuDevicePrimaryCtxRelease_v2(device);
-    if (!retained[device] || !active) {
+    CUresult result = sim_driver.cuDevicePrimaryCtxGetState(device, &flags, &active);
+    if (result == CUDA_SUCCESS && !(primaries[device] && active))
         result = sim_driver.cuDevicePrimaryCtxRetain(&primaries[device], device);
-        retained[device] = result == CUDA_SUCCESS;
-    }
     pthread_mutex_unlock(&lock);
     return result;
+}
+
+void runtime_release_contexts(void)
+{
+    for (int device = 0; device < SIM_MAX_GPUS; device++)
+        if (primaries[device])
+            sim_driver.cuDevicePrimaryCtxRelease(device);
 }
 
 static cudaError_t current(CUcontext *context, int *device)
@@ -64,7 +62,12 @@ cudaError_t cudaGetDevice(int *device)
 cudaError_t cudaSetDevice(int device)
 {
     TRY(runtime_start_driver());
+#if CUDART_VERSION >= 12000
     TRY(use_primary(device));
+#else /* CUDA 11 leaves the context to the first call that needs one */
+    TRY(sim_driver.cuDeviceGet(&device, device));
+    TRY(sim_driver.cuCtxSetCurrent(primaries[device]));
+#endif
     chosen_device = device;
     return cudaSuccess;
 }
@@ -76,7 +79,7 @@ static cudaError_t reset(void)
     TRY(current(&context, &device));
     if (context && context != primaries[device])
         return cudaSuccess; /* a context of the program's own is left alone */
-    return runtime_result(sim_driver.cuDevicePrimaryCtxReset_v2(device));
+    return runtime_result(sim_driver.cuDevicePrimaryCtxReset(device));
 }
 
 cudaError_t cudaDeviceReset(void)

@@ -33,6 +33,7 @@ const char *cudaGetErrorName(cudaError_t error)
         NAME(cudaErrorInvalidValue);
         NAME(cudaErrorMemoryAllocation);
         NAME(cudaErrorInitializationError);
+        NAME(cudaErrorCudartUnloading);
         NAME(cudaErrorInsufficientDriver);
         NAME(cudaErrorNoDevice);
         NAME(cudaErrorInvalidDevice);

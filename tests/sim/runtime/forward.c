@@ -7,6 +7,7 @@
 /* clang-format off */
 FORWARD(cudaMemGetInfo, (size_t *free_bytes, size_t *total_bytes),
         cuMemGetInfo_v2, (free_bytes, total_bytes))
+FORWARD(cudaFree, (void *pointer), cuMemFree_v2, (ADDRESS(pointer)))
 FORWARD(cudaMallocHost, (void **pointer, size_t bytes), cuMemHostAlloc, (pointer, bytes, 0))
 FORWARD(cudaHostAlloc, (void **pointer, size_t bytes, unsigned flags),
         cuMemHostAlloc, (pointer, bytes, flags))

@@ -43,12 +43,6 @@ cudaError_t cudaMalloc3D(struct cudaPitchedPtr *pointer, struct cudaExtent exten
     return cudaMallocPitch(&pointer->ptr, &pointer->pitch, extent.width, rows);
 }
 
-cudaError_t cudaFree(void *pointer)
-{
-    TRY(runtime_make_context());
-    return pointer ? runtime_result(sim_driver.cuMemFree_v2((uintptr_t)pointer)) : cudaSuccess;
-}
-
 cudaError_t cudaIpcOpenMemHandle(void **pointer, cudaIpcMemHandle_t handle, unsigned flags)
 {
     CUipcMemHandle same;

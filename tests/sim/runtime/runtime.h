@@ -12,12 +12,16 @@
 /* Filled by runtime_connect. A call newer than CUDART_VERSION stays NULL. */
 extern struct driver_table {
     CURRENT_ENTRY_POINTS(DRIVER_FIELD, DRIVER_STREAM_FIELDS)
+    SUPERSEDED_ENTRY_POINTS(DRIVER_FIELD, DRIVER_STREAM_FIELDS)
 } sim_driver;
 
 /* Each returns its result through runtime_result. Every step includes those before it. */
 cudaError_t runtime_connect(void);
 cudaError_t runtime_start_driver(void);
 cudaError_t runtime_make_context(void);
+
+/* For exit: releases the primary contexts that this runtime has retained. */
+void runtime_release_contexts(void);
 
 /* Keeps a failure as this thread's last error. The two APIs number their errors alike. */
 cudaError_t runtime_result(int result);
