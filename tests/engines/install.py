@@ -1,0 +1,56 @@
+"""Installs pinned engines into a cache outside the tree, once for each set of pins."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+_USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+CACHE = Path(os.environ.get("ENGINE_CACHE") or _USER_CACHE / "vlmtrace" / "engines")
+
+
+def cached(name, recipe, make):
+    """Returns a folder that `make(folder)` has filled, anew if the text `recipe` has changed."""
+    folder = CACHE / name
+    stamp = folder / "recipe.txt"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not stamp.exists() or stamp.read_text() != recipe:
+            print(f"installing {name} into {folder}", flush=True)
+            shutil.rmtree(folder, ignore_errors=True)
+            make(folder)
+            stamp.write_text(recipe)
+    return folder
+
+
+def from_pypi(name, requirements):
+    """A virtual environment with the packages of a requirements file."""
+
+    def make(folder):
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        pip = [folder / "bin" / "python", "-m", "pip", "install", "--quiet"]
+        subprocess.run([*pip, "--no-compile", "--no-cache-dir", "-r", requirements], check=True)
+
+    return cached(name, f"{sys.version}\n{requirements.read_text()}", make)
+
+
+def from_conda_forge(name, packages, cuda_version):
+    """A conda environment with `packages`, solved as if a driver for `cuda_version` were here."""
+
+    def make(folder):
+        if not shutil.which("micromamba"):
+            raise RuntimeError(f"{name} comes from conda-forge: put micromamba on PATH")
+        downloads = CACHE / f"{name}.downloads"
+        places = ["--root-prefix", downloads, "--prefix", folder]
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        subprocess.run(
+            ["micromamba", "create", "--yes", "--quiet", *places, *channel, *packages],
+            env={**os.environ, "CONDA_OVERRIDE_CUDA": cuda_version},
+            check=True,
+        )
+        shutil.rmtree(downloads, ignore_errors=True)
+
+    return cached(name, "\n".join([*packages, cuda_version]), make)

@@ -1,0 +1,75 @@
+"""Builds stand-ins for an engine's CUDA libraries, and the settings that make it load them.
+
+A stand-in for libNAME.so.N is standins/NAME.c, plus the simulator's part if it has one, plus a
+function that does nothing for every other export of the real library.
+"""
+
+import os
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tests.support import ROOT, SIM
+
+SOURCES = Path(__file__).parent / "standins"
+SIM_SOURCES = ROOT / "tests" / "sim"
+SIMULATED = {"cuda": ["driver/*.c", "common/ledger.c"], "cudart": ["runtime/*.c"]}
+CUDART_VERSIONS = {"libcudart.so.12": 12090, "libcudart.so.13": 13000}
+
+
+def _compile(*arguments):
+    flags = ["-std=c11", "-D_GNU_SOURCE", "-fPIC", "-fno-strict-aliasing", "-pthread"]
+    includes = [f"-I{SIM_SOURCES / 'include'}", f"-I{SOURCES}"]
+    compiler = os.environ.get("CC", "cc").split()
+    subprocess.run([*compiler, *flags, *includes, *arguments], check=True)
+
+
+def _functions(binary, *options):
+    """The C functions that a binary defines, each with its symbol version or ''."""
+    listing = subprocess.check_output(["nm", "--defined-only", *options, binary], text=True)
+    return dict(re.findall(r" T (?!_Z|_init|_fini)(\w+)(?:@+(\S+))?$", listing, re.MULTILINE))
+
+
+def _build(folder, soname, exports):
+    name = soname.removeprefix("lib").partition(".")[0]
+    sources = [path for part in SIMULATED.get(name, []) for path in SIM_SOURCES.glob(part)]
+    sources += SOURCES.glob(f"{name}.c")
+    written, rest, script = (folder / "objects" / f"{name}.{end}" for end in ("o", "c", "map"))
+    version = f"-DCUDART_VERSION={CUDART_VERSIONS.get(soname, 13000)}"
+    _compile("-O1", "-r", "-nostdlib", version, "-o", written, *sources)
+
+    defined = _functions(written)
+    lines = ['#include "standin.h"']
+    lines += [f"int {f}(void);" if f in defined else f"DO_NOTHING({f})" for f in exports]
+    if name == "cuda":
+        lines.append("void *sim_other_entry_point(const char *name) {")
+        lines += [f'if (strcmp(name, "{f}") == 0) return (void *){f};' for f in exports]
+        lines.append("return NULL; }")
+    rest.write_text("\n".join(lines) + "\n")
+
+    symbol_version = max(exports.values(), default="")
+    script.write_text(f"{symbol_version} {{ global: cu*; __cuda*; {name}*; local: *; }};\n")
+    linking = f"-Wl,-Bsymbolic,-z,defs,-z,nodelete,-soname,{soname},--version-script={script}"
+    _compile("-shared", linking, "-o", folder / soname, written, rest, "-ldl")
+
+
+def build(folder, real_libraries, cuda_header=None):
+    """Builds into `folder`, and returns the environment under which an engine runs on it.
+
+    The driver gains the functions that `cuda_header` (NVIDIA's cuda.h) names, if it is given.
+    """
+    (folder / "objects").mkdir(parents=True, exist_ok=True)
+    driver_names = re.findall(r"\bcu[A-Z]\w+", cuda_header.read_text()) if cuda_header else []
+    libraries = {path.name: _functions(path, "--dynamic") for path in real_libraries}
+    libraries["libcuda.so.1"] = dict.fromkeys(driver_names, "")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda item: _build(folder, *item), libraries.items()))
+
+    links = {"libcuda.so": "libcuda.so.1", "libnvidia-ml.so.1": SIM / "libnvidia-ml.so.1"}
+    for link, target in links.items():
+        (folder / link).unlink(missing_ok=True)
+        (folder / link).symlink_to(target)
+    audit = folder / "objects" / "redirect.so"
+    _compile("-O1", "-shared", "-o", audit, SOURCES / "redirect.c")
+    return {"LD_AUDIT": audit, "SIM_LIBRARIES": folder, "LD_LIBRARY_PATH": None}

@@ -1,0 +1,42 @@
+/* What the stand-ins share. They hold the calls that an engine needs an answer from, and that take
+ * no memory; standins.py makes every other export of the real library do nothing. */
+#ifndef STANDIN_H
+#define STANDIN_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define UNUSED __attribute__((unused))
+
+/* A call that succeeds and does nothing. With SIM_LOG_STUBS set, it says so when first used. */
+#define DO_NOTHING(name)                                              \
+    int name(void)                                                    \
+    {                                                                 \
+        static bool used;                                             \
+        if (!used && getenv("SIM_LOG_STUBS"))                         \
+            fputs("simulated GPU: " #name " does nothing\n", stderr); \
+        used = true;                                                  \
+        return 0;                                                     \
+    }
+
+/* A call whose first argument receives a handle: distinct, not NULL, and never followed. */
+#define MAKE_HANDLE(name)              \
+    int name(uintptr_t *handle)        \
+    {                                  \
+        static _Atomic uintptr_t last; \
+        *handle = last += 4096;        \
+        return 0;                      \
+    }
+
+/* A call whose first argument receives `value`. */
+#define ANSWER(name, type, value) \
+    int name(type *answer)        \
+    {                             \
+        *answer = value;          \
+        return 0;                 \
+    }
+
+#endif

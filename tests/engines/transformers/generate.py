@@ -1,0 +1,88 @@
+"""Answers requests with Qwen2-VL-7B's shapes, and prints PyTorch's own account of its memory.
+
+It knows nothing of the tracer or the simulator, needs no network, and runs on a real GPU as it is.
+Each answer's KV cache is kept, as a chat would keep it. Running out of memory ends the program
+with PyTorch's exception. The account is printed as `name bytes` lines.
+"""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+import qwen2_vl
+import torch
+from PIL import Image
+from transformers import AutoImageProcessor, DynamicCache, Qwen2VLForConditionalGeneration
+
+TEXT_TOKEN = 1000
+NEW_TOKENS = 4
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("requests", nargs="+", help="an image as WIDTHxHEIGHT, or a token count")
+    parser.add_argument("--move", action="store_true", help="load on the CPU, then call .to()")
+    parser.add_argument("--limit-gib", type=float, help="let PyTorch use only this much")
+    return parser.parse_args()
+
+
+def make_inputs(request, processor):
+    if "x" not in request:
+        return {"input_ids": torch.full((1, int(request)), TEXT_TOKEN)}
+    image = Image.new("RGB", tuple(map(int, request.split("x"))))
+    inputs = dict(processor(images=[image], return_tensors="pt"))
+    placeholders = [qwen2_vl.IMAGE_TOKEN] * (int(inputs["image_grid_thw"].prod()) // 4)
+    tokens = [qwen2_vl.VISION_START, *placeholders, qwen2_vl.VISION_END] + [TEXT_TOKEN] * 16
+    inputs["input_ids"] = torch.tensor([tokens])
+    inputs["mm_token_type_ids"] = (inputs["input_ids"] == qwen2_vl.IMAGE_TOKEN).int()
+    return inputs
+
+
+def answer(model, inputs, cache):
+    inputs = {name: tensor.to("cuda") for name, tensor in inputs.items()}
+    mask = torch.ones_like(inputs["input_ids"])
+    model.generate(**inputs, attention_mask=mask, past_key_values=cache, max_new_tokens=NEW_TOKENS)
+
+
+def print_account(model, caches):
+    def size(tensors):
+        return sum(tensor.nbytes for tensor in tensors if tensor is not None)
+
+    layers = [layer for cache in caches for layer in cache.layers]
+    print("weights_bytes", size(model.parameters()))
+    print("vision_weights_bytes", size(model.model.visual.parameters()))
+    print("kv_cache_bytes", sum(size([layer.keys, layer.values]) for layer in layers))
+    print("max_memory_allocated", torch.cuda.max_memory_allocated())
+    print("max_memory_reserved", torch.cuda.max_memory_reserved())
+    print("tensors", torch.cuda.memory_stats()["allocation.all.allocated"], flush=True)
+
+
+def main():
+    arguments = parse_arguments()
+    if arguments.limit_gib:
+        total_bytes = torch.cuda.get_device_properties(0).total_memory
+        torch.cuda.set_per_process_memory_fraction(arguments.limit_gib * 2**30 / total_bytes)
+
+    with tempfile.TemporaryDirectory() as folder:
+        qwen2_vl.write_checkpoint(Path(folder))
+        processor = AutoImageProcessor.from_pretrained(folder)
+        placement = {} if arguments.move else {"device_map": "cuda"}
+        model = Qwen2VLForConditionalGeneration.from_pretrained(folder, **placement)
+        if arguments.move:
+            model.to("cuda")
+
+    caches = []
+    try:
+        for request in arguments.requests:
+            caches.append(DynamicCache(config=model.config))
+            answer(model, make_inputs(request, processor), caches[-1])
+    finally:
+        print_account(model, caches)
+
+
+if __name__ == "__main__":
+    main()
