@@ -26,7 +26,7 @@ def _integer_kernels(venv, torch):
 
 
 def environment(venv, folder):
-    """Builds stand-ins into `folder` for the PyTorch in `venv`; returns the settings to run with."""
+    """Builds stand-ins into `folder` for the PyTorch in `venv`, and returns their settings."""
     (packages,) = venv.glob("lib/python*/site-packages")
     nvidia = packages / "nvidia"
     real = [next(nvidia.glob(f"*/lib/lib{name}.so.*")) for name in REPLACED]

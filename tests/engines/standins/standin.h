@@ -3,6 +3,7 @@
 #ifndef STANDIN_H
 #define STANDIN_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -23,12 +24,12 @@
     }
 
 /* A call whose first argument receives a handle: distinct, not NULL, and never followed. */
-#define MAKE_HANDLE(name)              \
-    int name(uintptr_t *handle)        \
-    {                                  \
-        static _Atomic uintptr_t last; \
-        *handle = last += 4096;        \
-        return 0;                      \
+#define MAKE_HANDLE(name)                               \
+    int name(uintptr_t *handle)                         \
+    {                                                   \
+        static _Atomic uintptr_t last;                  \
+        *handle = atomic_fetch_add(&last, 4096) + 4096; \
+        return 0;                                       \
     }
 
 /* A call whose first argument receives `value`. */

@@ -19,7 +19,6 @@
 #include "sim_cuda_runtime.h"
 
 #ifndef SIM_EXPORT_NAMES
-#define cuGetProcAddress cuGetProcAddress_v2
 #define cuDeviceTotalMem cuDeviceTotalMem_v2
 #define cuDeviceGetUuid cuDeviceGetUuid_v2
 #define cuCtxCreate cuCtxCreate_v4
@@ -48,6 +47,15 @@
 #define cuGraphAddNode cuGraphAddNode_v2
 
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+static inline CUresult cuGetProcAddress_v2_ptsz(const char *name, void **function, int version,
+                                                cuuint64_t flags,
+                                                CUdriverProcAddressQueryResult *status)
+{
+    flags = flags ? flags : CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+    return cuGetProcAddress_v2(name, function, version, flags, status);
+}
+
+#define cuGetProcAddress cuGetProcAddress_v2_ptsz
 #define cuStreamBeginCapture cuStreamBeginCapture_v2_ptsz
 #define cuStreamEndCapture cuStreamEndCapture_ptsz
 #define cuStreamIsCapturing cuStreamIsCapturing_ptsz
@@ -69,6 +77,7 @@
 #define cudaGetDriverEntryPoint cudaGetDriverEntryPoint_ptsz
 #define cudaGetDriverEntryPointByVersion cudaGetDriverEntryPointByVersion_ptsz
 #else
+#define cuGetProcAddress cuGetProcAddress_v2
 #define cuStreamBeginCapture cuStreamBeginCapture_v2
 #endif
 #endif

@@ -3,11 +3,9 @@
 
 static _Thread_local cudaError_t last_error;
 
-cudaError_t runtime_result(int result)
+void runtime_set_last_error(cudaError_t error)
 {
-    if (result != cudaSuccess)
-        last_error = (cudaError_t)result;
-    return (cudaError_t)result;
+    last_error = error;
 }
 
 cudaError_t cudaPeekAtLastError(void)

@@ -23,8 +23,15 @@ cudaError_t runtime_make_context(void);
 /* For exit: releases the primary contexts that this runtime has retained. */
 void runtime_release_contexts(void);
 
+void runtime_set_last_error(cudaError_t error);
+
 /* Keeps a failure as this thread's last error. The two APIs number their errors alike. */
-cudaError_t runtime_result(int result);
+static inline cudaError_t runtime_result(int result)
+{
+    if (result != cudaSuccess)
+        runtime_set_last_error((cudaError_t)result);
+    return (cudaError_t)result;
+}
 
 #define TRY(call)                                 \
     do {                                          \
