@@ -17,7 +17,7 @@ SMALL_IMAGE, LARGE_IMAGE, LONG_PROMPT = "1280x720", "4000x3000", "30000"
 def prepare():
     venv = install.from_pypi(ENGINE, HERE / "requirements.txt")
     env = simulate.environment(venv, harness.folder_of(ENGINE) / "lib")
-    return [venv / "bin" / "python", HERE / "generate.py"], env
+    return venv / "bin" / "python", env
 
 
 class Scenario:
@@ -28,11 +28,10 @@ class Scenario:
 
     @classmethod
     def setUpClass(cls):
-        command, env = prepare()
+        python, env = prepare()
+        command = [python, HERE / "generate.py", *cls.arguments]
         env = {**env, "PYTORCH_ALLOC_CONF": cls.allocator}
-        cls.engine = harness.run_engine(
-            ENGINE, cls.name, [*command, *cls.arguments], gpus=cls.gpus, env=env
-        )
+        cls.engine = harness.run_engine(ENGINE, cls.name, command, gpus=cls.gpus, env=env)
         cls.own = cls.engine.facts
         if "tensors" not in cls.own:
             raise AssertionError(f"the model did not load:\n{cls.engine.stderr}")

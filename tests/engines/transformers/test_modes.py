@@ -1,0 +1,34 @@
+"""PyTorch's CUDA graphs and its cudaMallocAsync backend, against its own counters."""
+
+from tests.engines import harness
+from tests.engines.transformers.test_transformers import ENGINE, HERE, prepare
+
+
+def run_modes(scenario, allocator=None):
+    python, env = prepare()
+    env = {**env, "PYTORCH_ALLOC_CONF": allocator}
+    run = harness.run_engine(ENGINE, scenario, [python, HERE / "modes.py"], gpus="8GiB", env=env)
+    if run.status != 0:
+        raise AssertionError(run.stderr)
+    return run
+
+
+class NativeAllocator(harness.EngineTestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.engine = run_modes("cuda-graph")
+
+    def test_small_integer_tensors_hold_true_values(self):
+        expected = sum(even * even for even in range(2, 11, 2))
+        self.assertEqual(self.engine.facts["sum_of_repeated_evens"], expected)
+
+    def test_a_graphs_segments_stay_its_own_after_their_tensors_are_freed(self):
+        reported = harness.phases(self.engine.report(at="peak")).get("cuda_graphs", 0)
+        self.assert_within_one_percent(reported, self.engine.facts["graph_bytes"])
+
+
+class AsyncBackend(harness.EngineTestCase):
+    def test_peak_equals_max_memory_allocated(self):
+        run = run_modes("async-backend", "backend:cudaMallocAsync")
+        self.assertEqual(run.process()["peak_bytes"], run.facts["max_memory_allocated"])
+        self.assertEqual(run.counts(), run.booked_counts())
