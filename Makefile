@@ -1,10 +1,64 @@
+# make            build/libvlmtrace.so and build/vlmtrace
+# make deps       install what the build and the tests need
+# make demo       trace a small program to its failure on the simulated GPU
+# make test       everything that needs no GPU and no engine
+# make test-engines, make test-gpu, make lint, make clean
+
 BUILD := build
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/vlmtrace
 PYTHON ?= python3
 CFLAGS ?= -O2 -g
 BASE_CFLAGS := -std=c11 -D_GNU_SOURCE -Wall -Wextra $(if $(WERROR),-Werror)
 
-.PHONY: all
-all:
+UNWIND := $(CACHE)/libunwind
+PACKAGES := gcc g++ libc6-dev libzstd-dev uthash-dev libjansson-dev libcmocka-dev python3 \
+	dpkg-dev autoconf automake libtool
+PRODUCT_CFLAGS := $(BASE_CFLAGS) -I. -Iinclude -isystem $(UNWIND)/include
+
+objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard $(1)))
+COMMON := $(call objects,common/*.c)
+TRACER := $(call objects,interpose/*.c)
+ANALYZER := $(call objects,analyzer/*.c analyzer/*/*.c)
+
+# libsupc++ is there for its demangler, which is plain C.
+DEMANGLER := -l:libsupc++.a
+
+.PHONY: all deps demo test lint clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/libvlmtrace.so $(BUILD)/vlmtrace
+
+# Everything but glibc is linked in and hidden, so that nothing displaces the program's own copy.
+$(BUILD)/libvlmtrace.so: $(TRACER) $(COMMON) interpose/exports.map
+	$(CC) -shared $(LDFLAGS) -o $@ $(TRACER) $(COMMON) $(UNWIND)/lib/libunwind.a -l:libzstd.a \
+		$(DEMANGLER) -static-libgcc -pthread -ldl \
+		-Wl,--version-script=interpose/exports.map,--exclude-libs=ALL,--wrap=pipe2 \
+		-Wl,--gc-sections,-z,defs,-z,now,-z,nodelete,-z,noexecstack
+
+$(BUILD)/vlmtrace: $(ANALYZER) $(COMMON)
+	$(CC) $(LDFLAGS) -o $@ $^ -l:libjansson.a -l:libzstd.a $(DEMANGLER)
+
+$(BUILD)/objects/%.o: %.c | $(UNWIND)/lib/libunwind.a
+	@mkdir -p $(@D)
+	$(CC) $(PRODUCT_CFLAGS) -fPIC -fvisibility=hidden -ffunction-sections -MMD -MP $(CPPFLAGS) \
+		$(CFLAGS) -c $< -o $@
+
+$(BUILD)/objects/common/rules.o: $(wildcard common/rules/*.rules)
+-include $(patsubst %.o,%.d,$(COMMON) $(TRACER) $(ANALYZER))
+
+$(UNWIND)/lib/libunwind.a:
+	@echo "vlmtrace: $@ is missing. Run 'make deps' first." >&2; exit 1
+
+deps:
+	@scripts/install-packages.sh $(PACKAGES)
+	@scripts/build-libunwind.sh $(UNWIND)
+
+clean:
+	rm -rf $(BUILD)
 
 include $(wildcard tests/*/*.mk)
+
+# `make -j deps test` must finish installing before it compiles.
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif

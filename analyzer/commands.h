@@ -1,0 +1,18 @@
+/* The commands. Each takes the arguments from its own name on, and returns the exit status. */
+#pragma once
+
+#include <getopt.h>
+#include <stdbool.h>
+
+int command_run(int argc, char **argv);
+int command_report(int argc, char **argv);
+
+/* Prints the text report of launch `id` on stderr if it ended badly. Returns whether it left a
+ * trace. */
+bool report_after_run(const char *folder, const char *id);
+
+/* getopt_long, but a mistake ends the command with a message. `letters` starts with ':' or "+:". */
+int next_option(int argc, char **argv, const char *letters, const struct option *options);
+
+/* Returns the text of a rules file, or ends the command with its mistake. */
+const char *read_rules(const char *path);

@@ -1,0 +1,17 @@
+/* pinned-host: the call that failed asked for the host's memory, not the GPU's. */
+#include "analyzer/findings/findings.h"
+
+void find_pinned_host(struct postmortem *report, const struct failure *failure,
+                      const struct gpu_snapshot *gpu)
+{
+    if (!memory_is_on_host(failure->memory))
+        return;
+    struct finding *finding = finding_add(
+        report, "pinned-host", "The host ran out of memory that CUDA can pin; the GPU did not.");
+    EVIDENCE(finding, "The request was for %s of pinned host memory.", BYTES(failure->bytes));
+    EVIDENCE(finding, "The process had pinned %s at most.",
+             BYTES(failure->process->ledger->counts.pinned_peak_bytes));
+    if (gpu->is_free_measured)
+        EVIDENCE(finding, "The GPU had %s free.", BYTES(gpu->free_bytes));
+    FIX(finding, "Give the host or the container more memory, or offload and swap less to it.");
+}

@@ -1,0 +1,28 @@
+/* recovered: a call failed and the program went on. It comes last, so it never leads a failure. */
+#include "analyzer/findings/findings.h"
+#include "analyzer/times.h"
+
+void find_recovered(struct postmortem *report)
+{
+    const struct failures *failures = &report->survey->failures;
+    const struct failure *first = &failures->recovered;
+    if (!first->step)
+        return;
+    struct finding *finding =
+        finding_add(report, "recovered",
+                    failures->recovered_count == 1
+                        ? "A request for memory failed, and the program went on."
+                        : format("%llu requests for memory failed, and the program went on.",
+                                 (unsigned long long)failures->recovered_count));
+
+    char phrase[32];
+    const char *request = first->bytes ? format("asked for %s%s", BYTES(first->bytes),
+                                                phase_phrase(first->label.phase, phrase))
+                                       : "failed";
+    EVIDENCE(finding, "%s%s %s %s, %s in.", failures->recovered_count > 1 ? "The first: " : "",
+             catalog_string(&first->process->ledger->catalog, first->call), request,
+             memory_is_on_host(first->memory) ? "on the host" : format("on GPU %u", first->ordinal),
+             time_span(first->time_us - report->survey->launch->start_us));
+    if (!report->failure && !report->shown_failure)
+        EVIDENCE(finding, "--at failure shows that moment.");
+}

@@ -1,0 +1,66 @@
+/* vision-spike: the vision encoder's activations rose far above what start-up had allowed for. */
+#include "analyzer/findings/findings.h"
+
+enum {
+    /* With no start-up figure to compare, an encoder below this share of the GPU is ordinary. */
+    LARGE_PERCENT = 10,
+    NOTICEABLE_PERCENT = 2,
+};
+
+static bool is_spike(const struct gpu_snapshot *gpu, uint64_t need_bytes, uint64_t startup_bytes)
+{
+    if (!startup_bytes)
+        return percent_of_gpu(need_bytes, gpu) >= LARGE_PERCENT;
+    return need_bytes >= startup_bytes + startup_bytes / 2 &&
+           percent_of_gpu(need_bytes - startup_bytes, gpu) >= NOTICEABLE_PERCENT;
+}
+
+/* Another phase's request can be the last straw while the encoder's memory is still held. */
+void find_vision_spike(struct postmortem *report, const struct failure *failure,
+                       const struct gpu_snapshot *gpu)
+{
+    bool failed_here = failure->label.phase == PHASE_VISION_ACTIVATIONS;
+    bool is_starting = failure->label.stage != STAGE_SERVE && failure->label.stage != STAGE_OTHER;
+    uint64_t held_bytes = gpu->usage.phase_bytes[PHASE_VISION_ACTIVATIONS];
+    uint64_t asked_bytes = failure->bytes < RECORD_MAX_BYTES ? failure->bytes : RECORD_MAX_BYTES;
+    uint64_t need_bytes = held_bytes + (failed_here ? asked_bytes : 0);
+    uint64_t startup_bytes = is_starting ? 0 : gpu->startup_peak_bytes[PHASE_VISION_ACTIVATIONS];
+    uint64_t missing_bytes = shortfall_bytes(failure, gpu);
+
+    if (!is_gpu_full(failure, gpu) || !is_spike(gpu, need_bytes, startup_bytes) ||
+        is_crowded_out(failure, gpu) || is_fragmented(failure, gpu, need_bytes))
+        return;
+    if (!failed_here && (!startup_bytes || need_bytes - startup_bytes < failure->bytes))
+        return;
+    /* Some other activations, larger than the encoder's, would be the better suspect. */
+    if (need_bytes <
+        gpu->usage.phase_bytes[PHASE_LLM_ACTIVATIONS] + gpu->usage.phase_bytes[PHASE_ACTIVATIONS])
+        return;
+
+    struct finding *finding = finding_add(
+        report, "vision-spike",
+        is_starting     ? "The vision encoder's run at start-up needs more than the GPU has left."
+        : startup_bytes ? "An input's vision encoder needed far more than it did at start-up."
+                        : "An input's vision encoder needed more than the GPU had left.");
+    if (failed_here)
+        EVIDENCE(finding, "It held %s and asked for %s more, with %s free.", BYTES(held_bytes),
+                 BYTES(failure->bytes), BYTES(gpu->free_bytes));
+    else
+        EVIDENCE(finding, "It held %s when another request, for %s, failed.", BYTES(held_bytes),
+                 BYTES(failure->bytes));
+    if (startup_bytes)
+        EVIDENCE(finding, "That is %.1f times its peak at start-up, %s.",
+                 (double)need_bytes / (double)startup_bytes, BYTES(startup_bytes));
+    if (failed_here && failure->bytes > gpu->total_bytes && gpu->is_free_measured)
+        EVIDENCE(finding, "The request is %.1f times the whole GPU, so freeing memory cannot help.",
+                 (double)failure->bytes / (double)gpu->total_bytes);
+
+    const char *advice = is_starting
+                             ? "Lower the engine's limits on pixels, frames or images a prompt"
+                             : "Use smaller images, fewer frames or fewer images a prompt";
+    if (missing_bytes)
+        FIX(finding, "%s: the encoder must fit in %s, and it needed at least %s.", advice,
+            BYTES(need_bytes - missing_bytes), BYTES(need_bytes));
+    else
+        FIX(finding, "%s.", advice);
+}

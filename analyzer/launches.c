@@ -1,0 +1,141 @@
+/* From paths to launches. */
+#include "analyzer/launches.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/text.h"
+
+/* A folder of folders is what comes of copying traces from several hosts. */
+enum {
+    MAX_FOLDER_DEPTH = 2
+};
+
+struct search {
+    struct launches found;
+    LIST(struct launch_status) statuses;
+};
+
+static struct launch_files *launch_named(struct launches *launches, const char *raw_id)
+{
+    const char *id = keep_clean(raw_id, strlen(raw_id));
+    FOR_EACH (launch, launches->all)
+        if (!strcmp(launch->id, id))
+            return launch;
+    struct launch_files *launch = LIST_ADD(launches->all);
+    *launch = (struct launch_files){.id = id, .start_us = UINT64_MAX};
+    return launch;
+}
+
+/* One file named twice, or a copy of it, counts once. The longer copy is kept. */
+static const char *add_trace(struct search *search, const char *path)
+{
+    struct trace trace;
+    const char *trouble = trace_open(&trace, path);
+    if (trouble)
+        return format("%s %s", path, trouble);
+
+    struct launch_files *launch = launch_named(&search->found, trace.header.launch);
+    FOR_EACH (known, launch->traces) {
+        if (known->header.pid != trace.header.pid ||
+            known->header.start_time_us != trace.header.start_time_us)
+            continue;
+        if (!trace.damage &&
+            (known->damage || trace.header.journal_end > known->header.journal_end))
+            *known = trace;
+        return NULL;
+    }
+    *LIST_ADD(launch->traces) = trace;
+    if (trace.header.start_time_us < launch->start_us)
+        launch->start_us = trace.header.start_time_us;
+    return NULL;
+}
+
+static void search_folder(struct search *search, const char *folder, bool wants_traces, int depth)
+{
+    struct dirent **entries;
+    int count = scandir(folder, &entries, NULL, alphasort);
+    if (count < 0) {
+        if (wants_traces)
+            *LIST_ADD(search->found.unreadable) =
+                format("%s cannot be read: %s", folder, strerror(errno));
+        return;
+    }
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name, *trouble;
+        const char *path = format("%s%s%s", folder, text_matches("*/", folder) ? "" : "/", name);
+        struct stat info;
+        struct launch_status status;
+        if (*name == '.' || stat(path, &info))
+            continue;
+        if (S_ISDIR(info.st_mode)) {
+            if (wants_traces && depth < MAX_FOLDER_DEPTH)
+                search_folder(search, path, true, depth + 1);
+        } else if (text_matches("*" LAUNCH_STATUS_SUFFIX, name)) {
+            if (S_ISREG(info.st_mode) && launch_read_status(path, &status))
+                *LIST_ADD(search->statuses) = status;
+        } else if (wants_traces && text_matches("*" VLMT_SUFFIX, name) &&
+                   (trouble = add_trace(search, path))) {
+            *LIST_ADD(search->found.unreadable) = trouble;
+        }
+    }
+    while (count)
+        free(entries[--count]);
+    free(entries);
+}
+
+static void search_path(struct search *search, const char *path)
+{
+    struct stat info;
+    if (!stat(path, &info) && S_ISDIR(info.st_mode)) {
+        search_folder(search, path, true, 0);
+        return;
+    }
+    const char *trouble = add_trace(search, path);
+    if (trouble)
+        die(EXIT_UNREADABLE, "%s", trouble);
+    int folder_length = (int)(text_base_name(path) - path);
+    search_folder(search, folder_length ? format("%.*s", folder_length, path) : ".", false, 0);
+}
+
+static int oldest_trace_first(const void *left, const void *right)
+{
+    const struct trace *a = left, *b = right;
+    return COMPARE(a->header.start_time_us, b->header.start_time_us);
+}
+
+static int newest_launch_first(const void *left, const void *right)
+{
+    const struct launch_files *a = left, *b = right;
+    return COMPARE(b->start_us, a->start_us);
+}
+
+/* A launch over several hosts has several roots; a bad ending is the one to keep. */
+static void complete(struct launch_files *launch, const struct search *search)
+{
+    LIST_SORT(launch->traces, oldest_trace_first);
+    FOR_EACH (status, search->statuses) {
+        if (!strcmp(status->id, launch->id) &&
+            (!launch->has_status || status->signal || status->exit_status)) {
+            launch->has_status = true;
+            launch->status = *status;
+        }
+    }
+    FOR_EACH (trouble, search->found.unreadable)
+        if (strstr(*trouble, launch_tag(launch->id).text))
+            *LIST_ADD(launch->unreadable) = *trouble;
+}
+
+struct launches launches_find(char *const *paths, size_t count)
+{
+    struct search search = {0};
+    for (size_t i = 0; i < count; i++)
+        search_path(&search, paths[i]);
+    FOR_EACH (launch, search.found.all)
+        complete(launch, &search);
+    LIST_SORT(search.found.all, newest_launch_first);
+    return search.found;
+}

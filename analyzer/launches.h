@@ -1,0 +1,24 @@
+/* Finds the traces that the user's paths name, and groups them by launch. */
+#pragma once
+
+#include "analyzer/support.h"
+#include "analyzer/trace.h"
+#include "common/launch.h"
+
+struct launch_files {
+    const char *id; /* cleaned */
+    uint64_t start_us;
+    LIST(struct trace) traces; /* oldest first */
+    bool has_status;
+    struct launch_status status; /* from a root that has no trace */
+    text_list unreadable;        /* a sentence for each file that is, by its name, part of it */
+};
+
+struct launches {
+    LIST(struct launch_files) all; /* newest first */
+    text_list unreadable;          /* a sentence for each file or folder that gave no trace */
+};
+
+/* Each path is a trace or a folder. A path that does not exist, or a file that is named outright
+ * and is no trace, ends the command. */
+struct launches launches_find(char *const *paths, size_t count);

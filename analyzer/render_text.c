@@ -1,0 +1,284 @@
+/* The report as text for a terminal. The first screen answers the question. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyzer/findings/findings.h"
+#include "analyzer/render.h"
+#include "analyzer/times.h"
+
+enum {
+    WIDTH = 80,
+    BAR_WIDTH = 28,
+    FAILURE_FRAMES = 8,
+    HOLDER_FRAMES = 4
+};
+
+/* A number stays on one line with its unit. */
+static size_t word_length(const char *text)
+{
+    size_t length = strcspn(text, " ");
+    bool ends_in_digit = length && text[length - 1] >= '0' && text[length - 1] <= '9';
+    if (ends_in_digit && text_matches(" KiB*| MiB*| GiB*| TiB*| ms*| s *", text + length))
+        length += 1 + strcspn(text + length + 1, " ");
+    return length;
+}
+
+/* Prints `lead` and then `text`, wrapped; later lines are indented by `hang`. */
+static void paragraph(FILE *out, const char *lead, int hang, const char *text)
+{
+    int column = fprintf(out, "%s", lead);
+    for (bool is_first = true; *text; is_first = false) {
+        int length = (int)word_length(text);
+        if (!is_first && column + 1 + length > WIDTH)
+            column = fprintf(out, "\n%*s", hang, "") - 1;
+        else if (!is_first)
+            column += fprintf(out, " ");
+        column += fprintf(out, "%.*s", length, text);
+        text += length + strspn(text + length, " ");
+    }
+    fputc('\n', out);
+}
+
+static const char *since_start(const struct postmortem *report, uint64_t time_us)
+{
+    uint64_t start_us = report->survey->launch->start_us;
+    return time_span(time_us > start_us ? time_us - start_us : 0);
+}
+
+static const char *process_title(const struct replay_process *process)
+{
+    long rank = postmortem_rank(process);
+    return format("%s (pid %u%s)", *process->name ? process->name : "A process",
+                  process->trace->header.pid, rank < 0 ? "" : format(", rank %ld", rank));
+}
+
+static const char *gpu_title(const struct postmortem *report, const struct gpu_snapshot *snapshot)
+{
+    const struct replay_gpu *gpu = snapshot->gpu;
+    bool has_hosts = false, has_namesake = false;
+    FOR_EACH (other, report->survey->replay->gpus) {
+        has_hosts |= strcmp((*other)->host, gpu->host) != 0;
+        has_namesake |= *other != gpu && (*other)->ordinal == gpu->ordinal &&
+                        !strcmp((*other)->host, gpu->host);
+    }
+    return format("GPU %u%s (%s%s%s%s)", gpu->ordinal, has_hosts ? format(" of %s", gpu->host) : "",
+                  gpu->name, *gpu->name ? ", " : "", BYTES(snapshot->total_bytes),
+                  has_namesake && *gpu->uuid ? format(", %.12s", gpu->uuid) : "");
+}
+
+static void print_failure(FILE *out, const struct postmortem *report)
+{
+    const struct failure *failure = report->failure;
+    const struct gpu_snapshot *gpu = report->failure_gpu;
+    bool is_on_host = memory_is_on_host(failure->memory);
+    const char *stage = stage_titles[failure->label.stage];
+    paragraph(
+        out, "", 0,
+        format("Out of %s%s%s, at %s (%s in).",
+               is_on_host ? "pinned host memory" : format("memory on %s", gpu_title(report, gpu)),
+               *stage ? " " : "", stage, time_readable(failure->time_us),
+               since_start(report, failure->time_us)));
+
+    char phrase[32];
+    const char *call = catalog_string(&failure->process->ledger->catalog, failure->call);
+    const char *request = failure->bytes ? format("asked %s for %s%s", call, BYTES(failure->bytes),
+                                                  phase_phrase(failure->label.phase, phrase))
+                                         : format("failed in %s", call);
+    bool tells_free = gpu->is_free_measured && !is_on_host;
+    paragraph(out, "", 0,
+              format("%s %s%s.", process_title(failure->process), request,
+                     tells_free ? format("; %s was free", BYTES(gpu->free_bytes)) : ""));
+}
+
+static void print_ending(FILE *out, const struct postmortem *report)
+{
+    const struct survey *survey = report->survey;
+    const char *after = since_start(report, survey->end_us), *ending;
+    if (survey->outcome == OUTCOME_RUNNING)
+        ending = format("Still running, %s in.", after);
+    else if (survey->signal)
+        ending = format("Killed by signal %d (%s) after %s.", survey->signal,
+                        strsignal(survey->signal), after);
+    else if (survey->outcome == OUTCOME_KILLED)
+        ending = format("A process was killed, or crashed, after %s.", after);
+    else if (survey->outcome == OUTCOME_FAILED)
+        ending = format("Exited with status %d after %s.", survey->exit_status, after);
+    else
+        ending = format("Exited normally after %s.", after);
+
+    const char *verdict = survey->failures.recovered.step ? ""
+                          : survey->is_complete           ? " No request for GPU memory failed."
+                                                : " No failed request is in what could be read.";
+    paragraph(out, "", 0, format("%s%s", ending, verdict));
+}
+
+static void print_findings(FILE *out, const struct postmortem *report)
+{
+    FOR_EACH (finding, report->findings) {
+        bool is_cause = report->failure && finding == report->findings.items;
+        fputc('\n', out);
+        paragraph(out,
+                  is_cause          ? "Cause: "
+                  : report->failure ? "Also: "
+                                    : "Note: ",
+                  2, format("%s [%s]", finding->summary, finding->id));
+        FOR_EACH (evidence, finding->evidence)
+            paragraph(out, "  ", 4, *evidence);
+    }
+}
+
+static void print_fixes(FILE *out, const struct postmortem *report)
+{
+    int number = 0;
+    FOR_EACH (finding, report->findings) {
+        FOR_EACH (fix, finding->fixes) {
+            fputs(number++ ? "" : "\nTry\n", out);
+            paragraph(out, format("  %d. ", number), 5, fix->text);
+        }
+    }
+}
+
+struct row {
+    const char *title;
+    uint64_t bytes;
+    bool has_failed;
+};
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : strcmp(a->title, b->title);
+}
+
+static void print_row(FILE *out, struct row row, const struct gpu_snapshot *gpu)
+{
+    unsigned percent = percent_of_gpu(row.bytes, gpu);
+    int length = percent >= 100 ? BAR_WIDTH : (int)(percent * BAR_WIDTH + 50) / 100;
+    fprintf(out, "  %-19s %9s %4s", row.title, BYTES(row.bytes),
+            row.bytes && !percent ? "<1%" : format("%u%%", percent));
+    if (length)
+        fprintf(out, "  %.*s", length, "########################################");
+    fputs(row.has_failed ? "  <- failed here\n" : "\n", out);
+}
+
+static void print_gpu(FILE *out, const struct postmortem *report, const struct gpu_snapshot *gpu)
+{
+    static const char *const moments[] = {[AT_FAILURE] = "at the failure, ",
+                                          [AT_PEAK] = "at its peak, ",
+                                          [AT_END] = "at the end, ",
+                                          [AT_TIME] = ""};
+    fputc('\n', out);
+    paragraph(out, "", 2,
+              format("%s %s%s in", gpu_title(report, gpu), moments[report->moment],
+                     since_start(report, gpu->time_us)));
+
+    const struct failure *failure = gpu == report->focus ? report->shown_failure : NULL;
+    struct row rows[PHASE_COUNT];
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        rows[phase] = (struct row){phase_titles[phase], gpu->usage.phase_bytes[phase],
+                                   failure && failure->label.phase == phase &&
+                                       !memory_is_on_host(failure->memory)};
+    qsort(rows, PHASE_COUNT, sizeof *rows, largest_first);
+    for (int i = 0; i < PHASE_COUNT; i++)
+        if (rows[i].bytes || rows[i].has_failed)
+            print_row(out, rows[i], gpu);
+
+    const struct row rest[] = {{"Cached, unused", gpu->usage.cached_bytes, false},
+                               {"Context and others", gpu->untracked_bytes, false},
+                               {"Not on the GPU", gpu->oversubscribed_bytes, false}};
+    for (size_t i = 0; i < COUNT(rest); i++)
+        if (rest[i].bytes)
+            print_row(out, rest[i], gpu);
+    print_row(
+        out,
+        (struct row){gpu->is_free_measured ? "Free" : "Free or others'", gpu->free_bytes, false},
+        gpu);
+}
+
+static void print_holders(FILE *out, const struct postmortem *report,
+                          const struct gpu_snapshot *gpu)
+{
+    for (size_t i = 0; i < gpu->holders.count && i < report->holder_limit; i++) {
+        const struct holder *holder = &gpu->holders.items[i];
+        if (!i)
+            fprintf(out, "\nLargest holders on GPU %u\n", gpu->gpu->ordinal);
+        fprintf(out, "  %s  %s, %llu allocation%s%s\n", BYTES(holder->bytes),
+                phase_titles[holder->label.phase], (unsigned long long)holder->count,
+                holder->count == 1 ? "" : "s",
+                gpu->process_count > 1 ? format(", %s", process_title(holder->process)) : "");
+        render_stack(out, holder->process, holder->stack, 6, HOLDER_FRAMES);
+    }
+}
+
+static void print_growth(FILE *out, const struct postmortem *report, const struct gpu_snapshot *gpu)
+{
+    if (gpu->stages.count)
+        fprintf(out, "\n%-24s %9s %11s %11s\n", format("Growth on GPU %u", gpu->gpu->ordinal),
+                "from", "change", "peak in use");
+    FOR_EACH (growth, gpu->stages)
+        fprintf(out, "  %-22s %9s %11s %11s\n", stage_names[growth->stage],
+                since_start(report, growth->start_us),
+                format("%c%s", growth->change_bytes < 0 ? '-' : '+',
+                       BYTES((uint64_t)llabs(growth->change_bytes))),
+                BYTES(growth->peak_bytes));
+}
+
+static void print_marks(FILE *out, const struct postmortem *report)
+{
+    const struct survey *survey = report->survey;
+    if (survey->mark_count)
+        fprintf(out, "\n%-24s %9s %11s\n", "Marks", "at", "in use");
+    for (size_t i = 0; i < survey->mark_count; i++)
+        fprintf(out, "  %-22s %9s %11s\n", survey->marks[i].name,
+                since_start(report, survey->marks[i].time_us), BYTES(survey->marks[i].used_bytes));
+}
+
+static void print_launch(FILE *out, const struct postmortem *report)
+{
+    const struct survey *survey = report->survey;
+    fprintf(out, "\nLaunch %s, first CUDA use at %s\n", survey->launch->id,
+            time_readable(survey->launch->start_us));
+    if (*report->command)
+        paragraph(out, "  $ ", 6, report->command);
+    FOR_EACH (process, survey->replay->processes) {
+        const struct trace *trace = process->trace;
+        enum outcome outcome = survey_process_outcome(trace);
+        paragraph(out, "  ", 6,
+                  format("%s: peak %s; %s", process_title(process),
+                         BYTES(process->ledger->counts.peak_bytes),
+                         outcome == OUTCOME_RUNNING ? "running"
+                         : outcome == OUTCOME_KILLED
+                             ? "killed or crashed"
+                             : format("exit status %d", trace->header.exit_status)));
+    }
+}
+
+void render_text(const struct postmortem *report, FILE *out)
+{
+    (report->failure ? print_failure : print_ending)(out, report);
+    if (!report->survey->is_complete)
+        fputs("The trace is incomplete, so figures may be wrong; see the notes below.\n", out);
+    print_findings(out, report);
+    if (report->focus)
+        print_gpu(out, report, report->focus);
+    print_fixes(out, report);
+
+    const struct failure *failure = report->failure ? report->failure : report->shown_failure;
+    if (failure) {
+        fputs("\nWhere\n", out);
+        render_stack(out, failure->process, failure->stack, 2, FAILURE_FRAMES);
+    }
+    if (report->focus) {
+        print_holders(out, report, report->focus);
+        print_growth(out, report, report->focus);
+    }
+    print_marks(out, report);
+    for (size_t i = 0; i < report->survey->gpus.count; i++)
+        if (report->gpus[i] != report->focus)
+            print_gpu(out, report, report->gpus[i]);
+    print_launch(out, report);
+
+    fputs(report->notes.count ? "\nNotes\n" : "", out);
+    FOR_EACH (note, report->notes)
+        paragraph(out, "  - ", 4, *note);
+}

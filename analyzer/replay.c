@@ -1,0 +1,256 @@
+/* Merges the traces of a launch. */
+#include "analyzer/replay.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyzer/times.h"
+#include "common/text.h"
+
+/* A killed process died within a tick of its last sign of life, which a busy machine stretches. */
+enum {
+    LINGER_US = SECOND_US
+};
+
+static void fetch(struct replay_process *process)
+{
+    const struct trace *trace = process->trace;
+    process->has_next = trace_next(&process->reader, &process->next);
+    uint64_t time_us = trace->header.start_time_us + process->reader.cursor.time_us;
+    if (process->has_next) {
+        process->next_time_us = time_us;
+        return;
+    }
+    process->alive_us = trace->header.start_time_us + trace->header.alive_us;
+    if (process->alive_us < time_us)
+        process->alive_us = time_us;
+    process->next_time_us =
+        process->alive_us + (trace->header.ending & VLMT_EXITED ? 0 : LINGER_US);
+    if (trace->is_running)
+        process->next_time_us = process->alive_us = UINT64_MAX;
+}
+
+static void add_rules(struct replay_process *process, const char *text, size_t size)
+{
+    char error[RULES_ERROR_SIZE];
+    if (text && !rules_add(process->rules, "its rules", text, size, error) &&
+        !process->trace->damage)
+        process->trace->damage = format("has rules that this vlmtrace cannot use (%s)", error);
+}
+
+static void add_own_rules(const struct replay *replay, struct replay_process *process)
+{
+    if (replay->rules_text)
+        add_rules(process, replay->rules_text, strlen(replay->rules_text));
+}
+
+struct replay *replay_new(struct launch_files *launch, const char *rules_text)
+{
+    struct replay *replay = keep_zeroed(1, sizeof *replay);
+    replay->rules_text = rules_text;
+    FOR_EACH (trace, launch->traces)
+        LIST_ADD(replay->processes)->trace = trace;
+    FOR_EACH (process, replay->processes) {
+        process->host = process->name = process->command = process->python = "";
+        process->rules = need(rules_new());
+        process->ledger = need(ledger_new(process->rules));
+        add_own_rules(replay, process);
+        trace_begin(&process->reader, process->trace);
+        fetch(process);
+    }
+    return replay;
+}
+
+void replay_free(struct replay *replay)
+{
+    FOR_EACH (process, replay->processes) {
+        trace_end(&process->reader);
+        ledger_free(process->ledger);
+        rules_free(process->rules);
+    }
+}
+
+struct usage replay_usage(const struct replay_gpu *gpu)
+{
+    struct usage sum = {0};
+    FOR_EACH (user, gpu->users) {
+        if (user->process->is_gone)
+            continue;
+        const struct usage *usage = &user->process->ledger->devices[user->ordinal].usage;
+        for (int phase = 0; phase < PHASE_COUNT; phase++)
+            sum.phase_bytes[phase] += usage->phase_bytes[phase];
+        sum.cached_bytes += usage->cached_bytes;
+        sum.held_bytes += usage->held_bytes;
+        sum.managed_bytes += usage->managed_bytes;
+        sum.tensor_bytes += usage->tensor_bytes;
+    }
+    return sum;
+}
+
+static void retire(struct replay_process *process)
+{
+    process->is_gone = true;
+    for (int ordinal = 0; ordinal < VLMT_MAX_DEVICES; ordinal++)
+        if (process->gpus[ordinal])
+            process->gpus[ordinal]->epoch++;
+}
+
+/* A GPU that has less in use than the launch holds shows that a lingering process has died. */
+static void retire_the_dead(struct replay_gpu *gpu, uint64_t used_bytes, uint64_t time_us)
+{
+    FOR_EACH (user, gpu->users) {
+        struct replay_process *process = user->process;
+        if (process->has_next || process->is_gone || process->alive_us > time_us)
+            continue;
+        struct usage usage = replay_usage(gpu);
+        if (usage.held_bytes - usage.managed_bytes > used_bytes)
+            retire(process);
+    }
+}
+
+/* Ordinals mean something only within a process, so they are the last resort. */
+static struct replay_gpu *join_gpu(struct replay *replay, struct replay_process *process,
+                                   uint32_t ordinal)
+{
+    const struct ledger *ledger = process->ledger;
+    const struct ledger_device *device = &ledger->devices[ordinal];
+    const char *uuid = catalog_string(&ledger->catalog, device->uuid);
+    struct replay_gpu *gpu = NULL;
+    FOR_EACH (known, replay->gpus) {
+        bool is_taken = false; /* two devices of one process are never one GPU */
+        FOR_EACH (user, (*known)->users)
+            is_taken |= user->process == process;
+        if (!gpu && !is_taken && !strcmp((*known)->host, process->host) &&
+            !strcmp((*known)->uuid, uuid) && (*uuid || (*known)->ordinal == ordinal))
+            gpu = *known;
+    }
+    if (!gpu) {
+        gpu = keep_zeroed(1, sizeof *gpu);
+        *gpu = (struct replay_gpu){
+            .index = replay->gpus.count,
+            .ordinal = ordinal,
+            .host = process->host,
+            .uuid = format("%s", uuid),
+            .name = format("%s", catalog_string(&ledger->catalog, device->name)),
+            .total_bytes = device->total_bytes,
+        };
+        *LIST_ADD(replay->gpus) = gpu;
+    }
+    *LIST_ADD(gpu->users) = (struct gpu_user){process, ordinal};
+    return process->gpus[ordinal] = gpu;
+}
+
+static uint64_t device_named_by(const struct record *record)
+{
+    switch (record->type) {
+    case VLMT_TENSOR:
+        return record->tensor.device;
+    case VLMT_ALLOC:
+        return record->alloc.device;
+    case VLMT_DEVICE:
+        return record->device.device;
+    case VLMT_READING:
+        return record->reading.device;
+    case VLMT_GRAPH_MEMORY:
+        return record->graph.device;
+    case VLMT_FAILURE:
+        return record->failure.device;
+    case VLMT_POOL:
+        return record->pool.device;
+    case VLMT_CONTEXT:
+        return record->context.device;
+    default:
+        return VLMT_MAX_DEVICES;
+    }
+}
+
+static void take_fact(struct replay_process *process, const struct record *record)
+{
+    const struct {
+        const char *prefix, **value;
+    } facts[] = {{"host=", &process->host},
+                 {"name=", &process->name},
+                 {"command=", &process->command},
+                 {"python=", &process->python}};
+    const char *text = keep_clean(record->text, record->text_bytes);
+    for (size_t i = 0; i < COUNT(facts); i++)
+        if (!strncmp(text, facts[i].prefix, strlen(facts[i].prefix)))
+            *facts[i].value = text + strlen(facts[i].prefix);
+    if (text_matches("env=*=*", text))
+        *LIST_ADD(process->variables) = text + strlen("env=");
+}
+
+static void apply(struct replay *replay, struct step *step)
+{
+    struct replay_process *process = step->process;
+    const struct record *record = step->record;
+    ledger_apply(process->ledger, record, step->thread);
+
+    uint64_t ordinal = device_named_by(record);
+    if (ordinal < VLMT_MAX_DEVICES)
+        step->gpu = process->gpus[ordinal] ? process->gpus[ordinal]
+                                           : join_gpu(replay, process, (uint32_t)ordinal);
+    struct replay_gpu *gpu = step->gpu;
+
+    if (record->type == VLMT_INFO) {
+        take_fact(process, record);
+    } else if (record->type == VLMT_RULES) {
+        add_rules(process, record->text, record->text_bytes);
+        add_own_rules(replay, process);
+    } else if (record->type == VLMT_CONTEXT_END) {
+        for (int i = 0; i < VLMT_MAX_DEVICES; i++)
+            if (process->gpus[i] && (record->context.id || record->context.device == (uint64_t)i))
+                process->gpus[i]->epoch++;
+    } else if (gpu && record->type == VLMT_CONTEXT) {
+        gpu->epoch++;
+    } else if (gpu && record_is_reading(record)) {
+        gpu->total_bytes = record->reading.total_bytes;
+        retire_the_dead(gpu, gpu->total_bytes - record->reading.free_bytes, step->time_us);
+    } else if (gpu && gpu->users.count > 1 && gpu->total_bytes) {
+        retire_the_dead(gpu, gpu->total_bytes, step->time_us);
+    }
+}
+
+/* Picks the process whose turn it is, and for how long. A process's end is its last turn. */
+static void choose(struct replay *replay)
+{
+    replay->current = NULL;
+    replay->current_until_us = UINT64_MAX;
+    bool has_records = false;
+    FOR_EACH (process, replay->processes) {
+        if (process->is_gone)
+            continue;
+        has_records |= process->has_next;
+        struct replay_process *later = process;
+        if (!replay->current || process->next_time_us < replay->current->next_time_us ||
+            (process->next_time_us == replay->current->next_time_us &&
+             !replay->current->has_next)) {
+            later = replay->current;
+            replay->current = process;
+        }
+        if (later && later->next_time_us < replay->current_until_us)
+            replay->current_until_us = later->next_time_us;
+    }
+    if (!has_records)
+        replay->current = NULL;
+}
+
+bool replay_step(struct replay *replay, struct step *step)
+{
+    struct replay_process *process = replay->current;
+    if (process)
+        fetch(process);
+    if (!process || !process->has_next || process->next_time_us > replay->current_until_us) {
+        for (choose(replay); replay->current && !replay->current->has_next; choose(replay))
+            retire(replay->current);
+        if (!(process = replay->current))
+            return false;
+    }
+    *step = (struct step){.number = ++replay->steps,
+                          .time_us = process->next_time_us,
+                          .thread = process->reader.cursor.thread,
+                          .process = process,
+                          .record = &process->next};
+    apply(replay, step);
+    return true;
+}

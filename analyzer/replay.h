@@ -1,0 +1,64 @@
+/* Plays a launch's traces side by side, in order of time, each into its own ledger, and joins their
+ * devices into GPUs. Two replays of one launch give the same steps. It knows no engine. */
+#pragma once
+
+#include "analyzer/launches.h"
+#include "common/ledger.h"
+
+struct replay_process {
+    struct trace *trace;
+    struct ledger *ledger;
+    const char *host, *name, *command, *python; /* "" if unknown */
+    text_list variables;                        /* NAME=value */
+    struct replay_gpu *gpus[VLMT_MAX_DEVICES];
+    bool is_gone; /* its memory has gone back to the driver */
+
+    /* Private. */
+    struct trace_reader reader;
+    struct rules *rules;
+    struct record next;
+    bool has_next;
+    uint64_t next_time_us, alive_us;
+};
+
+struct replay_gpu {
+    size_t index;     /* in the replay's list */
+    uint32_t ordinal; /* as its first user knows it */
+    const char *host, *uuid, *name;
+    uint64_t total_bytes;
+    uint64_t epoch; /* counts the contexts and processes that have come and gone */
+    LIST(struct gpu_user {
+        struct replay_process *process;
+        uint32_t ordinal;
+    })
+    users;
+};
+
+struct replay {
+    LIST(struct replay_process) processes;
+    LIST(struct replay_gpu *) gpus;
+
+    /* Private. */
+    const char *rules_text;
+    uint64_t steps;
+    struct replay_process *current;
+    uint64_t current_until_us;
+};
+
+/* One record, already applied to its process's ledger. Valid until the next step. */
+struct step {
+    uint64_t number; /* from 1 */
+    uint64_t time_us;
+    uint64_t thread;
+    struct replay_process *process;
+    const struct record *record;
+    struct replay_gpu *gpu; /* the one that the record names, or NULL */
+};
+
+/* `rules_text` is NULL, or valid rules that take precedence over those in the traces. */
+struct replay *replay_new(struct launch_files *launch, const char *rules_text);
+bool replay_step(struct replay *replay, struct step *step);
+void replay_free(struct replay *replay);
+
+/* What the launch's living processes hold on `gpu`. */
+struct usage replay_usage(const struct replay_gpu *gpu);

@@ -1,0 +1,150 @@
+/* Plays a launch through once. */
+#include "analyzer/survey.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/text.h"
+
+#define OUTCOME_NAME(enumerator, name) name,
+const char *const outcome_names[] = {OUTCOMES(OUTCOME_NAME)};
+
+enum {
+    MAX_NOTES = 32
+};
+
+static void add_note(struct survey *survey, const char *note, bool is_gap)
+{
+    survey->is_complete &= !is_gap;
+    FOR_EACH (known, survey->notes)
+        if (!strcmp(*known, note))
+            return;
+    if (survey->notes.count < MAX_NOTES)
+        *LIST_ADD(survey->notes) = keep_clean(note, strlen(note));
+}
+
+static void add_mark(struct survey *survey, const struct step *step)
+{
+    if (survey->mark_count == SURVEY_MAX_MARKS) {
+        free((char *)survey->marks[0].name);
+        memmove(survey->marks, survey->marks + 1, --survey->mark_count * sizeof *survey->marks);
+    }
+    struct mark *mark = &survey->marks[survey->mark_count++];
+    *mark = (struct mark){.name = need(text_clean(step->record->text, step->record->text_bytes)),
+                          .time_us = step->time_us,
+                          .pid = step->process->trace->header.pid};
+    for (int ordinal = 0; ordinal < VLMT_MAX_DEVICES; ordinal++)
+        mark->used_bytes += usage_in_use(&step->process->ledger->devices[ordinal].usage);
+}
+
+static void see_gpu(struct survey *survey, const struct step *step)
+{
+    while (survey->gpus.count <= step->gpu->index)
+        LIST_ADD(survey->gpus)->peak_step = step->number;
+    struct gpu_history *history = &survey->gpus.items[step->gpu->index];
+    struct usage usage = replay_usage(step->gpu);
+    if (usage_exceeds(&usage, &history->peak) ||
+        (!history->peak.held_bytes && step->record->type == VLMT_READING)) {
+        history->peak = usage;
+        history->peak_step = step->number;
+    }
+}
+
+static void play(struct survey *survey)
+{
+    struct replay *replay = survey->replay;
+    uint64_t *last_steps = keep_zeroed(replay->processes.count, sizeof *last_steps);
+    for (struct step step; replay_step(replay, &step);) {
+        const struct record *record = step.record;
+        last_steps[step.process - replay->processes.items] = step.number;
+        if (step.time_us > survey->end_us)
+            survey->end_us = step.time_us;
+        failures_see(&survey->failures, &step);
+        if (step.gpu)
+            see_gpu(survey, &step);
+        else if (record->type == VLMT_MARK)
+            add_mark(survey, &step);
+        else if (record->type == VLMT_NOTE)
+            add_note(survey, keep_clean(record->text, record->text_bytes), record->note.is_gap);
+    }
+    for (size_t i = 0; i < survey->gpus.count; i++) {
+        struct gpu_history *history = &survey->gpus.items[i];
+        history->total_bytes = replay->gpus.items[i]->total_bytes;
+        FOR_EACH (user, replay->gpus.items[i]->users)
+            if (last_steps[user->process - replay->processes.items] > history->last_step)
+                history->last_step = last_steps[user->process - replay->processes.items];
+    }
+}
+
+enum outcome survey_process_outcome(const struct trace *trace)
+{
+    if (trace->header.ending & VLMT_EXITED)
+        return trace->header.exit_status ? OUTCOME_FAILED : OUTCOME_OK;
+    return trace->is_running ? OUTCOME_RUNNING : OUTCOME_KILLED;
+}
+
+/* Engines end their workers with signals even when all is well, so a root that exits with 0 has the
+ * last word. */
+static void judge_ending(struct survey *survey)
+{
+    const struct launch_files *launch = survey->launch;
+    enum outcome roots = OUTCOME_OK, workers = OUTCOME_OK;
+    bool has_root = launch->has_status;
+    if (launch->has_status) {
+        survey->signal = launch->status.signal;
+        survey->exit_status = launch->status.exit_status;
+        survey->has_exit_status = !survey->signal;
+        roots = survey->signal ? OUTCOME_KILLED : survey->exit_status ? OUTCOME_FAILED : OUTCOME_OK;
+    }
+    FOR_EACH (trace, launch->traces) {
+        enum outcome outcome = survey_process_outcome(trace);
+        /* A root that called exec left its trace open, and its status later. */
+        bool is_root = trace->header.flags & VLMT_IS_ROOT &&
+                       !(launch->has_status && outcome == OUTCOME_KILLED);
+        enum outcome *worst = is_root ? &roots : &workers;
+        *worst = outcome < *worst ? outcome : *worst;
+        has_root |= is_root;
+        if (trace->header.ending & VLMT_EXITED && !survey->exit_status && !survey->signal &&
+            (is_root || (!has_root && outcome == OUTCOME_FAILED))) {
+            survey->has_exit_status = true;
+            survey->exit_status = trace->header.exit_status;
+        }
+    }
+    bool root_decides = has_root && roots == OUTCOME_OK && workers != OUTCOME_RUNNING;
+    survey->outcome = root_decides || roots < workers ? roots : workers;
+}
+
+static void note_gaps(struct survey *survey)
+{
+    FOR_EACH (trouble, survey->launch->unreadable)
+        add_note(survey, *trouble, true);
+    FOR_EACH (process, survey->replay->processes) {
+        const struct trace *trace = process->trace;
+        const char *file = text_base_name(trace->path);
+        if (trace->damage)
+            add_note(survey, format("%s %s", file, trace->damage), true);
+        else if (process->ledger->is_inexact)
+            add_note(survey, format("%s has records that make no sense", file), true);
+        if (trace->header.ending & VLMT_STOPPED)
+            add_note(survey, format("%s ends early: the tracer could not write more", file), true);
+        if (trace->header.start_time_us + trace->header.alive_us > survey->end_us)
+            survey->end_us = trace->header.start_time_us + trace->header.alive_us;
+    }
+}
+
+struct survey *survey_launch(struct launch_files *launch, const char *rules_text)
+{
+    struct survey *survey = keep_zeroed(1, sizeof *survey);
+    *survey = (struct survey){.launch = launch,
+                              .rules_text = rules_text,
+                              .replay = replay_new(launch, rules_text),
+                              .end_us = launch->start_us,
+                              .is_complete = true};
+    play(survey);
+    note_gaps(survey);
+    judge_ending(survey);
+    failures_close(&survey->failures, survey->outcome == OUTCOME_OK);
+    if (survey->failures.fatal.step)
+        survey->outcome = OUTCOME_OOM;
+    return survey;
+}

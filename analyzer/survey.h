@@ -1,0 +1,62 @@
+/* The first pass over a launch: how it ended, what failed, and which moments are worth a look. */
+#pragma once
+
+#include "analyzer/failures.h"
+
+/* In order of precedence. */
+#define OUTCOMES(X)               \
+    X(OUTCOME_OOM, "oom")         \
+    X(OUTCOME_RUNNING, "running") \
+    X(OUTCOME_KILLED, "killed")   \
+    X(OUTCOME_FAILED, "failed")   \
+    X(OUTCOME_OK, "ok")
+
+#define OUTCOME_ENUMERATOR(enumerator, name) enumerator,
+enum outcome {
+    OUTCOMES(OUTCOME_ENUMERATOR)
+};
+extern const char *const outcome_names[];
+
+struct gpu_history {
+    struct usage peak;
+    uint64_t peak_step;
+    uint64_t last_step; /* of any process that uses the GPU */
+    uint64_t total_bytes;
+};
+
+struct mark {
+    const char *name;
+    uint64_t time_us, used_bytes; /* by its process, on all GPUs */
+    uint32_t pid;
+};
+
+enum {
+    SURVEY_MAX_MARKS = 16
+};
+
+struct survey {
+    struct launch_files *launch;
+    const char *rules_text;
+    struct replay *replay; /* at its end */
+    enum outcome outcome;
+    bool has_exit_status;
+    int exit_status, signal; /* of the launch; `signal` is 0 unless it is known */
+    struct failures failures;
+    LIST(struct gpu_history) gpus; /* in the replay's order */
+    uint64_t end_us;
+    struct mark marks[SURVEY_MAX_MARKS]; /* the latest, oldest first */
+    size_t mark_count;
+    bool is_complete;
+    text_list notes;
+};
+
+/* `rules_text` is as for replay_new. */
+struct survey *survey_launch(struct launch_files *launch, const char *rules_text);
+
+static inline bool survey_ended_badly(const struct survey *survey)
+{
+    return survey->outcome != OUTCOME_OK && survey->outcome != OUTCOME_RUNNING;
+}
+
+/* The outcome of one process, leaving its failures aside. */
+enum outcome survey_process_outcome(const struct trace *trace);

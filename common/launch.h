@@ -1,0 +1,43 @@
+/* A launch is a command and all that it starts. Its first process, the root, tells the others who
+ * they are through VLMTRACE_LAUNCH, as "ID|ROOT PID|COMMAND". A user may set just the id. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "vlmtrace_format.h"
+
+#define LAUNCH_STATUS_SUFFIX ".status"
+
+struct launch {
+    char id[VLMT_LAUNCH_ID_SIZE];
+    pid_t root_pid;      /* 0 if the launch has no root yet */
+    const char *command; /* redacted; points into the parsed text */
+};
+
+/* Reads the variable's value, which may be NULL. */
+struct launch launch_parse(const char *value);
+
+/* Makes the calling process the root of a launch, keeping an id that the user chose. */
+bool launch_begin(int argc, char *const *argv);
+
+/* Fills `out` with `count` random hexadecimal digits, at most 16, and terminates it. */
+void launch_random_digits(char *out, size_t count);
+
+/* The part of a file's name that tells its launch: 8 hexadecimal digits between dashes. */
+struct launch_tag {
+    char text[11];
+};
+struct launch_tag launch_tag(const char *id);
+
+/* How a root with no trace of its own ended. */
+struct launch_status {
+    char id[VLMT_LAUNCH_ID_SIZE];
+    int exit_status, signal; /* one of them is 0 */
+};
+
+/* Leaves `status` in `folder` if the launch left a trace there, and returns whether it did. Takes
+ * no lock and allocates nothing, so it is safe in a signal handler. */
+bool launch_write_status(const char *folder, const struct launch_status *status);
+bool launch_read_status(const char *path, struct launch_status *status);

@@ -1,0 +1,224 @@
+/* Checks each record and hands it to the part of the ledger that it concerns. */
+#include <stdlib.h>
+#include <utlist.h>
+
+#include "common/ledger_parts.h"
+
+struct context {
+    uint64_t id;
+    UT_hash_handle hh;
+};
+
+struct capture {
+    uint64_t stream, thread;
+    struct capture *next;
+};
+
+struct ledger *ledger_new(const struct rules *rules)
+{
+    struct ledger *ledger = calloc(1, sizeof *ledger);
+    if (ledger)
+        ledger->catalog.rules = rules;
+    return ledger;
+}
+
+void ledger_free(struct ledger *ledger)
+{
+    if (!ledger)
+        return;
+    tensors_clear(ledger);
+    blocks_clear(ledger);
+    pools_clear(ledger);
+    HASH_FREE_ALL(ledger->contexts);
+    struct capture *capture, *next;
+    LL_FOREACH_SAFE (ledger->captures, capture, next)
+        free(capture);
+    catalog_clear(&ledger->catalog);
+    free(ledger);
+}
+
+void *ledger_new_item(struct ledger *ledger, size_t size)
+{
+    void *item = calloc(1, size);
+    ledger->is_inexact |= !item;
+    return item;
+}
+
+bool ledger_is_own_context(const struct ledger *ledger, uint64_t id)
+{
+    struct context *context;
+    HASH_FIND(hh, ledger->contexts, &id, sizeof id, context);
+    return context;
+}
+
+static void begin_context(struct ledger *ledger, uint64_t id)
+{
+    if (!id || ledger_is_own_context(ledger, id))
+        return;
+    struct context *context = ledger_new_item(ledger, sizeof *context);
+    if (context) {
+        context->id = id;
+        LEDGER_ADD(ledger, contexts, id, context);
+    }
+}
+
+static void end_context(struct ledger *ledger, uint64_t id, uint32_t device)
+{
+    blocks_end_context(ledger, id, device);
+    struct context *context;
+    HASH_FIND(hh, ledger->contexts, &id, sizeof id, context);
+    if (context) {
+        HASH_DEL(ledger->contexts, context);
+        free(context);
+    }
+}
+
+bool ledger_is_capturing(const struct ledger *ledger, uint64_t thread)
+{
+    struct capture *capture;
+    LL_SEARCH_SCALAR(ledger->captures, capture, thread, thread);
+    return capture;
+}
+
+/* Every thread has a default stream of the same value, so the thread's own capture goes first. */
+static void end_capture(struct ledger *ledger, uint64_t stream, uint64_t thread)
+{
+    struct capture *capture, *found = NULL;
+    LL_FOREACH (ledger->captures, capture)
+        if (capture->stream == stream && (!found || capture->thread == thread))
+            found = capture;
+    if (found) {
+        LL_DELETE(ledger->captures, found);
+        free(found);
+    }
+}
+
+static void begin_capture(struct ledger *ledger, uint64_t stream, uint64_t thread)
+{
+    struct capture *capture = ledger_new_item(ledger, sizeof *capture);
+    if (capture) {
+        *capture = (struct capture){.stream = stream, .thread = thread};
+        LL_PREPEND(ledger->captures, capture);
+    }
+}
+
+struct label ledger_label(const struct ledger *ledger, uint64_t stack, uint64_t thread)
+{
+    if (ledger->captures && ledger_is_capturing(ledger, thread))
+        return (struct label){PHASE_CUDA_GRAPHS, STAGE_CAPTURE};
+    return catalog_label(&ledger->catalog, stack);
+}
+
+static void set_graph_memory(struct ledger *ledger, const struct record *record)
+{
+    struct ledger_device *device = &ledger->devices[record->graph.device];
+    uint64_t change = record->graph.reserved_bytes - device->graph_bytes; /* may wrap */
+    device->usage.phase_bytes[PHASE_CUDA_GRAPHS] += change;
+    device->usage.held_bytes += change;
+    count_up(&ledger->counts.live_bytes, &ledger->counts.peak_bytes, change);
+    if (record->graph.reserved_bytes > device->graph_bytes)
+        device->graph_stack = (uint32_t)record->graph.stack;
+    device->graph_bytes = record->graph.reserved_bytes;
+}
+
+static void describe_device(struct ledger *ledger, const struct record *record)
+{
+    struct ledger_device *device = &ledger->devices[record->device.device];
+    device->total_bytes = record->device.total_bytes;
+    device->uuid = (uint32_t)record->device.uuid;
+    device->name = (uint32_t)record->device.name;
+}
+
+static bool check(struct ledger *ledger, uint64_t device, uint64_t address, uint64_t bytes)
+{
+    if (device >= VLMT_MAX_DEVICES || bytes >= RECORD_MAX_BYTES || address + bytes < address) {
+        ledger->is_inexact = true;
+        return false;
+    }
+    return true;
+}
+
+void ledger_apply(struct ledger *ledger, const struct record *r, uint64_t thread)
+{
+    switch (r->type) {
+    case VLMT_TENSOR:
+        if (check(ledger, r->tensor.device, r->tensor.address, r->tensor.bytes))
+            tensors_allocate(ledger, r, thread);
+        break;
+    case VLMT_TENSOR_FREE:
+        tensors_free(ledger, r->tensor.address);
+        break;
+    case VLMT_ALLOC:
+        if (r->alloc.memory <= VLMT_REGISTERED && check(ledger, r->alloc.device, 0, r->alloc.bytes))
+            blocks_allocate(ledger, r, thread);
+        break;
+    case VLMT_FREE:
+        blocks_free(ledger, (struct block_key){r->free.space, r->free.address}, thread);
+        break;
+    case VLMT_FREE_FAILED:
+        blocks_undo_free(ledger, thread);
+        break;
+    case VLMT_MAP:
+        if (check(ledger, 0, r->map.address, r->map.bytes))
+            blocks_map(ledger, r->map.address, r->map.bytes, r->map.handle);
+        break;
+    case VLMT_UNMAP:
+        if (check(ledger, 0, r->unmap.address, r->unmap.bytes))
+            blocks_unmap(ledger, r->unmap.address, r->unmap.bytes);
+        break;
+    case VLMT_RETAIN:
+        blocks_retain(ledger, r->retain.address, r->retain.handle);
+        break;
+    case VLMT_POOL:
+        if (check(ledger, r->pool.device, 0, r->pool.reserved_bytes))
+            pools_reserve(ledger, r->pool.id, (uint32_t)r->pool.device, r->pool.reserved_bytes);
+        break;
+    case VLMT_GRAPH_MEMORY:
+        if (check(ledger, r->graph.device, 0, r->graph.reserved_bytes))
+            set_graph_memory(ledger, r);
+        break;
+    case VLMT_CONTEXT:
+        if (check(ledger, r->context.device, 0, 0))
+            begin_context(ledger, r->context.id);
+        break;
+    case VLMT_CONTEXT_END:
+        if (check(ledger, r->context.device, 0, 0))
+            end_context(ledger, r->context.id, (uint32_t)r->context.device);
+        break;
+    case VLMT_CAPTURE:
+        begin_capture(ledger, r->capture.stream, thread);
+        break;
+    case VLMT_CAPTURE_END:
+        end_capture(ledger, r->capture.stream, thread);
+        break;
+    case VLMT_DEVICE:
+        if (check(ledger, r->device.device, 0, r->device.total_bytes))
+            describe_device(ledger, r);
+        break;
+    case VLMT_STRING:
+    case VLMT_FRAME:
+    case VLMT_STACK:
+        ledger->is_inexact |= !catalog_define(&ledger->catalog, r);
+        break;
+    default:
+        break;
+    }
+}
+
+void ledger_visit(const struct ledger *ledger, void (*visit)(const struct holding *, void *),
+                  void *argument)
+{
+    const struct block *block;
+    DL_FOREACH (ledger->all_blocks, block)
+        if (!block->is_carved && !memory_is_on_host(block->memory))
+            visit(&block->holding, argument);
+    tensors_visit(ledger, visit, argument);
+
+    for (uint32_t i = 0; i < VLMT_MAX_DEVICES; i++) {
+        const struct ledger_device *device = &ledger->devices[i];
+        struct label label = {PHASE_CUDA_GRAPHS,
+                              catalog_label(&ledger->catalog, device->graph_stack).stage};
+        if (device->graph_bytes)
+            visit(&(struct holding){device->graph_bytes, device->graph_stack, i, label}, argument);
+    }
+}

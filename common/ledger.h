@@ -1,0 +1,85 @@
+/* Replays one process's records into who holds what on each GPU.
+ *
+ * There are two ledgers. Blocks are what CUDA handed out; tensors are what PyTorch carved from
+ * them. A block's bytes belong to its own phase until a tensor is placed in it, and from then on to
+ * its live tensors, the rest being cached. The tracer runs this for its notice on stderr and the
+ * analyzer for the report, so the two agree. A ledger belongs to one thread at a time. */
+#pragma once
+
+#include "common/catalog.h"
+
+struct usage {
+    uint64_t phase_bytes[PHASE_COUNT];
+    uint64_t cached_bytes;  /* held by an allocator or a pool, and used by nothing */
+    uint64_t held_bytes;    /* all of the above */
+    uint64_t managed_bytes; /* the part that need not be on the GPU */
+    uint64_t tensor_bytes;
+};
+
+static inline uint64_t usage_in_use(const struct usage *usage)
+{
+    return usage->held_bytes - usage->cached_bytes;
+}
+
+/* Orders moments to find the peak. A caching allocator holds the same amount for a long time, and
+ * the moment when most of that is in use tells most. */
+static inline bool usage_exceeds(const struct usage *usage, const struct usage *other)
+{
+    if (usage->held_bytes != other->held_bytes)
+        return usage->held_bytes > other->held_bytes;
+    if (usage->tensor_bytes != other->tensor_bytes)
+        return usage->tensor_bytes > other->tensor_bytes;
+    return usage->cached_bytes < other->cached_bytes;
+}
+
+struct ledger_device {
+    struct usage usage;
+    uint32_t uuid, name; /* strings */
+    uint64_t total_bytes;
+    uint64_t graph_bytes;
+    uint32_t graph_stack;
+};
+
+struct ledger_counts {
+    uint64_t allocations, frees, live_bytes, peak_bytes; /* device memory, as requested */
+    uint64_t tensors, tensor_live_bytes, tensor_peak_bytes;
+    uint64_t pinned_live_bytes, pinned_peak_bytes;
+};
+
+struct ledger {
+    struct catalog catalog;
+    struct ledger_device devices[VLMT_MAX_DEVICES];
+    struct ledger_counts counts;
+    bool is_inexact; /* a record made no sense, or memory ran out */
+
+    /* Private. */
+    struct block *blocks; /* by address or handle */
+    struct block *all_blocks;
+    void *ranges; /* a tsearch tree of the device addresses that have memory behind them */
+    struct tensor *tensors;
+    uint64_t unbacked_bytes; /* of live tensors whose memory was unmapped */
+    struct pool *pools;
+    struct context *contexts;
+    struct capture *captures;
+    struct last_free *last_frees;
+};
+
+/* Returns NULL without memory. Borrows `rules`. */
+struct ledger *ledger_new(const struct rules *rules);
+void ledger_free(struct ledger *ledger);
+
+/* Takes any record, in the trace's order. `thread` is the one that wrote it. */
+void ledger_apply(struct ledger *ledger, const struct record *record, uint64_t thread);
+
+/* The label of what `thread` would allocate from `stack` now. */
+struct label ledger_label(const struct ledger *ledger, uint64_t stack, uint64_t thread);
+
+struct holding {
+    uint64_t bytes;
+    uint32_t stack, device;
+    struct label label;
+};
+
+/* Calls `visit` for each live block and tensor. Their bytes add up to the phases' totals. */
+void ledger_visit(const struct ledger *ledger, void (*visit)(const struct holding *, void *),
+                  void *argument);

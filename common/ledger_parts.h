@@ -1,0 +1,88 @@
+/* What the files of the ledger share. Nothing else includes this. */
+#pragma once
+
+#include "common/hash.h"
+#include "common/ledger.h"
+
+struct block_key {
+    uint64_t space, address;
+};
+
+/* One piece of memory from CUDA. A VMM block lives until it has no reference and no mapping, and
+ * leaves the table of keys with its last reference, since its handle's value may be used again. */
+struct block {
+    struct block_key key;
+    struct holding holding;
+    enum vlmt_memory memory;
+    uint64_t owner; /* its pool, or else its context */
+    uint64_t references, mappings;
+    uint64_t claimed_bytes; /* by tensors */
+    bool is_carved;         /* has held a tensor */
+    bool is_captured;       /* made during a graph capture */
+    struct range *range;    /* the latest, while it lasts */
+    struct block *prev, *next;
+    UT_hash_handle hh;
+};
+
+/* Device addresses with a block behind them. Ranges never overlap. */
+struct range {
+    uint64_t start, end;
+    struct block *block;
+    uint64_t claimed_bytes[PHASE_COUNT];
+};
+
+static inline struct usage *usage_of(struct ledger *ledger, const struct holding *holding)
+{
+    return &ledger->devices[holding->device].usage;
+}
+
+/* Returns zeroed memory, or NULL after marking the ledger inexact. */
+void *ledger_new_item(struct ledger *ledger, size_t size);
+
+/* Adds a fresh `item` to a table by its field `key`, or frees it and sets it to NULL. */
+#define LEDGER_ADD(ledger, table, key, item)                         \
+    do {                                                             \
+        HASH_ADD(hh, (ledger)->table, key, sizeof(item)->key, item); \
+        if (!HASH_WAS_ADDED(item)) {                                 \
+            free(item);                                              \
+            (item) = NULL;                                           \
+            (ledger)->is_inexact = true;                             \
+        }                                                            \
+    } while (0)
+
+static inline void count_up(uint64_t *live, uint64_t *peak, uint64_t bytes)
+{
+    *live += bytes;
+    if (*live > *peak)
+        *peak = *live;
+}
+
+/* ledger_blocks.c */
+void blocks_allocate(struct ledger *ledger, const struct record *record, uint64_t thread);
+void blocks_free(struct ledger *ledger, struct block_key key, uint64_t thread);
+void blocks_undo_free(struct ledger *ledger, uint64_t thread);
+void blocks_map(struct ledger *ledger, uint64_t address, uint64_t bytes, uint64_t handle);
+void blocks_unmap(struct ledger *ledger, uint64_t address, uint64_t bytes);
+void blocks_retain(struct ledger *ledger, uint64_t address, uint64_t handle);
+void blocks_end_context(struct ledger *ledger, uint64_t context, uint32_t device);
+void blocks_clear(struct ledger *ledger);
+/* Returns any one range that overlaps [start, end), or NULL. */
+struct range *blocks_find_range(const struct ledger *ledger, uint64_t start, uint64_t end);
+
+/* ledger_tensors.c */
+void tensors_allocate(struct ledger *ledger, const struct record *record, uint64_t thread);
+void tensors_free(struct ledger *ledger, uint64_t address);
+void tensors_lose_range(struct ledger *ledger, struct range *range);
+void tensors_regain_range(struct ledger *ledger, struct range *range);
+void tensors_visit(const struct ledger *ledger, void (*visit)(const struct holding *, void *),
+                   void *argument);
+void tensors_clear(struct ledger *ledger);
+
+/* ledger_pools.c */
+void pools_use(struct ledger *ledger, uint64_t id, uint32_t device, int64_t change_bytes);
+void pools_reserve(struct ledger *ledger, uint64_t id, uint32_t device, uint64_t bytes);
+void pools_clear(struct ledger *ledger);
+
+/* ledger.c */
+bool ledger_is_capturing(const struct ledger *ledger, uint64_t thread);
+bool ledger_is_own_context(const struct ledger *ledger, uint64_t context);

@@ -1,0 +1,167 @@
+/* The tensor ledger: what PyTorch carved from the blocks. */
+#include <stdlib.h>
+
+#include "common/ledger_parts.h"
+
+struct tensor {
+    uint64_t address;
+    struct holding holding;
+    /* In memory that no hook saw being allocated. It is on the GPU all the same, so it counts. */
+    bool is_orphan;
+    UT_hash_handle hh;
+};
+
+static uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Whether the tensors in `range` count towards their own phases. A captured block stays with the
+ * graphs, since replay uses it whatever has been freed. */
+static bool takes_claims(const struct range *range)
+{
+    return !range->block->is_captured && !memory_is_on_host(range->block->memory);
+}
+
+static uint64_t overlap(const struct range *range, const struct tensor *tensor)
+{
+    uint64_t start = range->start > tensor->address ? range->start : tensor->address;
+    uint64_t end = smaller(range->end, tensor->address + tensor->holding.bytes);
+    return end > start ? end - start : 0;
+}
+
+static void claim(struct ledger *ledger, struct range *range, enum phase phase, uint64_t bytes)
+{
+    struct block *block = range->block;
+    struct usage *usage = usage_of(ledger, &block->holding);
+    if (!takes_claims(range))
+        return;
+    if (!block->is_carved) {
+        usage->phase_bytes[block->holding.label.phase] -= block->holding.bytes;
+        usage->cached_bytes += block->holding.bytes;
+        block->is_carved = true;
+    }
+    bytes = smaller(bytes, block->holding.bytes - block->claimed_bytes); /* if mapped twice */
+    block->claimed_bytes += bytes;
+    range->claimed_bytes[phase] += bytes;
+    usage->phase_bytes[phase] += bytes;
+    usage->cached_bytes -= bytes;
+}
+
+static void unclaim(struct ledger *ledger, struct range *range, enum phase phase, uint64_t bytes)
+{
+    struct usage *usage = usage_of(ledger, &range->block->holding);
+    bytes = smaller(bytes, range->claimed_bytes[phase]);
+    range->block->claimed_bytes -= bytes;
+    range->claimed_bytes[phase] -= bytes;
+    usage->phase_bytes[phase] -= bytes;
+    usage->cached_bytes += bytes;
+}
+
+/* Returns the lowest range that overlaps `tensor` at or above `from`, or NULL. */
+static struct range *next_range(const struct ledger *ledger, const struct tensor *tensor,
+                                uint64_t from)
+{
+    struct range *range = blocks_find_range(ledger, from, tensor->address + tensor->holding.bytes);
+    for (struct range *lower; range && (lower = blocks_find_range(ledger, from, range->start));)
+        range = lower;
+    return range;
+}
+
+/* With expandable segments one tensor spans many ranges. */
+#define FOR_RANGES(range, ledger, tensor)                                            \
+    for (struct range *range = next_range(ledger, tensor, (tensor)->address); range; \
+         range = next_range(ledger, tensor, range->end))
+
+static void count_orphan(struct ledger *ledger, const struct tensor *tensor, int64_t sign)
+{
+    struct usage *usage = usage_of(ledger, &tensor->holding);
+    usage->phase_bytes[tensor->holding.label.phase] += (uint64_t)sign * tensor->holding.bytes;
+    usage->held_bytes += (uint64_t)sign * tensor->holding.bytes;
+}
+
+void tensors_allocate(struct ledger *ledger, const struct record *record, uint64_t thread)
+{
+    tensors_free(ledger, record->tensor.address);
+    struct tensor *tensor = ledger_new_item(ledger, sizeof *tensor);
+    if (!tensor)
+        return;
+    tensor->address = record->tensor.address;
+    tensor->holding = (struct holding){record->tensor.bytes, (uint32_t)record->tensor.stack,
+                                       (uint32_t)record->tensor.device,
+                                       ledger_label(ledger, record->tensor.stack, thread)};
+    LEDGER_ADD(ledger, tensors, address, tensor);
+    if (!tensor)
+        return;
+
+    struct ledger_counts *counts = &ledger->counts;
+    counts->tensors++;
+    count_up(&counts->tensor_live_bytes, &counts->tensor_peak_bytes, tensor->holding.bytes);
+    usage_of(ledger, &tensor->holding)->tensor_bytes += tensor->holding.bytes;
+
+    tensor->is_orphan = true;
+    FOR_RANGES (range, ledger, tensor) {
+        claim(ledger, range, tensor->holding.label.phase, overlap(range, tensor));
+        tensor->is_orphan = false;
+    }
+    if (tensor->is_orphan)
+        count_orphan(ledger, tensor, 1);
+}
+
+void tensors_free(struct ledger *ledger, uint64_t address)
+{
+    struct tensor *tensor;
+    HASH_FIND(hh, ledger->tensors, &address, sizeof address, tensor);
+    if (!tensor)
+        return;
+    if (tensor->is_orphan)
+        count_orphan(ledger, tensor, -1);
+    else
+        FOR_RANGES (range, ledger, tensor)
+            unclaim(ledger, range, tensor->holding.label.phase, overlap(range, tensor));
+    ledger->counts.tensor_live_bytes -= tensor->holding.bytes;
+    usage_of(ledger, &tensor->holding)->tensor_bytes -= tensor->holding.bytes;
+    HASH_DEL(ledger->tensors, tensor);
+    free(tensor);
+}
+
+/* An engine that sleeps unmaps the memory under its live tensors... */
+void tensors_lose_range(struct ledger *ledger, struct range *range)
+{
+    for (int phase = 0; range->block->claimed_bytes && phase < PHASE_COUNT; phase++) {
+        ledger->unbacked_bytes += range->claimed_bytes[phase];
+        unclaim(ledger, range, phase, range->claimed_bytes[phase]);
+    }
+}
+
+/* ...and on waking maps new memory there, from a stack that says nothing about them. */
+void tensors_regain_range(struct ledger *ledger, struct range *range)
+{
+    for (struct tensor *tensor = ledger->tensors; tensor && ledger->unbacked_bytes;
+         tensor = tensor->hh.next) {
+        uint64_t bytes = tensor->is_orphan ? 0 : overlap(range, tensor);
+        if (bytes)
+            claim(ledger, range, tensor->holding.label.phase, bytes);
+        ledger->unbacked_bytes -= smaller(bytes, ledger->unbacked_bytes);
+    }
+}
+
+void tensors_visit(const struct ledger *ledger, void (*visit)(const struct holding *, void *),
+                   void *argument)
+{
+    for (const struct tensor *tensor = ledger->tensors; tensor; tensor = tensor->hh.next) {
+        struct holding holding = tensor->holding;
+        if (!tensor->is_orphan) {
+            holding.bytes = 0;
+            FOR_RANGES (range, ledger, tensor)
+                holding.bytes += takes_claims(range) ? overlap(range, tensor) : 0;
+        }
+        if (holding.bytes)
+            visit(&holding, argument);
+    }
+}
+
+void tensors_clear(struct ledger *ledger)
+{
+    HASH_FREE_ALL(ledger->tensors);
+}

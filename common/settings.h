@@ -1,0 +1,43 @@
+/* Every setting: a VLMTRACE_* variable, and the flag of `vlmtrace run` that sets it. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+/* X(enumerator, variable, flag, its value's name or NULL, a switch's default, help)
+ * A switch's flag sets it to the opposite of its default. */
+#define SETTINGS(X)                                                                            \
+    X(SETTING_DIR, "VLMTRACE_DIR", "output", "DIR", false,                                     \
+      "the folder for traces (default: vlmtrace-UID in the temporary folder)")                 \
+    X(SETTING_RULES, "VLMTRACE_RULES", "rules", "FILE", false,                                 \
+      "more phase rules, which are also stored in the trace")                                  \
+    X(SETTING_LAUNCH, "VLMTRACE_LAUNCH", "launch", "ID", false,                                \
+      "commands with the same id, on any host, make one report")                               \
+    X(SETTING_QUIET, "VLMTRACE_QUIET", "quiet", NULL, false,                                   \
+      "print only the tracer's own trouble on the program's stderr")                           \
+    X(SETTING_PYTHON, "VLMTRACE_PYTHON", "no-python", NULL, true, "do not read Python frames") \
+    X(SETTING_MMAP, "VLMTRACE_MMAP", "no-mmap", NULL, true,                                    \
+      "write each event with a system call, not into a mapping")
+
+#define SETTING_ENUMERATOR(enumerator, ...) enumerator,
+enum setting {
+    SETTINGS(SETTING_ENUMERATOR) SETTING_COUNT
+};
+
+extern const struct setting_row {
+    const char *variable, *flag, *value_name;
+    bool is_on_by_default;
+    const char *help;
+} settings[SETTING_COUNT];
+
+/* Returns the value, or NULL if it is unset or empty. */
+const char *setting_text(enum setting setting);
+
+/* Reads a switch into *is_on. Returns false, having given the default, if it is not on or off. */
+bool setting_switch(enum setting setting, bool *is_on);
+
+/* Gives the folder for traces as an absolute path. Returns false if that is too long. */
+bool setting_folder(char path[PATH_MAX]);
+
+/* Makes the folder and its parents. Returns NULL, or why it cannot be used. */
+const char *setting_make_folder(const char *path);

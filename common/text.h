@@ -1,0 +1,32 @@
+/* Small text jobs that the tracer and the analyzer share. None depends on the locale. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* A size as people read it. Returned by value, so that BYTES() can sit in an argument list. */
+struct short_text {
+    char text[32];
+};
+struct short_text text_bytes(uint64_t bytes);
+#define BYTES(bytes) (text_bytes(bytes).text)
+
+/* Returns a copy, to be freed, that is valid UTF-8 and safe in a terminal: a control character, a
+ * change of writing direction or a stray byte becomes '?'. Returns NULL without memory. */
+char *text_clean(const char *text, size_t size);
+
+/* Whether `text` matches any of the '|'-separated patterns, where '*' stands for any run. */
+bool text_matches(const char *patterns, const char *text);
+
+/* The part of a path after its last slash. */
+const char *text_base_name(const char *path);
+
+/* Returns `text`, to be freed, quoted for a shell if it needs that. NULL without memory. */
+char *text_shell_quote(const char *text);
+
+/* Returns the contents of a file, terminated and to be freed, or NULL with errno set. Reads at most
+ * `limit` bytes, so a *size of `limit` may mean that there is more. */
+char *text_read_file(const char *path, size_t limit, size_t *size);

@@ -1,0 +1,127 @@
+/* The layout of a .vlmt file. docs/format.md explains it. All integers are little-endian. */
+#ifndef VLMTRACE_FORMAT_H
+#define VLMTRACE_FORMAT_H
+
+#include <stdint.h>
+
+#define VLMT_MAGIC "VLMTRACE"
+#define VLMT_VERSION 1
+#define VLMT_SUFFIX ".vlmt"
+#define VLMT_CHUNK_MAGIC 0x4b4e4843U /* "CHNK" */
+
+enum {
+    VLMT_LAUNCH_ID_SIZE = 64,
+    VLMT_MAX_CHUNK_BYTES = 4 << 20, /* of records, in a chunk or in the journal */
+    VLMT_MAX_TEXT_BYTES = 64 << 10,
+    VLMT_MAX_ID = 1 << 20, /* string, frame and stack ids are below this; 0 means none */
+    VLMT_MAX_DEVICES = 64,
+};
+
+/* Bits of `ending`. A process with no VLMT_EXITED is still running, or was killed. */
+enum {
+    VLMT_EXITED = 1,  /* exit_status is valid */
+    VLMT_STOPPED = 2, /* the tracer gave up, and the program went on untraced */
+};
+
+enum {
+    VLMT_IS_ROOT = 1 /* the launch's first process */
+};
+
+struct vlmt_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t pid;
+    uint64_t start_time_us; /* since 1970, UTC; every other time counts from here */
+    char launch[VLMT_LAUNCH_ID_SIZE];
+    uint32_t flags;
+    uint32_t checksum; /* of the fields above */
+
+    /* The writer updates these in place. A position counts the bytes of records ever written. */
+    uint64_t chunks_end;
+    uint64_t journal_offset; /* 0 once the journal is gone */
+    uint64_t journal_size;
+    uint64_t journal_start; /* the first position that is in no chunk */
+    uint64_t journal_end;
+    uint64_t alive_us; /* when the process was last known to live */
+    int32_t exit_status;
+    uint32_t ending;
+    uint64_t reserved[13];
+};
+
+/* Precedes one zstd frame, which has a checksum of its own. */
+struct vlmt_chunk {
+    uint32_t magic;
+    uint32_t packed_bytes;
+    uint64_t position;
+    uint32_t record_bytes;
+    uint32_t checksum; /* of the fields above */
+};
+
+/* A record is its type, a count of fields, that many unsigned LEB128 numbers and, if the count has
+ * VLMT_HAS_TEXT set, a length and that many bytes. */
+enum {
+    VLMT_HAS_TEXT = 0x80
+};
+
+enum vlmt_record_type {
+    VLMT_CLOCK = 1,
+    VLMT_TICK,
+    VLMT_THREAD,
+    VLMT_STRING,
+    VLMT_FRAME,
+    VLMT_STACK,
+    VLMT_INFO,
+    VLMT_RULES,
+    VLMT_NOTE,
+    VLMT_MARK,
+    VLMT_DEVICE,
+    VLMT_ALLOC,
+    VLMT_FREE,
+    VLMT_FREE_FAILED,
+    VLMT_MAP,
+    VLMT_UNMAP,
+    VLMT_RETAIN,
+    VLMT_TENSOR,
+    VLMT_TENSOR_FREE,
+    VLMT_FAILURE,
+    VLMT_READING,
+    VLMT_POOL,
+    VLMT_GRAPH_MEMORY,
+    VLMT_CONTEXT,
+    VLMT_CONTEXT_END,
+    VLMT_CAPTURE,
+    VLMT_CAPTURE_END,
+};
+
+enum vlmt_frame_kind {
+    VLMT_FRAME_NATIVE,
+    VLMT_FRAME_PYTHON,
+    VLMT_FRAME_PHASE, /* no code: `function` is the phase that the program set */
+};
+
+enum vlmt_memory {
+    VLMT_PLAIN,
+    VLMT_MANAGED,
+    VLMT_POOLED,
+    VLMT_ARRAY,
+    VLMT_VMM,
+    VLMT_PINNED,
+    VLMT_VMM_HOST,
+    VLMT_POOLED_HOST,
+    VLMT_REGISTERED,
+    /* Only in failures: */
+    VLMT_TORCH,   /* PyTorch's allocator gave up */
+    VLMT_UNSIZED, /* a context, a module, a graph or a mapping */
+    VLMT_ADDRESSES,
+    VLMT_MEMORY_COUNT,
+};
+
+/* One number can be an address and a handle at once, so a free says which it means. */
+enum vlmt_space {
+    VLMT_SPACE_DEVICE,
+    VLMT_SPACE_HOST,
+    VLMT_SPACE_ARRAY,
+    VLMT_SPACE_HANDLE
+};
+
+#endif

@@ -1,0 +1,203 @@
+/* Asks the driver what the hooks' own arguments do not tell. docs/hardware.md says which of these
+ * calls are safe when. */
+#include "interpose/driver.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "interpose/cuda_types.h"
+#include "interpose/intern.h"
+#include "interpose/journal.h"
+#include "interpose/loader.h"
+#include "interpose/thread.h"
+
+/* X(base name, export's suffix, its version, parameters) */
+#define QUERIES(X)                                                   \
+    X(cuCtxGetCurrent, , 4000, (void **))                            \
+    X(cuCtxGetDevice, , 2000, (int *))                               \
+    X(cuDeviceGetName, , 2000, (char *, int, int))                   \
+    X(cuDeviceGetUuid, , 9020, (uint8_t *, int))                     \
+    X(cuDeviceGetUuid, _v2, 11040, (uint8_t *, int))                 \
+    X(cuDeviceTotalMem, _v2, 3020, (size_t *, int))                  \
+    X(cuDeviceGetMemPool, , 11020, (void **, int))                   \
+    X(cuDeviceGetGraphMemAttribute, , 11040, (int, int, uint64_t *)) \
+    X(cuDevicePrimaryCtxGetState, , 7000, (int, unsigned *, int *))  \
+    X(cuMemGetInfo, _v2, 3020, (size_t *, size_t *))                 \
+    X(cuMemPoolGetAttribute, , 11020, (void *, int, uint64_t *))     \
+    X(cuPointerGetAttribute, , 4000, (int *, int, uint64_t))         \
+    X(cuStreamGetCtx, , 9020, (void *, void **))                     \
+    X(cuStreamIsCapturing, , 10000, (void *, int *))                 \
+    X(cuThreadExchangeStreamCaptureMode, , 10010, (int *))
+
+#define MEMBER(base, suffix, version, parameters) int(*_Atomic base##suffix) parameters;
+static struct {
+    QUERIES(MEMBER)
+} cu;
+
+static _Atomic bool is_resolved;
+static _Atomic uint64_t searched_loads;
+static _Atomic uint64_t described_devices;
+static pthread_mutex_t describe_lock;
+
+/* Returns whether the driver has the function, and it succeeded. */
+#define ASK(name, ...) (driver_prepare(), cu.name && !cu.name(__VA_ARGS__))
+
+static void *find(const char *library, const char *name, const char *base, int version)
+{
+    void *function = loader_find_in(library, name, NULL);
+    int (*resolver)(const char *, void **, int, uint64_t, int *) = NULL;
+    int status;
+    if (!function)
+        resolver = loader_find_in(library, "cuGetProcAddress_v2", NULL);
+    if (resolver && resolver(base, &function, version, CU_LOOKUP_LEGACY_STREAM, &status))
+        return NULL;
+    return function;
+}
+
+/* No lock: threads that race here store the same values. */
+void driver_prepare(void)
+{
+    if (is_resolved)
+        return;
+    uint64_t loads = loader_counts().loads;
+    if (searched_loads == loads)
+        return;
+    void *anchor = loader_find_in("libcuda.so.1", "cuInit", NULL);
+    if (!anchor)
+        anchor = loader_find_anywhere("cuInit", NULL);
+    if (!anchor) {
+        searched_loads = loads;
+        return;
+    }
+    const char *library = loader_path_of(anchor);
+#define RESOLVE(base, suffix, version, parameters) \
+    cu.base##suffix = (int(*) parameters)find(library, #base #suffix, #base, version);
+    QUERIES(RESOLVE)
+    is_resolved = true;
+}
+
+/* In the default mode some queries destroy a capture, even another thread's. */
+static int relax(void)
+{
+    int mode = CU_RELAXED_CAPTURE;
+    return ASK(cuThreadExchangeStreamCaptureMode, &mode) ? mode : -1;
+}
+
+static bool restore(int mode, bool result)
+{
+    if (mode >= 0)
+        cu.cuThreadExchangeStreamCaptureMode(&mode);
+    return result;
+}
+
+uint32_t driver_device(void)
+{
+    int device;
+    bool is_known = ASK(cuCtxGetDevice, &device) && device >= 0 && device < VLMT_MAX_DEVICES;
+    return is_known ? (uint32_t)device : thread.device;
+}
+
+uint32_t driver_valid_device(int device)
+{
+    return device >= 0 && device < VLMT_MAX_DEVICES ? (uint32_t)device : driver_device();
+}
+
+void *driver_context(void)
+{
+    void *context;
+    return ASK(cuCtxGetCurrent, &context) ? context : NULL;
+}
+
+static uint32_t intern_uuid(int device)
+{
+    uint8_t bytes[16];
+    if (!ASK(cuDeviceGetUuid_v2, bytes, device) && !ASK(cuDeviceGetUuid, bytes, device))
+        return 0;
+    char text[48] = "GPU", *next = text + strlen(text);
+    for (int i = 0; i < 16; i++)
+        next += sprintf(next, "%s%02x", i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-" : "",
+                        bytes[i]);
+    return intern_string(text);
+}
+
+void driver_describe(uint32_t device)
+{
+    uint64_t bit = (uint64_t)1 << device;
+    if (described_devices & bit)
+        return;
+    char name[256] = "";
+    size_t total_bytes;
+    if (!ASK(cuDeviceGetName, name, sizeof name - 1, (int)device))
+        name[0] = '\0';
+    if (!ASK(cuDeviceTotalMem_v2, &total_bytes, (int)device))
+        total_bytes = 0;
+    uint32_t uuid = intern_uuid((int)device);
+
+    pthread_mutex_lock(&describe_lock);
+    if (!(described_devices & bit))
+        JOURNAL(VLMT_DEVICE, device, device, total_bytes, uuid, intern_string(name));
+    described_devices |= bit;
+    pthread_mutex_unlock(&describe_lock);
+}
+
+bool driver_read_memory(size_t *free_bytes, size_t *total_bytes)
+{
+    int mode = relax();
+    return restore(mode, ASK(cuMemGetInfo_v2, free_bytes, total_bytes));
+}
+
+bool driver_read_pool(void *pool, uint64_t *reserved_bytes)
+{
+    if (!cu.cuMemPoolGetAttribute)
+        return false;
+    int mode = relax();
+    return restore(mode, !cu.cuMemPoolGetAttribute(pool, CU_POOL_RESERVED_BYTES, reserved_bytes));
+}
+
+bool driver_read_graph_memory(uint32_t device, uint64_t *reserved_bytes)
+{
+    int mode = relax();
+    return restore(mode, ASK(cuDeviceGetGraphMemAttribute, (int)device, CU_GRAPH_RESERVED_BYTES,
+                             reserved_bytes));
+}
+
+void *driver_current_pool(uint32_t device)
+{
+    void *pool;
+    return ASK(cuDeviceGetMemPool, &pool, (int)device) ? pool : NULL;
+}
+
+/* cuStreamGetDevice would be shorter, but it destroys a capture even in relaxed mode. */
+void *driver_stream_context(void *stream)
+{
+    void *context;
+    return ASK(cuStreamGetCtx, stream, &context) ? context : NULL;
+}
+
+int driver_pointer_device(uint64_t address)
+{
+    int device = -1, mode = relax();
+    return restore(mode, ASK(cuPointerGetAttribute, &device, CU_POINTER_DEVICE, address)) ? device
+                                                                                          : -1;
+}
+
+int driver_is_capturing(void *stream)
+{
+    int status;
+    return ASK(cuStreamIsCapturing, stream, &status) ? status != 0 : -1;
+}
+
+int driver_is_primary_active(uint32_t device)
+{
+    unsigned flags;
+    int is_active;
+    return ASK(cuDevicePrimaryCtxGetState, (int)device, &flags, &is_active) ? is_active : -1;
+}
+
+void driver_forget(void)
+{
+    described_devices = 0;
+    describe_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}

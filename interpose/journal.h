@@ -1,0 +1,42 @@
+/* Puts the records of all threads in one order, stamped with their time and thread. */
+#pragma once
+
+#include <semaphore.h>
+
+#include "common/record.h"
+
+void journal_start_clock(void);
+uint64_t journal_time_us(void);
+
+/* The store must exist. `wake` is posted when the journal is half full. */
+void journal_open(sem_t *wake);
+
+/* From any thread. When this returns the record survives a kill. Waits for the writer if the
+ * journal is full, and does nothing once it is closed. */
+void journal_append(const struct record *record);
+
+#define JOURNAL(type_, member, ...) \
+    journal_append(&(struct record){.type = type_, .member = {__VA_ARGS__}})
+
+/* Appends a record that is all text. */
+void journal_append_text(enum vlmt_record_type type, const char *text);
+
+/* Tells the reader of the report something. A gap makes the trace incomplete. */
+__attribute__((format(printf, 2, 3))) void journal_note(bool is_gap, const char *format, ...);
+
+/* The rest is for the writer's thread. */
+
+/* Returns the position of the journal's end. If that is worth a chunk, or if `is_last`, sets
+ * *is_cut, and later records will not depend on earlier ones for their time and thread. */
+uint64_t journal_poll(bool is_last, bool *is_cut);
+
+/* Stores the chunk that holds everything up to `position`, and frees that part of the journal. */
+bool journal_retire(const void *chunk, size_t size, uint64_t position);
+
+/* Closes the journal after trouble, says so, and leaves what was written. */
+void journal_give_up(const char *reason);
+
+/* After the last chunk. */
+void journal_remove(void);
+
+void journal_forget(void);

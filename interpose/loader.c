@@ -1,0 +1,173 @@
+/* Finds symbols and objects through the dynamic loader. */
+#include "interpose/loader.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* From the linker: the tracer's first byte, and the end of its code. */
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char __etext[] __attribute__((visibility("hidden")));
+
+#if defined(__x86_64__)
+#define FIRST_GLIBC "GLIBC_2.2.5"
+#else
+#define FIRST_GLIBC "GLIBC_2.17"
+#endif
+
+/* The name "dlsym" is the tracer's own hook, so only dlvsym can find glibc's. */
+static dlsym_function *glibc_dlsym(void)
+{
+    static _Atomic(dlsym_function *) function;
+    if (!function)
+        function = (dlsym_function *)dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC);
+    return function;
+}
+
+void *loader_find(void *handle, const char *name, const char *version)
+{
+    void *symbol = version ? dlvsym(handle, name, version) : glibc_dlsym()(handle, name);
+    if (!symbol)
+        dlerror();
+    return symbol;
+}
+
+dlsym_function *loader_next_dlsym(void)
+{
+    static _Atomic(dlsym_function *) function;
+    if (!function)
+        function = (dlsym_function *)loader_find(RTLD_NEXT, "dlsym", NULL);
+    return function;
+}
+
+bool loader_is_tracer(const void *address)
+{
+    return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)__etext;
+}
+
+static void *open_loaded(const char *library)
+{
+    void *handle = *library ? dlopen(library, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!handle)
+        dlerror();
+    return handle;
+}
+
+static void *find_and_close(const char *library, const char *name, const char *version)
+{
+    void *handle = open_loaded(library);
+    if (!handle)
+        return NULL;
+    void *symbol = loader_find(handle, name, version);
+    dlclose(handle);
+    return loader_is_tracer(symbol) ? NULL : symbol;
+}
+
+void *loader_find_in(const char *library, const char *name, const char *version)
+{
+    void *symbol = find_and_close(library, name, version);
+    if (symbol)
+        loader_pin(symbol);
+    return symbol;
+}
+
+static const struct link_map *object_of(const void *address)
+{
+    Dl_info info;
+    struct link_map *object;
+    return dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;
+}
+
+const char *loader_path_of(const void *address)
+{
+    const struct link_map *object = object_of(address);
+    return object ? object->l_name : "";
+}
+
+void *loader_find_near(const void *address, const char *name, const char *version)
+{
+    return find_and_close(loader_path_of(address), name, version);
+}
+
+void loader_pin(const void *address)
+{
+    open_loaded(loader_path_of(address));
+}
+
+static int list_path(struct dl_phdr_info *object, size_t size, void *list)
+{
+    (void)size;
+    fwrite(object->dlpi_name, 1, strlen(object->dlpi_name) + 1, list);
+    return 0;
+}
+
+void *loader_find_anywhere(const char *name, const char *version)
+{
+    /* The paths are copied first: dlopen inside dl_iterate_phdr can deadlock. */
+    char *paths;
+    size_t size;
+    FILE *list = open_memstream(&paths, &size);
+    if (!list)
+        return NULL;
+    dl_iterate_phdr(list_path, list);
+    fclose(list);
+
+    void *symbol = NULL;
+    for (size_t at = 0; paths && at < size && !symbol; at += strlen(paths + at) + 1)
+        symbol = loader_find_in(paths + at, name, version);
+    free(paths);
+    return symbol;
+}
+
+bool loader_tracer_follows(const void *address)
+{
+    const struct link_map *object = object_of(address), *tracer = object_of(__ehdr_start);
+    if (!object)
+        return false;
+    const struct link_map *next = object->l_next;
+    if (next && !strncmp(next->l_name, "linux-vdso", strlen("linux-vdso")))
+        next = next->l_next;
+    return next == tracer;
+}
+
+static int find_span(struct dl_phdr_info *object, size_t size, void *argument)
+{
+    (void)size;
+    struct span *wanted = argument, span = {UINTPTR_MAX, 0};
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && start < span.start)
+            span.start = start;
+        if (segment->p_type == PT_LOAD && start + segment->p_memsz > span.end)
+            span.end = start + segment->p_memsz;
+    }
+    if (wanted->start < span.start || wanted->start >= span.end)
+        return 0;
+    *wanted = span;
+    return 1;
+}
+
+struct span loader_span_of(const void *address)
+{
+    struct span span = {(uintptr_t)address, (uintptr_t)address};
+    dl_iterate_phdr(find_span, &span);
+    return span;
+}
+
+static int read_counts(struct dl_phdr_info *object, size_t size, void *counts)
+{
+    (void)size;
+    *(struct loader_counts *)counts = (struct loader_counts){object->dlpi_adds, object->dlpi_subs};
+    return 1;
+}
+
+struct loader_counts loader_counts(void)
+{
+    struct loader_counts counts = {0};
+    dl_iterate_phdr(read_counts, &counts);
+    return counts;
+}

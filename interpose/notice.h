@@ -1,0 +1,17 @@
+/* The few lines on stderr that explain an out-of-memory failure or a bad exit, and are useful even
+ * if the trace is lost. Runs on the writer's thread. */
+#pragma once
+
+#include "common/record.h"
+#include "common/rules.h"
+
+struct notice;
+
+/* Returns NULL without memory. */
+struct notice *notice_new(const struct rules *rules);
+
+/* Takes every record, with the cursor that gave its time and thread. */
+void notice_record(struct notice *notice, const struct record *record,
+                   const struct record_cursor *cursor);
+void notice_tick(struct notice *notice, uint64_t time_us);
+void notice_exit(struct notice *notice, int status);

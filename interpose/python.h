@@ -1,0 +1,28 @@
+/* Reads the calling thread's own Python frames, without the GIL.
+ *
+ * That is safe because those frames are suspended in the call that reached the hook: they, their
+ * code objects and their `self` cannot go away until it returns. Nothing is kept but copies. */
+#pragma once
+
+#include "interpose/loader.h"
+
+struct python_frame;
+
+void python_allow(bool is_allowed);
+
+/* Looks for an interpreter, unless one is known or nothing was loaded since the last look. Call
+ * with none of our locks held. */
+void python_discover(uint64_t loads);
+
+/* The innermost frame, or NULL if the thread has none or the interpreter is not understood. */
+const struct python_frame *python_top_frame(void);
+
+/* The interpreter's own code. Valid if there is a frame. */
+struct span python_span(void);
+
+uint64_t python_fingerprint(const struct python_frame *top, uint64_t seed);
+
+/* Adds the frames under the stack `caller`, and returns the result or 0. */
+uint32_t python_intern(const struct python_frame *top, uint32_t caller);
+
+void python_forget(void);

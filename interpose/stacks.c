@@ -1,0 +1,90 @@
+/* Recognises a stack by a fingerprint of its raw frames, and names its frames only when it is new.
+ */
+#include "interpose/stacks.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "common/hash.h"
+#include "common/phase.h"
+#include "interpose/intern.h"
+#include "interpose/native.h"
+#include "interpose/python.h"
+#include "interpose/thread.h"
+
+/* A cache with no lock. Each entry is one word: the top of a fingerprint over a stack's id. */
+enum {
+    ROWS = 1 << 15,
+    WAYS = 4,
+    ID_MASK = VLMT_MAX_ID - 1
+};
+static _Atomic uint64_t cache[ROWS][WAYS];
+
+static uint32_t cache_find(uint64_t fingerprint)
+{
+    for (int way = 0; way < WAYS; way++) {
+        uint64_t entry =
+            atomic_load_explicit(&cache[fingerprint % ROWS][way], memory_order_acquire);
+        if ((entry ^ fingerprint) <= ID_MASK)
+            return entry & ID_MASK;
+    }
+    return 0;
+}
+
+static void cache_add(uint64_t fingerprint, uint32_t id)
+{
+    static _Atomic unsigned evictions;
+    _Atomic uint64_t *row = cache[fingerprint % ROWS];
+    unsigned way = 0;
+    while (way < WAYS && row[way])
+        way++;
+    row[way < WAYS ? way : evictions++ % WAYS] = (fingerprint & ~(uint64_t)ID_MASK) | id;
+}
+
+static uint32_t define(const struct python_frame *python, const struct native_stack *native)
+{
+    uint32_t stack = 0;
+    if (thread.phase) {
+        struct frame_key key = {VLMT_FRAME_PHASE,
+                                .function = intern_string(phase_names[thread.phase - 1])};
+        if (!(stack = intern_stack(0, intern_frame(&key))))
+            return 0;
+    }
+    if (python && !(stack = python_intern(python, stack)))
+        return 0;
+    return native ? native_intern(native, stack, !python) : stack;
+}
+
+static uint32_t identify(const struct python_frame *python, const struct native_stack *native)
+{
+    uint64_t fingerprint = hash_mix(1, thread.phase);
+    if (python)
+        fingerprint = python_fingerprint(python, fingerprint);
+    if (native)
+        fingerprint = native_fingerprint(native, fingerprint);
+    uint32_t id = cache_find(fingerprint);
+    if (!id && (id = define(python, native)))
+        cache_add(fingerprint, id);
+    return id;
+}
+
+uint32_t stacks_of_call(void)
+{
+    struct loader_counts counts = loader_counts();
+    python_discover(counts.loads);
+    const struct python_frame *python = python_top_frame();
+    struct native_stack native;
+    native_capture(&native, counts.unloads, python ? python_span() : (struct span){0});
+    return identify(python, &native);
+}
+
+uint32_t stacks_of_tensor(void)
+{
+    const struct python_frame *python = python_top_frame();
+    return python ? identify(python, NULL) : stacks_of_call();
+}
+
+void stacks_forget(void)
+{
+    memset((void *)cache, 0, sizeof cache);
+}

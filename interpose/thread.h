@@ -1,0 +1,45 @@
+/* What the tracer keeps for each thread, and the boundary between the program's work and ours.
+ *
+ * Locks are taken in this order, and none is held across a hooked call or a call to the loader:
+ *     start (tracer.c), devices (driver.c), pools (on_pools.c), intern (intern.c), journal. */
+#pragma once
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+struct thread {
+    uintptr_t outer_call;    /* where on the stack the outermost hook's call is, or 0 */
+    uintptr_t readable_page; /* the last that the unwinder checked */
+    uint64_t freeing;        /* the address whose free is recorded and under way */
+    uint32_t id;
+    uint16_t outer_hook;
+    uint8_t effects; /* what hooks inside the current one have recorded */
+    uint8_t phase;   /* 1 + the phase that the program set, or 0 */
+    uint8_t device;  /* from cudaSetDevice, for when the driver cannot say */
+    bool is_inside;  /* running the tracer's code: hooks pass straight through */
+};
+
+extern _Thread_local struct thread thread __attribute__((tls_model("initial-exec")));
+
+/* The program's state that the tracer's own work must not disturb. */
+struct visit {
+    int error_number, cancel_state;
+};
+
+static inline void thread_step_in(struct visit *visit)
+{
+    visit->error_number = errno;
+    thread.is_inside = true;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit->cancel_state);
+}
+
+static inline void thread_step_out(const struct visit *visit)
+{
+    thread.is_inside = false;
+    pthread_setcancelstate(visit->cancel_state, NULL);
+    errno = visit->error_number;
+}

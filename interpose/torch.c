@@ -1,0 +1,115 @@
+/* Hooks c10's two report functions. Both run under the allocator's lock for the device. */
+#include "interpose/torch.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+
+#include "interpose/driver.h"
+#include "interpose/events.h"
+#include "interpose/intern.h"
+#include "interpose/journal.h"
+#include "interpose/loader.h"
+#include "interpose/stacks.h"
+#include "interpose/tracer.h"
+
+/* A changed signature changes the name, and the hook falls silent. */
+#define REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+#define REPORT_FAILURE "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
+
+struct c10_device {
+    int8_t type, index;
+};
+enum {
+    C10_CUDA = 1
+};
+
+typedef void usage_function(void *address, int64_t change, size_t allocated, size_t reserved,
+                            struct c10_device device);
+typedef void failure_function(int64_t size, size_t allocated, size_t reserved,
+                              struct c10_device device);
+
+EXPORTED usage_function report_usage __asm__(REPORT_USAGE);
+EXPORTED failure_function report_failure __asm__(REPORT_FAILURE);
+
+struct real {
+    const char *name;
+    _Atomic(void *) function;
+    _Atomic uint64_t searched_loads;
+};
+static struct real real_usage = {.name = REPORT_USAGE}, real_failure = {.name = REPORT_FAILURE};
+static _Atomic bool has_reported;
+
+/* Python opens libc10 RTLD_LOCAL, out of RTLD_NEXT's sight. */
+static void *find(struct real *real)
+{
+    void *function = atomic_load_explicit(&real->function, memory_order_acquire);
+    uint64_t loads;
+    if (function || real->searched_loads == (loads = loader_counts().loads))
+        return function;
+    function = loader_find(RTLD_NEXT, real->name, NULL);
+    if (!function)
+        function = loader_find_anywhere(real->name, NULL);
+    if (function) {
+        loader_pin(function);
+        real->function = function;
+    } else {
+        real->searched_loads = loads;
+    }
+    return function;
+}
+
+void torch_discover(void)
+{
+    find(&real_usage);
+}
+
+bool torch_is_loaded(void)
+{
+    return has_reported || real_usage.function;
+}
+
+static void record_usage(uintptr_t address, int64_t change, struct c10_device where)
+{
+    if (change < 0 && tracer_is_on()) {
+        JOURNAL(VLMT_TENSOR_FREE, tensor, address, 0, 0, 0);
+    } else if (change > 0 && tracer_start()) {
+        if (!has_reported)
+            has_reported = true;
+        uint32_t device = driver_valid_device(where.index);
+        driver_describe(device);
+        JOURNAL(VLMT_TENSOR, tensor, address, (uint64_t)change, device, stacks_of_tensor());
+    }
+}
+
+void report_usage(void *address, int64_t change, size_t allocated, size_t reserved,
+                  struct c10_device device)
+{
+    usage_function *real = (usage_function *)real_usage.function;
+    if (!thread.is_inside && (device.type == C10_CUDA || !real)) {
+        struct visit visit;
+        thread_step_in(&visit);
+        if (device.type == C10_CUDA)
+            record_usage((uintptr_t)address, change, device);
+        real = (usage_function *)find(&real_usage);
+        thread_step_out(&visit);
+    }
+    if (real)
+        real(address, change, allocated, reserved, device);
+}
+
+void report_failure(int64_t size, size_t allocated, size_t reserved, struct c10_device device)
+{
+    failure_function *real = (failure_function *)real_failure.function;
+    if (!thread.is_inside) {
+        struct visit visit;
+        thread_step_in(&visit);
+        if (device.type == C10_CUDA && tracer_start())
+            events_record_failure(
+                (struct request){VLMT_TORCH, (size_t)size, driver_valid_device(device.index), NULL},
+                CUDA_OUT_OF_MEMORY, intern_string("PyTorch's allocator"), stacks_of_tensor());
+        real = (failure_function *)find(&real_failure);
+        thread_step_out(&visit);
+    }
+    if (real)
+        real(size, allocated, reserved, device);
+}
