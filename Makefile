@@ -23,7 +23,7 @@ ANALYZER := $(call objects,analyzer/*.c analyzer/*/*.c)
 # libsupc++ is there for its demangler, which is plain C.
 DEMANGLER := -l:libsupc++.a
 
-.PHONY: all deps demo test lint clean
+.PHONY: all deps test lint clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/libvlmtrace.so $(BUILD)/vlmtrace

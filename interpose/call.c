@@ -4,6 +4,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "interpose/driver.h"
+#include "interpose/events.h"
 #include "interpose/intern.h"
 #include "interpose/journal.h"
 #include "interpose/tracer.h"
@@ -50,11 +52,13 @@ int call_end(struct call *call)
         journal_append(&(struct record){.type = VLMT_FREE_FAILED});
     if (call->has_recorded_free)
         thread.freeing = 0;
+    if (call->status == CUDA_OUT_OF_MEMORY && call_is_outermost(call))
+        events_failure(call, (struct request){VLMT_UNSIZED, 0, driver_device(), NULL});
     if (has_new_miss && tracer_is_on())
         note_misses();
 
     thread.effects |= call->outer_effects;
-    if (thread.outer_call == (uintptr_t)call)
+    if (call_is_outermost(call))
         thread.outer_call = 0;
     thread_step_out(&call->visit);
     return call->status;

@@ -35,6 +35,11 @@ struct call {
 void call_begin(struct call *call, enum hook hook, void *target);
 int call_end(struct call *call);
 
+static inline bool call_is_outermost(const struct call *call)
+{
+    return thread.outer_call == (uintptr_t)call;
+}
+
 /* Returns true if this hook is the one to record `effect`, starting the trace if need be. */
 bool call_claim(enum effect effect);
 

@@ -14,7 +14,6 @@ void on_vmm_create(struct call *call, const void *out, size_t size,
 void on_mapping(struct call *call, enum vlmt_record_type type, uint64_t address, size_t size,
                 uint64_t handle);
 void on_reserve(struct call *call, size_t size);
-void on_status(struct call *call);
 
 struct request {
     enum vlmt_memory memory;

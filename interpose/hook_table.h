@@ -6,7 +6,8 @@
  *     RUNTIME(name, parameters, arguments, before, after)
  *
  * The _P forms have a twin, with the suffix _ptsz, for per-thread default streams. `call` is the
- * call in progress. The exports that take 32-bit sizes are left alone. */
+ * call in progress. Any call that runs out of memory is recorded, even with nothing to do before or
+ * after it. The exports that take 32-bit sizes are left alone. */
 #pragma once
 
 #include "interpose/cuda_types.h"
@@ -51,7 +52,7 @@
     RUNTIME(cudaMallocManaged, (void *out, size_t size, unsigned flags), (out, size, flags), ,     \
         on_alloc(call, VLMT_MANAGED, out, size))                                                   \
     RUNTIME(cudaFree, (void *address), (address),                                                  \
-        on_free(call, VLMT_SPACE_DEVICE, (uintptr_t)address), on_status(call))                     \
+        on_free(call, VLMT_SPACE_DEVICE, (uintptr_t)address), )                                    \
     RUNTIME(cudaMemGetInfo, (size_t *available, size_t *total), (available, total), ,              \
         on_query(call, available, total))                                                          \
                                                                                                    \
@@ -143,13 +144,14 @@
         on_free(call, VLMT_SPACE_HANDLE, handle), )                                                \
     DRIVER(cuMemMap, , 10020,                                                                      \
         (uint64_t address, size_t size, size_t offset, uint64_t handle, uint64_t flags),           \
-        (address, size, offset, handle, flags), , on_mapping(call, VLMT_MAP, address, size, handle))\
+        (address, size, offset, handle, flags), ,                                                  \
+        on_mapping(call, VLMT_MAP, address, size, handle))                                         \
     DRIVER(cuMemUnmap, , 10020, (uint64_t address, size_t size), (address, size), ,                \
         on_mapping(call, VLMT_UNMAP, address, size, 0))                                            \
     DRIVER(cuMemRetainAllocationHandle, , 11000, (uint64_t *out, void *address), (out, address), , \
         on_mapping(call, VLMT_RETAIN, (uintptr_t)address, 0, call->status ? 0 : *out))             \
     DRIVER(cuMemSetAccess, , 10020, (uint64_t address, size_t size, const void *who, size_t count),\
-        (address, size, who, count), , on_status(call))                                            \
+        (address, size, who, count), , )                                                           \
                                                                                                    \
     /* Stream capture and graphs */                                                                \
     DRIVER_P(cuStreamBeginCapture, , 10000, (void *stream), (stream), , on_capture(call, stream))  \
@@ -170,9 +172,9 @@
         (void *out, void *graph, const void *after, const void *edges, size_t count, int *node),   \
         (out, graph, after, edges, count, node), , on_graph_node(call, node))                      \
     DRIVER(cuGraphInstantiateWithFlags, , 11040, (void *out, void *graph, uint64_t flags),         \
-        (out, graph, flags), , on_status(call))                                                    \
+        (out, graph, flags), , )                                                                   \
     DRIVER_P(cuGraphInstantiateWithParams, , 12000, (void *out, void *graph, void *options),       \
-        (out, graph, options), , on_status(call))                                                  \
+        (out, graph, options), , )                                                                 \
     DRIVER_P(cuGraphUpload, , 11010, (void *graph, void *stream), (graph, stream), ,               \
         on_graph_launch(call, stream))                                                             \
     DRIVER_P(cuGraphLaunch, , 10000, (void *graph, void *stream), (graph, stream), ,               \
@@ -182,7 +184,7 @@
         on_capture(call, stream))                                                                  \
     RUNTIME_P(cudaStreamEndCapture, (void *stream, void *out), (stream, out), ,                    \
         on_capture_end(call, stream))                                                              \
-    RUNTIME_P(cudaGraphLaunch, (void *graph, void *stream), (graph, stream), , on_status(call))    \
+    RUNTIME_P(cudaGraphLaunch, (void *graph, void *stream), (graph, stream), , )                   \
                                                                                                    \
     /* Contexts */                                                                                 \
     DRIVER(cuCtxCreate, _v2, 3020, (void **out, unsigned flags, int device), (out, flags, device), \
@@ -206,18 +208,15 @@
     RUNTIME(cudaDeviceReset, (void), (), on_runtime_reset_begin(call), on_runtime_reset(call))     \
                                                                                                    \
     /* Calls that take memory of no stated size, and matter only when they fail */                 \
-    DRIVER(cuCtxSetLimit, , 3010, (int limit, size_t value), (limit, value), , on_status(call))    \
-    DRIVER(cuModuleLoad, , 2000, (void *out, const char *path), (out, path), , on_status(call))    \
-    DRIVER(cuModuleLoadData, , 2000, (void *out, const void *image), (out, image), ,               \
-        on_status(call))                                                                           \
-    DRIVER(cuModuleLoadFatBinary, , 2000, (void *out, const void *image), (out, image), ,          \
-        on_status(call))                                                                           \
+    DRIVER(cuCtxSetLimit, , 3010, (int limit, size_t value), (limit, value), , )                   \
+    DRIVER(cuModuleLoad, , 2000, (void *out, const char *path), (out, path), , )                   \
+    DRIVER(cuModuleLoadData, , 2000, (void *out, const void *image), (out, image), , )             \
+    DRIVER(cuModuleLoadFatBinary, , 2000, (void *out, const void *image), (out, image), , )        \
     DRIVER(cuModuleLoadDataEx, , 2010,                                                             \
         (void *out, const void *image, unsigned count, void *options, void *values),               \
-        (out, image, count, options, values), , on_status(call))                                   \
+        (out, image, count, options, values), , )                                                  \
     DRIVER(cuLibraryLoadData, , 12000,                                                             \
         (void *out, const void *image, void *a, void *b, unsigned n, void *c, void *d, unsigned m),\
-        (out, image, a, b, n, c, d, m), , on_status(call))                                         \
-    DRIVER(cuLibraryGetModule, , 12000, (void *out, void *library), (out, library), ,              \
-        on_status(call))
+        (out, image, a, b, n, c, d, m), , )                                                        \
+    DRIVER(cuLibraryGetModule, , 12000, (void *out, void *library), (out, library), , )
 /* clang-format on */

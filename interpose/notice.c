@@ -22,7 +22,8 @@ enum {
 struct notice {
     struct ledger *ledger;
     char text[2048];
-    bool is_pending; /* `text` tells of a failure that may yet be retried */
+    bool is_pending;   /* `text` tells of a failure that may yet be retried */
+    bool is_explained; /* a failure was printed, and its thread has got no memory since */
     uint64_t pending_thread, pending_time_us;
     uint64_t debt_us;
     struct usage peaks[VLMT_MAX_DEVICES];
@@ -80,8 +81,10 @@ static void print(struct notice *notice)
 static void print_failure(struct notice *notice, uint64_t time_us)
 {
     notice->is_pending = false;
-    if (os_rate_allows(&notice->debt_us, time_us, QUIET_TIME_US, QUIET_TIME_US))
+    if (os_rate_allows(&notice->debt_us, time_us, QUIET_TIME_US, QUIET_TIME_US)) {
+        notice->is_explained = true;
         print(notice);
+    }
 }
 
 static void describe_failure(struct notice *notice, const struct record *record, uint64_t thread)
@@ -122,7 +125,7 @@ static void see_failure(struct notice *notice, const struct record *record,
 static void see_allocation(struct notice *notice, uint64_t device, uint64_t thread)
 {
     if (thread == notice->pending_thread)
-        notice->is_pending = false;
+        notice->is_pending = notice->is_explained = false;
     notice->is_reading_fresh = false;
     const struct usage *usage = &notice->ledger->devices[device].usage;
     if (usage_exceeds(usage, &notice->peaks[device]))
@@ -153,7 +156,7 @@ void notice_tick(struct notice *notice, uint64_t time_us)
 
 void notice_exit(struct notice *notice, int status)
 {
-    if (!status)
+    if (!status || (notice->is_explained && !notice->is_pending))
         return;
     if (notice->is_pending) {
         print(notice);

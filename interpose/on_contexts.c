@@ -22,7 +22,8 @@ void on_context(struct call *call, void *const *out, int ordinal, bool is_primar
     if (ordinal < 0 || ordinal >= VLMT_MAX_DEVICES)
         return;
     uint32_t device = (uint32_t)ordinal;
-    if (call->status == CUDA_OUT_OF_MEMORY)
+    /* A runtime call that needed the context knows what was asked for, and records it itself. */
+    if (call->status == CUDA_OUT_OF_MEMORY && call_is_outermost(call))
         events_failure(call, (struct request){VLMT_UNSIZED, 0, device, NULL});
     if (call->status || !out || !tracer_start())
         return;

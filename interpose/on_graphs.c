@@ -55,9 +55,7 @@ bool graphs_take_allocation(const struct call *call, void *stream)
 
 void on_graph_node(struct call *call, const int *node_type)
 {
-    if (call->status)
-        on_status(call);
-    else if (!node_type || *node_type == CU_GRAPH_ALLOC_NODE)
+    if (!call->status && (!node_type || *node_type == CU_GRAPH_ALLOC_NODE))
         graphs.has_memory_nodes = true;
 }
 
@@ -73,9 +71,7 @@ static void refresh(uint32_t device)
 
 void on_graph_launch(struct call *call, void *stream)
 {
-    if (call->status)
-        on_status(call);
-    else if (graphs.has_memory_nodes)
+    if (!call->status && graphs.has_memory_nodes)
         refresh(driver_valid_device(contexts_device_of_stream(stream)));
 }
 

@@ -101,9 +101,7 @@ void on_vmm_create(struct call *call, const void *out, size_t size,
 void on_mapping(struct call *call, enum vlmt_record_type type, uint64_t address, size_t size,
                 uint64_t handle)
 {
-    if (call->status)
-        on_status(call);
-    else if (tracer_is_on())
+    if (!call->status && tracer_is_on())
         JOURNAL(type, map, address, size, handle);
 }
 
@@ -111,12 +109,6 @@ void on_reserve(struct call *call, size_t size)
 {
     if (call->status)
         events_failure(call, (struct request){VLMT_ADDRESSES, size, driver_device(), NULL});
-}
-
-void on_status(struct call *call)
-{
-    if (call->status == CUDA_OUT_OF_MEMORY)
-        events_failure(call, (struct request){VLMT_UNSIZED, 0, driver_device(), NULL});
 }
 
 void events_forget(void)

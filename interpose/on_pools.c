@@ -71,10 +71,8 @@ static void learn(void *handle, enum vlmt_memory memory, int device)
 
 void on_pool_create(struct call *call, void *const *out, const struct cu_properties *where)
 {
-    if (call->status || !out || !where) {
-        on_status(call);
+    if (call->status || !out || !where)
         return;
-    }
     bool is_on_device = where->location_type == CU_LOCATION_DEVICE;
     enum vlmt_memory memory = is_on_device ? VLMT_POOLED : VLMT_POOLED_HOST;
     learn(*out, where->type == CU_ALLOCATION_MANAGED ? VLMT_MANAGED : memory,

@@ -20,9 +20,7 @@ static _Atomic uint64_t debts_us[VLMT_MAX_DEVICES];
 
 void on_query(struct call *call, const size_t *free_bytes, const size_t *total_bytes)
 {
-    if (call->status) {
-        on_status(call);
-    } else if (free_bytes && total_bytes && call_claim(EFFECT_READING)) {
+    if (!call->status && free_bytes && total_bytes && call_claim(EFFECT_READING)) {
         uint32_t device = driver_device();
         driver_describe(device);
         pools_refresh();

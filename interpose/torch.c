@@ -12,7 +12,8 @@
 #include "interpose/stacks.h"
 #include "interpose/tracer.h"
 
-/* A changed signature changes the name, and the hook falls silent. */
+/* A changed signature changes the name, and the hook falls silent. Unlike CUDA's, these are
+ * exported with no version, so that they serve however libc10 was linked. */
 #define REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 #define REPORT_FAILURE "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
 

@@ -45,7 +45,8 @@ void find_no_headroom(struct postmortem *report, const struct failure *failure,
              BYTES(cache_bytes), percent_of_gpu(cache_bytes, gpu));
     EVIDENCE(finding, "After it, the weights and the context, %s (%u%%) was left.",
              BYTES(room_bytes), percent_of_gpu(room_bytes, gpu));
-    EVIDENCE(finding, "The request that failed was for only %s.", BYTES(failure->bytes));
+    EVIDENCE(finding, "A smaller cache would have left room for the request, %s.",
+             BYTES(failure->bytes));
     uint64_t missing_bytes = shortfall_bytes(failure, gpu);
     FIX(finding,
         "Shrink the KV cache by %s or more: lower the engine's memory fraction or, where the "
