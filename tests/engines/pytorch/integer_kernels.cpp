@@ -128,11 +128,19 @@ void after(const at::RecordFunction &function, at::ObserverContext *context)
 }
 
 // The real one reads its output's length back from a kernel, too early for `after` to help.
+// A large mask that only repeats a small one (by `expand`) still gets the true length.
 at::Tensor nonzero(const at::Tensor &tensor)
 {
-    if (!is_small_integer(tensor))
-        return tensor.new_empty({0, tensor.dim()}, at::kLong);
-    return host_view(tensor).nonzero().to(tensor.device());
+    if (is_small_integer(tensor))
+        return host_view(tensor).nonzero().to(tensor.device());
+    at::Tensor distinct = tensor;
+    for (int64_t dimension = 0; dimension < tensor.dim(); dimension++)
+        if (tensor.stride(dimension) == 0)
+            distinct = distinct.narrow(dimension, 0, 1);
+    int64_t length = 0;
+    if (is_small_integer(distinct) && distinct.numel())
+        length = host_view(distinct).nonzero().size(0) * (tensor.numel() / distinct.numel());
+    return tensor.new_empty({length, tensor.dim()}, at::kLong);
 }
 
 struct Silence : c10::WarningHandler {

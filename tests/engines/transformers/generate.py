@@ -16,7 +16,12 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 import qwen2_vl
 import torch
 from PIL import Image
-from transformers import AutoImageProcessor, DynamicCache, Qwen2VLForConditionalGeneration
+from transformers import (
+    AutoImageProcessor,
+    BatchFeature,
+    DynamicCache,
+    Qwen2VLForConditionalGeneration,
+)
 
 TEXT_TOKEN = 1000
 NEW_TOKENS = 4
@@ -32,9 +37,9 @@ def parse_arguments():
 
 def make_inputs(request, processor):
     if "x" not in request:
-        return {"input_ids": torch.full((1, int(request)), TEXT_TOKEN)}
+        return BatchFeature({"input_ids": torch.full((1, int(request)), TEXT_TOKEN)})
     image = Image.new("RGB", tuple(map(int, request.split("x"))))
-    inputs = dict(processor(images=[image], return_tensors="pt"))
+    inputs = processor(images=[image], return_tensors="pt")
     placeholders = [qwen2_vl.IMAGE_TOKEN] * (int(inputs["image_grid_thw"].prod()) // 4)
     tokens = [qwen2_vl.VISION_START, *placeholders, qwen2_vl.VISION_END] + [TEXT_TOKEN] * 16
     inputs["input_ids"] = torch.tensor([tokens])
@@ -43,21 +48,30 @@ def make_inputs(request, processor):
 
 
 def answer(model, inputs, cache):
-    inputs = {name: tensor.to("cuda") for name, tensor in inputs.items()}
+    inputs = inputs.to("cuda")
     mask = torch.ones_like(inputs["input_ids"])
     model.generate(**inputs, attention_mask=mask, past_key_values=cache, max_new_tokens=NEW_TOKENS)
 
 
-def print_account(model, caches):
-    def size(tensors):
-        return sum(tensor.nbytes for tensor in tensors if tensor is not None)
+def own_bytes(tensors):
+    return sum(tensor.nbytes for tensor in tensors)
 
-    layers = [layer for cache in caches for layer in cache.layers]
-    print("weights_bytes", size(model.parameters()))
-    print("vision_weights_bytes", size(model.model.visual.parameters()))
-    print("kv_cache_bytes", sum(size([layer.keys, layer.values]) for layer in layers))
+
+def block_bytes(tensors):
+    """The allocator's blocks that hold these tensors: each may be up to 1 MiB larger."""
+    segments = torch.cuda.memory_snapshot()
+    sizes = {block["address"]: block["size"] for part in segments for block in part["blocks"]}
+    return sum(sizes[tensor.data_ptr()] for tensor in tensors if tensor.numel())
+
+
+def print_account(model, caches):
+    layers = [layer for cache in caches for layer in cache.layers if layer.keys is not None]
+    kv_cache = [tensor for layer in layers for tensor in (layer.keys, layer.values)]
+    print("weights_bytes", own_bytes(model.parameters()))
+    print("vision_weights_bytes", own_bytes(model.model.visual.parameters()))
+    print("kv_cache_bytes", own_bytes(kv_cache))
+    print("kv_cache_block_bytes", block_bytes(kv_cache))
     print("max_memory_allocated", torch.cuda.max_memory_allocated())
-    print("max_memory_reserved", torch.cuda.max_memory_reserved())
     print("tensors", torch.cuda.memory_stats()["allocation.all.allocated"], flush=True)
 
 

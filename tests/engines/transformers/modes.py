@@ -8,6 +8,8 @@ def compute_with_integers():
     numbers += 1
     evens = numbers[numbers % 2 == 0]
     print("sum_of_repeated_evens", evens.repeat_interleave(evens).sum().item())
+    rows = torch.zeros(10, 1 << 20, device="cuda")
+    print("selected", rows[(numbers > 7).unsqueeze(1).expand_as(rows)].numel())
 
 
 def capture_a_graph():

@@ -22,6 +22,9 @@ class NativeAllocator(harness.EngineTestCase):
         expected = sum(even * even for even in range(2, 11, 2))
         self.assertEqual(self.engine.facts["sum_of_repeated_evens"], expected)
 
+    def test_an_expanded_mask_selects_the_true_number_of_elements(self):
+        self.assertEqual(self.engine.facts["selected"], 3 << 20)
+
     def test_a_graphs_segments_stay_its_own_after_their_tensors_are_freed(self):
         reported = harness.phases(self.engine.report(at="peak")).get("cuda_graphs", 0)
         self.assert_within_one_percent(reported, self.engine.facts["graph_bytes"])

@@ -10,7 +10,11 @@ from tests.engines.pytorch import simulate
 ENGINE = "transformers"
 HERE = Path(__file__).parent
 TIGHT_GPU = "17.5GiB"  # 15.4 GiB of weights, and room for a small request
-SMALL_IMAGE, LARGE_IMAGE, LONG_PROMPT = "1280x720", "4000x3000", "30000"
+LARGE_IMAGE, LONG_PROMPT = "4000x3000", "30000"
+
+# PyTorch pads a tensor of up to 1 MiB by under 512 bytes, and a larger one by up to 1 MiB. The
+# report counts the padding. The first image's KV tensors are below that line, the second's above.
+SMALL_IMAGE, MEDIUM_IMAGE = "800x600", "1280x720"
 
 
 @functools.cache
@@ -56,7 +60,7 @@ class OutOfMemory(Scenario):
         self.assertIn("torch.OutOfMemoryError", self.engine.stderr)
         report = self.engine.report()
         self.assertEqual(report["outcome"], "oom")
-        self.assertIn(report["failure"]["phase"], self.failing_phases)
+        self.assertEqual(report["failure"]["phase"], self.failing_phase)
 
     def test_failure_has_the_frames_of_the_traceback(self):
         stack = self.engine.report()["failure"]["stack"]
@@ -70,14 +74,19 @@ class OutOfMemory(Scenario):
         weights = sum(phases.get(f"{part}weights", 0) for part in ("", "vision_", "llm_"))
         self.assert_within_one_percent(weights, self.own["weights_bytes"])
 
-    def test_kv_cache_matches_the_caches_tensors(self):
+    def test_kv_cache_equals_the_blocks_of_the_caches_tensors(self):
         reported = harness.phases(self.engine.report()).get("kv_cache", 0)
-        self.assert_within_one_percent(reported, self.own["kv_cache_bytes"])
+        self.assertEqual(reported, self.own["kv_cache_block_bytes"])
+        self.assertGreater(reported, 0)
 
 
 class VisionSpike(OutOfMemory):
     arguments = (SMALL_IMAGE, LARGE_IMAGE)
-    failing_phases = ("vision_activations",)
+    failing_phase = "vision_activations"
+
+    def test_kv_cache_matches_the_caches_tensors(self):
+        reported = harness.phases(self.engine.report()).get("kv_cache", 0)
+        self.assert_within_one_percent(reported, self.own["kv_cache_bytes"])
 
     def test_cause_is_a_vision_spike(self):
         self.assertEqual(harness.finding_ids(self.engine.report())[:1], ["vision-spike"])
@@ -101,8 +110,8 @@ class LongPrompt(OutOfMemory, harness.EngineTestCase):
     """Also loads the model the other way, with .to(), whose frames tell the two towers apart."""
 
     name = "long-prompt"
-    arguments = ("--move", SMALL_IMAGE, LONG_PROMPT)
-    failing_phases = ("llm_activations",)
+    arguments = ("--move", MEDIUM_IMAGE, LONG_PROMPT)
+    failing_phase = "llm_activations"
 
     def test_vision_is_not_blamed(self):
         self.assertNotIn("vision-spike", harness.finding_ids(self.engine.report()))
