@@ -99,6 +99,7 @@ class LargeImage(VisionSpike, harness.EngineTestCase):
 class ExpandableSegments(VisionSpike, harness.EngineTestCase):
     name = "expandable-segments"
     allocator = "expandable_segments:True"
+    gpus = "17GiB"  # fails sooner, with the encoder holding under a tenth of the GPU
 
     def test_memory_came_in_pages(self):
         largest_page_bytes = 20 << 20
