@@ -25,7 +25,8 @@ preload_program = $(eval $(call preload_rule,$1,$2,$3,$4))
 
 $(foreach name,lookup plugin_host run_local,$(call preload_program,$(name),$(name)))
 
-$(foreach name,churn devices driver_memory endings graphs guest phases pools virtual_memory workers,\
+$(foreach name,churn devices driver_memory endings graphs guest phases pools unwinding \
+	virtual_memory workers,\
 	$(call preload_program,$(name),$(name),$(PRELOAD_DRIVER)))
 $(foreach name,driver_memory graphs,\
 	$(call preload_program,$(name).per_thread,$(name),$(PRELOAD_DRIVER),$(PER_THREAD)))

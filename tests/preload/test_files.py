@@ -1,6 +1,7 @@
 """Where traces go, who may read them, and what the tracer says on stderr."""
 
 import os
+import signal
 import stat
 
 from tests.preload.case import PreloadTestCase
@@ -58,8 +59,9 @@ class Messages(PreloadTestCase):
         run = self.play("endings", "no_failure", 0)
         self.assertEqual((run.stdout, run.stderr), ("", f"vlmtrace: tracing to {run.traces[0]}\n"))
 
-    def test_a_recovered_failure_prints_nothing_more(self):
-        self.assertEqual(len(self.play("endings", "retry", 0).tracer_lines), 1)
+    def test_a_failed_call_is_told_before_the_program_can_abort(self):
+        text = self.last_words(self.play("endings", "failure", "abort", status=-signal.SIGABRT))
+        self.assertIn("cuMemAlloc", text)
 
     def test_an_oom_gives_the_request_and_the_totals_by_phase(self):
         text = self.last_words(self.play("phases", "out_of_memory", status=1, gpus="2000MiB"))

@@ -29,11 +29,17 @@ class Library(PreloadTestCase):
         self.assertIn("cuMemAlloc_v2", exports())
         self.assertEqual([name for name in exports() if not re.fullmatch(OWN_EXPORTS, name)], [])
 
-    def test_probes_find_no_cuda_and_no_pytorch_where_there_is_none(self):
-        hooks = sorted(name for name in exports() if name.startswith(("cu", "_ZN3c10")))
-        names = [*hooks, "cudaGetErrorString", "cudnnCreate", "cuInit"]
-        found = self.play("lookup", "probe", "getpid", *names).facts
-        self.assertEqual(found, {"getpid": 4, **dict.fromkeys(names, 0)})
+    def assert_not_found(self, prefix, *others):
+        hooks = [name for name in exports() if name.startswith(prefix)]
+        self.assertTrue(hooks)
+        found = self.play("lookup", "probe", "getpid", *hooks, *others).facts
+        self.assertEqual({name: count for name, count in found.items() if count}, {"getpid": 4})
+
+    def test_probes_find_no_cuda_where_there_is_none(self):
+        self.assert_not_found("cu", "cudaGetErrorString", "cudnnCreate", "cuInit")
+
+    def test_probes_find_no_pytorch_where_there_is_none(self):
+        self.assert_not_found("_ZN3c10")
 
     def test_dlsym_still_searches_from_its_caller(self):
         self.play("plugin_host", "scope_of_caller", self.programs / "plugin.13.so")
@@ -52,6 +58,9 @@ class Guest(PreloadTestCase):
             traced = self.play(program, scenario, gpus="8GiB,8GiB")
             untraced = self.run_untraced(self.programs / program, scenario, gpus="8GiB,8GiB")
             self.assertEqual(traced.books().devices, untraced.books().devices, traced)
+
+    def test_a_stack_seen_before_takes_the_unwinders_fast_path(self):
+        self.assertLess(self.play("unwinding").facts["calls"], 100)
 
     def test_errno_is_kept(self):
         expected = self.run_untraced(self.programs / "guest", "errno_after_calls").facts

@@ -47,8 +47,12 @@ class Tensors(PreloadTestCase):
         self.assertEqual((report["outcome"], report["failure"]), ("ok", None))
 
     def test_a_tensor_from_the_cache_recovers_a_failed_call(self):
-        report = self.outcome_of("served_from_the_cache", status=3)
+        report = self.outcome_of("served_from_the_cache", 3, status=3)
         self.assertEqual((report["outcome"], report["failure"]), ("failed", None))
+
+    def test_a_failed_call_that_the_allocator_recovers_from_prints_nothing(self):
+        run = self.play(*self.command(), "served_from_the_cache", 0)
+        self.assertEqual(len(run.tracer_lines), 1, run.stderr)
 
     def test_a_server_that_hangs_is_explained_while_it_runs(self):
         run = self.pause(*self.command(), "hangs_after_failing")

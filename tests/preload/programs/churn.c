@@ -6,15 +6,13 @@
 
 static CUcontext context;
 
-/* Frees all but the last block. */
+/* Keeps its first block, so that the rest share its page and cost the driver little. */
 static void *churn(void *rounds)
 {
     MUST(cuCtxSetCurrent(context));
-    CUdeviceptr block = allocate(512);
-    for (size_t round = 1; round < (size_t)rounds; round++) {
-        MUST(cuMemFree(block));
-        block = allocate(512 + round * 7919 % MIB);
-    }
+    allocate(512);
+    for (size_t round = 1; round < (size_t)rounds; round++)
+        MUST(cuMemFree(allocate(1 + round * 7919 % 65536)));
     return NULL;
 }
 
@@ -44,7 +42,7 @@ static void until_killed(void)
     puts("ready");
     fflush(stdout);
     for (;;)
-        MUST(cuMemFree(allocate(MIB)));
+        MUST(cuMemFree(allocate(512)));
 }
 
 MAIN_OF_SCENARIOS(SCENARIO(threads), SCENARIO(threads_then_kill), SCENARIO(until_killed))

@@ -150,9 +150,10 @@ static void allocate_and_free(void)
     MUST(cuMemFree(allocate(MIB)));
 }
 
-/* The handler is registered first, so it runs after any that the tracer registers at first use. */
+/* The handler runs after any that the tracer registers at first use, and before the driver's. */
 static void calls_during_exit(void)
 {
+    MUST(cuInit(0));
     MUST(atexit(allocate_and_free));
     start();
     end();

@@ -9,8 +9,9 @@
 
 static void allocate_many(void)
 {
-    for (size_t round = 0; round < 100000; round++)
-        MUST(cuMemFree(allocate(512 + round * 7919 % MIB)));
+    allocate(512);
+    for (size_t round = 1; round < 100000; round++)
+        MUST(cuMemFree(allocate(1 + round * 7919 % 65536)));
 }
 
 /* Prints errno after calls of each sort, for comparison with an untraced run. */

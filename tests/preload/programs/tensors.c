@@ -121,7 +121,7 @@ static void served_from_the_cache(void)
     MUST(cuMemAlloc(&block, free_bytes() - 4 * MIB));
     EXPECT(cuMemAlloc(&block, 20 * MIB), CUDA_ERROR_OUT_OF_MEMORY);
     tensor(20, 20);
-    exit(3);
+    exit(number_argument(0));
 }
 
 MAIN_OF_SCENARIOS(SCENARIO(carve), SCENARIO(on_the_cpu), SCENARIO(on_both), SCENARIO(out_of_memory),

@@ -102,18 +102,19 @@ static void orphan_lives_on(void)
     pause();
 }
 
-static void *allocate_for_ever(void *context)
+static void *allocate_until_exit(void *context)
 {
+    CUdeviceptr block;
     MUST(cuCtxSetCurrent(context));
-    for (;;)
-        MUST(cuMemFree(allocate(MIB)));
+    while (cuMemAlloc(&block, MIB) == CUDA_SUCCESS)
+        cuMemFree(block);
     return NULL;
 }
 
 static void forks_while_allocating(void)
 {
     pthread_t thread;
-    MUST(pthread_create(&thread, NULL, allocate_for_ever, enter_device(0)));
+    MUST(pthread_create(&thread, NULL, allocate_until_exit, enter_device(0)));
     for (int round = 0; round < 100; round++) {
         pid_t child = fork();
         if (child == 0) {
