@@ -45,6 +45,7 @@ static void connect_once(void)
         resolver = look_up("cuGetProcAddress", RESOLVER_SINCE, CU_GET_PROC_ADDRESS_DEFAULT);
     if (!resolver)
         return;
+    look_up("", 0, CU_GET_PROC_ADDRESS_DEFAULT); /* NVIDIA's runtime asks for this too */
     CURRENT_ENTRY_POINTS(LOOK_UP, LOOK_UP_BOTH)
     SUPERSEDED_ENTRY_POINTS(LOOK_UP, LOOK_UP_BOTH)
     sim_driver.cuDriverGetVersion(&driver_version);
