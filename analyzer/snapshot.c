@@ -98,7 +98,7 @@ static void take(struct watch *watch, const struct replay_gpu *gpu, uint64_t tim
     gather_holders(snapshot, gpu);
 }
 
-/* An allocation with no stage of its own belongs to the stage that is under way. */
+/* A stage lasts from one of its allocations until the next of another stage. */
 static void see_growth(struct watch *watch, const struct step *step, uint64_t stack, uint64_t bytes)
 {
     struct gpu_snapshot *snapshot = watch->snapshot;
@@ -106,9 +106,7 @@ static void see_growth(struct watch *watch, const struct step *step, uint64_t st
     uint64_t used_bytes = usage_in_use(&usage);
     struct label label = ledger_label(step->process->ledger, stack, step->thread);
 
-    if (!snapshot->stages.count ||
-        (label.stage != STAGE_OTHER &&
-         label.stage != snapshot->stages.items[watch->stage_row].stage)) {
+    if (!snapshot->stages.count || label.stage != snapshot->stages.items[watch->stage_row].stage) {
         end_stage(watch, snapshot->stages.count && used_bytes > bytes ? used_bytes - bytes : 0);
         size_t row = 0;
         while (row < snapshot->stages.count && snapshot->stages.items[row].stage != label.stage)

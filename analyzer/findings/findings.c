@@ -52,6 +52,14 @@ bool is_fragmented(const struct failure *failure, const struct gpu_snapshot *gpu
            percent_of_gpu(cached_bytes, gpu) >= 5;
 }
 
+uint64_t room_after_weights(const struct gpu_snapshot *gpu)
+{
+    uint64_t bytes = gpu->free_bytes + gpu->usage.held_bytes;
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        bytes -= phase_is_weights(phase) ? gpu->usage.phase_bytes[phase] : 0;
+    return bytes;
+}
+
 unsigned percent_of_gpu(uint64_t bytes, const struct gpu_snapshot *gpu)
 {
     double percent = gpu->total_bytes ? 100.0 * (double)bytes / (double)gpu->total_bytes : 0;

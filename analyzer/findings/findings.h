@@ -36,4 +36,7 @@ bool is_crowded_out(const struct failure *failure, const struct gpu_snapshot *gp
 bool is_fragmented(const struct failure *failure, const struct gpu_snapshot *gpu,
                    uint64_t need_bytes);
 
+/* What the weights and the context leave of the GPU. */
+uint64_t room_after_weights(const struct gpu_snapshot *gpu);
+
 unsigned percent_of_gpu(uint64_t bytes, const struct gpu_snapshot *gpu);

@@ -26,11 +26,7 @@ void find_no_headroom(struct postmortem *report, const struct failure *failure,
     FOR_EACH (holder, gpu->holders)
         cache_bytes += is_set_aside(holder) ? holder->bytes : 0;
 
-    /* What the weights, the cache and the context leave for everything that comes and goes. */
-    uint64_t room_bytes = gpu->free_bytes + gpu->usage.held_bytes - cache_bytes;
-    for (int other = 0; other < PHASE_COUNT; other++)
-        room_bytes -= phase_is_weights(other) ? gpu->usage.phase_bytes[other] : 0;
-
+    uint64_t room_bytes = room_after_weights(gpu) - cache_bytes;
     bool is_ordinary = phase != PHASE_KV_CACHE && !phase_is_weights(phase) &&
                        percent_of_gpu(failure->bytes, gpu) <= TIGHT_PERCENT &&
                        shortfall_bytes(failure, gpu) <= cache_bytes / 2;

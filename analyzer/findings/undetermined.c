@@ -8,8 +8,8 @@ static void describe_largest(struct finding *finding, const struct gpu_snapshot 
     for (int phase = 1; phase < PHASE_COUNT; phase++)
         largest = bytes[phase] > bytes[largest] ? phase : largest;
     if (bytes[largest])
-        EVIDENCE(finding, "The largest phase is %s, with %s (%u%% of the GPU).",
-                 phase_names[largest], BYTES(bytes[largest]), percent_of_gpu(bytes[largest], gpu));
+        EVIDENCE(finding, "%s: %s (%u%% of the GPU), the largest phase.", phase_titles[largest],
+                 BYTES(bytes[largest]), percent_of_gpu(bytes[largest], gpu));
     if (largest == PHASE_UNKNOWN && bytes[largest])
         FIX(finding, "Name the unknown memory: write rules for the largest holders' functions, "
                      "and report again with --rules FILE.");

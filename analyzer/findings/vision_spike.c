@@ -2,15 +2,19 @@
 #include "analyzer/findings/findings.h"
 
 enum {
-    /* With no start-up figure to compare, an encoder below this share of the GPU is ordinary. */
+    /* Shares of the GPU. With no start-up figure to compare, an encoder is a spike if it is large,
+     * or if it is sizeable and takes most of what the weights leave. */
     LARGE_PERCENT = 10,
-    NOTICEABLE_PERCENT = 2,
+    SIZEABLE_PERCENT = 4,
+    NOTICEABLE_PERCENT = 2, /* of a rise over start-up */
 };
 
 static bool is_spike(const struct gpu_snapshot *gpu, uint64_t need_bytes, uint64_t startup_bytes)
 {
+    unsigned percent = percent_of_gpu(need_bytes, gpu);
     if (!startup_bytes)
-        return percent_of_gpu(need_bytes, gpu) >= LARGE_PERCENT;
+        return percent >= LARGE_PERCENT ||
+               (percent >= SIZEABLE_PERCENT && need_bytes >= room_after_weights(gpu) / 2);
     return need_bytes >= startup_bytes + startup_bytes / 2 &&
            percent_of_gpu(need_bytes - startup_bytes, gpu) >= NOTICEABLE_PERCENT;
 }
@@ -42,7 +46,10 @@ void find_vision_spike(struct postmortem *report, const struct failure *failure,
         is_starting     ? "The vision encoder's run at start-up needs more than the GPU has left."
         : startup_bytes ? "An input's vision encoder needed far more than it did at start-up."
                         : "An input's vision encoder needed more than the GPU had left.");
-    if (failed_here)
+    if (failed_here && !held_bytes)
+        EVIDENCE(finding, "It asked for %s at once, with %s free.", BYTES(failure->bytes),
+                 BYTES(gpu->free_bytes));
+    else if (failed_here)
         EVIDENCE(finding, "It held %s and asked for %s more, with %s free.", BYTES(held_bytes),
                  BYTES(failure->bytes), BYTES(gpu->free_bytes));
     else
