@@ -23,7 +23,7 @@ ANALYZER := $(call objects,analyzer/*.c analyzer/*/*.c)
 # libsupc++ is there for its demangler, which is plain C.
 DEMANGLER := -l:libsupc++.a
 
-.PHONY: all deps test lint clean
+.PHONY: all deps pythons test lint clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/libvlmtrace.so $(BUILD)/vlmtrace
@@ -52,6 +52,16 @@ $(UNWIND)/lib/libunwind.a:
 deps:
 	@scripts/install-packages.sh $(PACKAGES)
 	@scripts/build-libunwind.sh $(UNWIND)
+
+# Every CPython that the frame tests cover; without this they take those on PATH.
+pythons:
+	@scripts/install-pythons.sh $(CACHE)/python
+
+test: all sim preload-programs $(BUILD)/demo/toy_server test-unit
+	PYTHON_CACHE="$(CACHE)/python" $(PYTHON) tests/run.py sim abi preload python report
+
+lint: | $(UNWIND)/lib/libunwind.a
+	scripts/lint.sh $(PRODUCT_CFLAGS)
 
 clean:
 	rm -rf $(BUILD)

@@ -1,0 +1,125 @@
+"""Bad input gets one line that says what is wrong; a cut or damaged trace gives what it can."""
+
+import random
+import shutil
+import signal
+
+from tests.report.case import ReportTestCase
+from tests.support import analyze, json_report
+
+HEADER_BYTES = 256
+
+
+class Refusals(ReportTestCase):
+    def refuse(self, contents, pattern):
+        path = self.scratch() / "a.vlmt"
+        path.write_bytes(contents)
+        self.assert_refused(["report", path], 1, f"a.vlmt {pattern}")
+        self.assert_refused(["report", path.parent], 1, f"a.vlmt {pattern}")
+
+    def test_missing(self):
+        self.assert_refused(["report", self.scratch() / "gone.vlmt"], 1, "gone.vlmt does not exist")
+
+    def test_empty(self):
+        self.refuse(b"", "is empty")
+        self.assert_refused(["report", self.scratch()], 1, "has no traces")
+
+    def test_foreign(self):
+        self.refuse(b"INFO 12-25 engine started\n" * 50, "is not a vlmtrace trace")
+        self.assert_refused(["report", "/dev/zero"], 1, "not a regular file")
+
+    def test_newer(self):
+        self.refuse(b"VLMTRACE\x02\0\0\0".ljust(300, b"\0"), r"is in a newer format \(2\)")
+
+    def test_cut_in_the_header(self):
+        self.refuse(b"VLMTRACE\x01\0\0\0", "is cut short")
+
+    def test_wrong_calls(self):
+        for arguments, pattern in [
+            (["reprot"], "'reprot' is not a command"),
+            (["report", "--frmat", "json"], "--frmat is not an option"),
+            (["report", "-x"], "-x is not an option"),
+            (["report", "--format"], "--format needs a value"),
+            (["report", "--format", "xml"], "text or json"),
+            (["report", "--at", "noon"], "not 'noon'"),
+            (["report", "--holders", "-1"], "takes a number"),
+            (["report", "-o", "a.vlmt"], "would overwrite a trace"),
+            (["run"], "needs a command"),
+        ]:
+            with self.subTest(arguments):
+                self.assert_refused(arguments, 2, pattern)
+
+    def test_a_report_that_cannot_be_written(self):
+        folder = self.play("take(1)", status=0).folder
+        self.assert_refused(["report", folder, "-o", "/dev/full"], 1, "No space left")
+
+
+class Damage(ReportTestCase):
+    def copy(self, contents):
+        path = self.scratch() / "copy.vlmt"
+        path.write_bytes(contents)
+        return path
+
+    def allocations(self, contents):
+        report = json_report(self.copy(contents))
+        self.assertFalse(report["complete"])
+        self.assertRegex(report["notes"][0], "copy.vlmt is (cut short|damaged)")
+        return report["processes"][0]["allocations"]
+
+    def test_a_longer_piece_of_a_cut_trace_gives_more(self):
+        whole = (
+            self.play("for size in range(1, 3001): take(size / 1024)", status=0)
+            .traces[0]
+            .read_bytes()
+        )
+        counts = [self.allocations(whole[: len(whole) * tenth // 10]) for tenth in range(1, 10)]
+        self.assertEqual(counts, sorted(counts))
+        self.assertGreater(counts[4], 3000 // 4)
+        self.assertIn("incomplete", self.text(self.copy(whole[: len(whole) // 2])))
+
+    def test_a_cut_journal_gives_its_whole_records(self):
+        script = "for _ in range(1000): take(1)\nos.kill(os.getpid(), 9)"
+        whole = self.play(script, status=-signal.SIGKILL).traces[0].read_bytes()
+        self.assertIn(self.allocations(whole.rstrip(b"\0")[:-100]), range(990, 1000))
+
+    def test_a_damaged_chunk_costs_only_itself(self):
+        script = (
+            "segment = take(10)\nfor _ in range(150000): tensor(segment, 1); tensor(segment, -1)\n"
+        )
+        whole = self.play(script + "take(30000)").traces[0].read_bytes()
+        starts = [at for at in range(len(whole)) if whole.startswith(b"CHNK", at)]
+        self.assertGreater(len(starts), 4)
+        for offset in (0, 40):  # its header, then its contents
+            damaged = bytearray(whole)
+            damaged[starts[2] + offset] ^= 0xFF
+            report = json_report(self.copy(damaged))
+            self.assertEqual((report["complete"], report["outcome"]), (False, "oom"))
+            self.assertIn(report["processes"][0]["tensors"], range(75000, 150000))
+
+    def test_random_damage_never_crashes_the_analyzer(self):
+        script = (
+            'mark("m"); tensor(take(9), 2, "kv_cache"); attempt(30000); os.kill(os.getpid(), 9)'
+        )
+        whole = self.play(script, status=-signal.SIGKILL).traces[0].read_bytes().rstrip(b"\0")
+        places = [at for at, byte in enumerate(whole) if byte or at < HEADER_BYTES]
+        chance, path = random.Random(1), self.copy(b"")
+        for _ in range(200):
+            damaged = bytearray(whole)
+            for at in chance.sample(places, 3):
+                damaged[at] = chance.randrange(256)
+            path.write_bytes(damaged)
+            status = analyze("report", path).returncode
+            self.assertIn(status, (0, 1))
+            if status == 0:
+                json_report(path)
+
+    def test_a_stray_file_does_not_spoil_a_folder(self):
+        run = self.play("take(1)", status=0)
+        (run.folder / "stray.vlmt").touch()
+        self.assertTrue(run.report()["complete"])
+        self.assertIn("stray.vlmt is empty", analyze("report", run.folder).stderr)
+
+    def test_a_copy_counts_once(self):
+        run = self.play("take(1)", status=0)
+        shutil.copy(run.traces[0], run.folder / "again.vlmt")
+        self.assertEqual(len(run.report()["processes"]), 1)

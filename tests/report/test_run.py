@@ -1,0 +1,82 @@
+"""`vlmtrace run` stands in for its command."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import sys
+
+from tests.report.case import HERE, ReportTestCase
+from tests.support import ANALYZER, BUILD, ROOT, TRACER, analyze, json_report
+
+
+class Run(ReportTestCase):
+    def begin(self, script, *options, analyzer=ANALYZER):
+        command = [sys.executable, "-c", f"from toy import *; {script}"]
+        env = {"LD_PRELOAD": None, "PYTHONPATH": HERE}
+        return self.start(analyzer, "run", *options, "--", *command, env=env)
+
+    def test_a_healthy_command_gets_no_post_mortem(self):
+        run = self.expect_status(self.begin("take(1); print('out')"), 0)
+        self.assertEqual(run.stdout, "out\n")
+        self.assertRegex(run.stderr, r"\Avlmtrace: tracing to .*\n\Z")
+
+    def test_a_failure_gets_one_and_keeps_its_status(self):
+        run = self.expect_status(self.begin("attempt(30000); sys.exit(7)", "-o", "here/traces"), 7)
+        self.assertEqual(run.stdout, "")
+        self.assertIn("Out of memory on GPU 0", run.stderr)
+        report = json_report(run.folder.parent / "here" / "traces")
+        self.assertEqual(report["exit_status"], 7)
+        self.assertTrue(report["command"].startswith(f"{sys.executable} -c "))
+
+    def test_a_signal_is_passed_on(self):
+        script = "import signal; signal.signal(15, lambda *_: sys.exit(3)); ready()"
+        run = self.begin(script).wait_until_ready()
+        os.kill(run.pid, signal.SIGTERM)
+        run.child.wait()
+        self.expect_status(run, 3)
+
+    def test_death_by_a_signal_is_named(self):
+        run = self.expect_status(self.begin("take(1); os.kill(os.getpid(), 9)"), 128 + 9)
+        self.assertIn("Killed by signal 9", run.stderr)
+        self.assertEqual((run.report()["outcome"], run.report()["signal"]), ("killed", 9))
+
+    def test_it_works_from_a_folder_with_a_space(self):
+        folder = self.scratch() / "my tools"
+        folder.mkdir()
+        for path in (ANALYZER, TRACER):
+            shutil.copy(path, folder)
+        run = self.expect_status(self.begin("take(1)", analyzer=folder / "vlmtrace"), 0)
+        self.assertEqual(run.report()["processes"][0]["allocations"], 1)
+
+    def test_flags_set_the_variables(self):
+        script = "import json; print(json.dumps(dict(os.environ)))"
+        run = self.begin(script, "--quiet", "--no-mmap", "--launch", "job-1")
+        env = json.loads(self.expect_status(run, 0).stdout)
+        self.assertEqual((env["VLMTRACE_QUIET"], env["VLMTRACE_MMAP"]), ("1", "0"))
+        self.assertEqual((run.report()["launch"], run.stderr), ("job-1", ""))
+
+    def test_a_command_that_cannot_be_run(self):
+        self.assert_refused(["run", "--", "no-such-command"], 127, "cannot run no-such-command")
+        self.assert_refused(["run", "-o", "/dev/null/traces", "true"], 2, "Not a directory")
+
+    def test_a_command_that_never_uses_cuda(self):
+        self.assert_refused(["run", "-o", self.scratch(), "false"], 1, "left no trace")
+
+    def test_the_manual_lists_every_setting(self):
+        def variables(text):
+            return set(re.findall(r"VLMTRACE_[A-Z]+", text))
+
+        manual = (ROOT / "docs" / "settings.md").read_text()
+        self.assertEqual(variables(manual), variables(analyze("run", "--help").stdout))
+
+
+class Demo(ReportTestCase):
+    def test_it_ends_in_a_vision_spike(self):
+        env = {"VLMTRACE_RULES": ROOT / "tests" / "demo" / "toy_server.rules"}
+        run = self.trace(BUILD / "demo" / "toy_server", env=env, gpus="24GiB", status=1)
+        report = run.report()
+        self.assertEqual(report["findings"][0]["id"], "vision-spike")
+        self.assertEqual(report["devices"][0]["phases"]["unknown"], 0)
+        self.assertEqual(run.counts(), run.booked_counts())
