@@ -12,8 +12,10 @@ BASE_CFLAGS := -std=c11 -D_GNU_SOURCE -Wall -Wextra $(if $(WERROR),-Werror)
 
 UNWIND := $(CACHE)/libunwind
 PACKAGES := gcc g++ libc6-dev libzstd-dev uthash-dev libjansson-dev libcmocka-dev python3 \
-	dpkg-dev autoconf automake libtool
-PRODUCT_CFLAGS := $(BASE_CFLAGS) -I. -Iinclude -isystem $(UNWIND)/include
+	python3-venv dpkg-dev autoconf automake libtool
+RULES := $(BUILD)/objects/built-in.rules
+PRODUCT_CFLAGS := $(BASE_CFLAGS) -I. -Iinclude -isystem $(UNWIND)/include \
+	-DBUILT_IN_RULES='"$(RULES)"'
 
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard $(1)))
 COMMON := $(call objects,common/*.c)
@@ -43,7 +45,12 @@ $(BUILD)/objects/%.o: %.c | $(UNWIND)/lib/libunwind.a
 	$(CC) $(PRODUCT_CFLAGS) -fPIC -fvisibility=hidden -ffunction-sections -MMD -MP $(CPPFLAGS) \
 		$(CFLAGS) -c $< -o $@
 
-$(BUILD)/objects/common/rules.o: $(wildcard common/rules/*.rules)
+$(BUILD)/objects/common/rules.o: $(RULES)
+$(RULES): $(filter-out %/general.rules,$(sort $(wildcard common/rules/*.rules))) \
+		common/rules/general.rules
+	@mkdir -p $(@D)
+	awk 1 $^ >$@
+
 -include $(patsubst %.o,%.d,$(COMMON) $(TRACER) $(ANALYZER))
 
 $(UNWIND)/lib/libunwind.a:

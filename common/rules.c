@@ -11,14 +11,8 @@
 #include "common/text.h"
 #include "vlmtrace_format.h"
 
-/* One file an engine. Where two files match the same frame, the later wins. */
-#define BUILT_IN(X)                       \
-    X(general_rules, "general")           \
-    X(transformers_rules, "transformers") \
-    X(llama_cpp_rules, "llama-cpp")
-
-#define EMBED(symbol, name) EMBED_TEXT(symbol, "common/rules/" name ".rules");
-BUILT_IN(EMBED)
+/* The build joins the files of common/rules into one, with general.rules last. */
+EMBED_TEXT(built_in_rules, BUILT_IN_RULES);
 
 enum {
     MAX_CONDITIONS = 6
@@ -201,8 +195,7 @@ struct rules *rules_new(void)
 {
     struct rules *rules = calloc(1, sizeof *rules);
     char error[RULES_ERROR_SIZE];
-#define ADD(symbol, name) &&rules_add(rules, name, symbol, strlen(symbol), error)
-    if (rules BUILT_IN(ADD))
+    if (rules && rules_add(rules, "built-in", built_in_rules, strlen(built_in_rules), error))
         return rules;
     rules_free(rules);
     return NULL;

@@ -19,7 +19,7 @@ class ReportTestCase(TracedTestCase):
 
     def play(self, script, status=1, **options):
         run = self.expect_status(self.launch(script, **options), status)
-        self.assertNotIn("Traceback", run.stderr)
+        self.assertNotRegex(run.stderr, r"Traceback|\wError")
         return run
 
     def text(self, *arguments):

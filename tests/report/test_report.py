@@ -151,7 +151,7 @@ class HostileText(ReportTestCase):
             mark(name)
             exec(compile("take(30000)", name[:-1], "exec"))
         """
-        run = self.play(script + "# \x1b]0;title\x07", env={"CUDA_MODULE_LOADING": "\x1b[31m"})
+        run = self.play(script + "    # \x1b]0;title\x07", env={"CUDA_MODULE_LOADING": "\x1b[31m"})
         for options in ([], ["--format", "json"]):
             text = analyze("report", run.folder, *options).stdout
             self.assertIn("?[2J", text)
