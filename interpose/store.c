@@ -58,7 +58,8 @@ static int descriptor(void)
     }
     if (fd >= 0)
         flock(fd, LOCK_EX | LOCK_NB);
-    return store.fd = fd;
+    store.fd = fd;
+    return fd;
 }
 
 static int write_at(const void *data, size_t size, uint64_t offset)

@@ -169,7 +169,7 @@ static enum state start(void)
     tracer.pid = getpid();
     char *path = NULL;
     const char *trouble = create_file(&path);
-    if (trouble) {
+    if (trouble || !path) {
         say("cannot write to %s (%s); tracing is off. Set VLMTRACE_DIR.", config.folder, trouble);
         return OFF;
     }
