@@ -16,7 +16,7 @@
 
 /* libunwind tests addresses by writing them to a pipe of its own. A program that closes descriptors
  * could then have its own file read and written. The build sends libunwind's pipe2 here, and
- * read_word takes over the testing. */
+ * access_word takes over the testing. */
 int __wrap_pipe2(int fds[2], int flags);
 int __wrap_pipe2(int fds[2], int flags)
 {
@@ -37,11 +37,15 @@ static bool is_readable(uintptr_t address)
 }
 
 /* Serves frames that libunwind has not met before, and those with no unwind tables. */
-static int read_word(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int is_write,
-                     void *unused)
+static int access_word(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int is_write,
+                       void *unused)
 {
     (void)space, (void)unused;
-    if (is_write || !is_readable(address) || !is_readable(address + sizeof *value - 1))
+    if (is_write) { /* only ever to libunwind's own copy of the registers */
+        memcpy((void *)address, value, sizeof *value);
+        return 0;
+    }
+    if (!is_readable(address) || !is_readable(address + sizeof *value - 1))
         return -UNW_EINVAL;
     memcpy(value, (void *)address, sizeof *value);
     return 0;
@@ -49,7 +53,7 @@ static int read_word(unw_addr_space_t space, unw_word_t address, unw_word_t *val
 
 static void set_up(void)
 {
-    unw_get_accessors(unw_local_addr_space)->access_mem = read_word;
+    unw_get_accessors(unw_local_addr_space)->access_mem = access_word;
 }
 
 static bool is_within(struct span span, const void *address)
