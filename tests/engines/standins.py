@@ -28,14 +28,14 @@ def _compile(*arguments):
 def _functions(binary, *options):
     """The C functions that a binary defines, each with its symbol version or ''."""
     listing = subprocess.check_output(["nm", "--defined-only", *options, binary], text=True)
-    return dict(re.findall(r" T (?!_Z|_init|_fini)(\w+)(?:@+(\S+))?$", listing, re.MULTILINE))
+    return dict(re.findall(r" [TW] (?!_Z|_init|_fini)(\w+)(?:@+(\S+))?$", listing, re.MULTILINE))
 
 
 def _build(folder, soname, exports):
     name = soname.removeprefix("lib").partition(".")[0]
     sources = [path for part in SIMULATED.get(name, []) for path in SIM_SOURCES.glob(part)]
     sources += SOURCES.glob(f"{name}.c")
-    written, rest, script = (folder / "objects" / f"{name}.{end}" for end in ("o", "c", "map"))
+    written, rest, script = (folder / "objects" / f"{soname}.{end}" for end in ("o", "c", "map"))
     version = f"-DCUDART_VERSION={CUDART_VERSIONS.get(soname, 13000)}"
     _compile("-O1", "-r", "-nostdlib", version, "-o", written, *sources)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.engines import install, standins
 
 HERE = Path(__file__).parent
-REPLACED = ("cudart", "cublas", "cublasLt", "cudnn")
+REPLACED = ("cudart", "cublas", "cublasLt", "cudnn", "nccl")
 
 
 def _integer_kernels(venv, torch):
@@ -16,7 +16,7 @@ def _integer_kernels(venv, torch):
     def make(folder):
         folder.mkdir()
         compiler = os.environ.get("CXX", "c++").split()
-        options = ["-std=c++17", "-shared", "-fPIC", "-isystem", torch / "include"]
+        options = ["-std=c++20", "-shared", "-fPIC", "-isystem", torch / "include"]
         libraries = [f"-L{torch / 'lib'}", "-ltorch_cpu", "-lc10"]
         output = folder / "kernels.so"
         subprocess.run([*compiler, *options, "-o", output, source, *libraries], check=True)
@@ -29,9 +29,10 @@ def environment(venv, folder):
     """Builds stand-ins into `folder` for the PyTorch in `venv`, and returns their settings."""
     (packages,) = venv.glob("lib/python*/site-packages")
     nvidia = packages / "nvidia"
-    real = [next(nvidia.glob(f"*/lib/lib{name}.so.*")) for name in REPLACED]
+    real = [path for name in REPLACED for path in nvidia.glob(f"*/lib/lib{name}.so.*")]
+    newest_header = min(nvidia.glob("*/include/cuda.h"))  # cu13 sorts before cuda_runtime
     return {
-        **standins.build(folder, real, cuda_header=next(nvidia.glob("*/include/cuda.h"))),
+        **standins.build(folder, real, cuda_header=newest_header),
         "SIM_TORCH_KERNELS": _integer_kernels(venv, packages / "torch"),
         "PYTHONPATH": HERE / "startup",
         "PYTHONDONTWRITEBYTECODE": None,
