@@ -5,6 +5,7 @@
 #define NDEBUG // as in PyTorch's own build: RecordFunction's layout depends on it
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/from_blob.h>
+#include <ATen/ops/unique_consecutive.h>
 #include <ATen/record_function.h>
 #include <torch/library.h>
 
@@ -143,6 +144,15 @@ at::Tensor nonzero(const at::Tensor &tensor)
     return tensor.new_empty({length, tensor.dim()}, at::kLong);
 }
 
+// Its length, too, comes from a kernel. Qwen2.5-VL finds its attention windows with it.
+std::tuple<at::Tensor, at::Tensor, at::Tensor>
+unique_consecutive(const at::Tensor &tensor, bool inverse, bool counts, std::optional<int64_t> dim)
+{
+    auto [values, places, lengths] =
+        at::unique_consecutive(host_view(tensor), inverse, counts, dim);
+    return {values.to(tensor.device()), places.to(tensor.device()), lengths.to(tensor.device())};
+}
+
 struct Silence : c10::WarningHandler {
     void process(const c10::Warning &) override
     {
@@ -160,6 +170,7 @@ __attribute__((constructor)) void install()
     auto *library = new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::CUDA,
                                        __FILE__, __LINE__);
     library->impl("nonzero", nonzero);
+    library->impl("unique_consecutive", unique_consecutive);
 }
 
 } // namespace
