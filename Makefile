@@ -65,7 +65,8 @@ pythons:
 	@scripts/install-pythons.sh $(CACHE)/python
 
 test: all sim preload-programs $(BUILD)/demo/toy_server test-unit
-	PYTHON_CACHE="$(CACHE)/python" $(PYTHON) tests/run.py sim abi preload python report
+	PYTHON_CACHE="$(CACHE)/python" $(PYTHON) tests/run.py sim abi preload python report \
+		$(patsubst tests/%,%,$(wildcard tests/engines/*/recorded))
 
 lint: | $(UNWIND)/lib/libunwind.a
 	scripts/lint.sh $(PRODUCT_CFLAGS)

@@ -7,7 +7,6 @@
 #include "analyzer/commands.h"
 #include "analyzer/render.h"
 #include "analyzer/times.h"
-#include "common/settings.h"
 #include "common/text.h"
 
 static const char help[] =
@@ -170,20 +169,7 @@ static void write_report(const struct postmortem *report, const struct request *
 int command_report(int argc, char **argv)
 {
     struct request request = parse_options(argc, argv);
-    char folder[PATH_MAX], *fallback = folder, **paths = argv + optind;
-    size_t count = (size_t)(argc - optind);
-    if (!count) {
-        if (!setting_folder(folder) || access(folder, F_OK))
-            die(EXIT_UNREADABLE, "%s does not exist; name a trace or a folder of traces", folder);
-        paths = &fallback;
-        count = 1;
-    }
-
-    struct launches launches = launches_find(paths, count);
-    if (!launches.all.count)
-        die(EXIT_UNREADABLE, "%s",
-            launches.unreadable.count ? launches.unreadable.items[0]
-                                      : format("%s has no traces (*" VLMT_SUFFIX ")", paths[0]));
+    struct launches launches = launches_require(argv + optind, (size_t)(argc - optind));
     struct survey *survey = choose_launch(&launches, &request);
     uint64_t start_us = survey->launch->start_us;
     struct moment moment = parse_moment(request.at, start_us);

@@ -9,6 +9,7 @@
 
 #include "analyzer/commands.h"
 #include "analyzer/support.h"
+#include "analyzer/witness.h"
 #include "common/launch.h"
 #include "common/settings.h"
 #include "common/text.h"
@@ -120,15 +121,13 @@ static _Noreturn void become(int argc, char **argv, const sigset_t *mask)
     _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
 }
 
-/* Returns the wait status. What the terminal sends, such as Ctrl-C, has reached the child already.
- */
-static int supervise(pid_t child, const sigset_t *signals)
+/* Returns the wait status. What is sent to the group has reached the child already. */
+static int supervise(pid_t child, int witness, const sigset_t *signals)
 {
     for (;;) {
-        siginfo_t info;
-        int number = sigwaitinfo(signals, &info), status;
-        bool is_from_keyboard = number > 0 && info.si_code == SI_KERNEL && number != SIGHUP;
-        if (number > 0 && number != SIGCHLD && !is_from_keyboard)
+        int number = sigwaitinfo(signals, NULL), status;
+        if (number > 0 && number != SIGCHLD &&
+            !(witness_saw(witness, number) && getpgid(child) == getpgrp()))
             kill(child, number);
         for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
             if (ended == child)
@@ -147,12 +146,13 @@ static int run_child(int argc, char **argv)
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &signals, &before);
 
+    int witness = witness_start(argv);
     pid_t child = fork();
     if (child < 0)
         die(EXIT_UNREADABLE, "cannot start %s: %s", argv[0], strerror(errno));
     if (!child)
         become(argc, argv, &before);
-    return supervise(child, &signals);
+    return supervise(child, witness, &signals);
 }
 
 int command_run(int argc, char **argv)

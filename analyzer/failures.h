@@ -12,6 +12,7 @@ struct failure {
     uint64_t bytes; /* 0 if the call states no size */
     enum vlmt_memory memory;
     struct label label;
+    struct host_memory host;
 };
 
 struct failures {
@@ -25,5 +26,5 @@ struct failures {
 
 void failures_see(struct failures *failures, const struct step *step);
 
-/* Settles those still open. `ended_well` says whether the whole launch exited with 0. */
-void failures_close(struct failures *failures, bool ended_well);
+/* Settles those still open. `is_launch_ok` says whether the whole launch exited with 0. */
+void failures_close(struct failures *failures, bool is_launch_ok);

@@ -6,7 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "analyzer/clocks.h"
+#include "common/settings.h"
 #include "common/text.h"
 
 /* A folder of folders is what comes of copying traces from several hosts. */
@@ -26,7 +29,7 @@ static struct launch_files *launch_named(struct launches *launches, const char *
         if (!strcmp(launch->id, id))
             return launch;
     struct launch_files *launch = LIST_ADD(launches->all);
-    *launch = (struct launch_files){.id = id, .start_us = UINT64_MAX};
+    *launch = (struct launch_files){.id = id};
     return launch;
 }
 
@@ -49,8 +52,6 @@ static const char *add_trace(struct search *search, const char *path)
         return NULL;
     }
     *LIST_ADD(launch->traces) = trace;
-    if (trace.header.start_time_us < launch->start_us)
-        launch->start_us = trace.header.start_time_us;
     return NULL;
 }
 
@@ -116,7 +117,9 @@ static int newest_launch_first(const void *left, const void *right)
 /* A launch over several hosts has several roots; a bad ending is the one to keep. */
 static void complete(struct launch_files *launch, const struct search *search)
 {
+    clocks_align(launch);
     LIST_SORT(launch->traces, oldest_trace_first);
+    launch->start_us = launch->traces.items[0].header.start_time_us;
     FOR_EACH (status, search->statuses) {
         if (!strcmp(status->id, launch->id) &&
             (!launch->has_status || status->signal || status->exit_status)) {
@@ -124,6 +127,12 @@ static void complete(struct launch_files *launch, const struct search *search)
             launch->status = *status;
         }
     }
+    struct trace *first = launch->traces.items;
+    first->has_execed = launch->has_status && !launch->status.signal && !first->is_running &&
+                        first->header.flags & VLMT_IS_ROOT && !(first->header.ending & VLMT_EXITED);
+    FOR_EACH (trace, launch->traces)
+        if (trace != first && trace->header.flags & VLMT_IS_ROOT)
+            first->has_execed = false; /* the status may be another host's */
     FOR_EACH (trouble, search->found.unreadable)
         if (strstr(*trouble, launch_tag(launch->id).text))
             *LIST_ADD(launch->unreadable) = *trouble;
@@ -138,4 +147,20 @@ struct launches launches_find(char *const *paths, size_t count)
         complete(launch, &search);
     LIST_SORT(search.found.all, newest_launch_first);
     return search.found;
+}
+
+struct launches launches_require(char *const *paths, size_t count)
+{
+    char *folder = keep_zeroed(PATH_MAX, 1);
+    if (!count) {
+        if (!setting_folder(folder) || access(folder, F_OK))
+            die(EXIT_UNREADABLE, "%s does not exist; name a trace or a folder of traces", folder);
+        paths = &folder;
+    }
+    struct launches launches = launches_find(paths, count ? count : 1);
+    if (!launches.all.count)
+        die(EXIT_UNREADABLE, "%s",
+            launches.unreadable.count ? launches.unreadable.items[0]
+                                      : format("%s has no traces (*" VLMT_SUFFIX ")", paths[0]));
+    return launches;
 }

@@ -12,6 +12,7 @@ struct launch_files {
     bool has_status;
     struct launch_status status; /* from a root that has no trace */
     text_list unreadable;        /* a sentence for each file that is, by its name, part of it */
+    text_list notes;
 };
 
 struct launches {
@@ -22,3 +23,6 @@ struct launches {
 /* Each path is a trace or a folder. A path that does not exist, or a file that is named outright
  * and is no trace, ends the command. */
 struct launches launches_find(char *const *paths, size_t count);
+
+/* Likewise, but no paths means the tracer's folder, and finding no launch ends the command. */
+struct launches launches_require(char *const *paths, size_t count);

@@ -14,6 +14,7 @@ static const struct command {
 } commands[] = {
     {"run", "trace a command, and print the post-mortem if it ends badly", command_run},
     {"report", "print the post-mortem of a trace or a folder of traces", command_report},
+    {"list", "list the launches in a folder", command_list},
 };
 
 int next_option(int argc, char **argv, const char *letters, const struct option *options)
@@ -26,6 +27,13 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
             text_matches("--*", argv[optind - 1]) ? argv[optind - 1] : format("-%c", optopt),
             argv[0], argv[0]);
     return option;
+}
+
+bool wants_json(const char *name)
+{
+    if (!text_matches("text|json", name))
+        die(EXIT_WRONG_CALL, "--format takes text or json, not '%s'", name);
+    return *name == 'j';
 }
 
 const char *read_rules(const char *path)

@@ -30,6 +30,30 @@ static struct moment resolve(struct postmortem *report, struct moment moment)
     return (struct moment){.kind = AT_PEAK};
 }
 
+static void note_unknowns(struct postmortem *report, const struct gpu_snapshot *snapshot)
+{
+    uint32_t ordinal = snapshot->gpu->ordinal;
+    if (!snapshot->is_total_known)
+        *LIST_ADD(report->notes) =
+            format("the size of GPU %u is unknown, since no driver answered; "
+                   "its total is only what the launch held",
+                   ordinal);
+    else if (!snapshot->is_free_measured)
+        *LIST_ADD(report->notes) = format("free memory on GPU %u was not read, so what is shown as "
+                                          "free includes contexts and other processes",
+                                          ordinal);
+    else if (snapshot->others_view != OTHERS_KNOWN)
+        *LIST_ADD(report->notes) = format(
+            "%s, so other processes count as untracked; at this launch's first use of it, they and "
+            "the context held %s",
+            format(
+                snapshot->others_view == OTHERS_MISNAMED
+                    ? "NVML's process ids for GPU %u are not the ones seen here, as in a container"
+                    : "NVML did not say what each process holds on GPU %u",
+                ordinal),
+            BYTES(snapshot->first_beyond_bytes));
+}
+
 static void show(struct postmortem *report, const struct gpu_snapshot *snapshots)
 {
     size_t count = report->survey->gpus.count;
@@ -38,11 +62,7 @@ static void show(struct postmortem *report, const struct gpu_snapshot *snapshots
         const struct gpu_snapshot *snapshot = report->gpus[i] = &snapshots[i];
         if (!report->focus || snapshot->usage.held_bytes > report->focus->usage.held_bytes)
             report->focus = snapshot;
-        if (!snapshot->is_free_measured)
-            *LIST_ADD(report->notes) =
-                format("free memory on GPU %u was not read, so what is shown as free includes "
-                       "contexts and other processes",
-                       snapshot->gpu->ordinal);
+        note_unknowns(report, snapshot);
     }
     qsort(report->gpus, count, sizeof(struct gpu_snapshot *), by_host_and_ordinal);
     if (report->shown_failure)
@@ -52,10 +72,10 @@ static void show(struct postmortem *report, const struct gpu_snapshot *snapshots
 struct postmortem *postmortem_make(const struct survey *survey, struct moment moment)
 {
     struct postmortem *report = keep_zeroed(1, sizeof *report);
-    *report = (struct postmortem){.survey = survey, .command = ""};
-    FOR_EACH (process, survey->replay->processes)
-        if (!*report->command)
-            report->command = process->command;
+    *report = (struct postmortem){.survey = survey,
+                                  .outcome = survey->outcome,
+                                  .setup = setup_learn(survey->replay),
+                                  .machines = machines_describe(survey)};
     FOR_EACH (note, survey->notes)
         *LIST_ADD(report->notes) = *note;
     if (survey->failures.fatal.step)

@@ -1,6 +1,8 @@
 /* Everything that a report says about a launch, worked out once for every format. */
 #pragma once
 
+#include "analyzer/machine.h"
+#include "analyzer/setup.h"
 #include "analyzer/snapshot.h"
 
 struct fix {
@@ -15,7 +17,9 @@ struct finding {
 
 struct postmortem {
     const struct survey *survey;
-    const char *command;
+    enum outcome outcome;
+    struct setup setup;
+    struct machines machines;
     size_t launch_count; /* that the paths held */
 
     const struct failure *failure;          /* NULL unless the outcome is oom */

@@ -91,15 +91,24 @@ static json_t *failure_json(const struct failure *failure)
     return object;
 }
 
+static void add_phases(json_t *object, const char *key, const uint64_t bytes[PHASE_COUNT])
+{
+    json_t *phases = json_object();
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        set(phases, phase_names[phase], number(bytes[phase]));
+    set(object, key, phases);
+}
+
 static void add_history(json_t *object, const struct gpu_snapshot *snapshot, size_t holder_limit)
 {
     json_t *stages = add_array(object, "stages");
-    FOR_EACH (growth, snapshot->stages) {
+    FOR_EACH (growth, snapshot->history.stages) {
         json_t *row = add_object(stages);
         set(row, "stage", json_string(stage_names[growth->stage]));
         set(row, "start", json_string(time_iso(growth->start_us)));
-        set(row, "change_bytes", json_integer(growth->change_bytes));
+        set(row, "held_bytes", number(growth->held_bytes));
         set(row, "peak_bytes", number(growth->peak_bytes));
+        add_phases(row, "peak_phases", growth->peak_phase_bytes);
     }
     json_t *holders = add_array(object, "holders");
     for (size_t i = 0; i < snapshot->holders.count && i < holder_limit; i++) {
@@ -122,26 +131,34 @@ static void fill_device(json_t *object, const struct gpu_snapshot *snapshot, siz
     set(object, "name", text_or_null(snapshot->gpu->name));
     set(object, "time", json_string(time_iso(snapshot->time_us)));
     set(object, "total_bytes", number(snapshot->total_bytes));
-    json_t *phases = json_object();
-    for (int phase = 0; phase < PHASE_COUNT; phase++)
-        set(phases, phase_names[phase], number(snapshot->usage.phase_bytes[phase]));
-    set(object, "phases", phases);
+    set(object, "total_is_known", json_boolean(snapshot->is_total_known));
+    add_phases(object, "phases", snapshot->usage.phase_bytes);
     set(object, "cached_bytes", number(snapshot->usage.cached_bytes));
     set(object, "untracked_bytes", number(snapshot->untracked_bytes));
-    set(object, "other_processes_bytes", json_null());
+    set(object, "other_processes_bytes",
+        number_if(snapshot->others_view == OTHERS_KNOWN, snapshot->others_bytes));
+    json_t *others = add_array(object, "other_processes");
+    FOR_EACH (other, snapshot->others) {
+        json_t *row = add_object(others);
+        set(row, "pid", number(other->pid));
+        set(row, "name", text_or_null(other->name));
+        set(row, "bytes", number_if(other->bytes, other->bytes));
+    }
     set(object, "free_bytes", number(snapshot->free_bytes));
     set(object, "free_is_measured", json_boolean(snapshot->is_free_measured));
     set(object, "oversubscribed_bytes", number(snapshot->oversubscribed_bytes));
     add_history(object, snapshot, holder_limit);
 }
 
-static void fill_process(json_t *object, const struct replay_process *process)
+static void fill_process(json_t *object, const struct survey *survey,
+                         const struct replay_process *process)
 {
     const struct vlmt_header *header = &process->trace->header;
     const struct ledger_counts *counts = &process->ledger->counts;
     add_identity(object, process);
     set(object, "name", json_string(process->name));
-    set(object, "outcome", json_string(outcome_names[survey_process_outcome(process->trace)]));
+    set(object, "outcome",
+        json_string(outcome_names[survey_process_outcome(survey, process->trace)]));
     set(object, "exit_status",
         header->ending & VLMT_EXITED ? json_integer(header->exit_status) : json_null());
     set(object, "allocations", number(counts->allocations));
@@ -182,7 +199,7 @@ static void add_launch(json_t *root, const struct postmortem *report)
     const struct survey *survey = report->survey;
     set(root, "launch", json_string(survey->launch->id));
     set(root, "launches_found", number(report->launch_count));
-    set(root, "command", json_string(report->command));
+    set(root, "command", json_string(report->setup.command));
     set(root, "start", json_string(time_iso(survey->launch->start_us)));
     set(root, "end", json_string(time_iso(survey->end_us)));
     set(root, "exit_status",
@@ -191,14 +208,52 @@ static void add_launch(json_t *root, const struct postmortem *report)
     set(root, "at", json_string(moments[report->moment]));
 }
 
+static void add_setup(json_t *root, const struct setup *setup)
+{
+    set(root, "engine",
+        setup->engine ? json_pack("{s:s, s:o}", "name", setup->engine->name, "version",
+                                  text_or_null(setup->version))
+                      : json_null());
+    json_t *array = add_array(root, "settings");
+    FOR_EACH (setting, setup->settings)
+        json_array_append_new(
+            array, json_pack("{s:s, s:s, s:s, s:s}", "name", setting->name, "value", setting->value,
+                             "source", source_names[setting->source], "where", setting->where));
+}
+
+static void add_machines(json_t *root, const struct machines *machines)
+{
+    json_t *array = add_array(root, "unused_gpus");
+    FOR_EACH (unused, machines->unused_gpus) {
+        json_t *row = add_object(array);
+        set(row, "host", json_string(unused->host));
+        set(row, "ordinal", number(unused->ordinal));
+        set(row, "uuid", json_string(unused->gpu.uuid));
+        set(row, "name", text_or_null(unused->gpu.name));
+        set(row, "total_bytes", number(unused->gpu.total_bytes));
+        set(row, "free_bytes", number_if(unused->gpu.is_free_known, unused->gpu.free_bytes));
+    }
+    array = add_array(root, "hosts");
+    FOR_EACH (host, machines->hosts) {
+        const struct host_memory *memory = &host->memory;
+        json_t *row = add_object(array);
+        set(row, "host", json_string(host->name));
+        set(row, "total_bytes", number_if(memory->total_bytes, memory->total_bytes));
+        set(row, "available_bytes", number_if(memory->total_bytes, memory->available_bytes));
+        set(row, "cgroup_limit_bytes", number_if(memory->limit_bytes, memory->limit_bytes));
+        set(row, "cgroup_used_bytes", number_if(memory->limit_bytes, memory->group_bytes));
+    }
+}
+
 void render_json(const struct postmortem *report, FILE *out)
 {
     const struct survey *survey = report->survey;
     json_t *root = need(json_object());
     set(root, "schema", number(SCHEMA));
     set(root, "complete", json_boolean(survey->is_complete));
-    set(root, "outcome", json_string(outcome_names[survey->outcome]));
+    set(root, "outcome", json_string(outcome_names[report->outcome]));
     add_launch(root, report);
+    add_setup(root, &report->setup);
     set(root, "failure", report->failure ? failure_json(report->failure) : json_null());
 
     json_t *array = add_array(root, "findings");
@@ -207,9 +262,10 @@ void render_json(const struct postmortem *report, FILE *out)
     array = add_array(root, "devices");
     for (size_t i = 0; i < survey->gpus.count; i++)
         fill_device(add_object(array), report->gpus[i], report->holder_limit);
+    add_machines(root, &report->machines);
     array = add_array(root, "processes");
     FOR_EACH (process, survey->replay->processes)
-        fill_process(add_object(array), process);
+        fill_process(add_object(array), survey, process);
     array = add_array(root, "marks");
     for (size_t i = 0; i < survey->mark_count; i++) {
         json_t *row = add_object(array);

@@ -62,7 +62,8 @@ static const char *gpu_title(const struct postmortem *report, const struct gpu_s
                         !strcmp((*other)->host, gpu->host);
     }
     return format("GPU %u%s (%s%s%s%s)", gpu->ordinal, has_hosts ? format(" of %s", gpu->host) : "",
-                  gpu->name, *gpu->name ? ", " : "", BYTES(snapshot->total_bytes),
+                  gpu->name, *gpu->name ? ", " : "",
+                  snapshot->is_total_known ? BYTES(snapshot->total_bytes) : "size unknown",
                   has_namesake && *gpu->uuid ? format(", %.12s", gpu->uuid) : "");
 }
 
@@ -81,13 +82,16 @@ static void print_failure(FILE *out, const struct postmortem *report)
 
     char phrase[32];
     const char *call = catalog_string(&failure->process->ledger->catalog, failure->call);
-    const char *request = failure->bytes ? format("asked %s for %s%s", call, BYTES(failure->bytes),
+    const char *request = failure->bytes ? format("asked %s for %s%s", call,
+                                                  BYTES_BESIDE(failure->bytes, gpu->free_bytes),
                                                   phase_phrase(failure->label.phase, phrase))
                                          : format("failed in %s", call);
     bool tells_free = gpu->is_free_measured && !is_on_host;
     paragraph(out, "", 0,
               format("%s %s%s.", process_title(failure->process), request,
-                     tells_free ? format("; %s was free", BYTES(gpu->free_bytes)) : ""));
+                     tells_free
+                         ? format("; %s was free", BYTES_BESIDE(gpu->free_bytes, failure->bytes))
+                         : ""));
 }
 
 static void print_ending(FILE *out, const struct postmortem *report)
@@ -152,10 +156,12 @@ static int largest_first(const void *left, const void *right)
 
 static void print_row(FILE *out, struct row row, const struct gpu_snapshot *gpu)
 {
-    unsigned percent = percent_of_gpu(row.bytes, gpu);
+    unsigned percent = gpu->is_total_known ? percent_of_gpu(row.bytes, gpu) : 0;
     int length = percent >= 100 ? BAR_WIDTH : (int)(percent * BAR_WIDTH + 50) / 100;
     fprintf(out, "  %-19s %9s %4s", row.title, BYTES(row.bytes),
-            row.bytes && !percent ? "<1%" : format("%u%%", percent));
+            !gpu->is_total_known    ? ""
+            : row.bytes && !percent ? "<1%"
+                                    : format("%u%%", percent));
     if (length)
         fprintf(out, "  %.*s", length, "########################################");
     fputs(row.has_failed ? "  <- failed here\n" : "\n", out);
@@ -183,16 +189,26 @@ static void print_gpu(FILE *out, const struct postmortem *report, const struct g
         if (rows[i].bytes || rows[i].has_failed)
             print_row(out, rows[i], gpu);
 
-    const struct row rest[] = {{"Cached, unused", gpu->usage.cached_bytes, false},
-                               {"Context and others", gpu->untracked_bytes, false},
-                               {"Not on the GPU", gpu->oversubscribed_bytes, false}};
+    const struct row rest[] = {
+        {"Cached, unused", gpu->usage.cached_bytes, false},
+        {gpu->others_view == OTHERS_KNOWN ? "Context and kernels" : "Context and others",
+         gpu->untracked_bytes, false},
+        {"Other processes", gpu->others_bytes, false},
+        {"Not on the GPU", gpu->oversubscribed_bytes, false}};
     for (size_t i = 0; i < COUNT(rest); i++)
         if (rest[i].bytes)
             print_row(out, rest[i], gpu);
-    print_row(
-        out,
-        (struct row){gpu->is_free_measured ? "Free" : "Free or others'", gpu->free_bytes, false},
-        gpu);
+    if (gpu->is_total_known)
+        print_row(out,
+                  (struct row){gpu->is_free_measured ? "Free" : "Free or others'", gpu->free_bytes,
+                               false},
+                  gpu);
+    for (size_t i = 0; i < gpu->others.count && i < report->holder_limit; i++) {
+        const struct neighbour *other = &gpu->others.items[i];
+        paragraph(out, "  Also here: ", 6,
+                  format("%s (pid %u)%s", *other->name ? other->name : "a process", other->pid,
+                         other->bytes ? format(", %s", BYTES(other->bytes)) : ""));
+    }
 }
 
 static void print_holders(FILE *out, const struct postmortem *report,
@@ -212,14 +228,12 @@ static void print_holders(FILE *out, const struct postmortem *report,
 
 static void print_growth(FILE *out, const struct postmortem *report, const struct gpu_snapshot *gpu)
 {
-    if (gpu->stages.count)
+    if (gpu->history.stages.count)
         fprintf(out, "\n%-24s %9s %11s %11s\n", format("Growth on GPU %u", gpu->gpu->ordinal),
-                "from", "change", "peak in use");
-    FOR_EACH (growth, gpu->stages)
+                "from", "still held", "peak in use");
+    FOR_EACH (growth, gpu->history.stages)
         fprintf(out, "  %-22s %9s %11s %11s\n", stage_names[growth->stage],
-                since_start(report, growth->start_us),
-                format("%c%s", growth->change_bytes < 0 ? '-' : '+',
-                       BYTES((uint64_t)llabs(growth->change_bytes))),
+                since_start(report, growth->start_us), BYTES(growth->held_bytes),
                 BYTES(growth->peak_bytes));
 }
 
@@ -238,18 +252,58 @@ static void print_launch(FILE *out, const struct postmortem *report)
     const struct survey *survey = report->survey;
     fprintf(out, "\nLaunch %s, first CUDA use at %s\n", survey->launch->id,
             time_readable(survey->launch->start_us));
-    if (*report->command)
-        paragraph(out, "  $ ", 6, report->command);
+    if (*report->setup.command)
+        paragraph(out, "  $ ", 6, report->setup.command);
     FOR_EACH (process, survey->replay->processes) {
         const struct trace *trace = process->trace;
-        enum outcome outcome = survey_process_outcome(trace);
+        enum outcome outcome = survey_process_outcome(survey, trace);
         paragraph(out, "  ", 6,
                   format("%s: peak %s; %s", process_title(process),
                          BYTES(process->ledger->counts.peak_bytes),
-                         outcome == OUTCOME_RUNNING ? "running"
-                         : outcome == OUTCOME_KILLED
-                             ? "killed or crashed"
+                         outcome == OUTCOME_RUNNING  ? "running"
+                         : outcome == OUTCOME_KILLED ? "killed or crashed"
+                         : trace->has_execed
+                             ? "became another program"
                              : format("exit status %d", trace->header.exit_status)));
+    }
+}
+
+static void print_setup(FILE *out, const struct setup *setup)
+{
+    if (setup->engine)
+        fprintf(out, "\nEngine: %s%s%s\n", setup->engine->name, *setup->version ? " " : "",
+                setup->version);
+    else if (setup->settings.count)
+        fputs("\nSettings\n", out);
+    FOR_EACH (setting, setup->settings)
+        paragraph(out, "  ", 6,
+                  format("%s%s%s (%s %s)", setting->name, *setting->value ? " " : "",
+                         setting->value, source_names[setting->source], setting->where));
+}
+
+static void print_machines(FILE *out, const struct machines *machines)
+{
+    FOR_EACH (host, machines->hosts) {
+        const struct host_memory *memory = &host->memory;
+        const char *group = memory->limit_bytes
+                                ? format("; its control group used %s of %s",
+                                         BYTES(memory->group_bytes), BYTES(memory->limit_bytes))
+                                : "";
+        fputc('\n', out);
+        paragraph(out, "", 2,
+                  format("Host %s%s", host->name,
+                         memory->total_bytes
+                             ? format(": %s of %s available%s", BYTES(memory->available_bytes),
+                                      BYTES(memory->total_bytes), group)
+                             : ""));
+        FOR_EACH (unused, machines->unused_gpus)
+            if (!strcmp(unused->host, host->name))
+                paragraph(out, "  ", 6,
+                          format("GPU %u (%s, %s) was visible but unused%s", unused->ordinal,
+                                 unused->gpu.name, BYTES(unused->gpu.total_bytes),
+                                 unused->gpu.is_free_known
+                                     ? format("; %s free", BYTES(unused->gpu.free_bytes))
+                                     : ""));
     }
 }
 
@@ -276,7 +330,9 @@ void render_text(const struct postmortem *report, FILE *out)
     for (size_t i = 0; i < report->survey->gpus.count; i++)
         if (report->gpus[i] != report->focus)
             print_gpu(out, report, report->gpus[i]);
+    print_setup(out, &report->setup);
     print_launch(out, report);
+    print_machines(out, &report->machines);
 
     fputs(report->notes.count ? "\nNotes\n" : "", out);
     FOR_EACH (note, report->notes)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyzer/splitter.h"
 #include "analyzer/times.h"
 #include "common/text.h"
 
@@ -51,9 +52,12 @@ struct replay *replay_new(struct launch_files *launch, const char *rules_text)
     FOR_EACH (trace, launch->traces)
         LIST_ADD(replay->processes)->trace = trace;
     FOR_EACH (process, replay->processes) {
+        process->index = (size_t)(process - replay->processes.items);
         process->host = process->name = process->command = process->python = "";
         process->rules = need(rules_new());
         process->ledger = need(ledger_new(process->rules));
+        process->ledger->splitter = splitter_new(process->rules);
+        process->ledger->split_weights = splitter_next;
         add_own_rules(replay, process);
         trace_begin(&process->reader, process->trace);
         fetch(process);
@@ -65,9 +69,40 @@ void replay_free(struct replay *replay)
 {
     FOR_EACH (process, replay->processes) {
         trace_end(&process->reader);
+        splitter_free(process->ledger->splitter);
         ledger_free(process->ledger);
         rules_free(process->rules);
     }
+}
+
+const char *replay_variable(const struct replay *replay, const char *name)
+{
+    size_t length = strlen(name);
+    FOR_EACH (process, replay->processes)
+        FOR_EACH (variable, process->variables)
+            if (!strncmp(*variable, name, length) && (*variable)[length] == '=')
+                return *variable + length + 1;
+    return NULL;
+}
+
+bool replay_is_segment(const struct step *step)
+{
+    const struct record *record = step->record;
+    const struct ledger *ledger = step->process->ledger;
+    bool has_failed = record->type == VLMT_FAILURE;
+    if (has_failed && record->failure.memory == VLMT_TORCH)
+        return false;
+    uint32_t stack = (uint32_t)(has_failed ? record->failure.stack : record->alloc.stack);
+    for (int depth = 0; stack && depth < 8; depth++) {
+        const struct stack *node = catalog_stack(&ledger->catalog, stack);
+        const char *file =
+            catalog_string(&ledger->catalog, catalog_frame(&ledger->catalog, node->frame)->file);
+        if (text_matches("*/libc10_cuda.so", file))
+            return true;
+        stack = node->caller;
+    }
+    /* Where no library says so, a process's tensors are taken to live in its blocks. */
+    return ledger->counts.tensors && !step->process->has_real_torch;
 }
 
 struct usage replay_usage(const struct replay_gpu *gpu)
@@ -159,6 +194,8 @@ static uint64_t device_named_by(const struct record *record)
         return record->pool.device;
     case VLMT_CONTEXT:
         return record->context.device;
+    case VLMT_NEIGHBOURS:
+        return record->neighbours.device;
     default:
         return VLMT_MAX_DEVICES;
     }
@@ -178,12 +215,17 @@ static void take_fact(struct replay_process *process, const struct record *recor
             *facts[i].value = text + strlen(facts[i].prefix);
     if (text_matches("env=*=*", text))
         *LIST_ADD(process->variables) = text + strlen("env=");
+    if (text_matches("package=* *", text))
+        *LIST_ADD(process->packages) = text + strlen("package=");
+    process->has_real_torch |= text_matches("package=torch *", text);
 }
 
 static void apply(struct replay *replay, struct step *step)
 {
     struct replay_process *process = step->process;
     const struct record *record = step->record;
+    process->ledger->now.step = step->number;
+    process->ledger->now.time_us = step->time_us;
     ledger_apply(process->ledger, record, step->thread);
 
     uint64_t ordinal = device_named_by(record);
@@ -197,6 +239,10 @@ static void apply(struct replay *replay, struct step *step)
     } else if (record->type == VLMT_RULES) {
         add_rules(process, record->text, record->text_bytes);
         add_own_rules(replay, process);
+    } else if (record->type == VLMT_CHECKPOINT) {
+        splitter_see(process->ledger->splitter, record);
+    } else if (record->type > VLMT_CHECKPOINT) {
+        surroundings_see(&process->surroundings, &process->ledger->catalog, record, step->time_us);
     } else if (record->type == VLMT_CONTEXT_END) {
         for (int i = 0; i < VLMT_MAX_DEVICES; i++)
             if (process->gpus[i] && (record->context.id || record->context.device == (uint64_t)i))

@@ -3,13 +3,17 @@
 #pragma once
 
 #include "analyzer/launches.h"
+#include "analyzer/surroundings.h"
 #include "common/ledger.h"
 
 struct replay_process {
+    size_t index; /* in the replay's list */
     struct trace *trace;
     struct ledger *ledger;
     const char *host, *name, *command, *python; /* "" if unknown */
     text_list variables;                        /* NAME=value */
+    text_list packages;                         /* NAME VERSION */
+    struct surroundings surroundings;
     struct replay_gpu *gpus[VLMT_MAX_DEVICES];
     bool is_gone; /* its memory has gone back to the driver */
 
@@ -17,7 +21,7 @@ struct replay_process {
     struct trace_reader reader;
     struct rules *rules;
     struct record next;
-    bool has_next;
+    bool has_next, has_real_torch;
     uint64_t next_time_us, alive_us;
 };
 
@@ -59,6 +63,12 @@ struct step {
 struct replay *replay_new(struct launch_files *launch, const char *rules_text);
 bool replay_step(struct replay *replay, struct step *step);
 void replay_free(struct replay *replay);
+
+/* The value of a recorded variable in the first process that has it, or NULL. */
+const char *replay_variable(const struct replay *replay, const char *name);
+
+/* Whether the step's allocation or failed call is PyTorch's, for a segment to put tensors in. */
+bool replay_is_segment(const struct step *step);
 
 /* What the launch's living processes hold on `gpu`. */
 struct usage replay_usage(const struct replay_gpu *gpu);

@@ -2,8 +2,10 @@
 #include "analyzer/snapshot.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#include "common/hash.h"
+#include "analyzer/holders.h"
+#include "analyzer/times.h"
 
 /* A reading, as what was in use beyond the launch's own allocations. */
 struct reading {
@@ -18,70 +20,8 @@ struct watch {
     bool is_taken, is_settled;
     uint64_t epoch;
     struct reading reading;
-    size_t stage_row;
-    uint64_t stage_start_bytes;
+    neighbour_list neighbours;
 };
-
-struct tally {
-    struct tally_row {
-        struct tally_key {
-            uint32_t stack, phase;
-        } key;
-        struct holder holder;
-        UT_hash_handle hh;
-    } * rows;
-    uint32_t ordinal;
-};
-
-static void tally_holding(const struct holding *holding, void *argument)
-{
-    struct tally *tally = argument;
-    if (holding->device != tally->ordinal || !holding->bytes)
-        return;
-    struct tally_key key = {holding->stack, holding->label.phase};
-    struct tally_row *row;
-    HASH_FIND(hh, tally->rows, &key, sizeof key, row);
-    if (!row) {
-        row = need(calloc(1, sizeof *row));
-        *row = (struct tally_row){key, .holder = {.stack = key.stack, .label = holding->label}};
-        HASH_ADD(hh, tally->rows, key, sizeof key, row);
-        need(row->hh.tbl);
-    }
-    row->holder.bytes += holding->bytes;
-    row->holder.count++;
-}
-
-static int largest_first(const void *left, const void *right)
-{
-    const struct holder *a = left, *b = right;
-    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(a->stack, b->stack);
-}
-
-static void gather_holders(struct gpu_snapshot *snapshot, const struct replay_gpu *gpu)
-{
-    for (size_t i = 0; i < gpu->users.count; i++) {
-        const struct gpu_user *user = &gpu->users.items[i];
-        if (user->process->is_gone)
-            continue;
-        snapshot->process_count++;
-        struct tally tally = {.ordinal = user->ordinal};
-        ledger_visit(user->process->ledger, tally_holding, &tally);
-        for (struct tally_row *row = tally.rows; row; row = row->hh.next) {
-            row->holder.process = snapshot->gpu->users.items[i].process;
-            *LIST_ADD(snapshot->holders) = row->holder;
-        }
-        HASH_FREE_ALL(tally.rows);
-    }
-    LIST_SORT(snapshot->holders, largest_first);
-}
-
-static void end_stage(struct watch *watch, uint64_t used_bytes)
-{
-    if (watch->snapshot->stages.count)
-        watch->snapshot->stages.items[watch->stage_row].change_bytes +=
-            (int64_t)(used_bytes - watch->stage_start_bytes);
-    watch->stage_start_bytes = used_bytes;
-}
 
 /* `gpu` is NULL if no process has used it yet. */
 static void take(struct watch *watch, const struct replay_gpu *gpu, uint64_t time_us)
@@ -94,38 +34,7 @@ static void take(struct watch *watch, const struct replay_gpu *gpu, uint64_t tim
         return;
     watch->epoch = gpu->epoch;
     snapshot->usage = replay_usage(gpu);
-    end_stage(watch, usage_in_use(&snapshot->usage));
-    gather_holders(snapshot, gpu);
-}
-
-/* A stage lasts from one of its allocations until the next of another stage. */
-static void see_growth(struct watch *watch, const struct step *step, uint64_t stack, uint64_t bytes)
-{
-    struct gpu_snapshot *snapshot = watch->snapshot;
-    struct usage usage = replay_usage(step->gpu);
-    uint64_t used_bytes = usage_in_use(&usage);
-    struct label label = ledger_label(step->process->ledger, stack, step->thread);
-
-    if (!snapshot->stages.count || label.stage != snapshot->stages.items[watch->stage_row].stage) {
-        end_stage(watch, snapshot->stages.count && used_bytes > bytes ? used_bytes - bytes : 0);
-        size_t row = 0;
-        while (row < snapshot->stages.count && snapshot->stages.items[row].stage != label.stage)
-            row++;
-        if (row == snapshot->stages.count)
-            *LIST_ADD(snapshot->stages) =
-                (struct stage_growth){label.stage, .start_us = step->time_us};
-        watch->stage_row = row;
-    }
-
-    /* PyTorch's new segment is wholly "in use" only until its first tensor is reported. */
-    if (step->record->type == VLMT_ALLOC && step->process->ledger->counts.tensors)
-        return;
-    struct stage_growth *growth = &snapshot->stages.items[watch->stage_row];
-    if (used_bytes > growth->peak_bytes)
-        growth->peak_bytes = used_bytes;
-    if (label.stage != STAGE_OTHER && label.stage != STAGE_SERVE &&
-        usage.phase_bytes[label.phase] > snapshot->startup_peak_bytes[label.phase])
-        snapshot->startup_peak_bytes[label.phase] = usage.phase_bytes[label.phase];
+    holders_gather(snapshot, gpu);
 }
 
 static void see_reading(struct watch *watch, const struct step *step)
@@ -139,6 +48,11 @@ static void see_reading(struct watch *watch, const struct step *step)
         .beyond_bytes = (int64_t)(record->reading.total_bytes - record->reading.free_bytes) -
                         (int64_t)usage.held_bytes,
     };
+    if (!watch->snapshot->first_reading_us) {
+        watch->snapshot->first_reading_us = step->time_us;
+        watch->snapshot->first_beyond_bytes =
+            reading.beyond_bytes > 0 ? (uint64_t)reading.beyond_bytes : 0;
+    }
     /* A context that came or went between a reading and the moment spoils the reading. */
     uint64_t then_us = watch->snapshot->time_us;
     const struct reading *earlier = &watch->reading;
@@ -149,26 +63,66 @@ static void see_reading(struct watch *watch, const struct step *step)
     watch->is_settled = watch->is_taken;
 }
 
+static int largest_first(const void *left, const void *right)
+{
+    const struct neighbour *a = left, *b = right;
+    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(a->pid, b->pid);
+}
+
+/* A list is written when it changes, so the last one holds; or the first, if none came before. */
+static void see_neighbours(struct watch *watch, const struct step *step)
+{
+    struct gpu_snapshot *snapshot = watch->snapshot;
+    bool is_trusted = step->record->neighbours.is_trusted;
+    if (snapshot->others_view == OTHERS_KNOWN && (watch->is_taken || !is_trusted))
+        return;
+    snapshot->others_view = is_trusted ? OTHERS_KNOWN : OTHERS_MISNAMED;
+    watch->neighbours = step->process->surroundings.neighbours;
+}
+
+static void sort_neighbours(struct watch *watch, const struct replay *replay)
+{
+    struct gpu_snapshot *snapshot = watch->snapshot;
+    FOR_EACH (neighbour, watch->neighbours) {
+        bool is_ours = false;
+        FOR_EACH (process, replay->processes)
+            is_ours |= process->trace->header.pid == neighbour->pid &&
+                       !strcmp(process->host, snapshot->gpu->host);
+        neighbour_list *list = is_ours ? &snapshot->siblings : &snapshot->others;
+        *LIST_ADD(*list) = *neighbour;
+        snapshot->others_bytes += is_ours ? 0 : neighbour->bytes;
+        if (!is_ours && !neighbour->bytes)
+            snapshot->others_view = OTHERS_UNLISTED;
+    }
+    if (snapshot->others_view != OTHERS_KNOWN)
+        snapshot->others_bytes = 0;
+    LIST_SORT(snapshot->others, largest_first);
+}
+
 static void see(struct watch *watch, const struct step *step)
 {
     const struct record *record = step->record;
     if (record_is_reading(record) && !watch->is_settled)
         see_reading(watch, step);
-    else if (record->type == VLMT_TENSOR && !watch->is_taken)
-        see_growth(watch, step, record->tensor.stack, record->tensor.bytes);
-    else if (record->type == VLMT_ALLOC && !watch->is_taken &&
-             !memory_is_on_host(record->alloc.memory))
-        see_growth(watch, step, record->alloc.stack, record->alloc.bytes);
+    else if (record->type == VLMT_NEIGHBOURS)
+        see_neighbours(watch, step);
+    else if (!watch->is_taken &&
+             (record->type == VLMT_TENSOR ||
+              (record->type == VLMT_ALLOC && !memory_is_on_host(record->alloc.memory)) ||
+              (record_is_out_of_memory(record) && step->number == watch->step &&
+               !memory_is_on_host(record->failure.memory))))
+        history_see(&watch->snapshot->history, step);
 }
 
 static void balance(struct gpu_snapshot *snapshot, const struct reading *reading)
 {
     int64_t held = (int64_t)snapshot->usage.held_bytes;
-    int64_t beyond = reading->beyond_bytes;
+    int64_t beyond = reading->exists ? reading->beyond_bytes : (int64_t)snapshot->others_bytes;
     /* Less is in use than the launch holds. Managed pages may be off the GPU; for the rest, the
      * reading raced with another thread. */
     if (beyond < -(int64_t)snapshot->usage.managed_bytes)
         beyond = -(int64_t)snapshot->usage.managed_bytes;
+    snapshot->is_total_known = snapshot->total_bytes != 0;
     if (!snapshot->total_bytes)
         snapshot->total_bytes = (uint64_t)held;
     int64_t total = (int64_t)snapshot->total_bytes;
@@ -176,15 +130,13 @@ static void balance(struct gpu_snapshot *snapshot, const struct reading *reading
     int64_t available = total - held - beyond;
     if (available < 0 && !snapshot->usage.managed_bytes && beyond > 0)
         beyond = beyond + available > 0 ? beyond + available : 0; /* the reading is out of date */
+    uint64_t beyond_bytes = beyond > 0 ? (uint64_t)beyond : 0;
     snapshot->is_free_measured = reading->exists;
     snapshot->free_bytes = available > 0 ? (uint64_t)available : 0;
-    snapshot->untracked_bytes = beyond > 0 ? (uint64_t)beyond : 0;
+    snapshot->untracked_bytes = less_by(beyond_bytes, snapshot->others_bytes);
+    snapshot->others_bytes = beyond_bytes - snapshot->untracked_bytes;
     snapshot->oversubscribed_bytes =
-        (uint64_t)held + snapshot->untracked_bytes + snapshot->free_bytes - (uint64_t)total;
-
-    FOR_EACH (growth, snapshot->stages)
-        if (growth->change_bytes > (int64_t)growth->peak_bytes)
-            growth->peak_bytes = (uint64_t)growth->change_bytes;
+        (uint64_t)held + beyond_bytes + snapshot->free_bytes - (uint64_t)total;
 }
 
 static uint64_t last_step_by(const struct survey *survey, uint64_t time_us)
@@ -211,11 +163,16 @@ static uint64_t take_due(struct watch *watches, size_t count, const struct repla
     return next;
 }
 
-static bool are_settled(const struct watch *watches, size_t count)
+/* The first list of processes may come a sample later. */
+static bool are_settled(const struct watch *watches, size_t count, uint64_t time_us)
 {
-    while (count && watches[count - 1].is_settled)
-        count--;
-    return !count;
+    for (size_t i = 0; i < count; i++) {
+        const struct gpu_snapshot *snapshot = watches[i].snapshot;
+        if (!watches[i].is_settled ||
+            (snapshot->others_view != OTHERS_KNOWN && time_us < snapshot->time_us + 2 * SECOND_US))
+            return false;
+    }
+    return true;
 }
 
 struct gpu_snapshot *snapshot_take(const struct survey *survey, struct moment moment)
@@ -243,11 +200,13 @@ struct gpu_snapshot *snapshot_take(const struct survey *survey, struct moment mo
         if (step.number == due)
             due = take_due(watches, count, replay, due,
                            moment.kind == AT_TIME ? moment.time_us : step.time_us);
-        if (due == UINT64_MAX && are_settled(watches, count))
+        if (due == UINT64_MAX && are_settled(watches, count, step.time_us))
             break;
     }
     replay_free(replay);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        sort_neighbours(&watches[i], survey->replay);
         balance(&snapshots[i], &watches[i].reading);
+    }
     return snapshots;
 }

@@ -1,6 +1,7 @@
 /* The second pass over a launch: each GPU as it stood at one moment, and how it got there. */
 #pragma once
 
+#include "analyzer/history.h"
 #include "analyzer/survey.h"
 
 struct moment {
@@ -21,26 +22,33 @@ struct holder {
     uint32_t stack;
     struct label label;
     uint64_t bytes, count;
+    struct birth first, last;
+    uint64_t waves; /* a bit, by hash, for each wave that it has allocations from */
 };
 
-/* Of the bytes in use, which leaves out what is cached. */
-struct stage_growth {
-    enum stage stage;
-    uint64_t start_us, peak_bytes;
-    int64_t change_bytes;
-};
-
-/* usage.held_bytes + untracked + free - oversubscribed = total. */
+/* usage.held_bytes + untracked + others + free - oversubscribed = total. */
 struct gpu_snapshot {
     const struct replay_gpu *gpu; /* the survey's */
     uint64_t time_us;
     struct usage usage;
-    uint64_t total_bytes, untracked_bytes, free_bytes, oversubscribed_bytes;
+    uint64_t total_bytes, untracked_bytes, others_bytes, free_bytes, oversubscribed_bytes;
+    bool is_total_known;   /* if not, the total is only what the launch holds */
     bool is_free_measured; /* if not, untracked is 0 and free is only what is left */
+
+    enum others_view {
+        OTHERS_UNLISTED, /* NVML gave no list */
+        OTHERS_MISNAMED, /* its pids are those of another namespace */
+        OTHERS_KNOWN,
+    } others_view;
+    neighbour_list others;   /* outside the launch, largest first */
+    neighbour_list siblings; /* of the launch, by NVML's account; all but the one that sampled */
+
+    /* What the first reading showed to be in use beyond the launch's allocations. */
+    uint64_t first_beyond_bytes, first_reading_us;
+
     size_t process_count;
     LIST(struct holder) holders; /* largest first */
-    LIST(struct stage_growth) stages;
-    uint64_t startup_peak_bytes[PHASE_COUNT]; /* while loading, profiling or warming up */
+    struct history history;
 };
 
 /* Returns one snapshot for each of the survey's GPUs. At a peak or the end, each has its own time.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 enum exit_status {
     EXIT_REPORTED,
@@ -46,3 +47,18 @@ __attribute__((returns_nonnull)) void *list_grow(void *items, size_t count, size
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 typedef LIST(const char *) text_list;
+
+#define MIB ((uint64_t)1 << 20)
+#define GIB ((uint64_t)1 << 30)
+
+static inline void keep_larger(uint64_t *kept, uint64_t other)
+{
+    if (other > *kept)
+        *kept = other;
+}
+
+/* A difference that stops at 0. */
+static inline uint64_t less_by(uint64_t value, uint64_t cut)
+{
+    return value > cut ? value - cut : 0;
+}

@@ -76,8 +76,10 @@ static void play(struct survey *survey)
     }
 }
 
-enum outcome survey_process_outcome(const struct trace *trace)
+enum outcome survey_process_outcome(const struct survey *survey, const struct trace *trace)
 {
+    if (trace->has_execed)
+        return survey->launch->status.exit_status ? OUTCOME_FAILED : OUTCOME_OK;
     if (trace->header.ending & VLMT_EXITED)
         return trace->header.exit_status ? OUTCOME_FAILED : OUTCOME_OK;
     return trace->is_running ? OUTCOME_RUNNING : OUTCOME_KILLED;
@@ -97,10 +99,8 @@ static void judge_ending(struct survey *survey)
         roots = survey->signal ? OUTCOME_KILLED : survey->exit_status ? OUTCOME_FAILED : OUTCOME_OK;
     }
     FOR_EACH (trace, launch->traces) {
-        enum outcome outcome = survey_process_outcome(trace);
-        /* A root that called exec left its trace open, and its status later. */
-        bool is_root = trace->header.flags & VLMT_IS_ROOT &&
-                       !(launch->has_status && outcome == OUTCOME_KILLED);
+        enum outcome outcome = survey_process_outcome(survey, trace);
+        bool is_root = trace->header.flags & VLMT_IS_ROOT;
         enum outcome *worst = is_root ? &roots : &workers;
         *worst = outcome < *worst ? outcome : *worst;
         has_root |= is_root;
@@ -116,6 +116,8 @@ static void judge_ending(struct survey *survey)
 
 static void note_gaps(struct survey *survey)
 {
+    FOR_EACH (note, survey->launch->notes)
+        add_note(survey, *note, false);
     FOR_EACH (trouble, survey->launch->unreadable)
         add_note(survey, *trouble, true);
     FOR_EACH (process, survey->replay->processes) {

@@ -59,4 +59,4 @@ static inline bool survey_ended_badly(const struct survey *survey)
 }
 
 /* The outcome of one process, leaving its failures aside. */
-enum outcome survey_process_outcome(const struct trace *trace);
+enum outcome survey_process_outcome(const struct survey *survey, const struct trace *trace);

@@ -87,6 +87,15 @@ static bool take_snapshot(struct trace *trace, int fd)
     return false;
 }
 
+/* A live header can be read in mid-change. */
+static bool is_seal_broken(const struct trace *trace)
+{
+    uint64_t size = trace->header.journal_seal >> 32;
+    return size && !trace->is_running &&
+           (size > trace->journal_bytes ||
+            record_checksum(trace->journal, size) != (uint32_t)trace->header.journal_seal);
+}
+
 static const char *inspect(struct trace *trace, int fd)
 {
     struct stat status;
@@ -108,6 +117,8 @@ static const char *inspect(struct trace *trace, int fd)
         note_damage(trace, "has a damaged header");
     if (!has_journal || header->chunks_end > trace->file_bytes)
         note_damage(trace, cut_short);
+    if (is_seal_broken(trace))
+        note_damage(trace, "has a damaged journal, so its last events may be wrong");
     header->launch[sizeof header->launch - 1] = '\0';
     return NULL;
 }

@@ -9,6 +9,7 @@ struct trace {
     const char *path;
     struct vlmt_header header;
     bool is_running;
+    bool has_execed;    /* set by launches.c: the launch's status is this process's */
     const char *damage; /* NULL, or the first thing found wrong, to follow the file's name */
 
     /* Private. */

@@ -104,9 +104,12 @@ static void begin_capture(struct ledger *ledger, uint64_t stream, uint64_t threa
 
 struct label ledger_label(const struct ledger *ledger, uint64_t stack, uint64_t thread)
 {
-    if (ledger->captures && ledger_is_capturing(ledger, thread))
-        return (struct label){PHASE_CUDA_GRAPHS, STAGE_CAPTURE};
-    return catalog_label(&ledger->catalog, stack);
+    struct label label = catalog_label(&ledger->catalog, stack);
+    if (!ledger->captures || !ledger_is_capturing(ledger, thread))
+        return label;
+    /* ggml's scratch pool grows during a capture, but serves all kernels. */
+    return (struct label){label.phase == PHASE_WORKSPACE ? PHASE_WORKSPACE : PHASE_CUDA_GRAPHS,
+                          STAGE_CAPTURE};
 }
 
 static void set_graph_memory(struct ledger *ledger, const struct record *record)
@@ -140,6 +143,11 @@ static bool check(struct ledger *ledger, uint64_t device, uint64_t address, uint
 
 void ledger_apply(struct ledger *ledger, const struct record *r, uint64_t thread)
 {
+    bool is_free = r->type == VLMT_TENSOR_FREE || r->type == VLMT_FREE;
+    if (is_free || r->type == VLMT_TENSOR || r->type == VLMT_ALLOC) {
+        ledger->now.wave += ledger->is_freeing && !is_free;
+        ledger->is_freeing = is_free;
+    }
     switch (r->type) {
     case VLMT_TENSOR:
         if (check(ledger, r->tensor.device, r->tensor.address, r->tensor.bytes))
@@ -219,6 +227,7 @@ void ledger_visit(const struct ledger *ledger, void (*visit)(const struct holdin
         struct label label = {PHASE_CUDA_GRAPHS,
                               catalog_label(&ledger->catalog, device->graph_stack).stage};
         if (device->graph_bytes)
-            visit(&(struct holding){device->graph_bytes, device->graph_stack, i, label}, argument);
+            visit(&(struct holding){device->graph_bytes, device->graph_stack, i, label, {0}},
+                  argument);
     }
 }

@@ -21,6 +21,12 @@ static inline uint64_t usage_in_use(const struct usage *usage)
     return usage->held_bytes - usage->cached_bytes;
 }
 
+static inline uint64_t usage_weights(const struct usage *usage)
+{
+    return usage->phase_bytes[PHASE_VISION_WEIGHTS] + usage->phase_bytes[PHASE_LLM_WEIGHTS] +
+           usage->phase_bytes[PHASE_WEIGHTS];
+}
+
 /* Orders moments to find the peak. A caching allocator holds the same amount for a long time, and
  * the moment when most of that is in use tells most. */
 static inline bool usage_exceeds(const struct usage *usage, const struct usage *other)
@@ -46,13 +52,26 @@ struct ledger_counts {
     uint64_t pinned_live_bytes, pinned_peak_bytes;
 };
 
+/* When something was allocated. A wave is a run of allocations with no free among them. */
+struct birth {
+    uint64_t step, time_us;
+    uint32_t wave;
+};
+
 struct ledger {
     struct catalog catalog;
     struct ledger_device devices[VLMT_MAX_DEVICES];
     struct ledger_counts counts;
     bool is_inexact; /* a record made no sense, or memory ran out */
 
+    struct birth now; /* the caller may keep its step and time up to date */
+
+    /* If set, sees each tensor of weights, and may say whose they are. */
+    enum phase (*split_weights)(void *splitter, enum phase phase, uint64_t bytes);
+    void *splitter;
+
     /* Private. */
+    bool is_freeing;
     struct block *blocks; /* by address or handle */
     struct block *all_blocks;
     void *ranges; /* a tsearch tree of the device addresses that have memory behind them */
@@ -78,6 +97,7 @@ struct holding {
     uint64_t bytes;
     uint32_t stack, device;
     struct label label;
+    struct birth birth;
 };
 
 /* Calls `visit` for each live block and tensor. Their bytes add up to the phases' totals. */

@@ -87,9 +87,12 @@ void tensors_allocate(struct ledger *ledger, const struct record *record, uint64
     if (!tensor)
         return;
     tensor->address = record->tensor.address;
-    tensor->holding = (struct holding){record->tensor.bytes, (uint32_t)record->tensor.stack,
-                                       (uint32_t)record->tensor.device,
-                                       ledger_label(ledger, record->tensor.stack, thread)};
+    tensor->holding = (struct holding){
+        record->tensor.bytes, (uint32_t)record->tensor.stack, (uint32_t)record->tensor.device,
+        ledger_label(ledger, record->tensor.stack, thread), ledger->now};
+    if (phase_is_weights(tensor->holding.label.phase) && ledger->split_weights)
+        tensor->holding.label.phase = ledger->split_weights(
+            ledger->splitter, tensor->holding.label.phase, tensor->holding.bytes);
     LEDGER_ADD(ledger, tensors, address, tensor);
     if (!tensor)
         return;

@@ -50,6 +50,11 @@ int name_index(const char *const *names, int count, const char *name);
 /* The phase as the end of "asked for 2 GiB ...": " of vision activations", or "" if unknown. */
 const char *phase_phrase(enum phase phase, char out[32]);
 
+static inline bool stage_is_start_up(enum stage stage)
+{
+    return stage != STAGE_OTHER && stage != STAGE_SERVE;
+}
+
 static inline bool phase_is_weights(enum phase phase)
 {
     return phase == PHASE_VISION_WEIGHTS || phase == PHASE_LLM_WEIGHTS || phase == PHASE_WEIGHTS;

@@ -91,8 +91,12 @@ enum record_result record_next(struct record_cursor *cursor, struct record *reco
 
 uint32_t record_checksum(const void *data, size_t size)
 {
+    return record_checksum_more(2166136261U, data, size);
+}
+
+uint32_t record_checksum_more(uint32_t sum, const void *data, size_t size)
+{
     const uint8_t *bytes = data;
-    uint32_t sum = 2166136261U;
     for (size_t i = 0; i < size; i++)
         sum = (sum ^ bytes[i]) * 16777619U;
     return sum;

@@ -32,11 +32,17 @@ struct record {
         struct { uint64_t address, bytes, handle; } map, unmap, retain;
         struct { uint64_t address, bytes, device, stack; } tensor;
         struct { uint64_t bytes, device, stack, memory, call, status; } failure;
-        struct { uint64_t device, free_bytes, total_bytes, stack; } reading;
+        struct { uint64_t device, free_bytes, total_bytes, stack, is_from_nvml; } reading;
         struct { uint64_t id, device, reserved_bytes; } pool;
         struct { uint64_t device, reserved_bytes, stack; } graph;
         struct { uint64_t id, device, stack; } context;
         struct { uint64_t stream, stack; } capture;
+        struct { uint64_t offset, total_bytes; } checkpoint;
+        struct { uint64_t device, total_bytes, uuid, name, free_plus_one; } visible;
+        struct { uint64_t device, pid, bytes; } neighbour;
+        struct { uint64_t device, is_trusted; } neighbours;
+        struct { uint64_t total_bytes, available_bytes, resident_bytes,
+                          limit_bytes, group_bytes; } host;
         /* clang-format on */
     };
 };
@@ -62,6 +68,7 @@ enum record_result record_next(struct record_cursor *cursor, struct record *reco
 
 /* The checksum of headers: 32-bit FNV-1a. */
 uint32_t record_checksum(const void *data, size_t size);
+uint32_t record_checksum_more(uint32_t sum, const void *data, size_t size);
 
 static inline bool memory_is_on_host(uint64_t memory)
 {

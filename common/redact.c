@@ -22,9 +22,12 @@ static const char name_letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQR
 static const char secret_names[] =
     "*api-k|*api-ke|*api-key*|*apikey*|*token|*-hf-tok|*-hf-toke|-hft|*secret*|*password*|*passwd*|"
     "*passphrase*|*credential*|*access-key*|*private-key*|*-key|*auth|*authorization|*signature|"
-    "sig|*cookie*";
+    "sig|*cookie*|key|keys|*-keys|*auth-tokens|*access-tokens|*api-tokens|*admin-tokens|*bearer*|"
+    "pass|*-pass|*pwd";
 static const char harmless_names[] =
     "*-per-token|*eos-token|*bos-token|*pad-token|*unk-token|*stop-token|*image-token|*video-token";
+static const char *const schemes[] = {"Bearer ",  "Basic ", "Token ",  "ApiKey ",
+                                      "Api-Key ", "Key ",   "Digest ", "OAuth "};
 static const char token_starts[] = "hf_*|sk-*|ghp_*|github_pat_*|nvapi-*|AKIA*";
 
 static bool is_secret_name(const char *name, size_t length)
@@ -90,8 +93,9 @@ static const char *remove_value(FILE *out, const char *text, bool is_flag)
     fwrite(text, 1, gap, out);
     fputs(REMOVED, out);
     text += gap;
-    if (!strncasecmp(text, "Bearer ", 7) || !strncasecmp(text, "Basic ", 6))
-        text = strchr(text, ' ') + 1;
+    for (size_t i = 0; i < COUNT(schemes); i++)
+        if (!strncasecmp(text, schemes[i], strlen(schemes[i])))
+            text += strlen(schemes[i]);
     return is_flag ? skip_flag_values(text) : skip_value(text);
 }
 

@@ -40,7 +40,7 @@ struct parser {
 };
 
 static const char *const verbs[VERB_COUNT] = {"phase", "owner", "part", "stage"};
-static const char *const subjects[SUBJECT_COUNT] = {"function", "class", "file"};
+static const char *const subjects[SUBJECT_COUNT] = {"function", "class", "file", "tensor"};
 static const char *const parts[PART_COUNT] = {"none", "vision", "llm"};
 static const struct {
     const char *const *names;
@@ -213,7 +213,7 @@ static bool rule_matches(const struct rule *rule, const char *const frame[SUBJEC
     for (unsigned i = 0; i < rule->condition_count; i++) {
         const struct condition *condition = &rule->conditions[i];
         const char *text = frame[condition->subject];
-        if ((*text && text_matches(condition->patterns, text)) == condition->is_negated)
+        if ((text && *text && text_matches(condition->patterns, text)) == condition->is_negated)
             return false;
     }
     return true;

@@ -19,6 +19,7 @@ enum subject {
     SUBJECT_FUNCTION,
     SUBJECT_CLASS,
     SUBJECT_FILE,
+    SUBJECT_TENSOR, /* not of a frame: a name in a checkpoint */
     SUBJECT_COUNT
 };
 enum part {
@@ -50,7 +51,8 @@ bool rules_add(struct rules *rules, const char *origin, const char *text, size_t
 /* Adds a file's rules likewise. Returns its text, to be freed, or NULL after a mistake. */
 char *rules_add_file(struct rules *rules, const char *path, char error[RULES_ERROR_SIZE]);
 
-/* Matches one frame. A native function comes demangled, without arguments. */
+/* Matches one frame. A native function comes demangled, without arguments. A subject may be NULL.
+ */
 struct verdict rules_match(const struct rules *rules, const char *const subjects[SUBJECT_COUNT]);
 
 /* The verdict on a stack, from that on its callers and that on its innermost frame. */

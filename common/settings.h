@@ -16,6 +16,8 @@
     X(SETTING_QUIET, "VLMTRACE_QUIET", "quiet", NULL, false,                                   \
       "print only the tracer's own trouble on the program's stderr")                           \
     X(SETTING_PYTHON, "VLMTRACE_PYTHON", "no-python", NULL, true, "do not read Python frames") \
+    X(SETTING_NVML, "VLMTRACE_NVML", "no-nvml", NULL, true,                                    \
+      "do not ask NVML about other processes")                                                 \
     X(SETTING_MMAP, "VLMTRACE_MMAP", "no-mmap", NULL, true,                                    \
       "write each event with a system call, not into a mapping")
 

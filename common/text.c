@@ -9,9 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
+static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+
 struct short_text text_bytes(uint64_t bytes)
 {
-    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     size_t unit = 0;
     double value = (double)bytes;
     for (; value >= 1023.5; unit++)
@@ -24,6 +25,19 @@ struct short_text text_bytes(uint64_t bytes)
         snprintf(out.text, sizeof out.text, "%u.%u %s", tenths / 10, tenths % 10, units[unit]);
     else
         snprintf(out.text, sizeof out.text, "%u %s", whole, units[unit]);
+    return out;
+}
+
+struct short_text text_bytes_beside(uint64_t bytes, uint64_t other_bytes)
+{
+    struct short_text out = text_bytes(bytes);
+    if (bytes == other_bytes || strcmp(out.text, BYTES(other_bytes)) != 0)
+        return out;
+    int shift = 20;
+    while (shift && (bytes >> shift == other_bytes >> shift || bytes >> shift < 100 ||
+                     other_bytes >> shift < 100))
+        shift -= 10;
+    snprintf(out.text, sizeof out.text, "%" PRIu64 " %s", bytes >> shift, units[shift / 10]);
     return out;
 }
 
@@ -146,4 +160,20 @@ char *text_read_file(const char *path, size_t limit, size_t *size)
     if (text)
         text[*size] = '\0';
     return text;
+}
+
+char *text_next_word(char **line)
+{
+    char *word = *line + strspn(*line, " "), *in = word, *out = word;
+    if (!*word)
+        return NULL;
+    for (bool is_quoted = false; *in && (is_quoted || *in != ' '); in++) {
+        if (*in == '\'')
+            is_quoted = !is_quoted;
+        else
+            *out++ = *(in += !is_quoted && *in == '\\' && in[1]);
+    }
+    *line = in + (*in != '\0');
+    *out = '\0';
+    return word;
 }

@@ -14,6 +14,10 @@ struct short_text {
 struct short_text text_bytes(uint64_t bytes);
 #define BYTES(bytes) (text_bytes(bytes).text)
 
+/* Likewise, but in a smaller unit where two different sizes would otherwise read the same. */
+struct short_text text_bytes_beside(uint64_t bytes, uint64_t other_bytes);
+#define BYTES_BESIDE(bytes, other) (text_bytes_beside(bytes, other).text)
+
 /* Returns a copy, to be freed, that is valid UTF-8 and safe in a terminal: a control character, a
  * change of writing direction or a stray byte becomes '?'. Returns NULL without memory. */
 char *text_clean(const char *text, size_t size);
@@ -26,6 +30,9 @@ const char *text_base_name(const char *path);
 
 /* Returns `text`, to be freed, quoted for a shell if it needs that. NULL without memory. */
 char *text_shell_quote(const char *text);
+
+/* Undoes that, in place, for the first word of *line, and moves on. Returns NULL after the last. */
+char *text_next_word(char **line);
 
 /* Returns the contents of a file, terminated and to be freed, or NULL with errno set. Reads at most
  * `limit` bytes, so a *size of `limit` may mean that there is more. */

@@ -13,6 +13,7 @@ enum {
     VLMT_LAUNCH_ID_SIZE = 64,
     VLMT_MAX_CHUNK_BYTES = 4 << 20, /* of records, in a chunk or in the journal */
     VLMT_MAX_TEXT_BYTES = 64 << 10,
+    VLMT_MAX_CHECKPOINT_BYTES = 8 << 20, /* of one file's header */
     VLMT_MAX_ID = 1 << 20, /* string, frame and stack ids are below this; 0 means none */
     VLMT_MAX_DEVICES = 64,
 };
@@ -45,7 +46,8 @@ struct vlmt_header {
     uint64_t alive_us; /* when the process was last known to live */
     int32_t exit_status;
     uint32_t ending;
-    uint64_t reserved[13];
+    uint64_t journal_seal; /* a count of the journal's first bytes, over their checksum */
+    uint64_t reserved[12];
 };
 
 /* Precedes one zstd frame, which has a checksum of its own. */
@@ -91,6 +93,11 @@ enum vlmt_record_type {
     VLMT_CONTEXT_END,
     VLMT_CAPTURE,
     VLMT_CAPTURE_END,
+    VLMT_CHECKPOINT,
+    VLMT_VISIBLE,
+    VLMT_NEIGHBOUR,
+    VLMT_NEIGHBOURS,
+    VLMT_HOST,
 };
 
 enum vlmt_frame_kind {

@@ -21,10 +21,13 @@ enum {
 static _Atomic uint8_t misses[HOOK_COUNT];
 static _Atomic bool has_new_miss;
 
+static _Atomic uint64_t begun, ended;
+
 void call_begin(struct call *call, enum hook hook, void *target)
 {
     *call = (struct call){.hook = hook, .target = target, .outer_effects = thread.effects};
     thread_step_in(&call->visit);
+    begun++;
     /* An outer call that is not higher on the stack was left by a longjmp or an exception. */
     if ((uintptr_t)call >= thread.outer_call) {
         thread.outer_call = (uintptr_t)call;
@@ -60,6 +63,7 @@ int call_end(struct call *call)
     thread.effects |= call->outer_effects;
     if (call_is_outermost(call))
         thread.outer_call = 0;
+    ended++;
     thread_step_out(&call->visit);
     return call->status;
 }
@@ -91,7 +95,14 @@ bool call_has_missed(enum hook hook)
     return misses[hook] != NOT_MISSED;
 }
 
+uint64_t call_activity(void)
+{
+    uint64_t count = ended;
+    return begun == count ? count + 1 : 0;
+}
+
 void call_forget(void)
 {
+    begun = ended = 0;
     memset((void *)name_ids, 0, sizeof name_ids);
 }

@@ -50,4 +50,7 @@ uint32_t call_name(void);
 void call_miss_hook(enum hook hook);
 bool call_has_missed(enum hook hook);
 
+/* Returns 0 while a hooked call is under way, and otherwise a number that each call changes. */
+uint64_t call_activity(void);
+
 void call_forget(void);

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "interpose/cuda_types.h"
@@ -12,6 +13,7 @@
 #include "interpose/intern.h"
 #include "interpose/journal.h"
 #include "interpose/loader.h"
+#include "interpose/sampler.h"
 #include "interpose/thread.h"
 
 #define MEMBER(base, suffix, version, parameters) int(*_Atomic base##suffix) parameters;
@@ -93,16 +95,38 @@ void *driver_context(void)
     return ASK(cuCtxGetCurrent, &context) ? context : NULL;
 }
 
-static uint32_t intern_uuid(int device)
+static struct visible_gpu ask_about(int device)
 {
+    struct visible_gpu gpu = {0};
+    char name[256] = "";
+    size_t total_bytes;
     uint8_t bytes[16];
-    if (!ASK(cuDeviceGetUuid_v2, bytes, device) && !ASK(cuDeviceGetUuid, bytes, device))
-        return 0;
-    char text[48] = "GPU", *next = text + strlen(text);
-    for (int i = 0; i < 16; i++)
-        next += sprintf(next, "%s%02x", i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-" : "",
-                        bytes[i]);
-    return intern_string(text);
+    if (ASK(cuDeviceGetName, name, sizeof name - 1, device))
+        gpu.name = intern_string(name);
+    if (ASK(cuDeviceTotalMem_v2, &total_bytes, device))
+        gpu.total_bytes = total_bytes;
+    if (ASK(cuDeviceGetUuid_v2, bytes, device) || ASK(cuDeviceGetUuid, bytes, device)) {
+        char *next = stpcpy(gpu.uuid_text, "GPU");
+        for (int i = 0; i < 16; i++)
+            next += sprintf(next, "%s%02x", i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-" : "",
+                            bytes[i]);
+        gpu.uuid = intern_string(gpu.uuid_text);
+    }
+    return gpu;
+}
+
+static void start_sampler(void)
+{
+    int count;
+    if (!ASK(cuDeviceGetCount, &count) || count < 0)
+        count = 0;
+    count = count < VLMT_MAX_DEVICES ? count : VLMT_MAX_DEVICES;
+    struct visible_gpu *gpus = calloc((size_t)count + 1, sizeof *gpus);
+    for (int device = 0; gpus && device < count; device++)
+        gpus[device] = ask_about(device);
+    if (gpus)
+        sampler_start(gpus, (uint32_t)count);
+    free(gpus);
 }
 
 void driver_describe(uint32_t device)
@@ -110,19 +134,18 @@ void driver_describe(uint32_t device)
     uint64_t bit = (uint64_t)1 << device;
     if (described_devices & bit)
         return;
-    char name[256] = "";
-    size_t total_bytes;
-    if (!ASK(cuDeviceGetName, name, sizeof name - 1, (int)device))
-        name[0] = '\0';
-    if (!ASK(cuDeviceTotalMem_v2, &total_bytes, (int)device))
-        total_bytes = 0;
-    uint32_t uuid = intern_uuid((int)device);
+    struct visible_gpu gpu = ask_about((int)device);
 
     pthread_mutex_lock(&describe_lock);
-    if (!(described_devices & bit))
-        JOURNAL(VLMT_DEVICE, device, device, total_bytes, uuid, intern_string(name));
+    uint64_t before = described_devices;
+    if (!(before & bit))
+        JOURNAL(VLMT_DEVICE, device, device, gpu.total_bytes, gpu.uuid, gpu.name);
     described_devices |= bit;
     pthread_mutex_unlock(&describe_lock);
+
+    sampler_watch(device);
+    if (!before)
+        start_sampler();
 }
 
 bool driver_read_memory(size_t *free_bytes, size_t *total_bytes)

@@ -16,7 +16,7 @@ void *driver_context(void);
 /* Returns `device` if a trace can name it, and otherwise the current one. */
 uint32_t driver_valid_device(int device);
 
-/* Records the device's name, UUID and size, the first time. */
+/* Records the device's name, UUID and size, the first time. The first of all starts the sampler. */
 void driver_describe(uint32_t device);
 
 /* Of the current device. */

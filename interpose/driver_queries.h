@@ -8,6 +8,7 @@
 #define QUERIES(X)                                                   \
     X(cuCtxGetCurrent, , 4000, (void **))                            \
     X(cuCtxGetDevice, , 2000, (int *))                               \
+    X(cuDeviceGetCount, , 2000, (int *))                             \
     X(cuDeviceGetName, , 2000, (char *, int, int))                   \
     X(cuDeviceGetUuid, , 9020, (uint8_t *, int))                     \
     X(cuDeviceGetUuid, _v2, 11040, (uint8_t *, int))                 \

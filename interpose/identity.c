@@ -2,12 +2,14 @@
 #include "interpose/identity.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "common/hash.h"
 #include "common/redact.h"
 #include "common/settings.h"
 #include "common/text.h"
@@ -29,6 +31,7 @@ static const char recorded_variables[] =
     "GGML_CUDA_ENABLE_UNIFIED_MEMORY=*|GGML_CUDA_NO_PINNED=*|GGML_CUDA_DISABLE_GRAPHS=*|"
     "LLAMA_ARG_CTX_SIZE=*|LLAMA_ARG_N_GPU_LAYERS=*|LLAMA_ARG_BATCH=*|LLAMA_ARG_UBATCH=*|"
     "OLLAMA_CONTEXT_LENGTH=*|OLLAMA_NUM_PARALLEL=*|OLLAMA_KV_CACHE_TYPE=*|"
+    "OLLAMA_FLASH_ATTENTION=*|OLLAMA_GPU_OVERHEAD=*|"
     "VLLM_USE_V1=*|VLLM_USE_V2_MODEL_RUNNER=*|VLLM_ATTENTION_BACKEND=*|"
     "HF_DEACTIVATE_ASYNC_LOAD=*|HF_ENABLE_PARALLEL_LOADING=*";
 
@@ -84,14 +87,31 @@ void identity_record_fact(const char *key, const char *value)
 }
 
 /* setproctitle puts the title where argv was, and it may run on into arguments. */
+char *identity_name_of(pid_t pid)
+{
+    char path[64] = "/proc/self/cmdline";
+    if (pid)
+        snprintf(path, sizeof path, "/proc/%d/cmdline", (int)pid);
+    size_t size;
+    char *line = text_read_file(path, 512, &size);
+    if (line) {
+        line[strcspn(line, " ")] = '\0';
+        const char *name = text_base_name(line);
+        memmove(line, name, strlen(name) + 1);
+    }
+    return line;
+}
+
+static _Atomic uint64_t recorded_name;
+
 void identity_record_name(void)
 {
-    size_t size;
-    char *line = text_read_file("/proc/self/cmdline", 256, &size);
-    if (line)
-        line[strcspn(line, " ")] = '\0';
-    identity_record_fact("name", line ? text_base_name(line) : program_invocation_short_name);
-    free(line);
+    char *found = identity_name_of(0);
+    const char *name = found && *found ? found : program_invocation_short_name;
+    uint64_t hash = hash_bytes(name, strlen(name));
+    if (atomic_exchange(&recorded_name, hash) != hash)
+        identity_record_fact("name", name);
+    free(found);
 }
 
 static void record_variables(void)
@@ -111,6 +131,7 @@ void identity_record(const char *command)
     if (!uname(&system))
         identity_record_fact("host", system.nodename);
     identity_record_fact("command", command);
+    recorded_name = 0;
     identity_record_name();
     record_variables();
 }

@@ -10,7 +10,10 @@ struct launch identity_join_launch(bool is_needed);
 /* Records the facts about the process, with secrets removed. */
 void identity_record(const char *command);
 
-/* Records its name again: engines rename their workers late. */
+/* Returns a process's name with no arguments, to be freed, or NULL. `pid` 0 is this one. */
+char *identity_name_of(pid_t pid);
+
+/* Records its name if that has changed: engines rename their workers late. */
 void identity_record_name(void);
 
 void identity_record_fact(const char *key, const char *value);

@@ -9,10 +9,9 @@
 #include "interpose/thread.h"
 
 enum {
-    MAX_STRING_BYTES = 1024,
-    MAX_ENTRIES = 1 << 18
+    MAX_STRING_BYTES = 1024
 };
-_Static_assert((int)MAX_ENTRIES < (int)VLMT_MAX_ID, "ids must fit the format");
+_Static_assert((int)INTERN_MAX_ID < (int)VLMT_MAX_ID, "ids must fit the format");
 
 /* Only 64-bit hashes are kept, as the trace has the contents. An entry of uthash's would be five
  * times this size, inside a server that may have little memory to spare. */
@@ -61,7 +60,7 @@ static bool grow(struct table *table)
 
 static bool add(struct table *table, uint64_t hash, uint32_t id)
 {
-    if (table->count == MAX_ENTRIES || (2 * table->count >= table->capacity && !grow(table)))
+    if (table->count == INTERN_MAX_ID || (2 * table->count >= table->capacity && !grow(table)))
         return false;
     *probe(table, hash) = (struct entry){hash, id};
     table->count++;

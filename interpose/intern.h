@@ -7,6 +7,10 @@
 
 #include "vlmtrace_format.h"
 
+enum {
+    INTERN_MAX_ID = 1 << 18
+};
+
 struct frame_key {
     uint64_t kind, function, file, line, class_name, offset;
 };

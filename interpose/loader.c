@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "interpose/fork_gate.h"
+
 /* From the linker: the tracer's first byte, and the end of its code. */
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 extern const char __etext[] __attribute__((visibility("hidden")));
@@ -97,6 +99,13 @@ void loader_pin(const void *address)
     open_loaded(loader_path_of(address));
 }
 
+static void each_object(int (*visit)(struct dl_phdr_info *, size_t, void *), void *argument)
+{
+    fork_gate_enter();
+    dl_iterate_phdr(visit, argument);
+    fork_gate_leave();
+}
+
 static int list_path(struct dl_phdr_info *object, size_t size, void *list)
 {
     (void)size;
@@ -112,7 +121,7 @@ void *loader_find_anywhere(const char *name, const char *version)
     FILE *list = open_memstream(&paths, &size);
     if (!list)
         return NULL;
-    dl_iterate_phdr(list_path, list);
+    each_object(list_path, list);
     fclose(list);
 
     void *symbol = NULL;
@@ -154,7 +163,7 @@ static int find_span(struct dl_phdr_info *object, size_t size, void *argument)
 struct span loader_span_of(const void *address)
 {
     struct span span = {(uintptr_t)address, (uintptr_t)address};
-    dl_iterate_phdr(find_span, &span);
+    each_object(find_span, &span);
     return span;
 }
 
@@ -168,6 +177,6 @@ static int read_counts(struct dl_phdr_info *object, size_t size, void *counts)
 struct loader_counts loader_counts(void)
 {
     struct loader_counts counts = {0};
-    dl_iterate_phdr(read_counts, &counts);
+    each_object(read_counts, &counts);
     return counts;
 }

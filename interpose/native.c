@@ -11,7 +11,9 @@
 #include <unistd.h>
 
 #include "common/hash.h"
+#include "interpose/fork_gate.h"
 #include "interpose/intern.h"
+#include "interpose/packages.h"
 #include "interpose/thread.h"
 
 /* libunwind tests addresses by writing them to a pipe of its own. A program that closes descriptors
@@ -65,6 +67,7 @@ void native_capture(struct native_stack *stack, uint64_t generation, struct span
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static _Atomic uint64_t flushed_generation;
+    fork_gate_enter();
     pthread_once(&once, set_up);
     if (flushed_generation != generation) {
         unw_flush_cache(unw_local_addr_space, 0, 0);
@@ -73,6 +76,7 @@ void native_capture(struct native_stack *stack, uint64_t generation, struct span
 
     thread.readable_page = 0;
     int count = unw_backtrace(stack->addresses, NATIVE_MAX_FRAMES);
+    fork_gate_leave();
     stack->generation = generation;
     stack->first = 0;
     for (stack->end = 0; (int)stack->end < count; stack->end++) {
@@ -101,11 +105,13 @@ static uint32_t name_from_file(uintptr_t address)
     unw_word_t offset;
     unw_proc_info_t function;
     unw_addr_space_t space = unw_local_addr_space;
+    fork_gate_enter();
     bool is_found =
         name &&
         !unw_get_accessors(space)->get_proc_name(space, address, name, SIZE, &offset, NULL) &&
         !unw_get_proc_info_by_ip(space, address, &function, NULL) &&
         function.start_ip == address - offset;
+    fork_gate_leave();
     if (is_found)
         name[strcspn(name, ".")] = '\0'; /* the compiler's .cold, .isra.0 and so on */
     uint32_t id = is_found ? intern_string(name) : 0;
@@ -121,6 +127,7 @@ static uint32_t intern_address(const char *address, bool is_thorough)
     if (dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP)) {
         /* The program has no name in the loader's list, and argv[0] may be a title by now. */
         key.file = intern_string(*object->l_name ? object->l_name : (char *)getauxval(AT_EXECFN));
+        packages_see_library(object->l_name);
         key.offset = (uintptr_t)address - object->l_addr;
         key.function = intern_string(info.dli_sname);
         if (!key.function && is_thorough)

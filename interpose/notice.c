@@ -17,15 +17,17 @@ enum {
     /* PyTorch answers a failed call by emptying its cache and trying again. */
     RETRY_TIME_US = 2 * SECOND_US,
     QUIET_TIME_US = 30 * SECOND_US,
+    REMEMBERED_STACKS = 16,
 };
 
 struct notice {
     struct ledger *ledger;
     char text[2048];
-    bool is_pending;   /* `text` tells of a failure that may yet be retried */
+    bool is_pending;   /* `text` tells of a failure that is not yet printed or retried */
     bool is_explained; /* a failure was printed, and its thread has got no memory since */
     uint64_t pending_thread, pending_time_us;
-    uint64_t debt_us;
+    uint64_t debt_us, novel_debt_us;
+    uint64_t pending_stack, printed_stacks[REMEMBERED_STACKS], printed_count;
     struct usage peaks[VLMT_MAX_DEVICES];
     struct record last_reading;
     bool is_reading_fresh;
@@ -78,13 +80,20 @@ static void print(struct notice *notice)
         os_write_stderr(notice->text);
 }
 
+/* A place that keeps failing must not use up the turn of the one that proves fatal. A failure that
+ * has no turn stays pending. */
 static void print_failure(struct notice *notice, uint64_t time_us)
 {
-    notice->is_pending = false;
-    if (os_rate_allows(&notice->debt_us, time_us, QUIET_TIME_US, QUIET_TIME_US)) {
-        notice->is_explained = true;
-        print(notice);
-    }
+    bool is_novel = true;
+    for (size_t i = 0; i < notice->printed_count && i < REMEMBERED_STACKS; i++)
+        is_novel &= notice->printed_stacks[i] != notice->pending_stack;
+    if (!os_rate_allows(&notice->debt_us, time_us, QUIET_TIME_US, QUIET_TIME_US) &&
+        !(is_novel &&
+          os_rate_allows(&notice->novel_debt_us, time_us, QUIET_TIME_US, 4 * QUIET_TIME_US)))
+        return;
+    notice->printed_stacks[notice->printed_count++ % REMEMBERED_STACKS] = notice->pending_stack;
+    notice->is_explained = true;
+    print(notice);
 }
 
 static void describe_failure(struct notice *notice, const struct record *record, uint64_t thread)
@@ -100,13 +109,15 @@ static void describe_failure(struct notice *notice, const struct record *record,
         catalog_string(&notice->ledger->catalog, record->failure.call));
 
     char phrase[32];
+    uint64_t free_bytes = notice->last_reading.reading.free_bytes;
     enum phase phase = ledger_label(notice->ledger, record->failure.stack, thread).phase;
     if (record->failure.bytes)
-        add(notice, "asked for %s%s", BYTES(record->failure.bytes), phase_phrase(phase, phrase));
+        add(notice, "asked for %s%s", BYTES_BESIDE(record->failure.bytes, free_bytes),
+            phase_phrase(phase, phrase));
     else
         add(notice, "failed");
     if (!is_on_host && notice->is_reading_fresh && notice->last_reading.reading.device == device)
-        add(notice, ", with %s free", BYTES(notice->last_reading.reading.free_bytes));
+        add(notice, ", with %s free", BYTES_BESIDE(free_bytes, record->failure.bytes));
     add(notice, "\n");
     add_totals(notice, device, "holds", notice->ledger->devices[device].usage);
 }
@@ -116,6 +127,7 @@ static void see_failure(struct notice *notice, const struct record *record,
 {
     describe_failure(notice, record, cursor->thread);
     notice->is_pending = true;
+    notice->pending_stack = record->failure.stack;
     notice->pending_thread = cursor->thread;
     notice->pending_time_us = cursor->time_us;
     if (record->failure.memory == VLMT_TORCH || !torch_is_loaded())
@@ -152,6 +164,12 @@ void notice_tick(struct notice *notice, uint64_t time_us)
 {
     if (notice->is_pending && time_us > notice->pending_time_us + RETRY_TIME_US)
         print_failure(notice, time_us);
+}
+
+void notice_flush(struct notice *notice)
+{
+    if (notice->is_pending)
+        print(notice);
 }
 
 void notice_exit(struct notice *notice, int status)

@@ -14,4 +14,8 @@ struct notice *notice_new(const struct rules *rules);
 void notice_record(struct notice *notice, const struct record *record,
                    const struct record_cursor *cursor);
 void notice_tick(struct notice *notice, uint64_t time_us);
+
+/* Prints a failure that was held back, for a retry or by the rate limit. */
+void notice_flush(struct notice *notice);
+
 void notice_exit(struct notice *notice, int status);

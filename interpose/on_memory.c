@@ -6,6 +6,7 @@
 #include "interpose/identity.h"
 #include "interpose/journal.h"
 #include "interpose/os.h"
+#include "interpose/sampler.h"
 #include "interpose/stacks.h"
 #include "interpose/torch.h"
 #include "interpose/tracer.h"
@@ -25,12 +26,14 @@ void events_record_failure(struct request request, int status, uint32_t name, ui
 {
     bool is_explained = status == CUDA_OUT_OF_MEMORY && is_time_to_explain();
     driver_describe(request.device);
+    if (is_explained) {
+        torch_discover();
+        identity_record_name();
+        if (request.memory == VLMT_TORCH || !torch_is_loaded()) /* else PyTorch will try again */
+            sampler_catch_up();
+    }
     if (status == CUDA_OUT_OF_MEMORY)
         readings_take(request.device, true);
-    if (is_explained) {
-        identity_record_name();
-        torch_discover();
-    }
     JOURNAL(VLMT_FAILURE, failure, request.size, request.device, stack, request.memory, name,
             (uint64_t)status);
     if (is_explained)

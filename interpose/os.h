@@ -1,6 +1,7 @@
-/* The few things that the tracer asks of the system everywhere: time, a pause, and stderr. */
+/* The few things that the tracer asks of the system everywhere: time, threads and stderr. */
 #pragma once
 
+#include <semaphore.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -12,6 +13,12 @@ enum {
 uint64_t os_monotonic_us(void);
 void os_pause_us(long microseconds);
 
+/* Returns false if the time ran out. */
+bool os_wait(sem_t *semaphore, long microseconds);
+
+/* Starts a detached thread that takes none of the program's signals. Returns 0 or errno. */
+int os_start_thread(void *(*function)(void *));
+
 /* Allows one event in `cost_us` on average, and bursts worth `burst_us`. `debt_until_us` starts at
  * 0 and is the caller's to guard. */
 static inline bool os_rate_allows(uint64_t *debt_until_us, uint64_t now_us, uint64_t cost_us,
@@ -22,6 +29,9 @@ static inline bool os_rate_allows(uint64_t *debt_until_us, uint64_t now_us, uint
     *debt_until_us = (*debt_until_us > now_us ? *debt_until_us : now_us) + cost_us;
     return true;
 }
+
+/* Call at load. If stderr is closed then, descriptor 2 will be some file of the program's. */
+void os_note_stderr(void);
 
 /* Writes to stderr without stdio's locks. A closed pipe raises no signal. */
 void os_write_stderr(const char *text);

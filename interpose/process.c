@@ -10,8 +10,16 @@
 #include "interpose/thread.h"
 #include "interpose/tracer.h"
 
-/* Found at load: _exit is called where the loader must not be, as in a signal handler. */
-static void (*next_exit)(int);
+/* Found at load: these are called where the loader must not be, as in a signal handler. */
+static void (*next_exit)(int), (*next_quick_exit)(int), (*next_abort)(void);
+static _Atomic int quick_exit_status;
+
+static void find_next(void)
+{
+    next_exit = (void (*)(int))loader_find(RTLD_NEXT, "_exit", NULL);
+    next_quick_exit = (void (*)(int))loader_find(RTLD_NEXT, "quick_exit", NULL);
+    next_abort = (void (*)(void))loader_find(RTLD_NEXT, "abort", NULL);
+}
 
 static void at_exit(int status, void *unused)
 {
@@ -22,14 +30,20 @@ static void at_exit(int status, void *unused)
     pthread_setcancelstate(before, NULL);
 }
 
+static void at_quick(void)
+{
+    at_exit(quick_exit_status, NULL);
+}
+
 /* Registered before main, at_exit runs after the program's handlers and destructors. */
 __attribute__((constructor)) static void at_load(void)
 {
     struct visit visit;
     thread_step_in(&visit);
     tracer_load();
-    next_exit = (void (*)(int))loader_find(RTLD_NEXT, "_exit", NULL);
+    find_next();
     on_exit(at_exit, NULL);
+    at_quick_exit(at_quick);
     thread_step_out(&visit);
 }
 
@@ -45,6 +59,25 @@ EXPORTED void _exit(int status)
 EXPORTED void _Exit(int status)
 {
     _exit(status);
+}
+
+EXPORTED void quick_exit(int status)
+{
+    quick_exit_status = status;
+    if (!next_quick_exit)
+        find_next();
+    next_quick_exit(status);
+    __builtin_trap();
+}
+
+EXPORTED void abort(void)
+{
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    tracer_abort();
+    if (!next_abort)
+        find_next();
+    next_abort();
+    __builtin_trap();
 }
 
 EXPORTED int vlmtrace_set_phase(const char *name)

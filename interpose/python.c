@@ -11,6 +11,7 @@
 #include "interpose/identity.h"
 #include "interpose/intern.h"
 #include "interpose/journal.h"
+#include "interpose/packages.h"
 #include "interpose/python_layout.h"
 
 /* Of a deeper stack the middle is left out: the phase is told inside, and the stage outside. */
@@ -32,6 +33,11 @@ struct interpreter {
 
 static struct {
     bool is_allowed;
+    const struct rules *rules;
+    struct judgement {
+        _Atomic bool is_made;
+        _Atomic struct verdict verdict;
+    } * judgements; /* by frame id */
     _Atomic bool is_found;
     _Atomic uint64_t searched_loads;
     _Atomic(const struct interpreter *) known;
@@ -40,9 +46,11 @@ static struct {
 #define FIELD(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
 #define POINTER(object, offset) FIELD(const void *, object, offset)
 
-void python_allow(bool is_allowed)
+void python_set_up(bool is_allowed, const struct rules *rules)
 {
-    python.is_allowed = is_allowed;
+    python.rules = rules;
+    python.judgements = calloc(INTERN_MAX_ID + 1, sizeof *python.judgements);
+    python.is_allowed = is_allowed && python.judgements;
 }
 
 /* A pre-release may yet move its fields, and a free-threaded build has other objects altogether. */
@@ -273,7 +281,8 @@ static char *put_utf8(char *out, uint32_t character)
     return out;
 }
 
-static uint32_t intern_text(const struct interpreter *in, const void *string, char *scratch)
+static uint32_t intern_text(const struct interpreter *in, const void *string,
+                            char scratch[MAX_TEXT_BYTES])
 {
     const char *characters = characters_of(in, string);
     int64_t length = characters ? FIELD(int64_t, string, OBJECT_SIZE) : 0;
@@ -288,26 +297,39 @@ static uint32_t intern_text(const struct interpreter *in, const void *string, ch
     return intern_string(scratch);
 }
 
-static uint32_t intern_python_frame(const struct interpreter *in, const void *frame, char *scratch)
+struct scratch {
+    uint32_t frames[INNER_FRAMES + 1 + OUTER_FRAMES];
+    char function[MAX_TEXT_BYTES], file[MAX_TEXT_BYTES];
+};
+
+static uint32_t intern_python_frame(const struct interpreter *in, const void *frame,
+                                    struct scratch *scratch)
 {
     const void *code = code_of(in, frame), *type = class_of(in, frame, code);
+    const char *class_name = type ? POINTER(type, TYPE_NAME) : NULL;
     int line = in->address_to_line(code, instruction_of(in, frame, code));
-    return intern_frame(&(struct frame_key){
+    uint32_t id = intern_frame(&(struct frame_key){
         .kind = VLMT_FRAME_PYTHON,
-        .function = intern_text(in, POINTER(code, in->layout.code_name), scratch),
-        .file = intern_text(in, POINTER(code, in->layout.code_file), scratch),
+        .function = intern_text(in, POINTER(code, in->layout.code_name), scratch->function),
+        .file = intern_text(in, POINTER(code, in->layout.code_file), scratch->file),
         .line = line > 0 ? (uint64_t)line : 0,
-        .class_name = type ? intern_string(POINTER(type, TYPE_NAME)) : 0,
+        .class_name = intern_string(class_name),
     });
+
+    struct judgement *judgement = &python.judgements[id];
+    if (id && !judgement->is_made) {
+        const char *subjects[SUBJECT_COUNT] = {scratch->function, class_name, scratch->file};
+        judgement->verdict = rules_match(python.rules, subjects);
+        judgement->is_made = true;
+        packages_see_source(scratch->file);
+    }
+    return id;
 }
 
-uint32_t python_intern(const struct python_frame *top, uint32_t caller)
+uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct verdict *verdict)
 {
     const struct interpreter *in = known();
-    struct {
-        uint32_t frames[INNER_FRAMES + 1 + OUTER_FRAMES];
-        char text[MAX_TEXT_BYTES];
-    } *scratch = malloc(sizeof *scratch);
+    struct scratch *scratch = malloc(sizeof *scratch);
     if (!scratch)
         return 0;
 
@@ -316,13 +338,13 @@ uint32_t python_intern(const struct python_frame *top, uint32_t caller)
         depth++;
     for (const void *frame = top; frame && index < depth; frame = caller_of(in, frame), index++) {
         if (index < INNER_FRAMES || index + OUTER_FRAMES >= depth)
-            scratch->frames[count++] = intern_python_frame(in, frame, scratch->text);
+            scratch->frames[count++] = intern_python_frame(in, frame, scratch);
         else if (index == INNER_FRAMES)
             scratch->frames[count++] = intern_frame(
                 &(struct frame_key){VLMT_FRAME_PYTHON, .function = intern_string("...")});
     }
     while (count && (caller = intern_stack(caller, scratch->frames[--count])))
-        continue;
+        *verdict = verdict_nest(*verdict, python.judgements[scratch->frames[count]].verdict);
     free(scratch);
     return caller;
 }

@@ -4,11 +4,13 @@
  * code objects and their `self` cannot go away until it returns. Nothing is kept but copies. */
 #pragma once
 
+#include "common/rules.h"
 #include "interpose/loader.h"
 
 struct python_frame;
 
-void python_allow(bool is_allowed);
+/* `rules` must stay. */
+void python_set_up(bool is_allowed, const struct rules *rules);
 
 /* Looks for an interpreter, unless one is known or nothing was loaded since the last look. Call
  * with none of our locks held. */
@@ -22,7 +24,8 @@ struct span python_span(void);
 
 uint64_t python_fingerprint(const struct python_frame *top, uint64_t seed);
 
-/* Adds the frames under the stack `caller`, and returns the result or 0. */
-uint32_t python_intern(const struct python_frame *top, uint32_t caller);
+/* Adds the frames under the stack `caller`, and returns the result or 0. Sets *verdict to what the
+ * rules make of them. */
+uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct verdict *verdict);
 
 void python_forget(void);

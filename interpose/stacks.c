@@ -7,6 +7,7 @@
 
 #include "common/hash.h"
 #include "common/phase.h"
+#include "interpose/checkpoint.h"
 #include "interpose/intern.h"
 #include "interpose/native.h"
 #include "interpose/python.h"
@@ -19,6 +20,9 @@ enum {
     ID_MASK = VLMT_MAX_ID - 1
 };
 static _Atomic uint64_t cache[ROWS][WAYS];
+
+/* By stack id: whether it loads weights. */
+static _Atomic bool is_loading[INTERN_MAX_ID + 1];
 
 static uint32_t cache_find(uint64_t fingerprint)
 {
@@ -50,8 +54,11 @@ static uint32_t define(const struct python_frame *python, const struct native_st
         if (!(stack = intern_stack(0, intern_frame(&key))))
             return 0;
     }
-    if (python && !(stack = python_intern(python, stack)))
+    struct verdict verdict = {0};
+    if (python && !(stack = python_intern(python, stack, &verdict)))
         return 0;
+    if (phase_is_weights(thread.phase ? thread.phase - 1 : verdict_label(verdict).phase))
+        is_loading[stack] = true;
     return native ? native_intern(native, stack, !python) : stack;
 }
 
@@ -81,10 +88,14 @@ uint32_t stacks_of_call(void)
 uint32_t stacks_of_tensor(void)
 {
     const struct python_frame *python = python_top_frame();
-    return python ? identify(python, NULL) : stacks_of_call();
+    uint32_t stack = python ? identify(python, NULL) : stacks_of_call();
+    if (atomic_load_explicit(&is_loading[stack], memory_order_relaxed))
+        checkpoint_look(stack);
+    return stack;
 }
 
 void stacks_forget(void)
 {
     memset((void *)cache, 0, sizeof cache);
+    memset((void *)is_loading, 0, sizeof is_loading);
 }

@@ -9,7 +9,8 @@
 /* Python frames, and the native frames between the innermost of them and the hook. */
 uint32_t stacks_of_call(void);
 
-/* Python frames alone if there are any, since the rest is the same for every tensor. */
+/* Python frames alone if there are any, since the rest is the same for every tensor. If the
+ * stack loads weights of no named tower, the checkpoint is recorded first. */
 uint32_t stacks_of_tensor(void);
 
 void stacks_forget(void);

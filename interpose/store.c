@@ -237,7 +237,14 @@ int store_add_chunk(const void *chunk, size_t size, uint64_t end_position)
     int error = write_at(chunk, size, store.header->chunks_end);
     if (!error)
         error = set(&store.header->chunks_end, store.header->chunks_end + size);
+    if (!error)
+        error = set(&store.header->journal_seal, 0);
     return error ? error : set(&store.header->journal_start, end_position);
+}
+
+void store_seal(uint32_t size, uint32_t checksum)
+{
+    set(&store.header->journal_seal, (uint64_t)size << 32 | checksum);
 }
 
 void store_remove_ring(void)

@@ -28,6 +28,7 @@ void store_remove_ring(void);
 void store_read(uint64_t position, void *out, size_t size);
 bool store_has_room(size_t chunk_size);
 int store_add_chunk(const void *chunk, size_t size, uint64_t end_position);
+void store_seal(uint32_t size, uint32_t checksum); /* of the journal's first bytes */
 void store_mark_alive(uint64_t time_us);
 
 /* From any thread, and from a signal handler. */

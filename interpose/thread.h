@@ -1,7 +1,8 @@
 /* What the tracer keeps for each thread, and the boundary between the program's work and ours.
  *
  * Locks are taken in this order, and none is held across a hooked call or a call to the loader:
- *     start (tracer.c), devices (driver.c), pools (on_pools.c), intern (intern.c), journal. */
+ *     start (tracer.c), devices (driver.c), pools (on_pools.c), checkpoint, intern (intern.c),
+ * journal. */
 #pragma once
 
 #include <errno.h>
@@ -17,10 +18,11 @@ struct thread {
     uint64_t freeing;        /* the address whose free is recorded and under way */
     uint32_t id;
     uint16_t outer_hook;
-    uint8_t effects; /* what hooks inside the current one have recorded */
-    uint8_t phase;   /* 1 + the phase that the program set, or 0 */
-    uint8_t device;  /* from cudaSetDevice, for when the driver cannot say */
-    bool is_inside;  /* running the tracer's code: hooks pass straight through */
+    uint8_t effects;    /* what hooks inside the current one have recorded */
+    uint8_t phase;      /* 1 + the phase that the program set, or 0 */
+    uint8_t device;     /* from cudaSetDevice, for when the driver cannot say */
+    uint8_t gate_depth; /* fork_gate.c */
+    bool is_inside;     /* running the tracer's code: hooks pass straight through */
 };
 
 extern _Thread_local struct thread thread __attribute__((tls_model("initial-exec")));

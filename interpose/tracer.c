@@ -12,13 +12,17 @@
 #include "common/settings.h"
 #include "common/text.h"
 #include "interpose/call.h"
+#include "interpose/checkpoint.h"
 #include "interpose/driver.h"
 #include "interpose/events.h"
+#include "interpose/fork_gate.h"
 #include "interpose/identity.h"
 #include "interpose/intern.h"
 #include "interpose/journal.h"
 #include "interpose/os.h"
+#include "interpose/packages.h"
 #include "interpose/python.h"
+#include "interpose/sampler.h"
 #include "interpose/stacks.h"
 #include "interpose/store.h"
 #include "interpose/writer.h"
@@ -50,8 +54,26 @@ static struct {
     size_t early_mark_count;
 } tracer;
 
+static void before_fork(void)
+{
+    struct visit visit;
+    bool was_inside = thread.is_inside;
+    thread_step_in(&visit);
+    sampler_pause();
+    fork_gate_close();
+    thread_step_out(&visit);
+    thread.is_inside = was_inside;
+}
+
+static void after_fork(void)
+{
+    fork_gate_open();
+    sampler_resume();
+}
+
 static void forget_parent(void)
 {
+    fork_gate_forget();
     thread.id = 0;
     if (tracer.pid) {
         store_forget();
@@ -60,10 +82,13 @@ static void forget_parent(void)
         intern_forget();
         stacks_forget();
         python_forget();
-        call_forget();
+        checkpoint_forget();
+        packages_forget();
         driver_forget();
     }
+    call_forget();
     events_forget();
+    sampler_forget();
     memset(&tracer, 0, sizeof tracer);
 }
 
@@ -80,11 +105,12 @@ static char *make_report_command(void)
 
 static void load(void)
 {
+    os_note_stderr();
     config.has_folder = setting_folder(config.folder);
     setting_switch(SETTING_QUIET, &config.is_quiet);
     config.launch = identity_join_launch(false);
     config.report_command = make_report_command();
-    pthread_atfork(NULL, NULL, forget_parent);
+    pthread_atfork(before_fork, after_fork, forget_parent);
 }
 
 void tracer_load(void)
@@ -183,7 +209,8 @@ static enum state start(void)
     } else {
         tracer.path = path;
         write_opening(user_rules);
-        python_allow(read_switch(SETTING_PYTHON));
+        python_set_up(read_switch(SETTING_PYTHON), rules);
+        sampler_allow_nvml(read_switch(SETTING_NVML));
         if (!read_switch(SETTING_QUIET))
             say("tracing to %s", path);
     }
@@ -212,6 +239,7 @@ bool tracer_start(void)
 void tracer_stop(void)
 {
     tracer.state = OFF;
+    sampler_stop();
 }
 
 void tracer_mark(const char *name)
@@ -239,6 +267,12 @@ const char *tracer_report_command(void)
 bool tracer_is_quiet(void)
 {
     return config.is_quiet;
+}
+
+void tracer_abort(void)
+{
+    if (tracer.path && tracer.pid == getpid())
+        writer_flush_notice();
 }
 
 void tracer_exit(int status)

@@ -23,5 +23,8 @@ bool tracer_is_quiet(void);
 /* Call with the exit status. Safe in a signal handler and in the child of a vfork. */
 void tracer_exit(int status);
 
+/* Prints a notice that was being held back. Safe where tracer_exit is. */
+void tracer_abort(void);
+
 /* Reads the settings and joins or begins a launch. Only the first call does anything. */
 void tracer_load(void);

@@ -1,31 +1,29 @@
 /* The background thread: journal in, chunks and notices out. */
 #include "interpose/writer.h"
 
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <zstd.h>
 
 #include "common/text.h"
 #include "interpose/journal.h"
 #include "interpose/notice.h"
 #include "interpose/os.h"
+#include "interpose/sampler.h"
 #include "interpose/store.h"
 #include "interpose/thread.h"
 
 enum {
-    TICK_NS = 250 * 1000 * 1000,
+    TICK_US = 250 * MILLISECOND_US,
     PATIENCE_US = 2 * SECOND_US, /* the longest that the program waits for this thread */
-    STACK_BYTES = 2 << 20, /* the demangler is greedy, and the program's TLS comes out of it */
     PACKED_BYTES = sizeof(struct vlmt_chunk) + ZSTD_COMPRESSBOUND(STORE_RING_BYTES),
 };
 
 static struct {
     sem_t wake;
     _Atomic uint64_t asked, answered; /* requests to catch up */
-    _Atomic bool is_finishing, has_finished;
+    _Atomic bool has_failed, is_aborting, is_finishing, has_finished;
     _Atomic int exit_status;
 
     struct notice *notice;
@@ -33,6 +31,7 @@ static struct {
     uint8_t *records, *packed;
     uint64_t position; /* of `records` */
     struct record_cursor cursor;
+    uint32_t checksum; /* of `records` */
 } writer;
 
 /* Returns the size of the frame, or zstd's error. A cut file can be read up to its last whole
@@ -72,6 +71,11 @@ static void drain(bool is_last)
     size_t size = journal_poll(is_last, &is_cut) - writer.position;
     size_t seen = (size_t)(writer.cursor.next - writer.records);
     store_read(writer.position + seen, writer.records + seen, size - seen);
+    if (size > seen) {
+        writer.checksum = record_checksum_more(seen ? writer.checksum : record_checksum("", 0),
+                                               writer.records + seen, size - seen);
+        store_seal((uint32_t)size, writer.checksum);
+    }
 
     /* The chunk goes first, so that the hooks can fill the journal during the replay. */
     bool is_stored = is_cut && (!size || write_chunk(size));
@@ -88,25 +92,15 @@ static void drain(bool is_last)
     }
 }
 
-/* A program may end by letting each thread exit. This one must not keep it alive. */
+/* A program may end by letting each thread exit. The tracer's must not keep it alive. */
 static bool is_last_thread(void)
 {
     size_t size;
     char *status = text_read_file("/proc/self/status", 4096, &size);
-    bool is_last = status && strstr(status, "\nState:\tZ") && strstr(status, "\nThreads:\t2\n");
+    bool is_last = status && strstr(status, "\nState:\tZ") &&
+                   strstr(status, sampler_is_running() ? "\nThreads:\t3\n" : "\nThreads:\t2\n");
     free(status);
     return is_last;
-}
-
-/* Returns false if a whole tick passed with nothing to do. */
-static bool wait_for_work(void)
-{
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_nsec += TICK_NS;
-    until.tv_sec += until.tv_nsec / 1000000000;
-    until.tv_nsec %= 1000000000;
-    return !sem_timedwait(&writer.wake, &until) || errno != ETIMEDOUT;
 }
 
 static void *run(void *unused)
@@ -115,7 +109,7 @@ static void *run(void *unused)
     thread.is_inside = true;
     pthread_setname_np(pthread_self(), "vlmtrace");
     for (bool is_last = false; !is_last;) {
-        bool is_alone = !wait_for_work() && is_last_thread();
+        bool is_alone = !os_wait(&writer.wake, TICK_US) && is_last_thread();
         uint64_t asked = writer.asked;
         is_last = writer.is_finishing || is_alone;
         drain(is_last);
@@ -125,29 +119,13 @@ static void *run(void *unused)
             store_mark_alive(journal_time_us());
             notice_tick(writer.notice, journal_time_us());
         }
+        if (writer.is_aborting)
+            notice_flush(writer.notice);
         writer.answered = asked;
     }
+    sampler_stop();
     writer.has_finished = true;
     return NULL;
-}
-
-static int start_thread(void)
-{
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    size_t stack_bytes;
-    if (!pthread_attr_getstacksize(&attributes, &stack_bytes) && stack_bytes < STACK_BYTES)
-        pthread_attr_setstacksize(&attributes, STACK_BYTES);
-
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t unused;
-    int error = pthread_create(&unused, &attributes, run, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    return error;
 }
 
 int writer_start(struct rules *rules)
@@ -162,7 +140,7 @@ int writer_start(struct rules *rules)
     if (writer.notice && writer.compressor && writer.records && writer.packed) {
         ZSTD_CCtx_setParameter(writer.compressor, ZSTD_c_checksumFlag, 1);
         ZSTD_CCtx_setParameter(writer.compressor, ZSTD_c_windowLog, 19);
-        error = start_thread();
+        error = os_start_thread(run);
     }
     writer.has_finished = error != 0;
     return error;
@@ -178,7 +156,15 @@ static void wait_for_answer(uint64_t request)
 
 void writer_catch_up(void)
 {
+    writer.has_failed = true;
     wait_for_answer(++writer.asked);
+}
+
+void writer_flush_notice(void)
+{
+    writer.is_aborting = true;
+    if (writer.has_failed)
+        writer_catch_up();
 }
 
 void writer_finish(int exit_status)

@@ -1,7 +1,9 @@
 /* Runs the diagnoses in order, and holds the tests that they share. */
 #include "analyzer/findings/findings.h"
 
-#define MIB ((uint64_t)1 << 20)
+#include "analyzer/times.h"
+
+#define LAYER_NAMES "*Layer|*Block|*_layer|*_layer_*|layer_*"
 
 void findings_diagnose(struct postmortem *report)
 {
@@ -19,6 +21,50 @@ struct finding *finding_add(struct postmortem *report, const char *id, const cha
     return finding;
 }
 
+bool finding_exists(const struct postmortem *report, const char *ids)
+{
+    FOR_EACH (finding, report->findings)
+        if (text_matches(ids, finding->id))
+            return true;
+    return false;
+}
+
+bool stack_mentions(const struct replay_process *process, uint32_t stack, const char *patterns,
+                    size_t depth)
+{
+    for (struct place place; depth-- && postmortem_next_place(process, &stack, &place);)
+        if (text_matches(patterns, place.function) || text_matches(patterns, place.class_name))
+            return true;
+    return false;
+}
+
+bool is_piled_up(const struct holder *holder, const struct gpu_snapshot *gpu)
+{
+    const uint64_t most_layers = 256;
+    enum phase phase = holder->label.phase;
+    const struct run *run = &gpu->history.runs[phase];
+    bool is_vague = phase == PHASE_UNKNOWN && holder->label.stage == STAGE_OTHER;
+    bool is_slow = holder->last.time_us - holder->first.time_us > 60 * SECOND_US &&
+                   holder->label.stage == STAGE_SERVE;
+    if (phase_is_weights(phase) || stage_is_start_up(holder->label.stage) || holder->count < 8 ||
+        (!is_slow && __builtin_popcountll(holder->waves) < (is_vague ? 12 : 7)))
+        return false;
+    if (run->is_marked_off)
+        return !run->start_step || holder->first.step < run->start_step;
+    return holder->count > most_layers ||
+           (phase != PHASE_KV_CACHE &&
+            !stack_mentions(holder->process, holder->stack, LAYER_NAMES, SIZE_MAX));
+}
+
+uint64_t piled_up_bytes(const struct gpu_snapshot *gpu, enum phase phase)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (holder, gpu->holders)
+        if ((phase == PHASE_COUNT || holder->label.phase == phase) && is_piled_up(holder, gpu))
+            bytes += holder->bytes;
+    return bytes;
+}
+
 uint64_t shortfall_bytes(const struct failure *failure, const struct gpu_snapshot *gpu)
 {
     return failure->bytes > gpu->free_bytes ? failure->bytes - gpu->free_bytes : 0;
@@ -28,7 +74,8 @@ bool is_gpu_full(const struct failure *failure, const struct gpu_snapshot *gpu)
 {
     /* PyTorch rounds a request up to a segment, and the driver keeps a little back. */
     const uint64_t slack_bytes = 64 * MIB;
-    if (!failure->bytes || memory_is_on_host(failure->memory) || failure->memory == VLMT_ADDRESSES)
+    if (!failure->bytes || !gpu->is_total_known || memory_is_on_host(failure->memory) ||
+        failure->memory == VLMT_ADDRESSES)
         return false;
     return gpu->free_bytes < slack_bytes || gpu->free_bytes - slack_bytes < failure->bytes;
 }
@@ -40,8 +87,9 @@ bool is_crowded_out(const struct failure *failure, const struct gpu_snapshot *gp
     if (usual_bytes > gpu->total_bytes / 4)
         usual_bytes = gpu->total_bytes / 4 > 640 * MIB ? gpu->total_bytes / 4 : 640 * MIB;
     usual_bytes += gpu->process_count > 1 ? (gpu->process_count - 1) * 640 * MIB : 0;
-    return gpu->untracked_bytes > usual_bytes &&
-           gpu->untracked_bytes - usual_bytes >= shortfall_bytes(failure, gpu);
+    uint64_t foreign_bytes = less_by(gpu->untracked_bytes, usual_bytes) +
+                             (percent_of_gpu(gpu->others_bytes, gpu) >= 10 ? gpu->others_bytes : 0);
+    return foreign_bytes && foreign_bytes >= shortfall_bytes(failure, gpu);
 }
 
 bool is_fragmented(const struct failure *failure, const struct gpu_snapshot *gpu,

@@ -6,7 +6,8 @@
 #include "common/text.h"
 
 /* Most specific first. A cause is sought only for a failure. */
-#define CAUSES(X) X(pinned_host) X(vision_spike) X(no_headroom) X(undetermined)
+#define CAUSES(X) \
+    X(pinned_host) X(duplicate_model) X(leak) X(vision_spike) X(no_headroom) X(undetermined)
 
 #define DECLARE_CAUSE(name)                                                    \
     void find_##name(struct postmortem *report, const struct failure *failure, \
@@ -20,6 +21,8 @@ void findings_diagnose(struct postmortem *report);
 struct finding *finding_add(struct postmortem *report, const char *id, const char *summary);
 #define EVIDENCE(finding, ...) (*LIST_ADD((finding)->evidence) = format(__VA_ARGS__))
 #define FIX(finding, ...) (LIST_ADD((finding)->fixes)->text = format(__VA_ARGS__))
+
+bool finding_exists(const struct postmortem *report, const char *ids);
 
 /* Tests that several causes share. */
 
@@ -35,6 +38,17 @@ bool is_crowded_out(const struct failure *failure, const struct gpu_snapshot *gp
 /* Whether cached memory would have covered the request, and is large beside `need_bytes`. */
 bool is_fragmented(const struct failure *failure, const struct gpu_snapshot *gpu,
                    uint64_t need_bytes);
+
+/* Whether a holder has gathered its allocations over many steps of the program, and not within
+ * one pass through a model's layers. */
+bool is_piled_up(const struct holder *holder, const struct gpu_snapshot *gpu);
+
+/* The bytes of all such holders of `phase`, or of any phase if that is PHASE_COUNT. */
+uint64_t piled_up_bytes(const struct gpu_snapshot *gpu, enum phase phase);
+
+/* Whether a function or a class among the `depth` innermost frames of a stack matches. */
+bool stack_mentions(const struct replay_process *process, uint32_t stack, const char *patterns,
+                    size_t depth);
 
 /* What the weights and the context leave of the GPU. */
 uint64_t room_after_weights(const struct gpu_snapshot *gpu);

@@ -32,7 +32,8 @@ void find_no_headroom(struct postmortem *report, const struct failure *failure,
                        shortfall_bytes(failure, gpu) <= cache_bytes / 2;
     if (!is_gpu_full(failure, gpu) || !gpu->is_free_measured || !is_ordinary ||
         percent_of_gpu(room_bytes, gpu) > TIGHT_PERCENT || cache_bytes <= room_bytes ||
-        is_crowded_out(failure, gpu) || is_fragmented(failure, gpu, room_bytes))
+        finding_exists(report, "leak|duplicate-model") || is_crowded_out(failure, gpu) ||
+        is_fragmented(failure, gpu, room_bytes))
         return;
 
     struct finding *finding = finding_add(

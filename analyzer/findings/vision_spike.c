@@ -25,14 +25,20 @@ void find_vision_spike(struct postmortem *report, const struct failure *failure,
 {
     bool failed_here = failure->label.phase == PHASE_VISION_ACTIVATIONS;
     bool is_starting = failure->label.stage != STAGE_SERVE && failure->label.stage != STAGE_OTHER;
-    uint64_t held_bytes = gpu->usage.phase_bytes[PHASE_VISION_ACTIVATIONS];
+    uint64_t held_bytes = gpu->usage.phase_bytes[PHASE_VISION_ACTIVATIONS] -
+                          piled_up_bytes(gpu, PHASE_VISION_ACTIVATIONS);
     uint64_t asked_bytes = failure->bytes < RECORD_MAX_BYTES ? failure->bytes : RECORD_MAX_BYTES;
     uint64_t need_bytes = held_bytes + (failed_here ? asked_bytes : 0);
-    uint64_t startup_bytes = is_starting ? 0 : gpu->startup_peak_bytes[PHASE_VISION_ACTIVATIONS];
+    uint64_t startup_bytes =
+        is_starting ? 0 : gpu->history.startup_peak_bytes[PHASE_VISION_ACTIVATIONS];
     uint64_t missing_bytes = shortfall_bytes(failure, gpu);
 
     if (!is_gpu_full(failure, gpu) || !is_spike(gpu, need_bytes, startup_bytes) ||
         is_crowded_out(failure, gpu) || is_fragmented(failure, gpu, need_bytes))
+        return;
+    uint64_t survived_bytes = gpu->history.runs[PHASE_VISION_ACTIVATIONS].survived_bytes;
+    if (need_bytes <= survived_bytes + survived_bytes / 100 ||
+        finding_exists(report, "duplicate-model"))
         return;
     if (!failed_here && (!startup_bytes || need_bytes - startup_bytes < failure->bytes))
         return;
@@ -47,11 +53,13 @@ void find_vision_spike(struct postmortem *report, const struct failure *failure,
         : startup_bytes ? "An input's vision encoder needed far more than it did at start-up."
                         : "An input's vision encoder needed more than the GPU had left.");
     if (failed_here && !held_bytes)
-        EVIDENCE(finding, "It asked for %s at once, with %s free.", BYTES(failure->bytes),
-                 BYTES(gpu->free_bytes));
+        EVIDENCE(finding, "It asked for %s at once, with %s free.",
+                 BYTES_BESIDE(failure->bytes, gpu->free_bytes),
+                 BYTES_BESIDE(gpu->free_bytes, failure->bytes));
     else if (failed_here)
         EVIDENCE(finding, "It held %s and asked for %s more, with %s free.", BYTES(held_bytes),
-                 BYTES(failure->bytes), BYTES(gpu->free_bytes));
+                 BYTES_BESIDE(failure->bytes, gpu->free_bytes),
+                 BYTES_BESIDE(gpu->free_bytes, failure->bytes));
     else
         EVIDENCE(finding, "It held %s when another request, for %s, failed.", BYTES(held_bytes),
                  BYTES(failure->bytes));
@@ -67,7 +75,8 @@ void find_vision_spike(struct postmortem *report, const struct failure *failure,
                              : "Use smaller images, fewer frames or fewer images a prompt";
     if (missing_bytes)
         FIX(finding, "%s: the encoder must fit in %s, and it needed at least %s.", advice,
-            BYTES(need_bytes - missing_bytes), BYTES(need_bytes));
+            BYTES_BESIDE(need_bytes - missing_bytes, need_bytes),
+            BYTES_BESIDE(need_bytes, need_bytes - missing_bytes));
     else
         FIX(finding, "%s.", advice);
 }

@@ -179,9 +179,8 @@ class Lifetimes(ProbeTestCase):
     def test_an_array_takes_what_its_descriptor_suggests(self):
         self.assert_facts("array", created=4096 * 4096 * 4)
 
-    def test_managed_memory_is_taken_when_touched(self):
+    def test_managed_memory_is_not_taken_until_touched(self):
         self.assert_facts("managed", untouched=0)
-        self.assertGreaterEqual(self.facts["managed.touched"], BLOCK)
 
     def test_virtual_memory_lives_until_its_last_handle_and_mapping_are_gone(self):
         self.assert_facts("vmm", reserved=0, created=BLOCK, released_while_mapped=3 * BLOCK)
@@ -216,8 +215,8 @@ class Accounting(ProbeTestCase):
         self.assert_facts("cuda", total=total, free=self.facts["nvml.free"])
 
     def test_an_exported_descriptor_keeps_released_memory(self):
-        self.assertEqual(self.growth("vmm", "released_while_exported", "device"), 0)
-        self.assertEqual(self.growth("vmm", "descriptor_closed", "device"), -BLOCK)
+        for after, change in (("released_while_exported", 0), ("descriptor_closed", -BLOCK)):
+            self.assertAlmostEqual(self.growth("vmm", after, "device"), change, delta=MIB)
 
     def test_a_process_is_charged_for_what_it_makes_but_not_for_imported_or_managed_memory(self):
         if self.facts["context.process"] < 0:

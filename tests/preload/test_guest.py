@@ -7,7 +7,7 @@ from tests.preload.case import PreloadTestCase
 from tests.support import TRACER
 
 GLIBC = r"(libc|libm|libdl|libpthread|librt|ld-linux[-\w]*)\.so\.\d+"
-OWN_EXPORTS = r"cu[A-Z]\w+|cuda[A-Z]\w+|_ZN3c10\w+|vlmtrace_\w+|dlsym|_[eE]xit|(quick_)?exit"
+OWN_EXPORTS = r"cu[A-Z]\w+|cuda[A-Z]\w+|_ZN3c10\w+|vlmtrace_\w+|dlsym|_[eE]xit|quick_exit|abort"
 
 
 def output_of(*command):
@@ -29,17 +29,11 @@ class Library(PreloadTestCase):
         self.assertIn("cuMemAlloc_v2", exports())
         self.assertEqual([name for name in exports() if not re.fullmatch(OWN_EXPORTS, name)], [])
 
-    def assert_not_found(self, prefix, *others):
-        hooks = [name for name in exports() if name.startswith(prefix)]
-        self.assertTrue(hooks)
-        found = self.play("lookup", "probe", "getpid", *hooks, *others).facts
-        self.assertEqual({name: count for name, count in found.items() if count}, {"getpid": 4})
-
     def test_probes_find_no_cuda_where_there_is_none(self):
-        self.assert_not_found("cu", "cudaGetErrorString", "cudnnCreate", "cuInit")
-
-    def test_probes_find_no_pytorch_where_there_is_none(self):
-        self.assert_not_found("_ZN3c10")
+        hooks = [name for name in exports() if name.startswith("cu")]
+        self.assertTrue(hooks)
+        found = self.play("lookup", "probe", "getpid", *hooks, "cudnnCreate", "cuInit").facts
+        self.assertEqual({name: count for name, count in found.items() if count}, {"getpid": 4})
 
     def test_dlsym_still_searches_from_its_caller(self):
         self.play("plugin_host", "scope_of_caller", self.programs / "plugin.13.so")

@@ -6,7 +6,7 @@ import socket
 from tests.preload.case import TOO_MUCH, PreloadTestCase, in_use
 from tests.support import MIB, Counts
 
-STATUS_OF = {"abort": -signal.SIGABRT, "kill": -signal.SIGKILL, "_0": 0, "_3": 3}
+STATUS_OF = {"abort": -signal.SIGABRT, "kill": -signal.SIGKILL, "quick": 3, "_0": 0, "_3": 3}
 
 
 class EndingsTestCase(PreloadTestCase):
@@ -34,6 +34,9 @@ class Outcomes(EndingsTestCase):
     def test_another_status_is_failed(self):
         self.assert_no_failure("no_failure", 3, "failed")
         self.assert_no_failure("no_failure", "_3", "failed")
+
+    def test_a_quick_exit_is_an_exit(self):
+        self.assert_no_failure("no_failure", "quick", "failed")
 
     def test_no_exit_is_killed(self):
         self.assert_no_failure("no_failure", "abort", "killed")

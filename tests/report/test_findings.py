@@ -45,6 +45,34 @@ class VisionSpike(FindingsTestCase):
         script = ENGINE.format(spare=4000) + 'serve(3900, "vision_activations")\n'
         self.assertEqual(self.ids(script + 'serve(200, "llm_activations")'), ["vision-spike"])
 
+    def test_not_when_as_much_has_fitted_before(self):
+        script = """
+            take(8000, "llm_weights")
+            give_back(serve(2500, "vision_activations"))
+            take(free_mib() - 2000, "kv_cache")
+            serve(2500, "vision_activations")
+        """
+        self.assertEqual(self.ids(script), ["no-headroom"])
+
+    def test_not_when_its_memory_piles_up(self):
+        script = """
+            take(8000, "llm_weights")
+            while True:
+                work = serve(500, "vision_activations")
+                serve(100, "vision_activations")
+                give_back(work)
+        """
+        self.assertEqual(self.ids(script), ["leak"])
+
+    def test_not_when_the_model_was_loaded_twice(self):
+        script = """
+            for _ in range(2):
+                take(9000, "llm_weights")
+                give_back(serve(100, "llm_activations"))
+            serve(2500, "vision_activations")
+        """
+        self.assertEqual(self.ids(script), ["duplicate-model"])
+
     def test_not_when_the_weights_left_nothing(self):
         ids = self.ids('take(free_mib() - 20, "weights"); serve(44, "vision_activations")')
         self.assertEqual(ids, ["undetermined"])
@@ -89,6 +117,12 @@ class NoHeadroom(FindingsTestCase):
     def test_not_when_the_cache_left_plenty(self):
         script = ENGINE.format(spare=6000) + 'while True: serve(100, "llm_activations")'
         self.assertEqual(self.ids(script), ["undetermined"])
+
+    def test_not_when_a_leak_has_filled_the_headroom(self):
+        script = (
+            'while True: give_back(serve(200, "llm_activations")); serve(20, "llm_activations")'
+        )
+        self.assertEqual(self.ids(ENGINE.format(spare=2000) + script), ["leak"])
 
     def test_not_when_the_cache_grew_while_serving(self):
         script = 'serve(free_mib() - 100, "kv_cache"); serve(200, "llm_activations")'

@@ -82,6 +82,14 @@ class Damage(ReportTestCase):
         whole = self.play(script, status=-signal.SIGKILL).traces[0].read_bytes()
         self.assertIn(self.allocations(whole.rstrip(b"\0")[:-100]), range(990, 1000))
 
+    def test_a_changed_journal_is_noticed(self):
+        script = 'mark("landmark"); attempt(30000); os.kill(os.getpid(), 9)'
+        whole = self.play(script, status=-signal.SIGKILL).traces[0].read_bytes()
+        self.assertTrue(json_report(self.copy(whole))["complete"])
+        report = json_report(self.copy(whole.replace(b"\x08landmark", b"\x08landmerk")))
+        self.assertFalse(report["complete"])
+        self.assertIn("damaged journal", report["notes"][0])
+
     def test_a_damaged_chunk_costs_only_itself(self):
         script = (
             "segment = take(10)\nfor _ in range(150000): tensor(segment, 1); tensor(segment, -1)\n"

@@ -55,10 +55,7 @@ class Moments(ReportTestCase):
     def test_growth_by_stage(self):
         stages = self.story.report()["devices"][0]["stages"]
         self.assertEqual(
-            [
-                (row["stage"], row["change_bytes"] // MIB, row["peak_bytes"] // MIB)
-                for row in stages
-            ],
+            [(row["stage"], row["held_bytes"] // MIB, row["peak_bytes"] // MIB) for row in stages],
             [
                 ("load", 4000, 4000),
                 ("profile", 0, 13000),
@@ -66,6 +63,10 @@ class Moments(ReportTestCase):
                 ("serve", 700, 8700),
             ],
         )
+
+    def test_each_stage_has_the_peak_of_each_phase(self):
+        profile = self.story.report()["devices"][0]["stages"][1]["peak_phases"]
+        self.assertEqual(profile["llm_activations"], 9000 * MIB)
 
     def test_holders_are_grouped_by_stack(self):
         holders = self.story.report()["devices"][0]["holders"]

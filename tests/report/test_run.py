@@ -37,6 +37,16 @@ class Run(ReportTestCase):
         run.child.wait()
         self.expect_status(run, 3)
 
+    def test_a_signal_arrives_once_however_it_is_sent(self):
+        script = (
+            "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, [10]); print('ready', flush=True); "
+            "signal.sigwait([10]); sys.exit(4 if signal.sigtimedwait([10], 1) else 3)"
+        )
+        for send in (os.kill, os.killpg):
+            run = self.begin(script).wait_until_ready()
+            send(run.pid, signal.SIGUSR1)
+            self.expect_status(run, 3)
+
     def test_death_by_a_signal_is_named(self):
         run = self.expect_status(self.begin("take(1); os.kill(os.getpid(), 9)"), 128 + 9)
         self.assertIn("Killed by signal 9", run.stderr)

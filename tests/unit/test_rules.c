@@ -11,8 +11,8 @@ static struct label label_of(const char *text, const char *const *functions)
     assert_true(rules_add(rules, "test", text, strlen(text), error));
     struct verdict verdict = {0};
     for (; *functions; functions++)
-        verdict =
-            verdict_nest(verdict, rules_match(rules, (const char *[]){*functions, "", "f.c"}));
+        verdict = verdict_nest(
+            verdict, rules_match(rules, (const char *[SUBJECT_COUNT]){*functions, "", "f.c"}));
     rules_free(rules);
     return verdict_label(verdict);
 }
@@ -22,7 +22,7 @@ static const char *mistake_in(const char *text, size_t size)
 {
     struct rules *rules = rules_new();
     assert_false(rules_add(rules, "my.rules", text, size, error));
-    assert_int_equal(rules_match(rules, (const char *[]){"a", "", ""}).said[VERB_PHASE], 0);
+    assert_int_equal(rules_match(rules, (const char *[SUBJECT_COUNT]){"a"}).said[VERB_PHASE], 0);
     rules_free(rules);
     return error;
 }
@@ -90,7 +90,7 @@ TEST(a_mistake_gives_its_line_and_adds_nothing)
                    "my.rules:2: *'kv'*kv_cache*");
     assert_mistake("\n\nphse kv_cache function=a", "my.rules:3: *'phse'*");
     assert_mistake("phase kv_cache", "my.rules:1: *needs a condition*");
-    assert_mistake("phase kv_cache name=a", "*'name'*function, class, file");
+    assert_mistake("phase kv_cache name=a", "*'name'*function, class, file*");
     assert_mistake("phase kv_cache function = a", "*not a condition*");
     assert_mistake("phase kv_cache function=\"a\"", "*no spaces or quotes");
     assert_mistake("\xff\xfep\0h\0", "*UTF-8*");

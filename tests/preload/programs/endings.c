@@ -13,7 +13,7 @@ static void start(void)
     allocate(64 * MIB);
 }
 
-/* The argument is `abort`, `kill`, `pause`, an exit status, or one with `_` before it for _exit. */
+/* The argument is `abort`, `kill`, `pause`, `quick`, an exit status, or one after `_` for _exit. */
 static void end(void)
 {
     const char *how = text_argument(0);
@@ -24,6 +24,8 @@ static void end(void)
         raise(SIGKILL);
     if (strcmp(how, "pause") == 0)
         pause_for_test();
+    if (strcmp(how, "quick") == 0)
+        quick_exit(3);
     if (how[0] == '_')
         _exit((int)strtol(how + 1, NULL, 10));
     exit(number_argument(0));

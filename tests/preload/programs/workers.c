@@ -1,6 +1,7 @@
 /* Starts other processes, as an engine starts its workers, and prints their ids. */
 #include "driver.h"
 #include "scenario.h"
+#include <link.h>
 #include <pthread.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -111,15 +112,22 @@ static void *allocate_until_exit(void *context)
     return NULL;
 }
 
+static int stop_at_first(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    return object || size || unused;
+}
+
+/* The loader's list is what dlopen and C++ exceptions lock. */
 static void forks_while_allocating(void)
 {
     pthread_t thread;
     MUST(pthread_create(&thread, NULL, allocate_until_exit, enter_device(0)));
-    for (int round = 0; round < 100; round++) {
+    for (int round = 0; round < 400; round++) {
         pid_t child = fork();
         if (child == 0) {
             CUdeviceptr block;
             alarm(60);
+            dl_iterate_phdr(stop_at_first, NULL);
             REQUIRE(cuMemAlloc(&block, MIB) != CUDA_SUCCESS);
             exit(0);
         }

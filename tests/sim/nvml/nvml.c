@@ -210,7 +210,9 @@ static enum nvml_result list_processes(nvml_device device, unsigned *count, char
         uint64_t used_bytes = process->devices[gpu_of(device)].physical_bytes;
         if (!used_bytes || !ledger_is_alive(process))
             continue;
-        struct process_v2 entry = {process->pid, used_bytes, UINT32_MAX, UINT32_MAX};
+        const char *offset = getenv("SIM_NVML_PID_OFFSET"); /* a container sees the host's pids */
+        struct process_v2 entry = {process->pid + (offset ? strtoul(offset, NULL, 10) : 0),
+                                   used_bytes, UINT32_MAX, UINT32_MAX};
         if (*count < room)
             memcpy(entries + *count * entry_bytes, &entry, entry_bytes);
         ++*count;

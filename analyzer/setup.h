@@ -1,0 +1,34 @@
+/* How a launch was set up: its engine, that engine's version, and the settings that bear on memory.
+ */
+#pragma once
+
+#include "analyzer/engines/engine.h"
+
+#define SOURCES(X)                                                            \
+    X(SOURCE_REQUESTED, "requested") /* asked for; it may not have applied */ \
+    X(SOURCE_OBSERVED, "observed")   /* the trace shows it at work */         \
+    X(SOURCE_INFERRED, "inferred")   /* worked out from the figures */
+
+#define SOURCE_ENUMERATOR(enumerator, name) enumerator,
+enum source {
+    SOURCES(SOURCE_ENUMERATOR)
+};
+extern const char *const source_names[];
+
+struct setup_setting {
+    const char *name, *value; /* a switch's value is "" */
+    enum source source;
+    const char *where; /* "on the command line", and the like */
+};
+
+struct setup {
+    const struct engine *engine; /* NULL if none is recognised */
+    const char *version;         /* "" if unknown */
+    const char *command;
+    LIST(struct setup_setting) settings;
+};
+
+struct setup setup_learn(const struct replay *replay);
+
+/* The version of a Python package or a library that the launch ran, or "". */
+const char *setup_package(const struct replay *replay, const char *name);

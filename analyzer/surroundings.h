@@ -1,0 +1,38 @@
+/* What one process's samples say of the machine around it: the host's memory, the GPUs that it can
+ * see, and who else is on them. */
+#pragma once
+
+#include "analyzer/support.h"
+#include "common/catalog.h"
+
+/* All 0 before the first sample. */
+struct host_memory {
+    uint64_t time_us;
+    uint64_t total_bytes, available_bytes, resident_bytes;
+    uint64_t limit_bytes, group_bytes; /* of the control group; 0 if it has no limit */
+};
+
+struct visible_gpu {
+    const char *uuid, *name; /* NULL if the ordinal is not visible */
+    uint64_t total_bytes, free_bytes;
+    bool is_free_known;
+};
+
+struct neighbour {
+    const char *name;
+    uint32_t pid;
+    uint64_t bytes; /* 0 if NVML does not say */
+};
+typedef LIST(struct neighbour) neighbour_list;
+
+struct surroundings {
+    struct host_memory host;
+    struct visible_gpu visible[VLMT_MAX_DEVICES];
+    neighbour_list neighbours; /* the list that the last neighbours record ended */
+
+    /* Private. */
+    neighbour_list gathered;
+};
+
+void surroundings_see(struct surroundings *surroundings, const struct catalog *catalog,
+                      const struct record *record, uint64_t time_us);

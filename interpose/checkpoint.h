@@ -1,0 +1,12 @@
+/* Records the tensor names and shapes of a checkpoint that is being loaded.
+ *
+ * transformers copies weights to the GPU from frames that do not say which tower they belong to.
+ * It has the safetensors file mapped at the time, and the analyzer can match the sizes. */
+#pragma once
+
+#include <stdint.h>
+
+/* Call before recording a tensor of weights, with its stack and none of our locks held. */
+void checkpoint_look(uint32_t stack);
+
+void checkpoint_forget(void);
