@@ -9,6 +9,7 @@
 
 #include "common/hash.h"
 #include "common/text.h"
+#include "interpose/inputs.h"
 #include "interpose/journal.h"
 #include "interpose/os.h"
 #include "interpose/thread.h"
@@ -81,6 +82,7 @@ static void record_header(const char *path)
     char *header = read_header(path);
     if (!header)
         return;
+    inputs_see_checkpoint(path);
     blank_metadata(header);
     size_t size = strlen(header);
     watch.total_bytes += size;

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "interpose/inputs.h"
 #include "interpose/nvml.h"
 #include "interpose/os.h"
 #include "interpose/sample.h"
@@ -113,6 +114,7 @@ static void *run(void *unused)
             atexit(before_exit); /* again, to come before the handlers that NVML has added */
         if (has_nvml)
             sample_gpus(sampler.state, sampler.watched, asked > sampler.answered);
+        inputs_record();
         sampler.answered = asked;
         sampler.is_busy = sampler.is_slow = false;
         os_wait(&sampler.wake, PERIOD_US);

@@ -17,6 +17,7 @@
 #include "interpose/events.h"
 #include "interpose/fork_gate.h"
 #include "interpose/identity.h"
+#include "interpose/inputs.h"
 #include "interpose/intern.h"
 #include "interpose/journal.h"
 #include "interpose/os.h"
@@ -83,6 +84,7 @@ static void forget_parent(void)
         stacks_forget();
         python_forget();
         checkpoint_forget();
+        inputs_forget();
         packages_forget();
         driver_forget();
     }
@@ -210,6 +212,7 @@ static enum state start(void)
         tracer.path = path;
         write_opening(user_rules);
         python_set_up(read_switch(SETTING_PYTHON), rules);
+        inputs_set_up(config.launch.command);
         sampler_allow_nvml(read_switch(SETTING_NVML));
         if (!read_switch(SETTING_QUIET))
             say("tracing to %s", path);

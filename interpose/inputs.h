@@ -1,0 +1,14 @@
+/* Records what the launch's own files say: the model's size and shape, and the settings in a
+ * --config file. It reads only files that the command names, or that the program has mapped. */
+#pragma once
+
+/* At the start of the trace. Borrows `command`. */
+void inputs_set_up(const char *command);
+
+/* From any thread: the program is loading this checkpoint file. */
+void inputs_see_checkpoint(const char *path);
+
+/* On the sampler's thread, since a file system can hang. Does whatever is still to do. */
+void inputs_record(void);
+
+void inputs_forget(void);
