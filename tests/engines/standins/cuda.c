@@ -1,4 +1,6 @@
-/* The driver's module and kernel calls, added to the simulated driver. Kernels do not run. */
+/* The driver's module, kernel and copy calls, added to the simulated driver. Kernels do not run. */
+#include <sim_cuda.h>
+
 #include "standin.h"
 
 enum {
@@ -19,4 +21,14 @@ int cuFuncGetAttribute(int *value, int attribute)
 {
     *value = attribute == FUNCTION_MAX_THREADS ? 1024 : attribute == FUNCTION_REGISTERS ? 32 : 0;
     return 0;
+}
+
+/* The resolver gives this to every version of CUDA; they differ only in the later arguments. */
+int cuMemcpyBatchAsync(const CUdeviceptr *to, const CUdeviceptr *from, const size_t *bytes,
+                       size_t count)
+{
+    CUresult result = CUDA_SUCCESS;
+    for (size_t i = 0; i < count && result == CUDA_SUCCESS; i++)
+        result = cuMemcpy(to[i], from[i], bytes[i]);
+    return result;
 }
