@@ -53,6 +53,17 @@ const char *ncclGetLastError(void)
     return "";
 }
 
+/* The real library has a runtime of its own, which takes device 0 if the thread has no context. */
+static int current_device(CUdevice *device)
+{
+    if (DRIVER(cuCtxGetDevice, device) == NCCL_SUCCESS)
+        return NCCL_SUCCESS;
+    CUcontext context;
+    *device = 0;
+    int result = DRIVER(cuDevicePrimaryCtxRetain, &context, *device);
+    return result == NCCL_SUCCESS ? DRIVER(cuCtxSetCurrent, context) : result;
+}
+
 int ncclCommInitRank(struct communicator **made, int count, UNUSED struct unique_id id, int rank)
 {
     if (rank < 0 || rank >= count)
@@ -61,7 +72,7 @@ int ncclCommInitRank(struct communicator **made, int count, UNUSED struct unique
     if (!communicator)
         return NCCL_SYSTEM_ERROR;
     *communicator = (struct communicator){.count = count, .rank = rank};
-    int result = DRIVER(cuCtxGetDevice, &communicator->device);
+    int result = current_device(&communicator->device);
     size_t bytes = (size_t)(count - 1) * PEER_BUFFER_BYTES;
     if (result == NCCL_SUCCESS && bytes)
         result = DRIVER(cuMemAlloc_v2, &communicator->buffers, bytes);
