@@ -1,9 +1,10 @@
 # `make test-engines` runs real engines on the simulated GPU, under the tracer. Each engine is a
 # folder here, and installs itself into $(CACHE)/engines. See docs/simulator.md.
+# ONLY=WORD keeps to the tests whose names contain it.
 
 ENGINES ?= transformers llama.cpp
 
 .PHONY: test-engines
 test-engines: all sim
 	ENGINE_CACHE="$(abspath $(CACHE))/engines" CC="$(CC)" CXX="$(CXX)" \
-		$(PYTHON) tests/run.py $(addprefix engines/,$(subst .,_,$(ENGINES)))
+		$(PYTHON) tests/run.py $(addprefix -k ,$(ONLY)) $(addprefix engines/,$(subst .,_,$(ENGINES)))

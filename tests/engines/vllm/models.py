@@ -13,7 +13,7 @@ BYTE_TOKENS = 256
 END = "<|endoftext|>"
 END_ID = BYTE_TOKENS
 PATCH = 14
-FEW_LAYERS, FEW_VISION_LAYERS = 2, 4
+FEW_LAYERS = 2  # of a language model; towers are whole
 
 # transformers has no class for this configuration; InternVL's checkpoints bring their own.
 INTERNVL_CONFIGURATION = """
@@ -100,18 +100,19 @@ def _blocks(layers, width, mlp):
     return layers * 6 * width, layers * (4 * width * width + 3 * width + 2 * width * mlp + mlp)
 
 
-def qwen2_vl(layers=qwen.LAYERS, vision_layers=qwen.VISION_LAYERS):
+def qwen2_vl(layers=FEW_LAYERS):
     """Qwen2-VL-7B."""
     tokens = ("<|vision_start|>", "<|vision_end|>", "<|image_pad|>", "<|video_pad|>")
     names = ("vision_start", "vision_end", "image", "video")
     width, merged = qwen.VISION_HIDDEN, 4 * qwen.VISION_HIDDEN
-    whole, split = _blocks(vision_layers, width, 4 * width)
+    whole, split = _blocks(qwen.VISION_LAYERS, width, 4 * width)
     return Model(
         config={
             **qwen.CONFIG,
             **{f"{name}_token_id": END_ID + 1 + index for index, name in enumerate(names)},
             "num_hidden_layers": layers,
-            "vision_config": {**qwen.CONFIG["vision_config"], "depth": vision_layers},
+            "hidden_act": "silu",
+            "rms_norm_eps": 1e-6,
         },
         tokens=tokens,
         image_prompt="<|vision_start|><|image_pad|><|vision_end|>",
@@ -143,10 +144,10 @@ def _qwen2_config():
     return _text_config("qwen2", "Qwen2ForCausalLM", **shapes)
 
 
-def _vision_config(model_type, width, mlp, image_size):
+def _vision_config(model_type, layers, width, mlp, image_size):
     return {
         "model_type": model_type,
-        "num_hidden_layers": FEW_VISION_LAYERS,
+        "num_hidden_layers": layers,
         "hidden_size": width,
         "intermediate_size": mlp,
         "num_attention_heads": 16,
@@ -162,12 +163,12 @@ def qwen2():
 
 def internvl():
     """InternVL3-8B, whose projector is a bare nn.Sequential."""
-    width, mlp, size, hidden = 1024, 4096, 448, qwen.HIDDEN
-    whole, split = _blocks(FEW_VISION_LAYERS, width, mlp)
-    layer_scales = FEW_VISION_LAYERS * 2 * width
+    layers, width, mlp, size, hidden = 24, 1024, 4096, 448, qwen.HIDDEN
+    whole, split = _blocks(layers, width, mlp)
+    layer_scales = layers * 2 * width
     embeddings = width * (3 * PATCH**2 + 2 + (size // PATCH) ** 2 + 1)
     projector = 2 * 4 * width + hidden * (4 * width + 1 + hidden + 1)
-    vision = _vision_config("intern_vit_6b", width, mlp, size) | {
+    vision = _vision_config("intern_vit_6b", layers, width, mlp, size) | {
         "qkv_bias": True,
         "qk_normalization": False,
         "norm_type": "layer_norm",
@@ -202,8 +203,8 @@ def internvl():
 
 def llava():
     """LLaVA-1.5-7B. It takes its features from the tower's last block but one."""
-    width, mlp, size, hidden = 1024, 4096, 336, 4096
-    whole, split = _blocks(FEW_VISION_LAYERS - 1, width, mlp)
+    layers, width, mlp, size, hidden = 24, 1024, 4096, 336, 4096
+    whole, split = _blocks(layers - 1, width, mlp)
     embeddings = width * (3 * PATCH**2 + 1 + (size // PATCH) ** 2 + 1 + 2)
     return Model(
         config={
@@ -211,7 +212,7 @@ def llava():
             "model_type": "llava",
             "image_token_index": END_ID + 1,
             "text_config": _text_config("llama", "LlamaForCausalLM", vocab_size=32064),
-            "vision_config": _vision_config("clip_vision_model", width, mlp, size),
+            "vision_config": _vision_config("clip_vision_model", layers, width, mlp, size),
         },
         tokens=("<image>",),
         image_prompt="<image>",
@@ -235,12 +236,12 @@ def llava():
 
 def gemma3():
     """Gemma 3 4B."""
-    width, mlp, size, hidden = 1152, 4304, 896, 2560
-    whole, split = _blocks(FEW_VISION_LAYERS, width, mlp)
+    layers, width, mlp, size, hidden = 27, 1152, 4304, 896, 2560
+    whole, split = _blocks(layers, width, mlp)
     embeddings = width * (3 * PATCH**2 + 1 + (size // PATCH) ** 2 + 2)
     roles = {"boi": "<start_of_image>", "eoi": "<end_of_image>", "image": "<image_soft_token>"}
     text = _text_config("gemma3_text", "Gemma3ForCausalLM", hidden_size=hidden)
-    vision = _vision_config("siglip_vision_model", width, mlp, size)
+    vision = _vision_config("siglip_vision_model", layers, width, mlp, size)
     return Model(
         config={
             "architectures": ["Gemma3ForConditionalGeneration"],

@@ -3,15 +3,15 @@
 import json
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from typing import NamedTuple
 
 from tests.engines.vllm import models
 from tests.engines.vllm.server import Server
 
 SMALL_IMAGE, LARGE_IMAGE = (1280, 720), (4000, 3000)
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%S.%fZ"
 EAGER = ("--enforce-eager",)
-SMALL_QWEN = models.qwen2_vl(models.FEW_LAYERS, models.FEW_VISION_LAYERS)
 MEMORY_LINES = re.compile(
     r"Model loading took|Memory profiling takes|Available KV cache|Extended KV cache"
     r"|Graph capturing finished|Sleep mode freed|OutOfMemoryError: "
@@ -19,7 +19,7 @@ MEMORY_LINES = re.compile(
 
 
 def _now():
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    return datetime.now(timezone.utc).strftime(TIME_FORMAT)
 
 
 def ask_about_an_image(server):
@@ -42,9 +42,9 @@ def sleep_and_wake(server):
 
 
 class Scenario(NamedTuple):
-    model: models.Model = SMALL_QWEN
+    model: models.Model = models.qwen2_vl()
     flags: tuple = EAGER
-    env: dict | None = None
+    env: dict = {}
     ranks: int = 1
     gpu: str = "24GiB"
     client: Callable = ask_about_an_image
@@ -53,7 +53,7 @@ class Scenario(NamedTuple):
         """Returns a folder with traces/, vLLM's lines on memory, and what the client saw."""
         flags = [*self.flags, "--tensor-parallel-size", self.ranks]
         gpus = ",".join([self.gpu] * self.ranks)
-        env = {"VLLM_LOGGING_LEVEL": "DEBUG", **(self.env or {})}  # for the profile's figures
+        env = {"VLLM_LOGGING_LEVEL": "DEBUG", **self.env}  # for the profile's figures
         with Server(version, f"{version}-{name}", self.model, flags, gpus=gpus, env=env) as server:
             seen = {"ready": _now(), **self.client(server)}
         lines = filter(MEMORY_LINES.search, server.run.stderr.splitlines(keepends=True))
@@ -84,5 +84,6 @@ SCENARIOS = {
         env={"VLLM_SERVER_DEV_MODE": 1},
         client=sleep_and_wake,
     ),
+    "transformers-backend": Scenario(flags=(*EAGER, "--model-impl", "transformers")),
     "text": Scenario(models.qwen2(), client=ask_about_text),
 }
