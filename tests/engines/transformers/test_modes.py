@@ -1,7 +1,7 @@
 """PyTorch's CUDA graphs and its cudaMallocAsync backend, against its own counters."""
 
 from tests.engines import harness
-from tests.engines.transformers.test_transformers import ENGINE, HERE, prepare
+from tests.engines.transformers.environment import ENGINE, HERE, prepare
 
 
 def run_modes(scenario, allocator=None):

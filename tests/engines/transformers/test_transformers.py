@@ -1,27 +1,17 @@
 """transformers on CUDA PyTorch, against PyTorch's counters and the model's own tensors."""
 
-import functools
 import re
 from pathlib import Path
 
-from tests.engines import harness, install
-from tests.engines.pytorch import simulate
+from tests.engines import harness
+from tests.engines.transformers.environment import ENGINE, HERE, prepare
 
-ENGINE = "transformers"
-HERE = Path(__file__).parent
 TIGHT_GPU = "17.5GiB"  # 15.4 GiB of weights, and room for a small request
 LARGE_IMAGE, LONG_PROMPT = "4000x3000", "30000"
 
 # PyTorch pads a tensor of up to 1 MiB by under 512 bytes, and a larger one by up to 1 MiB. The
 # report counts the padding. The first image's KV tensors are below that line, the second's above.
 SMALL_IMAGE, MEDIUM_IMAGE = "800x600", "1280x720"
-
-
-@functools.cache
-def prepare():
-    venv = install.from_pypi(ENGINE, HERE / "requirements.txt")
-    env = simulate.environment(venv, harness.folder_of(ENGINE) / "lib")
-    return venv / "bin" / "python", env
 
 
 class Scenario:

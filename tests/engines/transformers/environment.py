@@ -1,0 +1,39 @@
+"""Installs transformers with its PyTorch, and lays other packages over them to share that."""
+
+import functools
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.engines import harness, install
+from tests.engines.pytorch import simulate
+
+ENGINE = "transformers"
+HERE = Path(__file__).parent
+
+
+@functools.cache
+def prepare():
+    """The Python that has transformers 5, and the settings that put it on the simulated GPU."""
+    venv = install.from_pypi(ENGINE, HERE / "requirements.txt")
+    env = simulate.environment(venv, harness.folder_of(ENGINE) / "lib")
+    return venv / "bin" / "python", env
+
+
+def prepare_with(name, requirements):
+    """The same, with the packages of a requirements file found first."""
+    python, env = prepare()
+
+    def make(folder):
+        pip = [python, "-m", "pip", "install", "--quiet", "--no-compile", "--no-cache-dir"]
+        target = ["--target", folder / "site-packages"]
+        subprocess.run([*pip, "--no-deps", *target, "-r", requirements], check=True)
+
+    recipe = f"{sys.version}\n{requirements.read_text()}"
+    layer = install.cached(name, recipe, make) / "site-packages"
+    return python, {**env, "PYTHONPATH": f"{env['PYTHONPATH']}{os.pathsep}{layer}"}
+
+
+def prepare_version(major):
+    return prepare() if major == 5 else prepare_with("hf-4", HERE / "requirements-4.txt")
