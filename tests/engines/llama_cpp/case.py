@@ -70,16 +70,16 @@ class LoggedSizes:
     def test_nothing_is_unknown(self):
         self.assertEqual(harness.phases(self.engine.report(at="peak")).get("unknown", 0), 0)
 
-    def test_counts_equal_the_books(self):
-        self.assertEqual(self.engine.counts(), self.engine.booked_counts())
-        self.assertTrue(self.engine.report()["complete"])
+    def test_the_engine_and_its_context_size_are_named(self):
+        report = self.engine.report()
+        self.assertEqual(report["engine"]["name"], "llama.cpp")
+        self.assertIn(("--ctx-size", "8192"), [(s["name"], s["value"]) for s in report["settings"]])
 
 
 class VisionBufferFails(LoggedSizes):
     """The GPU holds the warm-up image's compute buffer, but not a 4K image's."""
 
     def test_failure_is_the_vision_buffer_that_the_log_names(self):
-        self.assertNotEqual(self.engine.status, 0)
         report = self.engine.report()
         self.assertEqual(report["outcome"], "oom")
         failure = report["failure"]
@@ -89,3 +89,32 @@ class VisionBufferFails(LoggedSizes):
 
     def test_cause_is_a_vision_spike(self):
         self.assertEqual(harness.finding_ids(self.engine.report())[:1], ["vision-spike"])
+
+
+class TwoGpus:
+    """The LLM's layers and their KV cache are spread, and the projector is on the first GPU."""
+
+    def reported(self, gpu, phase):
+        devices = self.engine.report(at="peak")["devices"]
+        return sum(device["phases"][phase] for device in devices if device["ordinal"] == gpu)
+
+    def test_each_gpus_buffers_match_the_log(self):
+        for gpu in (0, 1):
+            for phase in ("llm_weights", "kv_cache", "llm_activations"):
+                start = LOGGED[phase].replace("CUDA0", f"CUDA{gpu}")
+                with self.subTest(gpu=gpu, phase=phase):
+                    logged = logged_bytes(self.engine.stderr, start)
+                    self.assert_within_one_percent(self.reported(gpu, phase), logged)
+
+    def test_vision_is_on_the_first_gpu_alone(self):
+        logged = logged_bytes(self.engine.stderr, LOGGED["vision_weights"])
+        self.assert_within_one_percent(self.reported(0, "vision_weights"), logged)
+        self.assertEqual(self.reported(1, "vision_weights"), 0)
+
+
+class Books:
+    """For a live run."""
+
+    def test_counts_equal_the_books(self):
+        self.assertEqual(self.engine.counts(), self.engine.booked_counts())
+        self.assertTrue(self.engine.report()["complete"])

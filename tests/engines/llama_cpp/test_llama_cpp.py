@@ -13,16 +13,17 @@ def describe_image(scenario, width, height, gpus):
     return harness.run_engine(case.ENGINE, scenario, command, gpus=gpus, env=env)
 
 
-class LargeImage(case.VisionBufferFails, harness.EngineTestCase):
+class LargeImage(case.Books, case.VisionBufferFails, harness.EngineTestCase):
     @classmethod
     def setUpClass(cls):
         cls.engine = describe_image("large-image", 3840, 2160, gpus="3750MiB")
 
     def test_the_debugger_started_by_the_abort_leaves_no_trace(self):
+        self.assertNotEqual(self.engine.status, 0)
         self.assertEqual(len(self.engine.traces), 1)
 
 
-class SmallImage(case.LoggedSizes, harness.EngineTestCase):
+class SmallImage(case.Books, case.LoggedSizes, harness.EngineTestCase):
     @classmethod
     def setUpClass(cls):
         cls.engine = describe_image("small-image", 640, 480, gpus="8GiB")

@@ -9,12 +9,11 @@ SMALL_IMAGE, LARGE_IMAGE = (644, 476), (3840, 2160)
 PIXELS_A_TOKEN = 28 * 28
 
 
-def serve(scenario, sizes, gpus, *more_options):
+def serve(scenario, sizes, gpus):
     programs, options, env = case.prepare()
     folder = harness.folder_of(case.ENGINE) / scenario
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    options = [*options, *more_options]
     return server.serve(programs / "llama-server", options, folder, sizes, gpus=gpus, env=env)
 
 
@@ -25,7 +24,7 @@ class Answers:
         self.assertGreater(usage["prompt_tokens"], SMALL_IMAGE[0] * SMALL_IMAGE[1] / PIXELS_A_TOKEN)
 
 
-class Healthy(Answers, case.LoggedSizes, harness.EngineTestCase):
+class Healthy(Answers, case.Books, case.LoggedSizes, harness.EngineTestCase):
     @classmethod
     def setUpClass(cls):
         cls.engine, cls.answers = serve("server", [SMALL_IMAGE], "8GiB")
@@ -41,33 +40,17 @@ class Healthy(Answers, case.LoggedSizes, harness.EngineTestCase):
         self.assertNotIn(server.API_KEY, command)
 
 
-class LargeImage(Answers, case.VisionBufferFails, harness.EngineTestCase):
+class LargeImage(Answers, case.Books, case.VisionBufferFails, harness.EngineTestCase):
     @classmethod
     def setUpClass(cls):
         cls.engine, cls.answers = serve("server-oom", [SMALL_IMAGE, LARGE_IMAGE], "3750MiB")
 
     def test_it_fails_while_serving(self):
+        self.assertNotEqual(self.engine.status, 0)
         self.assertEqual(self.engine.report()["failure"]["stage"], "serve")
 
 
-class TwoGpus(Answers, harness.EngineTestCase):
-    """The LLM's layers and their KV cache are spread, and the projector is on the first GPU."""
-
+class TwoGpus(Answers, case.TwoGpus, harness.EngineTestCase):
     @classmethod
     def setUpClass(cls):
         cls.engine, cls.answers = serve("server-two-gpus", [SMALL_IMAGE], "8GiB,8GiB")
-        devices = cls.engine.report(at="peak")["devices"]
-        cls.phases = {device["ordinal"]: device["phases"] for device in devices}
-
-    def test_each_gpus_buffers_match_the_log(self):
-        for gpu in (0, 1):
-            for phase in ("llm_weights", "kv_cache", "llm_activations"):
-                start = case.LOGGED[phase].replace("CUDA0", f"CUDA{gpu}")
-                with self.subTest(gpu=gpu, phase=phase):
-                    logged = case.logged_bytes(self.engine.stderr, start)
-                    self.assert_within_one_percent(self.phases[gpu].get(phase, 0), logged)
-
-    def test_vision_is_on_the_first_gpu_alone(self):
-        logged = case.logged_bytes(self.engine.stderr, case.LOGGED["vision_weights"])
-        self.assert_within_one_percent(self.phases[0].get("vision_weights", 0), logged)
-        self.assertEqual(self.phases[1].get("vision_weights", 0), 0)

@@ -1,0 +1,21 @@
+"""Holds traces of a real llama-server to the same checks as the live ones; see ../record.py."""
+
+from pathlib import Path
+
+from tests.engines import harness
+from tests.engines.llama_cpp import case
+from tests.engines.recording import Recording
+
+
+class Recorded(harness.EngineTestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.engine = Recording(Path(__file__).with_name(cls.__name__), cls)
+
+
+class LargeImage(case.VisionBufferFails, Recorded):
+    pass
+
+
+class TwoGpus(case.TwoGpus, Recorded):
+    pass
