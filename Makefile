@@ -38,7 +38,7 @@ $(BUILD)/libvlmtrace.so: $(TRACER) $(COMMON) interpose/exports.map
 		-Wl,--gc-sections,-z,defs,-z,now,-z,nodelete,-z,noexecstack
 
 $(BUILD)/vlmtrace: $(ANALYZER) $(COMMON)
-	$(CC) $(LDFLAGS) -o $@ $^ -l:libjansson.a -l:libzstd.a $(DEMANGLER)
+	$(CC) $(LDFLAGS) -o $@ $^ -l:libjansson.a -l:libzstd.a $(DEMANGLER) -lm
 
 $(BUILD)/objects/%.o: %.c | $(UNWIND)/lib/libunwind.a
 	@mkdir -p $(@D)

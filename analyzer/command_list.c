@@ -75,7 +75,7 @@ int command_list(int argc, char **argv)
                "Ran", "Outcome", "GPUs", "Peak", "Finding");
     FOR_EACH (launch, launches.all) {
         struct survey *survey = survey_launch(launch, NULL);
-        const struct postmortem *report = postmortem_make(survey, (struct moment){0});
+        const struct postmortem *report = postmortem_make(survey, (struct moment){0}, NULL);
         if (rows)
             json_array_append_new(rows, row_json(report));
         else

@@ -20,6 +20,8 @@ static const char help[] =
     "                       04:00:40 (UTC); the default is the failure, or the peak\n"
     "  --launch ID          the launch to report; the start of its id is enough\n"
     "  --holders N          how many of the largest holders to list (default 5)\n"
+    "  --model PATH         the model's folder, GGUF file or cached hub id, if the\n"
+    "                       trace does not know its size\n"
     "  --rules FILE         tag the stacks again, with these rules first\n\n"
     "example: vlmtrace report traces/ --at peak --format json\n";
 
@@ -35,6 +37,7 @@ enum {
 struct request {
     renderer *render;
     const char *output, *at, *launch, *rules_text;
+    const struct model *model;
     size_t holder_limit;
 };
 
@@ -53,6 +56,13 @@ static size_t parse_count(const char *text)
     return strtoul(text, NULL, 10);
 }
 
+static const struct model *read_model(const char *path)
+{
+    struct model *model = keep_zeroed(1, sizeof *model);
+    *model = model_from_path(path);
+    return model;
+}
+
 static struct moment parse_moment(const char *text, uint64_t start_us)
 {
     static const char *const names[] = {"", "failure", "peak", "end"};
@@ -68,10 +78,15 @@ static struct moment parse_moment(const char *text, uint64_t start_us)
 static struct request parse_options(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"format", required_argument, NULL, 'f'},  {"output", required_argument, NULL, 'o'},
-        {"at", required_argument, NULL, 'a'},      {"launch", required_argument, NULL, 'l'},
-        {"holders", required_argument, NULL, 'n'}, {"rules", required_argument, NULL, 'r'},
-        {"help", no_argument, NULL, 'h'},          {0},
+        {"format", required_argument, NULL, 'f'},
+        {"output", required_argument, NULL, 'o'},
+        {"at", required_argument, NULL, 'a'},
+        {"launch", required_argument, NULL, 'l'},
+        {"holders", required_argument, NULL, 'n'},
+        {"rules", required_argument, NULL, 'r'},
+        {"model", required_argument, NULL, 'm'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     struct request request = {.render = render_text, .holder_limit = DEFAULT_HOLDERS};
     for (int option; (option = next_option(argc, argv, ":o:h", options)) != -1;) {
@@ -85,6 +100,8 @@ static struct request parse_options(int argc, char **argv)
             request.at = optarg;
         else if (option == 'l')
             request.launch = optarg;
+        else if (option == 'm')
+            request.model = read_model(optarg);
         else if (option == 'n')
             request.holder_limit = parse_count(optarg);
         else
@@ -178,7 +195,7 @@ int command_report(int argc, char **argv)
         die(EXIT_WRONG_CALL, "--at %s is outside the launch, which ran for %s from %s", request.at,
             time_span(survey->end_us - start_us), time_readable(start_us));
 
-    struct postmortem *report = postmortem_make(survey, moment);
+    struct postmortem *report = postmortem_make(survey, moment, request.model);
     report->holder_limit = request.holder_limit;
     explain_choice(report, &launches, &request);
     write_report(report, &request);
@@ -195,7 +212,7 @@ bool report_after_run(const char *folder, const char *id)
             continue;
         struct survey *survey = survey_launch(launch, NULL);
         if (survey_ended_badly(survey)) {
-            struct postmortem *report = postmortem_make(survey, (struct moment){0});
+            struct postmortem *report = postmortem_make(survey, (struct moment){0}, NULL);
             report->holder_limit = DEFAULT_HOLDERS;
             fputc('\n', stderr);
             render_text(report, stderr);

@@ -70,7 +70,8 @@ static struct open_failure open_new(const struct step *step)
                   .bytes = record->failure.bytes,
                   .memory = (enum vlmt_memory)record->failure.memory,
                   .label = ledger_label(step->process->ledger, record->failure.stack, step->thread),
-                  .host = step->process->surroundings.host},
+                  .host = step->process->surroundings.host,
+                  .has_failed_call = record->failure.memory != VLMT_TORCH},
         .thread = step->thread,
         .count = 1,
         .last_time_us = step->time_us,
@@ -93,6 +94,7 @@ static void see_failure(struct failures *failures, const struct step *step)
         open->last_time_us = step->time_us;
         if (is_by_torch && open->first.memory != VLMT_TORCH) {
             *open = fresh; /* the failed calls were PyTorch's attempts at this request */
+            open->first.has_failed_call = true;
         } else if (is_by_torch || open->first.memory != VLMT_TORCH) {
             open->count++;
             if (fresh.smallest_bytes < open->smallest_bytes)

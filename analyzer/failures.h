@@ -13,6 +13,7 @@ struct failure {
     enum vlmt_memory memory;
     struct label label;
     struct host_memory host;
+    bool has_failed_call; /* false if PyTorch gave up without asking CUDA */
 };
 
 struct failures {

@@ -174,6 +174,11 @@ static void see_weights(struct history *history, const struct event *event, bool
 void history_see(struct history *history, const struct step *step)
 {
     const struct record *record = step->record;
+    if (record->type == VLMT_READING) {
+        if (record->reading.stack && !replay_usage(step->gpu).phase_bytes[PHASE_KV_CACHE])
+            history->sizing_free_bytes = record->reading.free_bytes;
+        return;
+    }
     bool has_failed = record->type == VLMT_FAILURE, is_tensor = record->type == VLMT_TENSOR;
     struct event event = {.step = step,
                           .bytes = has_failed  ? record->failure.bytes

@@ -31,6 +31,7 @@ struct history {
     uint64_t startup_peak_bytes[PHASE_COUNT]; /* while loading, profiling or warming up */
     uint64_t first_steps[PHASE_COUNT];        /* 0 if the phase never had memory */
     struct run runs[PHASE_COUNT];
+    uint64_t sizing_free_bytes; /* what the program last read as free before it made a KV cache */
     struct load first_load, second_load; /* the second repeats the first, which is still there */
 
     /* Private. */
@@ -38,7 +39,7 @@ struct history {
     struct stack_sizes *sizes;
 };
 
-/* Takes each allocation, tensor and failure on the GPU. */
+/* Takes each allocation, tensor and reading on the GPU, and the failure if that is the moment. */
 void history_see(struct history *history, const struct step *step);
 
 /* The most that one place in the model asked for in the runs that are over, or 0. */

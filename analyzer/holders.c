@@ -34,6 +34,7 @@ static void tally_holding(const struct holding *holding, void *argument)
     struct holder *holder = &row->holder;
     holder->bytes += holding->bytes;
     holder->count++;
+    holder->stranded_bytes += holding->stranded_bytes;
     holder->waves |= (uint64_t)1 << hash_mix(1, holding->birth.wave) % 64;
     if (holding->birth.step < holder->first.step)
         holder->first = holding->birth;

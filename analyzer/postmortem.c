@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analyzer/findings/findings.h"
+#include "analyzer/times.h"
 
 static int by_host_and_ordinal(const void *left, const void *right)
 {
@@ -69,12 +70,80 @@ static void show(struct postmortem *report, const struct gpu_snapshot *snapshots
         report->focus = &snapshots[report->shown_failure->gpu->index];
 }
 
-struct postmortem *postmortem_make(const struct survey *survey, struct moment moment)
+/* The GPU on which the launch gave up just after asking how much was free, or -1. Of several, the
+ * one with most in use decided. */
+static long gpu_at_sizing(const struct survey *survey)
+{
+    long chosen = -1;
+    if (survey->outcome != OUTCOME_FAILED && survey->outcome != OUTCOME_KILLED)
+        return -1;
+    for (size_t i = 0; i < survey->gpus.count; i++) {
+        const struct gpu_history *gpu = &survey->gpus.items[i];
+        if (gpu->has_started || gpu->has_grown_since)
+            return -1;
+        if (gpu->query_step && survey->end_us - gpu->query_us < 120 * SECOND_US &&
+            (chosen < 0 || gpu->queried_bytes > survey->gpus.items[chosen].queried_bytes))
+            chosen = (long)i;
+    }
+    return chosen;
+}
+
+/* A diagnosis looks at its own moment, whichever is shown. */
+static void diagnose(struct postmortem *report, const struct gpu_snapshot *shown)
+{
+    static const struct engine no_engine = {.name = "the engine"};
+    const struct survey *survey = report->survey;
+    long sizing = gpu_at_sizing(survey);
+    struct scene scene = {.survey = survey,
+                          .setup = &report->setup,
+                          .engine = report->setup.engine ? report->setup.engine : &no_engine,
+                          .model = &report->model,
+                          .machines = &report->machines,
+                          .failure = report->failure,
+                          .is_at_sizing = sizing >= 0,
+                          .gpu_count = survey->gpus.count};
+    struct moment moment = {.kind = AT_PEAK};
+    if (report->failure || sizing >= 0)
+        moment = (struct moment){AT_FAILURE, .step = report->failure
+                                                         ? report->failure->step
+                                                         : survey->gpus.items[sizing].query_step};
+    scene.gpus =
+        moment.kind == report->moment && sizing < 0 ? shown : snapshot_take(survey, moment);
+
+    if (report->failure)
+        scene.gpu = report->failure_gpu = &scene.gpus[report->failure->gpu->index];
+    else if (sizing >= 0)
+        scene.gpu = &scene.gpus[sizing];
+    for (size_t i = 0; moment.kind == AT_PEAK && i < scene.gpu_count; i++)
+        if (!scene.gpu || scene.gpus[i].usage.held_bytes > scene.gpu->usage.held_bytes)
+            scene.gpu = &scene.gpus[i];
+    if (!scene.gpu)
+        return;
+
+    findings_diagnose(report, &scene);
+    double fraction = scene_inferred_fraction(&scene);
+    if (fraction > 0 && !setup_requested(&report->setup, scene.engine->fraction_flag))
+        setup_add(&report->setup, scene.engine->fraction_flag, format("%.2f", fraction),
+                  SOURCE_INFERRED, "from the size of the KV cache");
+}
+
+static struct model learn_model(const struct replay *replay)
+{
+    struct model model = model_from_facts((text_list){0});
+    FOR_EACH (process, replay->processes)
+        if (!*model.path)
+            model = model_from_facts(process->inputs);
+    return model;
+}
+
+struct postmortem *postmortem_make(const struct survey *survey, struct moment moment,
+                                   const struct model *model)
 {
     struct postmortem *report = keep_zeroed(1, sizeof *report);
     *report = (struct postmortem){.survey = survey,
                                   .outcome = survey->outcome,
                                   .setup = setup_learn(survey->replay),
+                                  .model = model ? *model : learn_model(survey->replay),
                                   .machines = machines_describe(survey)};
     FOR_EACH (note, survey->notes)
         *LIST_ADD(report->notes) = *note;
@@ -85,50 +154,6 @@ struct postmortem *postmortem_make(const struct survey *survey, struct moment mo
     report->moment = moment.kind;
     const struct gpu_snapshot *snapshots = snapshot_take(survey, moment);
     show(report, snapshots);
-
-    if (report->failure && moment.kind != AT_FAILURE)
-        snapshots =
-            snapshot_take(survey, (struct moment){AT_FAILURE, .step = report->failure->step});
-    if (report->failure)
-        report->failure_gpu = &snapshots[report->failure->gpu->index];
-    findings_diagnose(report);
+    diagnose(report, snapshots);
     return report;
-}
-
-static long number_after(const char *text, const char *prefix)
-{
-    const char *found = strstr(text, prefix);
-    const char *digits = found ? found + strlen(prefix) : "";
-    return *digits >= '0' && *digits <= '9' ? strtol(digits, NULL, 10) : -1;
-}
-
-long postmortem_rank(const struct replay_process *process)
-{
-    FOR_EACH (variable, process->variables)
-        if (!strncmp(*variable, "RANK=", strlen("RANK=")))
-            return number_after(*variable, "RANK=");
-    /* With pipeline or data parallelism too, the tensor-parallel rank is not the rank. */
-    bool is_plain = !strstr(process->name, "_PP") && !strstr(process->name, "_DP");
-    return is_plain ? number_after(process->name, "_TP") : -1;
-}
-
-bool postmortem_next_place(const struct replay_process *process, uint32_t *stack,
-                           struct place *place)
-{
-    const struct catalog *catalog = &process->ledger->catalog;
-    while (*stack) {
-        const struct stack *node = catalog_stack(catalog, *stack);
-        const struct frame *frame = catalog_frame(catalog, node->frame);
-        *stack = node->caller;
-        if (!node->frame || frame->kind == VLMT_FRAME_PHASE)
-            continue;
-        *place = (struct place){.function = catalog_string(catalog, frame->function),
-                                .class_name = catalog_string(catalog, frame->class_name),
-                                .file = catalog_string(catalog, frame->file),
-                                .line = frame->line,
-                                .offset = frame->offset,
-                                .is_python = frame->kind == VLMT_FRAME_PYTHON};
-        return true;
-    }
-    return false;
 }

@@ -1,24 +1,20 @@
 /* Everything that a report says about a launch, worked out once for every format. */
 #pragma once
 
-#include "analyzer/machine.h"
-#include "analyzer/setup.h"
-#include "analyzer/snapshot.h"
-
-struct fix {
-    const char *text;
-};
+#include "analyzer/advice.h"
 
 struct finding {
     const char *id, *summary;
     text_list evidence;
     LIST(struct fix) fixes;
+    text_list futile; /* popular remedies that will not help here */
 };
 
 struct postmortem {
     const struct survey *survey;
     enum outcome outcome;
     struct setup setup;
+    struct model model;
     struct machines machines;
     size_t launch_count; /* that the paths held */
 
@@ -33,23 +29,11 @@ struct postmortem {
     size_t holder_limit;
 
     LIST(struct finding) findings; /* main cause first */
+    unsigned advised;              /* a bit for each remedy among their fixes */
+    bool has_cause;                /* the first finding is why the launch ended */
     text_list notes;
 };
 
-/* AT_DEFAULT is the failure, or else the peak. */
-struct postmortem *postmortem_make(const struct survey *survey, struct moment moment);
-
-/* The process's rank, from its name or its environment, or -1. */
-long postmortem_rank(const struct replay_process *process);
-
-/* A frame as it is shown. Strings are "" if unknown. */
-struct place {
-    const char *function, *class_name, *file;
-    uint32_t line;   /* 0 if unknown */
-    uint64_t offset; /* of a native frame, in its file */
-    bool is_python;
-};
-
-/* Gives the next frame of *stack, innermost first, and moves on. Returns false after the last. */
-bool postmortem_next_place(const struct replay_process *process, uint32_t *stack,
-                           struct place *place);
+/* AT_DEFAULT is the failure, or else the peak. `model` overrides the trace's, unless it is NULL. */
+struct postmortem *postmortem_make(const struct survey *survey, struct moment moment,
+                                   const struct model *model);

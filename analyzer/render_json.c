@@ -51,10 +51,20 @@ static void add_texts(json_t *object, const char *key, text_list texts)
         json_array_append_new(array, json_string(*text));
 }
 
+static void add_variables(json_t *object, text_list assignments)
+{
+    json_t *variables = json_object();
+    FOR_EACH (variable, assignments) {
+        int length = (int)strcspn(*variable, "=");
+        set(variables, format("%.*s", length, *variable), json_string(*variable + length + 1));
+    }
+    set(object, "env", variables);
+}
+
 static void add_stack(json_t *object, const struct replay_process *process, uint32_t stack)
 {
     json_t *frames = add_array(object, "stack");
-    for (struct place place; postmortem_next_place(process, &stack, &place);) {
+    for (struct place place; stack_next_place(process, &stack, &place);) {
         json_t *frame = add_object(frames);
         set(frame, "function", json_string(place.function));
         set(frame, "file", json_string(place.file));
@@ -68,7 +78,7 @@ static void add_stack(json_t *object, const struct replay_process *process, uint
 
 static void add_identity(json_t *object, const struct replay_process *process)
 {
-    long rank = postmortem_rank(process);
+    long rank = process_rank(process);
     set(object, "host", json_string(process->host));
     set(object, "pid", number(process->trace->header.pid));
     set(object, "rank", number_if(rank >= 0, (uint64_t)rank));
@@ -170,12 +180,7 @@ static void fill_process(json_t *object, const struct survey *survey,
     set(object, "pinned_host_live_bytes", number(counts->pinned_live_bytes));
     set(object, "pinned_host_peak_bytes", number(counts->pinned_peak_bytes));
     set(object, "python", text_or_null(process->python));
-    json_t *variables = json_object();
-    FOR_EACH (variable, process->variables) {
-        int length = (int)strcspn(*variable, "=");
-        set(variables, format("%.*s", length, *variable), json_string(*variable + length + 1));
-    }
-    set(object, "env", variables);
+    add_variables(object, process->variables);
 }
 
 static void fill_finding(json_t *object, const struct finding *finding)
@@ -187,9 +192,10 @@ static void fill_finding(json_t *object, const struct finding *finding)
     FOR_EACH (fix, finding->fixes) {
         json_t *row = add_object(fixes);
         set(row, "text", json_string(fix->text));
-        set(row, "args", json_array());
-        set(row, "env", json_object());
+        add_texts(row, "args", fix->args);
+        add_variables(row, fix->env);
     }
+    add_texts(object, "will_not_help", finding->futile);
 }
 
 static void add_launch(json_t *root, const struct postmortem *report)
@@ -254,6 +260,12 @@ void render_json(const struct postmortem *report, FILE *out)
     set(root, "outcome", json_string(outcome_names[report->outcome]));
     add_launch(root, report);
     add_setup(root, &report->setup);
+    set(root, "model",
+        *report->model.path
+            ? json_pack("{s:s, s:o, s:b}", "path", report->model.path, "weight_bytes",
+                        number_if(report->model.weight_bytes, report->model.weight_bytes),
+                        "size_is_estimate", report->model.is_estimate)
+            : json_null());
     set(root, "failure", report->failure ? failure_json(report->failure) : json_null());
 
     json_t *array = add_array(root, "findings");

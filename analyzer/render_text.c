@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analyzer/findings/findings.h"
 #include "analyzer/render.h"
 #include "analyzer/times.h"
 
@@ -43,13 +42,6 @@ static const char *since_start(const struct postmortem *report, uint64_t time_us
 {
     uint64_t start_us = report->survey->launch->start_us;
     return time_span(time_us > start_us ? time_us - start_us : 0);
-}
-
-static const char *process_title(const struct replay_process *process)
-{
-    long rank = postmortem_rank(process);
-    return format("%s (pid %u%s)", *process->name ? process->name : "A process",
-                  process->trace->header.pid, rank < 0 ? "" : format(", rank %ld", rank));
 }
 
 static const char *gpu_title(const struct postmortem *report, const struct gpu_snapshot *snapshot)
@@ -98,7 +90,9 @@ static void print_ending(FILE *out, const struct postmortem *report)
 {
     const struct survey *survey = report->survey;
     const char *after = since_start(report, survey->end_us), *ending;
-    if (survey->outcome == OUTCOME_RUNNING)
+    if (report->outcome == OUTCOME_REFUSED)
+        ending = format("The engine gave up over memory while starting, after %s.", after);
+    else if (survey->outcome == OUTCOME_RUNNING)
         ending = format("Still running, %s in.", after);
     else if (survey->signal)
         ending = format("Killed by signal %d (%s) after %s.", survey->signal,
@@ -119,12 +113,12 @@ static void print_ending(FILE *out, const struct postmortem *report)
 static void print_findings(FILE *out, const struct postmortem *report)
 {
     FOR_EACH (finding, report->findings) {
-        bool is_cause = report->failure && finding == report->findings.items;
+        bool is_cause = report->has_cause && finding == report->findings.items;
         fputc('\n', out);
         paragraph(out,
-                  is_cause          ? "Cause: "
-                  : report->failure ? "Also: "
-                                    : "Note: ",
+                  is_cause            ? "Cause: "
+                  : report->has_cause ? "Also: "
+                                      : "Note: ",
                   2, format("%s [%s]", finding->summary, finding->id));
         FOR_EACH (evidence, finding->evidence)
             paragraph(out, "  ", 4, *evidence);
@@ -140,6 +134,9 @@ static void print_fixes(FILE *out, const struct postmortem *report)
             paragraph(out, format("  %d. ", number), 5, fix->text);
         }
     }
+    FOR_EACH (finding, report->findings)
+        FOR_EACH (futile, finding->futile)
+            paragraph(out, "  Will not help: ", 5, *futile);
 }
 
 struct row {
@@ -268,7 +265,7 @@ static void print_launch(FILE *out, const struct postmortem *report)
     }
 }
 
-static void print_setup(FILE *out, const struct setup *setup)
+static void print_setup(FILE *out, const struct setup *setup, const struct model *model)
 {
     if (setup->engine)
         fprintf(out, "\nEngine: %s%s%s\n", setup->engine->name, *setup->version ? " " : "",
@@ -279,6 +276,10 @@ static void print_setup(FILE *out, const struct setup *setup)
         paragraph(out, "  ", 6,
                   format("%s%s%s (%s %s)", setting->name, *setting->value ? " " : "",
                          setting->value, source_names[setting->source], setting->where));
+    if (model->weight_bytes)
+        paragraph(out, setup->engine || setup->settings.count ? "" : "\n", 2,
+                  format("Model: %s, %s%s", model->path, model->is_estimate ? "about " : "",
+                         BYTES(model->weight_bytes)));
 }
 
 static void print_machines(FILE *out, const struct machines *machines)
@@ -330,7 +331,7 @@ void render_text(const struct postmortem *report, FILE *out)
     for (size_t i = 0; i < report->survey->gpus.count; i++)
         if (report->gpus[i] != report->focus)
             print_gpu(out, report, report->gpus[i]);
-    print_setup(out, &report->setup);
+    print_setup(out, &report->setup, &report->model);
     print_launch(out, report);
     print_machines(out, &report->machines);
 

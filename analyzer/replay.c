@@ -217,6 +217,8 @@ static void take_fact(struct replay_process *process, const struct record *recor
         *LIST_ADD(process->variables) = text + strlen("env=");
     if (text_matches("package=* *", text))
         *LIST_ADD(process->packages) = text + strlen("package=");
+    if (text_matches("model.*=*|projector.*=*|config=*", text))
+        *LIST_ADD(process->inputs) = text;
     process->has_real_torch |= text_matches("package=torch *", text);
 }
 

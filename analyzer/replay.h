@@ -12,6 +12,7 @@ struct replay_process {
     struct ledger *ledger;
     const char *host, *name, *command, *python; /* "" if unknown */
     text_list variables;                        /* NAME=value */
+    text_list inputs;                           /* the facts about a model and a --config file */
     text_list packages;                         /* NAME VERSION */
     struct surroundings surroundings;
     struct replay_gpu *gpus[VLMT_MAX_DEVICES];

@@ -1,6 +1,7 @@
 /* Recognises the engine by its frames, and reads its flags from the command and the environment. */
 #include "analyzer/setup.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/text.h"
@@ -108,6 +109,76 @@ static void read_variables(struct setup *setup, const struct replay *replay)
     }
 }
 
+static void read_config(struct setup *setup, const struct replay *replay)
+{
+    FOR_EACH (process, replay->processes)
+        FOR_EACH (fact, process->inputs)
+            if (text_matches("config=*", *fact))
+                read_flags(setup, *fact + strlen("config="), "in the --config file");
+}
+
+/* A variable that was set without `export`, or too late, is a common reason for no effect. */
+static void read_allocator(struct setup *setup, const struct replay *replay)
+{
+    static const char *const variables[] = {"PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"};
+    bool is_asked = false;
+    for (size_t i = 0; i < COUNT(variables); i++) {
+        const char *value = replay_variable(replay, variables[i]);
+        if (value)
+            setup_add(setup, variables[i], value, SOURCE_REQUESTED, "in the environment");
+        is_asked |= value && strstr(value, "expandable_segments:True");
+    }
+    uint64_t whole = 0, paged = 0;
+    FOR_EACH (process, replay->processes) {
+        whole += process->ledger->counts.whole_segments;
+        paged += process->ledger->counts.paged_segments;
+    }
+    if (!whole != !paged)
+        setup_add(setup, "expandable_segments", paged ? "True" : "False", SOURCE_OBSERVED,
+                  paged      ? "in PyTorch's segments"
+                  : is_asked ? "in PyTorch's segments: the setting did not apply"
+                             : "in PyTorch's segments; the environment did not ask for it");
+}
+
+void setup_add(struct setup *setup, const char *name, const char *value, enum source source,
+               const char *where)
+{
+    *LIST_ADD(setup->settings) = (struct setup_setting){name, value, source, where};
+}
+
+const char *setup_requested(const struct setup *setup, const char *name)
+{
+    FOR_EACH (setting, setup->settings)
+        if (name && setting->source == SOURCE_REQUESTED && !strcmp(setting->name, name))
+            return setting->value;
+    return NULL;
+}
+
+/* vLLM takes 32k for 32,000 and 32K for 32,768. */
+double setup_number(const struct setup *setup, const char *name)
+{
+    const char *text = setup_requested(setup, name);
+    char *unit = "";
+    double value = text ? strtod(text, &unit) : 0;
+    value *= !*unit         ? 1
+             : *unit == 'k' ? 1e3
+             : *unit == 'K' ? 1 << 10
+             : *unit == 'm' ? 1e6
+             : *unit == 'M' ? 1 << 20
+             : *unit == 'g' ? 1e9
+             : *unit == 'G' ? 1 << 30
+                            : 0;
+    return value > 0 && value < (double)RECORD_MAX_BYTES ? value : 0;
+}
+
+bool version_is_from(const char *version, int major, int minor)
+{
+    char *rest;
+    long first = strtol(version, &rest, 10);
+    return *rest == '.' &&
+           (first > major || (first == major && strtol(rest + 1, NULL, 10) >= minor));
+}
+
 struct setup setup_learn(const struct replay *replay)
 {
     struct setup setup = {.version = "", .command = ""};
@@ -117,13 +188,15 @@ struct setup setup_learn(const struct replay *replay)
     setup.engine = recognise(replay, setup.command);
     if (setup.engine && setup.engine->package)
         setup.version = setup_package(replay, setup.engine->package);
-    /* llama.cpp's libraries carry its build number in this form. */
-    if (text_matches("0.0.*", setup.version) && setup.engine == &engine_llama_cpp)
-        setup.version =
-            strcmp(setup.version, "0.0.0") ? format("b%s", setup.version + strlen("0.0.")) : "";
+    if (setup.engine && setup.engine->spell_version)
+        setup.version = setup.engine->spell_version(setup.version);
     if (setup.engine && setup.engine->flags) {
         read_variables(&setup, replay);
+        read_config(&setup, replay);
         read_flags(&setup, setup.command, "on the command line");
+        setup.takes_flags = text_matches(setup.engine->commands, setup.command) &&
+                            !text_matches("*sh -*c *|* -c '*", setup.command);
     }
+    read_allocator(&setup, replay);
     return setup;
 }

@@ -104,10 +104,10 @@ static void see(struct watch *watch, const struct step *step)
     const struct record *record = step->record;
     if (record_is_reading(record) && !watch->is_settled)
         see_reading(watch, step);
-    else if (record->type == VLMT_NEIGHBOURS)
+    if (record->type == VLMT_NEIGHBOURS)
         see_neighbours(watch, step);
     else if (!watch->is_taken &&
-             (record->type == VLMT_TENSOR ||
+             (record->type == VLMT_TENSOR || record_is_reading(record) ||
               (record->type == VLMT_ALLOC && !memory_is_on_host(record->alloc.memory)) ||
               (record_is_out_of_memory(record) && step->number == watch->step &&
                !memory_is_on_host(record->failure.memory))))

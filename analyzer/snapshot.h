@@ -22,6 +22,7 @@ struct holder {
     uint32_t stack;
     struct label label;
     uint64_t bytes, count;
+    uint64_t stranded_bytes; /* cached, in segments that it keeps from being released */
     struct birth first, last;
     uint64_t waves; /* a bit, by hash, for each wave that it has allocations from */
 };

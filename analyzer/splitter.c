@@ -160,3 +160,10 @@ enum phase splitter_next(void *argument, enum phase phase, uint64_t bytes)
            : part == PART_LLM  ? PHASE_LLM_WEIGHTS
                                : PHASE_WEIGHTS;
 }
+
+bool splitter_is_widened(const struct splitter *splitter)
+{
+    const struct tally *stored = splitter->tallies, *wide = stored ? stored + 2 : NULL;
+    return stored && wide->total_bytes > stored->total_bytes + stored->total_bytes / 2 &&
+           wide->stray_bytes + wide->oversize_bytes < stored->stray_bytes + stored->oversize_bytes;
+}

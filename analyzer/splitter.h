@@ -14,5 +14,8 @@ void splitter_free(struct splitter *splitter);
 /* Takes a checkpoint record. */
 void splitter_see(struct splitter *splitter, const struct record *record);
 
+/* Whether the tensors so far are at 32 bits where the checkpoint has 16. */
+bool splitter_is_widened(const struct splitter *splitter);
+
 /* Takes each tensor of weights. Returns its `phase`, made exact if the checkpoint settles it. */
 enum phase splitter_next(void *splitter, enum phase phase, uint64_t bytes);

@@ -57,6 +57,16 @@ static inline void keep_larger(uint64_t *kept, uint64_t other)
         *kept = other;
 }
 
+static inline uint64_t larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
 /* A difference that stops at 0. */
 static inline uint64_t less_by(uint64_t value, uint64_t cut)
 {

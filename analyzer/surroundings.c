@@ -10,6 +10,7 @@ void surroundings_see(struct surroundings *surroundings, const struct catalog *c
                       const struct record *r, uint64_t time_us)
 {
     if (r->type == VLMT_HOST) {
+        surroundings->earlier_host = surroundings->host;
         surroundings->host = (struct host_memory){time_us,
                                                   bounded(r->host.total_bytes),
                                                   bounded(r->host.available_bytes),

@@ -26,7 +26,7 @@ struct neighbour {
 typedef LIST(struct neighbour) neighbour_list;
 
 struct surroundings {
-    struct host_memory host;
+    struct host_memory host, earlier_host; /* the last two samples */
     struct visible_gpu visible[VLMT_MAX_DEVICES];
     neighbour_list neighbours; /* the list that the last neighbours record ended */
 

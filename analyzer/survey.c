@@ -48,6 +48,24 @@ static void see_gpu(struct survey *survey, const struct step *step)
         history->peak = usage;
         history->peak_step = step->number;
     }
+
+    const struct record *record = step->record;
+    if (record_is_reading(record) && record->reading.stack) {
+        history->query_step = step->number;
+        history->query_us = step->time_us;
+        history->queried_bytes = usage_in_use(&usage);
+        history->has_grown_since = false;
+    } else if (!history->has_started &&
+               (record->type == VLMT_TENSOR || record->type == VLMT_ALLOC)) {
+        struct label label =
+            catalog_label(&step->process->ledger->catalog,
+                          record->type == VLMT_TENSOR ? record->tensor.stack : record->alloc.stack);
+        history->has_started =
+            label.stage == STAGE_SERVE ||
+            (label.phase == PHASE_KV_CACHE && label.stage != STAGE_PROFILE &&
+             label.stage != STAGE_CAPTURE && usage.phase_bytes[PHASE_KV_CACHE] > 64 * MIB);
+        history->has_grown_since |= usage_in_use(&usage) > history->queried_bytes + 256 * MIB;
+    }
 }
 
 static void play(struct survey *survey)

@@ -6,6 +6,7 @@
 /* In order of precedence. */
 #define OUTCOMES(X)               \
     X(OUTCOME_OOM, "oom")         \
+    X(OUTCOME_REFUSED, "refused") \
     X(OUTCOME_RUNNING, "running") \
     X(OUTCOME_KILLED, "killed")   \
     X(OUTCOME_FAILED, "failed")   \
@@ -22,6 +23,10 @@ struct gpu_history {
     uint64_t peak_step;
     uint64_t last_step; /* of any process that uses the GPU */
     uint64_t total_bytes;
+    uint64_t query_step, query_us; /* of the program's last question about free memory */
+    uint64_t queried_bytes;        /* in use then */
+    bool has_grown_since;
+    bool has_started; /* the engine has made its KV cache, or has served */
 };
 
 struct mark {
@@ -38,7 +43,7 @@ struct survey {
     struct launch_files *launch;
     const char *rules_text;
     struct replay *replay; /* at its end */
-    enum outcome outcome;
+    enum outcome outcome;  /* never refused: that takes a diagnosis */
     bool has_exit_status;
     int exit_status, signal; /* of the launch; `signal` is 0 unless it is known */
     struct failures failures;

@@ -227,7 +227,7 @@ void ledger_visit(const struct ledger *ledger, void (*visit)(const struct holdin
         struct label label = {PHASE_CUDA_GRAPHS,
                               catalog_label(&ledger->catalog, device->graph_stack).stage};
         if (device->graph_bytes)
-            visit(&(struct holding){device->graph_bytes, device->graph_stack, i, label, {0}},
+            visit(&(struct holding){device->graph_bytes, device->graph_stack, i, label, {0}, 0},
                   argument);
     }
 }

@@ -50,6 +50,7 @@ struct ledger_counts {
     uint64_t allocations, frees, live_bytes, peak_bytes; /* device memory, as requested */
     uint64_t tensors, tensor_live_bytes, tensor_peak_bytes;
     uint64_t pinned_live_bytes, pinned_peak_bytes;
+    uint64_t whole_segments, paged_segments; /* that have held a tensor; pages are expandable */
 };
 
 /* When something was allocated. A wave is a run of allocations with no free among them. */
@@ -98,6 +99,7 @@ struct holding {
     uint32_t stack, device;
     struct label label;
     struct birth birth;
+    uint64_t stranded_bytes; /* for ledger_visit: its share of the unused rest of its segment */
 };
 
 /* Calls `visit` for each live block and tensor. Their bytes add up to the phases' totals. */

@@ -177,7 +177,7 @@ void blocks_allocate(struct ledger *ledger, const struct record *record, uint64_
         .key = {spaces[record->alloc.memory], record->alloc.address},
         .holding = {record->alloc.bytes, (uint32_t)record->alloc.stack,
                     (uint32_t)record->alloc.device,
-                    ledger_label(ledger, record->alloc.stack, thread), ledger->now},
+                    ledger_label(ledger, record->alloc.stack, thread), ledger->now, 0},
         .memory = (enum vlmt_memory)record->alloc.memory,
         .owner = record->alloc.owner,
         .is_captured = ledger_is_capturing(ledger, thread),

@@ -40,6 +40,9 @@ static void claim(struct ledger *ledger, struct range *range, enum phase phase, 
         usage->phase_bytes[block->holding.label.phase] -= block->holding.bytes;
         usage->cached_bytes += block->holding.bytes;
         block->is_carved = true;
+        bool is_page = block->holding.bytes == 2 << 20 || block->holding.bytes == 20 << 20;
+        ledger->counts.whole_segments += block->memory == VLMT_PLAIN;
+        ledger->counts.paged_segments += block->memory == VLMT_VMM && is_page;
     }
     bytes = smaller(bytes, block->holding.bytes - block->claimed_bytes); /* if mapped twice */
     block->claimed_bytes += bytes;
@@ -87,9 +90,12 @@ void tensors_allocate(struct ledger *ledger, const struct record *record, uint64
     if (!tensor)
         return;
     tensor->address = record->tensor.address;
-    tensor->holding = (struct holding){
-        record->tensor.bytes, (uint32_t)record->tensor.stack, (uint32_t)record->tensor.device,
-        ledger_label(ledger, record->tensor.stack, thread), ledger->now};
+    tensor->holding = (struct holding){record->tensor.bytes,
+                                       (uint32_t)record->tensor.stack,
+                                       (uint32_t)record->tensor.device,
+                                       ledger_label(ledger, record->tensor.stack, thread),
+                                       ledger->now,
+                                       0};
     if (phase_is_weights(tensor->holding.label.phase) && ledger->split_weights)
         tensor->holding.label.phase = ledger->split_weights(
             ledger->splitter, tensor->holding.label.phase, tensor->holding.bytes);
@@ -156,8 +162,15 @@ void tensors_visit(const struct ledger *ledger, void (*visit)(const struct holdi
         struct holding holding = tensor->holding;
         if (!tensor->is_orphan) {
             holding.bytes = 0;
-            FOR_RANGES (range, ledger, tensor)
-                holding.bytes += takes_claims(range) ? overlap(range, tensor) : 0;
+            FOR_RANGES (range, ledger, tensor) {
+                const struct block *block = range->block;
+                uint64_t bytes = takes_claims(range) ? overlap(range, tensor) : 0;
+                holding.bytes += bytes;
+                if (bytes && block->claimed_bytes)
+                    holding.stranded_bytes +=
+                        (uint64_t)((double)(block->holding.bytes - block->claimed_bytes) *
+                                   (double)bytes / (double)block->claimed_bytes);
+            }
         }
         if (holding.bytes)
             visit(&holding, argument);

@@ -29,8 +29,8 @@ void events_record_failure(struct request request, int status, uint32_t name, ui
     if (is_explained) {
         torch_discover();
         identity_record_name();
-        if (request.memory == VLMT_TORCH || !torch_is_loaded()) /* else PyTorch will try again */
-            sampler_catch_up();
+        if (request.memory >= VLMT_TORCH || !torch_is_loaded()) /* else PyTorch will try again */
+            sampler_catch_up(request.memory == VLMT_UNSIZED && !driver_context());
     }
     if (status == CUDA_OUT_OF_MEMORY)
         readings_take(request.device, true);

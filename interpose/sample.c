@@ -61,7 +61,7 @@ void sample_host(struct sample_state *state, bool is_asked)
 }
 
 /* Some drivers list the thread that made the context. */
-static uint32_t process_of(uint32_t listed)
+static uint32_t process_of(uint32_t listed, bool *exists)
 {
     char path[64];
     size_t size;
@@ -69,20 +69,22 @@ static uint32_t process_of(uint32_t listed)
     char *status = text_read_file(path, 1024, &size);
     const char *line = status ? strstr(status, "\nTgid:") : NULL;
     uint32_t pid = line ? (uint32_t)strtoul(line + strlen("\nTgid:"), NULL, 10) : listed;
+    *exists &= line != NULL;
     free(status);
     return pid;
 }
 
 /* In a container NVML may give the host's pids. They would name the wrong processes, and this one
- * would count as a stranger; so the list is used only if this process is in it. */
-static void sample_processes(struct sampled_gpu *gpu, uint32_t device)
+ * would count as a stranger; so the list is used only if this process is in it. One that could
+ * not make a context is in no list, and must settle for all the pids existing. */
+static void sample_processes(struct sampled_gpu *gpu, uint32_t device, bool has_no_context)
 {
     struct nvml_process list[MAX_PROCESSES];
     int count = nvml_read_processes(gpu->handle, list, MAX_PROCESSES), others = 0;
-    bool has_self = false;
+    bool has_self = false, all_exist = true;
     uint64_t hash = 1;
     for (int i = 0; i < count; i++) {
-        list[i].pid = process_of(list[i].pid);
+        list[i].pid = process_of(list[i].pid, &all_exist);
         if (list[i].pid == (uint32_t)getpid()) {
             has_self = true;
         } else {
@@ -90,6 +92,7 @@ static void sample_processes(struct sampled_gpu *gpu, uint32_t device)
             list[others++] = list[i];
         }
     }
+    has_self |= has_no_context && all_exist;
     hash = has_self ? hash : 1 + (count > 0);
     if (count <= 0 || hash + has_self == gpu->processes_hash)
         return;
@@ -107,11 +110,11 @@ static void sample_processes(struct sampled_gpu *gpu, uint32_t device)
 }
 
 /* A reading that overlaps one of the program's own calls could be from either side of it. */
-static void sample_free(struct sampled_gpu *gpu, uint32_t device)
+static void sample_free(struct sampled_gpu *gpu, uint32_t device, bool is_urgent)
 {
     uint64_t free_bytes, activity = call_activity();
-    if (!activity || !nvml_read_free(gpu->handle, &free_bytes) || free_bytes == gpu->free_bytes ||
-        free_bytes > gpu->visible.total_bytes)
+    if ((!activity && !is_urgent) || !nvml_read_free(gpu->handle, &free_bytes) ||
+        free_bytes == gpu->free_bytes || free_bytes > gpu->visible.total_bytes)
         return;
     struct record record = {VLMT_READING,
                             .reading = {device, free_bytes, gpu->visible.total_bytes, 0, true}};
@@ -121,7 +124,7 @@ static void sample_free(struct sampled_gpu *gpu, uint32_t device)
     }
 }
 
-void sample_gpus(struct sample_state *state, uint64_t watched, bool is_asked)
+void sample_gpus(struct sample_state *state, uint64_t watched, bool is_asked, bool has_no_context)
 {
     for (uint32_t device = 0; device < state->count; device++) {
         struct sampled_gpu *gpu = &state->gpus[device];
@@ -132,9 +135,9 @@ void sample_gpus(struct sample_state *state, uint64_t watched, bool is_asked)
 
         uint64_t free_bytes;
         if (gpu->handle && is_watched) {
-            sample_processes(gpu, device);
-            if (!is_asked) /* whoever asked has a reading of their own */
-                sample_free(gpu, device);
+            sample_processes(gpu, device, has_no_context);
+            if (!is_asked || has_no_context) /* else whoever asked has a reading of their own */
+                sample_free(gpu, device, has_no_context);
         } else if (gpu->handle && is_asked && nvml_read_free(gpu->handle, &free_bytes)) {
             record_visible(device, &gpu->visible, free_bytes + 1);
         }

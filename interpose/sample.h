@@ -12,4 +12,4 @@ struct sample_state *sample_begin(const struct visible_gpu *gpus, uint32_t count
 void sample_host(struct sample_state *state, bool is_asked);
 
 /* `watched` has a bit for each GPU that the process uses. NVML must be open. */
-void sample_gpus(struct sample_state *state, uint64_t watched, bool is_asked);
+void sample_gpus(struct sample_state *state, uint64_t watched, bool is_asked, bool has_no_context);

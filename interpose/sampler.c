@@ -26,7 +26,7 @@ static struct {
     _Atomic uint64_t watched;
     _Atomic uint64_t asked, answered;
     _Atomic int pauses;
-    _Atomic bool is_running, is_busy, is_stopping, is_slow;
+    _Atomic bool is_running, is_busy, is_stopping, is_slow, has_no_context;
 } sampler;
 
 static bool has_answered(void)
@@ -49,13 +49,15 @@ static void wait_until(bool (*is_done)(void))
     }
 }
 
-void sampler_catch_up(void)
+void sampler_catch_up(bool has_no_context)
 {
     if (!sampler.is_running)
         return;
+    sampler.has_no_context = has_no_context;
     sampler.asked++;
     sem_post(&sampler.wake);
     wait_until(has_answered);
+    sampler.has_no_context = false;
 }
 
 void sampler_stop(void)
@@ -113,7 +115,8 @@ static void *run(void *unused)
         if (is_first && sampler.is_nvml_allowed && (has_nvml = nvml_open()))
             atexit(before_exit); /* again, to come before the handlers that NVML has added */
         if (has_nvml)
-            sample_gpus(sampler.state, sampler.watched, asked > sampler.answered);
+            sample_gpus(sampler.state, sampler.watched, asked > sampler.answered,
+                        sampler.has_no_context);
         inputs_record();
         sampler.answered = asked;
         sampler.is_busy = sampler.is_slow = false;

@@ -22,8 +22,8 @@ void sampler_allow_nvml(bool is_allowed);
 /* The process has begun to use this GPU. */
 void sampler_watch(uint32_t device);
 
-/* Has a sample taken now, and waits for it. */
-void sampler_catch_up(void);
+/* Has a sample taken now, and waits for it. A caller with no context cannot read free memory. */
+void sampler_catch_up(bool has_no_context);
 
 bool sampler_is_running(void);
 void sampler_stop(void);

@@ -1,5 +1,8 @@
 /* llama.cpp. */
-#include "analyzer/engines/engine.h"
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyzer/advice.h"
 
 static const struct engine_flag flags[] = {
     {.spellings = "--ctx-size|-c", .variable = "LLAMA_ARG_CTX_SIZE"},
@@ -20,10 +23,131 @@ static const struct engine_flag flags[] = {
     {0},
 };
 
+enum {
+    CONTEXT_STEP = 256,
+    /* Qwen-VL's encoder: four patches make a token, and the warm-up image has 46 x 46 tokens. */
+    PATCHES_A_TOKEN = 4,
+    WARM_UP_TOKENS = 46 * 46,
+};
+
+/* The libraries carry the build number as 0.0.N. */
+static const char *spell_version(const char *version)
+{
+    if (!text_matches("0.0.*", version))
+        return version;
+    return strcmp(version, "0.0.0") ? format("b%s", version + strlen("0.0.")) : "";
+}
+
+/* The libraries have had versions in their names since just after these flags came. */
+static bool has_recent_flags(const struct scene *scene)
+{
+    return !scene->failure || !stack_has_file(scene->failure->process, scene->failure->stack,
+                                              "*/libmtmd.so|*/libllama.so|*/libllava*");
+}
+
+static bool shorten_context(struct advice *advice)
+{
+    const struct scene *scene = advice->scene;
+    double cache_bytes = (double)scene_cache_bytes(scene),
+           tokens = setup_number(scene->setup, "--ctx-size");
+    if (tokens < 1 && scene->model->kv_token_bytes && scene->gpu_count == 1 &&
+        !setup_requested(scene->setup, "--cache-type-k"))
+        tokens = cache_bytes / (double)scene->model->kv_token_bytes;
+    double fitting = tokens * (1 - advice->amount / cache_bytes);
+    if (!(fitting >= 2 * CONTEXT_STEP))
+        return false;
+    uint64_t shorter = (uint64_t)fitting / CONTEXT_STEP * CONTEXT_STEP;
+    advice_flag(advice, "--ctx-size", format("%llu", (unsigned long long)shorter));
+    return ADVISE(advice, "(now %.0f) frees %s; prompts must be shorter", tokens,
+                  BYTES((uint64_t)(cache_bytes * (1 - (double)shorter / tokens))));
+}
+
+/* The output layer is offloaded too, and weighs about as much as two or three others. */
+static bool offload_layers(struct advice *advice)
+{
+    const struct scene *scene = advice->scene;
+    const struct failure *failure = scene->failure;
+    double layers = (double)scene->model->layers + 1,
+           now = setup_number(scene->setup, "--n-gpu-layers");
+    double bytes =
+        (double)(scene->gpu->usage.phase_bytes[PHASE_LLM_WEIGHTS] +
+                 (failure && failure->label.phase == PHASE_LLM_WEIGHTS ? failure->bytes : 0));
+    now = now > 0 && now < layers ? now : layers;
+    double fitting = (now + 2) * (1 - advice->amount / bytes) - 2;
+    if (!scene->model->layers || !(fitting >= 1))
+        return false;
+    advice_flag(advice, "--n-gpu-layers", format("%d", (int)fitting));
+    return ADVISE(advice, "(of %.0f) runs the other layers on the CPU, which is much slower",
+                  layers);
+}
+
+/* The buffer is mostly the attention matrix, or else it grows in step with the warm-up's. */
+static bool limit_image(struct advice *advice)
+{
+    const struct scene *scene = advice->scene;
+    double warm_up_bytes = (double)scene->gpu->history.startup_peak_bytes[PHASE_VISION_ACTIVATIONS];
+    double tokens = setup_number(scene->setup, "--image-max-tokens");
+    if (!scene->failure || scene->failure->label.stage == STAGE_LOAD || !has_recent_flags(scene))
+        return false;
+    if (tokens < 1 && scene_is_quadratic(scene))
+        tokens = (double)scene_matrix_rows(scene) / PATCHES_A_TOKEN;
+    else if (tokens < 1 && warm_up_bytes > 0)
+        tokens = WARM_UP_TOKENS * (double)scene->failure->bytes / warm_up_bytes;
+    if (tokens * advice->amount < 64)
+        return false;
+    advice_flag(advice, "--image-max-tokens",
+                format("%llu", (unsigned long long)(tokens * advice->amount) / 16 * 16));
+    return ADVISE(advice, "scales larger images down; this one had %s %.0f tokens",
+                  setup_requested(scene->setup, "--image-max-tokens") ? "up to" : "about", tokens);
+}
+
+static bool advise(struct advice *advice)
+{
+    const struct setup *setup = advice->scene->setup;
+    const char *flash = setup_requested(setup, "--flash-attn");
+    double batch = setup_number(setup, "--ubatch-size");
+    switch (advice->remedy) {
+    case SHRINK_CACHE:
+        return shorten_context(advice);
+    case OFFLOAD_WEIGHTS:
+        return offload_layers(advice);
+    case SMALLER_IMAGES:
+        return limit_image(advice);
+    case SMALLER_BATCH:
+        batch = batch > 0 ? batch : 512;
+        if (batch * advice->amount < 32)
+            return false;
+        advice_flag(advice, "--ubatch-size",
+                    format("%llu", (unsigned long long)(batch * advice->amount) / 32 * 32));
+        return ADVISE(advice, "cuts the compute buffer to %.0f%%; long prompts take longer",
+                      100 * advice->amount);
+    case FLASH_ATTENTION:
+        if (!has_recent_flags(advice->scene) ||
+            (flash && !text_matches("off|0|false|disabled", flash)))
+            return false;
+        advice_flag(advice, "--flash-attn", "on");
+        return ADVISE(advice, "never builds the matrix");
+    case VISION_ON_CPU:
+        if (!has_recent_flags(advice->scene))
+            return false;
+        advice_flag(advice, "--no-mmproj-offload", NULL);
+        return ADVISE(advice, "keeps the vision model on the CPU; images take longer");
+    case LESS_PINNED:
+        advice_variable(advice, "GGML_CUDA_NO_PINNED", "1");
+        return ADVISE(advice, "uses ordinary host memory; copies are slower");
+    default:
+        return false;
+    }
+}
+
 const struct engine engine_llama_cpp = {
     .name = "llama.cpp",
     .files = "*/libllama.so*|*/libmtmd.so*",
     .commands = "llama-*|*/llama-server *|*/llama-cli *|*/llama-mtmd-cli *",
     .package = "libllama",
     .flags = flags,
+    .spell_version = spell_version,
+    .context_flag = "--ctx-size",
+    .never_trains = true,
+    .advise = advise,
 };

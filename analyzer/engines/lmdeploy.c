@@ -1,5 +1,5 @@
 /* LMDeploy: TurboMind and the PyTorch engine. */
-#include "analyzer/engines/engine.h"
+#include "analyzer/advice.h"
 
 static const struct engine_flag flags[] = {
     {.spellings = "--backend"},
@@ -16,10 +16,27 @@ static const struct engine_flag flags[] = {
     {0},
 };
 
+static bool advise(struct advice *advice)
+{
+    double images = setup_number(advice->scene->setup, "--vision-max-batch-size");
+    if (advice->remedy != SMALLER_IMAGES || images * advice->amount < 1)
+        return false;
+    advice_flag(advice, "--vision-max-batch-size", format("%d", (int)(images * advice->amount)));
+    return ADVISE(advice, "(now %.0f) encodes fewer images at once", images);
+}
+
 const struct engine engine_lmdeploy = {
     .name = "LMDeploy",
     .files = "*/lmdeploy/*.py|*/lmdeploy/lib/*",
     .commands = "lmdeploy *|*/lmdeploy serve *|* -m lmdeploy*",
     .package = "lmdeploy",
     .flags = flags,
+    .fraction_flag = "--cache-max-entry-count",
+    .fraction_base = OF_FREE_AFTER_WEIGHTS,
+    .batch_flag = "--max-prefill-token-num",
+    .sequences_flag = "--max-batch-size",
+    .gpus_flag = "--tp",
+    .eager_flag = "--eager-mode",
+    .never_trains = true,
+    .advise = advise,
 };

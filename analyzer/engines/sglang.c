@@ -1,5 +1,5 @@
 /* SGLang. */
-#include "analyzer/engines/engine.h"
+#include "analyzer/advice.h"
 
 static const struct engine_flag flags[] = {
     {.spellings = "--mem-fraction-static"},
@@ -21,10 +21,33 @@ static const struct engine_flag flags[] = {
     {0},
 };
 
+static bool advise(struct advice *advice)
+{
+    switch (advice->remedy) {
+    case PREPROCESS_ON_CPU:
+        advice_flag(advice, "--disable-fast-image-processor", NULL);
+        return ADVISE(advice, "prepares images on the CPU, which is slower");
+    case HALF_WIDTH:
+        advice_flag(advice, "--dtype", "bfloat16");
+        return ADVISE(advice, "halves the weights");
+    default:
+        return false;
+    }
+}
+
 const struct engine engine_sglang = {
     .name = "SGLang",
     .files = "*/sglang/srt/*",
     .commands = "* -m sglang.*|sglang serve *|*/sglang serve *",
     .package = "sglang",
     .flags = flags,
+    .fraction_flag = "--mem-fraction-static",
+    .fraction_base = OF_FREE_BEFORE_WEIGHTS,
+    .batch_flag = "--chunked-prefill-size",
+    .sequences_flag = "--max-running-requests",
+    .gpus_flag = "--tp-size",
+    .offload_flag = "--cpu-offload-gb",
+    .eager_flag = "--disable-cuda-graph",
+    .never_trains = true,
+    .advise = advise,
 };

@@ -1,5 +1,8 @@
 /* vLLM. */
-#include "analyzer/engines/engine.h"
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyzer/advice.h"
 
 static const struct engine_flag flags[] = {
     {.spellings = "--gpu-memory-utilization"},
@@ -28,10 +31,72 @@ static const struct engine_flag flags[] = {
     {0},
 };
 
+/* The profile run uses the largest image that the processor allows, so its size is known. */
+static bool limit_pixels(struct advice *advice)
+{
+    const struct scene *scene = advice->scene;
+    const char *options = setup_requested(scene->setup, "--mm-processor-kwargs");
+    const char *asked = options ? strstr(options, "max_pixels") : NULL;
+    double pixels = asked ? strtod(asked + strcspn(asked, "0123456789"), NULL)
+                          : (double)scene->model->max_pixels;
+    bool is_profile = !scene->failure || scene->failure->label.stage == STAGE_PROFILE;
+    if (!is_profile || pixels < 1 || pixels > 1e12 || !text_matches("qwen*", scene->model->type))
+        return false;
+    uint64_t limit = (uint64_t)(pixels * advice->amount);
+    if (limit < 128 * 128)
+        return false;
+    advice_flag(advice, "--mm-processor-kwargs",
+                format("{\"max_pixels\": %llu}", (unsigned long long)limit));
+    if (!setup_requested(scene->setup, "--limit-mm-per-prompt"))
+        advice_flag(advice, "--limit-mm-per-prompt",
+                    version_is_from(scene->setup->version, 0, 9) || !*scene->setup->version
+                        ? "{\"video\": 0}"
+                        : "video=0");
+    return ADVISE(advice, "(now %.0f pixels) scales larger images down, to %.0f%% of the area%s",
+                  pixels, 100 * advice->amount,
+                  setup_requested(scene->setup, "--limit-mm-per-prompt")
+                      ? ""
+                      : "; video, which the profile run also tries, is turned off");
+}
+
+static bool advise(struct advice *advice)
+{
+    const struct setup *setup = advice->scene->setup;
+    double fixed_bytes = setup_number(setup, "--kv-cache-memory-bytes");
+    switch (advice->remedy) {
+    case SHRINK_CACHE:
+        if (fixed_bytes <= advice->amount)
+            return false;
+        advice_flag(advice, "--kv-cache-memory-bytes",
+                    format("%.0f", fixed_bytes - advice->amount));
+        advice_fit_context(advice, (uint64_t)(fixed_bytes - advice->amount));
+        return ADVISE(advice, "frees %s; the KV cache shrinks by %.0f%%",
+                      BYTES((uint64_t)advice->amount), 100 * advice->amount / fixed_bytes);
+    case SMALLER_IMAGES:
+        return limit_pixels(advice);
+    case HALF_WIDTH:
+        advice_flag(advice, "--dtype", "bfloat16");
+        return ADVISE(advice, "halves the weights");
+    default:
+        return false;
+    }
+}
+
 const struct engine engine_vllm = {
     .name = "vLLM",
     .files = "*/vllm/*worker*.py|*/vllm/model_executor/*",
-    .commands = "vllm serve *|*/vllm serve *|* -m vllm.*",
+    .commands = "vllm serve *|*/vllm serve *|* -m vllm.*|* --gpu-memory-utilization*",
     .package = "vllm",
     .flags = flags,
+    .fraction_flag = "--gpu-memory-utilization",
+    .fraction_base = OF_TOTAL,
+    .context_flag = "--max-model-len",
+    .batch_flag = "--max-num-batched-tokens",
+    .sequences_flag = "--max-num-seqs",
+    .gpus_flag = "--tensor-parallel-size",
+    .offload_flag = "--cpu-offload-gb",
+    .eager_flag = "--enforce-eager",
+    .reserve_bytes = 512 * MIB,
+    .never_trains = true,
+    .advise = advise,
 };

@@ -1,56 +1,72 @@
-/* The diagnoses. Each reads the post-mortem and, only if its evidence holds, adds one finding. None
- * prints anything. docs/report.md gives each one's test. */
+/* The diagnoses. Each reads the scene and, only if its evidence holds, adds one finding. None
+ * prints anything. docs/findings.md gives each one's test. */
 #pragma once
 
 #include "analyzer/postmortem.h"
-#include "common/text.h"
+#include "analyzer/times.h"
 
-/* Most specific first. A cause is sought only for a failure. */
-#define CAUSES(X) \
-    X(pinned_host) X(duplicate_model) X(leak) X(vision_spike) X(no_headroom) X(undetermined)
+/* In the order of the report: the more specific a cause, the earlier. One may stand back for an
+ * earlier one that explains its figures. */
+#define FINDINGS(X)                                                                                \
+    X(pinned_host)                                                                                 \
+    X(host_oom) X(memory_limit) X(duplicate_model) X(other_process) X(stray_context)               \
+        X(untracked_growth) X(leak) X(autograd_enabled) X(wide_weights) X(load_peak)               \
+            X(vision_unbudgeted) X(uneven_split) X(weights_too_large) X(idle_gpus)                 \
+                X(kv_budget_refused) X(context_too_long) X(communication_buffers) X(graph_capture) \
+                    X(fragmentation) X(vision_spike) X(quadratic_attention) X(logits_spike)        \
+                        X(prefill_spike) X(no_headroom) X(undetermined) X(kv_preallocation)        \
+                            X(recovered)
 
-#define DECLARE_CAUSE(name)                                                    \
-    void find_##name(struct postmortem *report, const struct failure *failure, \
-                     const struct gpu_snapshot *gpu);
-CAUSES(DECLARE_CAUSE)
-void find_recovered(struct postmortem *report);
+#define DECLARE_FINDING(name) \
+    void find_##name(struct postmortem *report, const struct scene *scene);
+FINDINGS(DECLARE_FINDING)
 
-void findings_diagnose(struct postmortem *report);
+void findings_diagnose(struct postmortem *report, const struct scene *scene);
 
 /* Returns the new finding, which is valid until the next. */
 struct finding *finding_add(struct postmortem *report, const char *id, const char *summary);
-#define EVIDENCE(finding, ...) (*LIST_ADD((finding)->evidence) = format(__VA_ARGS__))
-#define FIX(finding, ...) (LIST_ADD((finding)->fixes)->text = format(__VA_ARGS__))
 
+/* Likewise, for the reason why an engine gave up though no call failed. */
+struct finding *finding_add_cause(struct postmortem *report, const struct scene *scene,
+                                  const char *id, const char *summary);
+
+/* Whether one whose id matches has been added. */
 bool finding_exists(const struct postmortem *report, const char *ids);
 
-/* Tests that several causes share. */
+/* These put the blame for a full GPU on something other than the work in hand. */
+#define OUTSIDE_CAUSES                                                                    \
+    "duplicate-model|other-process|stray-context|untracked-growth|leak|autograd-enabled|" \
+    "fragmentation"
 
-/* The least that was missing: the run might have asked for more, had it gone on. */
-uint64_t shortfall_bytes(const struct failure *failure, const struct gpu_snapshot *gpu);
+/* Adds the engine's form of a remedy, unless the report has it already. Returns whether there is
+ * one. */
+bool finding_advise(struct postmortem *report, const struct scene *scene, enum remedy remedy,
+                    double amount);
 
-/* Whether a sized request for device memory met a GPU that really had too little free. */
-bool is_gpu_full(const struct failure *failure, const struct gpu_snapshot *gpu);
+/* The same for a smaller KV cache, in general words if the engine has none. */
+bool finding_shrink_cache(struct postmortem *report, const struct scene *scene, uint64_t bytes);
 
-/* Whether memory beyond what contexts explain would have covered the request. */
-bool is_crowded_out(const struct failure *failure, const struct gpu_snapshot *gpu);
+/* Says what a spike needs, and how sure that is. */
+void finding_describe_spike(struct finding *finding, const struct scene *scene, enum phase phase,
+                            const struct spike *spike);
 
-/* Whether cached memory would have covered the request, and is large beside `need_bytes`. */
-bool is_fragmented(const struct failure *failure, const struct gpu_snapshot *gpu,
-                   uint64_t need_bytes);
+/* Whether the activations of `phase` rose to more than start-up or earlier inputs had prepared for.
+ */
+bool is_spike(const struct scene *scene, enum phase phase, const struct spike *spike);
 
-/* Whether a holder has gathered its allocations over many steps of the program, and not within
- * one pass through a model's layers. */
-bool is_piled_up(const struct holder *holder, const struct gpu_snapshot *gpu);
+/* The share of the input that would have fitted. */
+double spike_fitting_share(const struct scene *scene, const struct spike *spike);
 
-/* The bytes of all such holders of `phase`, or of any phase if that is PHASE_COUNT. */
-uint64_t piled_up_bytes(const struct gpu_snapshot *gpu, enum phase phase);
+/* How many GPUs like this one the model takes; and how many of the visible ones to spread it over,
+ * which is 0 if they are too few. */
+uint64_t finding_gpus_needed(const struct scene *scene);
+uint64_t finding_spread_count(const struct scene *scene);
 
-/* Whether a function or a class among the `depth` innermost frames of a stack matches. */
-bool stack_mentions(const struct replay_process *process, uint32_t stack, const char *patterns,
-                    size_t depth);
+/* Whether the failed request is for quantising or repacking weights. */
+bool finding_is_converting(const struct scene *scene);
 
-/* What the weights and the context leave of the GPU. */
-uint64_t room_after_weights(const struct gpu_snapshot *gpu);
+const char *since_start(const struct scene *scene, uint64_t time_us);
 
-unsigned percent_of_gpu(uint64_t bytes, const struct gpu_snapshot *gpu);
+#define EVIDENCE(finding, ...) (*LIST_ADD((finding)->evidence) = format(__VA_ARGS__))
+#define FIX(finding, ...) (LIST_ADD((finding)->fixes)->text = format(__VA_ARGS__))
+#define FUTILE(finding, ...) (*LIST_ADD((finding)->futile) = format(__VA_ARGS__))

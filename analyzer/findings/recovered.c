@@ -1,8 +1,7 @@
 /* recovered: a call failed and the program went on. It comes last, so it never leads a failure. */
 #include "analyzer/findings/findings.h"
-#include "analyzer/times.h"
 
-void find_recovered(struct postmortem *report)
+void find_recovered(struct postmortem *report, const struct scene *scene)
 {
     const struct failures *failures = &report->survey->failures;
     const struct failure *first = &failures->recovered;
@@ -22,7 +21,7 @@ void find_recovered(struct postmortem *report)
     EVIDENCE(finding, "%s%s %s %s, %s in.", failures->recovered_count > 1 ? "The first: " : "",
              catalog_string(&first->process->ledger->catalog, first->call), request,
              memory_is_on_host(first->memory) ? "on the host" : format("on GPU %u", first->ordinal),
-             time_span(first->time_us - report->survey->launch->start_us));
+             since_start(scene, first->time_us));
     if (!report->failure && !report->shown_failure)
         EVIDENCE(finding, "--at failure shows that moment.");
 }

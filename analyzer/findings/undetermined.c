@@ -15,38 +15,25 @@ static void describe_largest(struct finding *finding, const struct gpu_snapshot 
                      "and report again with --rules FILE.");
 }
 
-void find_undetermined(struct postmortem *report, const struct failure *failure,
-                       const struct gpu_snapshot *gpu)
+void find_undetermined(struct postmortem *report, const struct scene *scene)
 {
-    if (report->findings.count)
+    const struct failure *failure = scene->failure;
+    const struct gpu_snapshot *gpu = scene->gpu;
+    if (!failure || report->findings.count)
         return;
     struct finding *finding = finding_add(
         report, "undetermined", "The trace proves no single cause; see what filled the GPU.");
-    if (!failure->bytes)
-        EVIDENCE(finding, "The call that failed states no size.");
-    else if (failure->memory == VLMT_ADDRESSES)
-        EVIDENCE(finding, "The request was for %s of addresses, not memory.",
-                 BYTES(failure->bytes));
-    else if (!gpu->is_free_measured)
-        EVIDENCE(finding, "The request was for %s.", BYTES(failure->bytes));
+    const char *request = failure->bytes ? format("The request was for %s",
+                                                  BYTES_BESIDE(failure->bytes, gpu->free_bytes))
+                                         : "The call that failed states no size";
+    if (!gpu->is_free_measured)
+        EVIDENCE(finding, "%s.", request);
     else if (failure->bytes > gpu->total_bytes)
-        EVIDENCE(finding, "The request, %s, is larger than the whole GPU: freeing cannot help.",
-                 BYTES(failure->bytes));
-    else if (is_gpu_full(failure, gpu))
-        EVIDENCE(finding, "The request was for %s, with %s free.",
-                 BYTES_BESIDE(failure->bytes, gpu->free_bytes),
-                 BYTES_BESIDE(gpu->free_bytes, failure->bytes));
+        EVIDENCE(finding, "%s, more than the whole GPU: freeing cannot help.", request);
     else
-        EVIDENCE(finding, "%s was refused although %s was free, which suggests a limit.",
-                 BYTES_BESIDE(failure->bytes, gpu->free_bytes),
+        EVIDENCE(finding, "%s, with %s free.", request,
                  BYTES_BESIDE(gpu->free_bytes, failure->bytes));
-
     describe_largest(finding, gpu);
-    if (is_crowded_out(failure, gpu))
-        EVIDENCE(finding,
-                 "%s is untracked, more than a context takes: another process may hold it.",
-                 BYTES(gpu->untracked_bytes + gpu->others_bytes));
-    if (failure->bytes && is_fragmented(failure, gpu, 0))
-        EVIDENCE(finding, "An allocator held %s that nothing was using.",
-                 BYTES(gpu->usage.cached_bytes));
+    if (percent_of_gpu(gpu->others_bytes, gpu) >= 5)
+        EVIDENCE(finding, "Other processes held %s.", BYTES(gpu->others_bytes));
 }

@@ -1,0 +1,22 @@
+/* graph-capture: capturing CUDA graphs, after the KV cache, ran out of room. */
+#include "analyzer/findings/findings.h"
+
+void find_graph_capture(struct postmortem *report, const struct scene *scene)
+{
+    const struct gpu_snapshot *gpu = scene->gpu;
+    if (!scene_is_full(scene) || finding_exists(report, OUTSIDE_CAUSES "|weights-too-large") ||
+        (scene_phase(scene) != PHASE_CUDA_GRAPHS && scene->failure->label.stage != STAGE_CAPTURE))
+        return;
+    uint64_t graphs_bytes = scene_need_bytes(scene, PHASE_CUDA_GRAPHS);
+    struct finding *finding =
+        finding_add(report, "graph-capture",
+                    "CUDA graphs need memory of their own, and start-up had left too little.");
+    EVIDENCE(finding, "The weights and the KV cache left %s.", BYTES(scene_headroom_bytes(scene)));
+    EVIDENCE(finding, "The graphs had reached %s; how many were still to come is unknown.",
+             BYTES(graphs_bytes));
+    finding_shrink_cache(report, scene,
+                         scene_shortfall_bytes(scene) +
+                             larger(2 * graphs_bytes, gpu->total_bytes / 20));
+    if (!finding_advise(report, scene, NO_GRAPHS, 0))
+        FIX(finding, "Capture fewer batch sizes, or run without graphs.");
+}

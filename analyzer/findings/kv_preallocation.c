@@ -1,0 +1,26 @@
+/* kv-preallocation: no fault: most of the memory is a KV cache that the engine takes at the start.
+ */
+#include "analyzer/findings/findings.h"
+
+void find_kv_preallocation(struct postmortem *report, const struct scene *scene)
+{
+    const struct gpu_snapshot *gpu = scene->gpu;
+    uint64_t bytes = scene_cache_bytes(scene),
+             rest_bytes = usage_in_use(&gpu->usage) - smaller(bytes, usage_in_use(&gpu->usage));
+    if (scene->failure || report->findings.count || percent_of_gpu(bytes, gpu) < 25 ||
+        bytes < usage_weights(&gpu->usage) / 4 * 3)
+        return;
+    struct finding *finding = finding_add(report, "kv-preallocation",
+                                          "This is no fault: the engine sets a KV cache aside at "
+                                          "the start, whether or not requests fill it.");
+    EVIDENCE(finding,
+             "The KV cache takes %s (%u%% of the GPU); the weights and all the work, %s at most.",
+             BYTES(bytes), percent_of_gpu(bytes, gpu), BYTES(rest_bytes));
+    struct advice advice = {scene, SHRINK_CACHE, (double)bytes / 2, .fix = {0}};
+    if (advice_give(&advice))
+        FIX(finding, "Nothing needs to change. To leave room for other programs: %s",
+            advice.fix.text);
+    else
+        FIX(finding, "Nothing needs to change. To use less, lower the engine's memory fraction or "
+                     "context length.");
+}
