@@ -66,7 +66,7 @@ pythons:
 
 test: all sim preload-programs $(BUILD)/demo/toy_server test-unit
 	PYTHON_CACHE="$(CACHE)/python" $(PYTHON) tests/run.py sim abi preload python report \
-		$(patsubst tests/%,%,$(wildcard tests/engines/*/recorded))
+		$(patsubst tests/%,%,$(wildcard tests/gpu/recorded tests/engines/*/recorded))
 
 lint: | $(UNWIND)/lib/libunwind.a
 	scripts/lint.sh $(PRODUCT_CFLAGS)

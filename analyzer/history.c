@@ -40,7 +40,7 @@ struct stack_sizes {
         uint64_t process, stack;
     } key;
     enum phase phase;
-    uint64_t run, run_bytes, earlier_bytes;
+    uint64_t run, run_bytes, run_count, earlier_bytes;
     UT_hash_handle hh;
 };
 
@@ -58,9 +58,19 @@ static void see_size(struct history *history, const struct event *event)
     if (sizes->run != history->runs[sizes->phase].number) {
         keep_larger(&sizes->earlier_bytes, sizes->run_bytes);
         sizes->run = history->runs[sizes->phase].number;
-        sizes->run_bytes = 0;
+        sizes->run_bytes = sizes->run_count = 0;
     }
+    sizes->run_count++;
     keep_larger(&sizes->run_bytes, event->bytes);
+}
+
+uint64_t history_run_count(const struct history *history, const struct replay_process *process,
+                           uint32_t stack)
+{
+    struct sizes_key key = {process->index, stack};
+    const struct stack_sizes *sizes;
+    HASH_FIND(hh, history->sizes, &key, sizeof key, sizes);
+    return sizes ? sizes->run_count : 0;
 }
 
 /* A profile run and a request reach the same line of the model through different callers. */

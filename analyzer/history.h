@@ -45,3 +45,7 @@ void history_see(struct history *history, const struct step *step);
 /* The most that one place in the model asked for in the runs that are over, or 0. */
 uint64_t history_earlier_size(const struct history *history, const struct replay_process *process,
                               uint32_t stack);
+
+/* How often a stack allocated activations in its latest run. */
+uint64_t history_run_count(const struct history *history, const struct replay_process *process,
+                           uint32_t stack);

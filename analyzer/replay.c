@@ -90,7 +90,8 @@ bool replay_is_segment(const struct step *step)
     const struct record *record = step->record;
     const struct ledger *ledger = step->process->ledger;
     bool has_failed = record->type == VLMT_FAILURE;
-    if (has_failed && record->failure.memory == VLMT_TORCH)
+    uint64_t memory = has_failed ? record->failure.memory : record->alloc.memory;
+    if (memory == VLMT_TORCH || memory == VLMT_POOLED) /* the async backend has no segments */
         return false;
     uint32_t stack = (uint32_t)(has_failed ? record->failure.stack : record->alloc.stack);
     for (int depth = 0; stack && depth < 8; depth++) {

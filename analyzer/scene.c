@@ -30,8 +30,10 @@ uint64_t scene_need_bytes(const struct scene *scene, enum phase phase)
 
 static uint64_t usable_free_bytes(const struct scene *scene)
 {
-    bool is_capped = scene->failure && !scene->failure->has_failed_call;
-    return less_by(scene->gpu->free_bytes, is_capped ? scene->engine->reserve_bytes : 0);
+    if (!scene->failure || scene->failure->has_failed_call || !scene->engine->reserve_bytes)
+        return scene->gpu->free_bytes;
+    return smaller(less_by(scene->gpu->free_bytes, scene->engine->reserve_bytes),
+                   request_bytes(scene));
 }
 
 uint64_t scene_shortfall_bytes(const struct scene *scene)
@@ -120,7 +122,10 @@ bool holder_is_piled_up(const struct holder *holder, const struct gpu_snapshot *
         return false;
     if (run->is_marked_off)
         return !run->start_step || holder->first.step < run->start_step;
-    return holder->count > most_layers || (phase != PHASE_KV_CACHE && !holder_is_in_layer(holder));
+    /* One pass keeps something from every layer. A leak there keeps, say, the last layer's. */
+    return holder->count > most_layers ||
+           history_run_count(&gpu->history, holder->process, holder->stack) >= 8 * holder->count ||
+           (phase != PHASE_KV_CACHE && !holder_is_in_layer(holder));
 }
 
 uint64_t scene_piled_bytes(const struct scene *scene, enum phase phase)

@@ -9,7 +9,9 @@ static bool is_decisive(const struct scene *scene, uint64_t bytes)
     uint64_t work_bytes = phase_is_activations(phase) ? scene_spike(scene, phase).need_bytes : 0;
     return scene_is_full(scene) && bytes >= scene_shortfall_bytes(scene) &&
            2 * bytes >= work_bytes &&
-           (percent_of_gpu(bytes, scene->gpu) >= 3 || bytes >= scene_headroom_bytes(scene) / 3);
+           (percent_of_gpu(bytes, scene->gpu) >= 3 || bytes >= scene_headroom_bytes(scene) / 3 ||
+            (percent_of_gpu(bytes, scene->gpu) >= 1 &&
+             bytes >= 4 * larger(work_bytes, scene->failure->bytes)));
 }
 
 /* With no failure the bar is higher, since a bounded cache fills up in the same way. */

@@ -18,10 +18,14 @@ void find_memory_limit(struct postmortem *report, const struct scene *scene)
              failure->memory == VLMT_ADDRESSES ? " of addresses, not memory," : "",
              BYTES(gpu->free_bytes));
     if (!failure->has_failed_call) {
+        struct spike spike = scene_spike(scene, scene_phase(scene));
+        uint64_t more_bytes = phase_is_activations(scene_phase(scene))
+                                  ? spike.peak_bytes - spike.held_bytes
+                                  : failure->bytes;
         double total_bytes = (double)gpu->total_bytes, held_bytes = (double)gpu->usage.held_bytes;
-        double enough = (held_bytes + 3.0 * (double)failure->bytes) * 1.1 / total_bytes + 0.01;
-        EVIDENCE(finding, "No CUDA call failed. The limit lies between %.2f and %.2f of the GPU.",
-                 held_bytes / total_bytes, (held_bytes + (double)failure->bytes) / total_bytes);
+        double enough = (held_bytes + (double)more_bytes) * 1.1 / total_bytes + 0.01;
+        EVIDENCE(finding, "No CUDA call failed. PyTorch stopped at %s, %.2f of the GPU.",
+                 BYTES(gpu->usage.held_bytes), held_bytes / total_bytes);
         FIX(finding,
             "Raise torch.cuda.set_per_process_memory_fraction (or per_process_memory_fraction in "
             "PYTORCH_ALLOC_CONF) to about %.2f, an estimate; or drop it.",

@@ -58,6 +58,9 @@ void finding_describe_spike(struct finding *finding, const struct scene *scene, 
     else
         EVIDENCE(finding, "It asked for %s at once, with %s free.", BYTES_BESIDE(bytes, free_bytes),
                  BYTES_BESIDE(free_bytes, bytes));
+    if (!scene->failure->has_failed_call && scene->engine->reserve_bytes)
+        EVIDENCE(finding, "%s keeps PyTorch from taking the last %s or so.", scene->engine->name,
+                 BYTES(scene->engine->reserve_bytes));
     if (spike->startup_bytes)
         EVIDENCE(finding, "That is %.1f times its peak at start-up, %s.",
                  (double)spike->need_bytes / (double)spike->startup_bytes,

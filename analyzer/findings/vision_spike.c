@@ -23,7 +23,7 @@ void find_vision_spike(struct postmortem *report, const struct scene *scene)
     if (scene->engine->fraction_flag)
         finding_shrink_cache(report, scene, spike.missing_bytes);
     if (!finding_advise(report, scene, SMALLER_IMAGES, share))
-        FIX(finding, "%s: the encoder must fit in %s, which is about %.0f%% of this input.",
+        FIX(finding, "%s: the encoder must fit in %s. About %.0f%% of this input would.",
             is_starting ? "Lower the engine's limits on pixels, frames or images a prompt"
                         : "Use smaller images, fewer frames or fewer images a prompt",
             BYTES_BESIDE(spike.room_bytes, spike.need_bytes), 100 * share);

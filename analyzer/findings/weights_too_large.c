@@ -16,10 +16,11 @@ void find_weights_too_large(struct postmortem *report, const struct scene *scene
     uint64_t held_bytes = usage_weights(&gpu->usage), capacity_bytes = scene_capacity_bytes(scene);
     uint64_t need_bytes = held_bytes + (is_loading ? scene->failure->bytes : 0);
     bool is_too_large =
-        is_loading ? scene_is_full(scene) && usage_in_use(&gpu->usage) - held_bytes < need_bytes / 4
-                   : held_bytes > capacity_bytes / 100 * 96 && !scene_cache_bytes(scene) &&
-                         (scene->is_at_sizing ||
-                          (scene_is_full(scene) && percent_of_gpu(scene->failure->bytes, gpu) < 4));
+        is_loading
+            ? scene_is_full(scene) && usage_in_use(&gpu->usage) - held_bytes < need_bytes / 4
+            : held_bytes > capacity_bytes / 100 * 96 && !gpu->usage.phase_bytes[PHASE_KV_CACHE] &&
+                  (scene->is_at_sizing ||
+                   (scene_is_full(scene) && percent_of_gpu(scene->failure->bytes, gpu) < 4));
     if (!is_too_large || finding_exists(report, OUTSIDE_CAUSES
                                         "|wide-weights|load-peak|vision-unbudgeted|uneven-split"))
         return;

@@ -1,6 +1,6 @@
-"""Each finding has a scenario that shows it, and look-alikes that must not."""
+"""The findings about work: each has a scenario that shows it, and look-alikes that must not."""
 
-from tests.report.case import ReportTestCase
+from tests.report.case import FindingsTestCase
 
 # Weights, a profile run that measures 1000 MiB of vision activations, and a KV cache that leaves
 # {spare} MiB of the 20000.
@@ -9,15 +9,6 @@ take(8000, "llm_weights")
 profile(1000, "vision_activations")
 take(free_mib() - {spare}, "kv_cache")
 """
-
-
-class FindingsTestCase(ReportTestCase):
-    def ids(self, script, **options):
-        self.report = self.play(script, **options).report()
-        return [finding["id"] for finding in self.report["findings"]]
-
-    def evidence(self):
-        return " ".join(self.report["findings"][0]["evidence"])
 
 
 class VisionSpike(FindingsTestCase):
@@ -75,23 +66,25 @@ class VisionSpike(FindingsTestCase):
 
     def test_not_when_the_weights_left_nothing(self):
         ids = self.ids('take(free_mib() - 20, "weights"); serve(44, "vision_activations")')
-        self.assertEqual(ids, ["undetermined"])
+        self.assertEqual(ids, ["weights-too-large"])
 
     def test_not_when_the_language_model_asks(self):
         ids = self.ids('take(8000, "llm_weights"); serve(15000, "llm_activations")')
-        self.assertEqual(ids, ["undetermined"])
+        self.assertEqual(ids, ["prefill-spike"])
 
     def test_not_when_a_limit_refuses_with_memory_free(self):
         self.assertEqual(
-            self.ids('torch_fails(5000, "vision_activations"); sys.exit(1)'), ["undetermined"]
+            self.ids('torch_fails(5000, "vision_activations"); sys.exit(1)'), ["memory-limit"]
         )
-        self.assertIn("suggests a limit", self.evidence())
+        self.assertIn("No CUDA call failed", self.evidence())
 
     def test_not_when_another_process_holds_the_gpu(self):
         books = {"SIM_BOOKS": self.scratch() / "books"}
         self.launch("take(16000); ready()", env=books).wait_until_ready()
-        self.assertEqual(self.ids('serve(5000, "vision_activations")', env=books), ["undetermined"])
-        self.assertIn("another process", self.evidence())
+        self.assertEqual(
+            self.ids('serve(5000, "vision_activations")', env=books), ["other-process"]
+        )
+        self.assertIn("Other processes held", self.evidence())
 
     def test_not_when_the_cache_is_fragmented(self):
         script = """
@@ -100,8 +93,8 @@ class VisionSpike(FindingsTestCase):
             torch_fails(3000, "vision_activations")
             sys.exit(1)
         """
-        self.assertEqual(self.ids(script), ["undetermined"])
-        self.assertIn("17.6 GiB that nothing was using", self.evidence())
+        self.assertEqual(self.ids(script), ["fragmentation"])
+        self.assertIn("17.6 GiB was cached and unused", self.evidence())
 
 
 class NoHeadroom(FindingsTestCase):
@@ -129,17 +122,17 @@ class NoHeadroom(FindingsTestCase):
         self.assertEqual(self.ids(script), ["undetermined"])
 
     def test_not_when_the_cache_itself_does_not_fit(self):
-        self.assertEqual(self.ids('while True: take(500, "kv_cache")'), ["undetermined"])
+        self.assertEqual(self.ids('while True: take(500, "kv_cache")'), ["context-too-long"])
 
     def test_not_when_a_second_model_loads(self):
-        ids = self.ids(ENGINE.format(spare=100) + 'take(200, "llm_weights")')
-        self.assertEqual(ids, ["undetermined"])
+        ids = self.ids(ENGINE.format(spare=100) + 'take(8000, "llm_weights")')
+        self.assertEqual(ids, ["duplicate-model"])
 
 
 class Others(FindingsTestCase):
-    def test_a_healthy_run_has_none(self):
+    def test_a_healthy_run_has_no_fault(self):
         script = ENGINE.format(spare=1800) + 'serve(900, "vision_activations")'
-        self.assertEqual(self.ids(script, status=0), [])
+        self.assertEqual(self.ids(script, status=0), ["kv-preallocation"])
 
     def test_a_retry_is_recovered(self):
         self.assertEqual(self.ids("attempt(30000); take(15000)", status=0), ["recovered"])
@@ -168,3 +161,103 @@ class Others(FindingsTestCase):
     def test_pinned_host_memory_is_not_the_gpus_fault(self):
         script = ENGINE.format(spare=22) + "take(1 << 27, None, cuda.cuMemHostAlloc)"
         self.assertEqual(self.ids(script), ["pinned-host"])
+
+    def test_a_small_cache_needs_no_explaining(self):
+        self.assertEqual(self.ids('take(9000, "weights"); take(1000, "kv_cache")', status=0), [])
+
+
+class Spikes(FindingsTestCase):
+    def test_an_attention_matrix(self):
+        ids = self.ids(
+            'take(8000, "weights"); attention(16 * 20001**2 * 2 / MIB, "llm_activations")'
+        )
+        self.assertEqual(ids, ["quadratic-attention"])
+        self.assertIn("20001 tokens", self.evidence())
+
+    def test_not_a_request_in_attention_that_is_no_square(self):
+        ids = self.ids('take(8000, "weights"); attention(12345, "llm_activations")')
+        self.assertEqual(ids, ["prefill-spike"])
+
+    def test_not_a_square_outside_attention(self):
+        ids = self.ids('take(8000, "weights"); serve(16384, "llm_activations")')
+        self.assertEqual(ids, ["prefill-spike"])
+
+    def test_logits(self):
+        ids = self.ids(ENGINE.format(spare=4000) + "compute_logits(7000)")
+        self.assertEqual(ids, ["logits-spike"])
+
+    def test_not_the_usual_few_logits(self):
+        self.assertEqual(self.ids(ENGINE.format(spare=10) + "compute_logits(30)"), ["no-headroom"])
+
+    def test_not_a_prefill_that_has_fitted_before(self):
+        script = 'profile(2500, "llm_activations"); take(free_mib() - 2000, "kv_cache")\n'
+        self.assertEqual(self.ids(script + 'serve(2500, "llm_activations")'), ["no-headroom"])
+
+    def test_a_run_that_died_part_way_is_scaled_from_an_earlier_one(self):
+        script = """
+            def encode(size):
+                blocks = [tensor_or_die(size * share, "vision_activations") for share in (1, 3)]
+                for block in blocks:
+                    release(*block)
+            tensor_or_die(8000, "llm_weights")
+            for size in (100, 12000):
+                encode(size)
+        """
+        self.assertEqual(self.ids(script), ["vision-spike"])
+        self.assertIn("whole peak is estimated", self.evidence())
+
+
+class Growth(FindingsTestCase):
+    LAYERS = """
+        take(4000, "llm_weights")
+        class DecoderLayer:
+            def forward(self):
+                scratch = serve(100, "llm_activations")
+                kept = [serve(300, "llm_activations")]
+                kept += [serve(200, "llm_activations")]
+                give_back(scratch)
+        for _ in range(40):
+            DecoderLayer().forward()
+    """
+
+    def test_layers_that_keep_their_activations(self):
+        self.assertEqual(self.ids(self.LAYERS), ["autograd-enabled"])
+
+    def test_not_under_an_engine_that_never_trains(self):
+        self.assertNotIn("autograd-enabled", self.ids(self.LAYERS, command="vllm serve m"))
+
+    STEPS = """
+        import time
+        for _ in range(60):
+            give_back(serve(500, "llm_activations"))
+            kept = serve(20, "llm_activations")
+            time.sleep(0.002)
+    """
+
+    def test_a_leak_is_named_before_it_kills(self):
+        self.assertEqual(self.ids(self.STEPS, status=0), ["leak"])
+        self.assertRegex(self.evidence(), r"attempt \(toy.py:\d+\) holds .* the GPU fills in")
+
+    def test_not_steps_that_release_what_they_take(self):
+        self.assertEqual(self.ids(self.STEPS + "        give_back(kept)", status=0), [])
+
+    def test_not_a_cache_too_small_for_the_request(self):
+        script = "for _ in range(9):\n    tensor(take(200), 2)\ntorch_fails(19000); sys.exit(1)"
+        self.assertNotIn("fragmentation", self.ids(script))
+
+    def test_fragmentation_names_its_pins_and_keeps_the_users_options(self):
+        script = "for _ in range(9):\n    tensor(take(2000), 2)\ntorch_fails(3000); sys.exit(1)"
+        self.ids(script, env={"PYTORCH_CUDA_ALLOC_CONF": "max_split_size_mb:9"})
+        self.assertIn("pinned by 18 MiB from tensor", self.evidence())
+        self.assertEqual(
+            self.fix()["env"],
+            {"PYTORCH_CUDA_ALLOC_CONF": "max_split_size_mb:9,expandable_segments:True"},
+        )
+
+    def test_an_allocator_setting_that_did_not_apply(self):
+        script = "for _ in range(9):\n    tensor(take(2000), 2)\ntorch_fails(3000); sys.exit(1)"
+        self.ids(script, env={"PYTORCH_ALLOC_CONF": "expandable_segments:True"})
+        self.assertEqual(self.setting("PYTORCH_ALLOC_CONF")["source"], "requested")
+        observed = self.setting("expandable_segments")
+        self.assertEqual((observed["value"], observed["source"]), ("False", "observed"))
+        self.assertIn("did not apply", self.fix()["text"])

@@ -30,13 +30,7 @@ class Neighbours(ReportTestCase):
             self.assertIn("python", other["name"])
 
     def test_the_launchs_own_workers_are_not_others(self):
-        script = """
-            import subprocess
-            command = [sys.executable, "-c", "from toy import *; take(6000); ready()"]
-            worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-            worker.stdout.readline()
-            take(30000)
-        """
+        script = 'other = worker("take(6000)"); take(30000)'
         (device,) = self.play(script).report()["devices"]
         self.assertEqual((device["other_processes_bytes"], device["other_processes"]), (0, []))
         self.assertEqual(device["phases"]["unknown"], 6000 * MIB)
@@ -71,7 +65,6 @@ class Machine(ReportTestCase):
 
     def test_memory_shared_by_ipc_counts_once(self):
         script = """
-            import subprocess
             class Handle(ctypes.Structure):
                 _fields_ = [("bytes", ctypes.c_ubyte * 64)]
             handle = Handle()

@@ -5,6 +5,7 @@ Sizes are MiB. Stages come from the names of the calling functions, through toy.
 
 import ctypes
 import os
+import subprocess
 import sys
 
 MIB = 1 << 20
@@ -66,9 +67,55 @@ def serve(mib, phase):
     return take(mib, phase)
 
 
+def capture(mib, phase="cuda_graphs"):
+    return take(mib, phase)
+
+
+def warm_up(function, *arguments):
+    return function(*arguments)
+
+
+def attention(mib, phase):
+    return serve(mib, phase)
+
+
+def compute_logits(mib):
+    return serve(mib, "llm_activations")
+
+
+def tensor_or_die(mib, phase):
+    """A tensor in a segment of its own. Returns what `release` takes."""
+    address = attempt(mib, phase)
+    if not address:
+        torch_fails(mib, phase)
+        sys.exit(1)
+    tensor(address, mib, phase)
+    return address, mib
+
+
+def release(address, mib):
+    tensor(address, -mib)
+    give_back(address)
+
+
+def worker(script, **env):
+    """Starts another process of the launch, and waits until it has run `script`."""
+    command = [sys.executable, "-c", f"from toy import *\n{script}\nready()"]
+    child = subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={**os.environ, **env}
+    )
+    child.stdout.readline()
+    return child
+
+
+def stranger(script):
+    """Likewise, but as another launch, with its trace elsewhere."""
+    return worker(script, VLMTRACE_LAUNCH="other", VLMTRACE_DIR="elsewhere")
+
+
 def ready():
     print("ready", flush=True)
     sys.stdin.read()
 
 
-use(0)
+use(int(os.environ.get("TOY_GPU", 0)))
