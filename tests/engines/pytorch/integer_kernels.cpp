@@ -4,6 +4,7 @@
 // An integer result that depends on large or floating-point tensors (argmax, say) becomes zero.
 #define NDEBUG // as in PyTorch's own build: RecordFunction's layout depends on it
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/ops/_unique2.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/unique_consecutive.h>
 #include <ATen/record_function.h>
@@ -153,6 +154,14 @@ unique_consecutive(const at::Tensor &tensor, bool inverse, bool counts, std::opt
     return {values.to(tensor.device()), places.to(tensor.device()), lengths.to(tensor.device())};
 }
 
+// InternVL finds its image token with this one.
+std::tuple<at::Tensor, at::Tensor, at::Tensor> unique(const at::Tensor &tensor, bool sorted,
+                                                      bool inverse, bool counts)
+{
+    auto [values, places, lengths] = at::_unique2(host_view(tensor), sorted, inverse, counts);
+    return {values.to(tensor.device()), places.to(tensor.device()), lengths.to(tensor.device())};
+}
+
 struct Silence : c10::WarningHandler {
     void process(const c10::Warning &) override
     {
@@ -171,6 +180,7 @@ __attribute__((constructor)) void install()
                                        __FILE__, __LINE__);
     library->impl("nonzero", nonzero);
     library->impl("unique_consecutive", unique_consecutive);
+    library->impl("_unique2", unique);
 }
 
 } // namespace

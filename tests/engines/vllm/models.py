@@ -250,7 +250,7 @@ def gemma3():
             "text_config": text | {"intermediate_size": 10240, "sliding_window": 1024},
             "vision_config": vision | {"vision_use_head": False},
         },
-        tokens=(*roles.values(), "\n\n", "\n\n\n", "\n\n\n\n"),
+        tokens=(*roles.values(), "\n", "\n\n", "\n\n\n", "\n\n\n\n"),
         image_prompt=roles["boi"],
         tokenizer_config={
             "extra_special_tokens": {f"{role}_token": token for role, token in roles.items()}
