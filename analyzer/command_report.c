@@ -1,10 +1,11 @@
 /* vlmtrace report: chooses a launch and a moment, and renders the post-mortem. */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "analyzer/choice.h"
 #include "analyzer/commands.h"
+#include "analyzer/output.h"
 #include "analyzer/render.h"
 #include "analyzer/times.h"
 #include "common/text.h"
@@ -30,10 +31,6 @@ static const struct {
     renderer *render;
 } formats[] = {{"text", render_text}, {"json", render_json}};
 
-enum {
-    DEFAULT_HOLDERS = 5
-};
-
 struct request {
     renderer *render;
     const char *output, *at, *launch, *rules_text;
@@ -49,13 +46,6 @@ static renderer *parse_format(const char *name)
     die(EXIT_WRONG_CALL, "--format takes text or json, not '%s'", name);
 }
 
-static size_t parse_count(const char *text)
-{
-    if (!*text || text[strspn(text, "0123456789")])
-        die(EXIT_WRONG_CALL, "--holders takes a number, not '%s'", text);
-    return strtoul(text, NULL, 10);
-}
-
 static const struct model *read_model(const char *path)
 {
     struct model *model = keep_zeroed(1, sizeof *model);
@@ -65,8 +55,7 @@ static const struct model *read_model(const char *path)
 
 static struct moment parse_moment(const char *text, uint64_t start_us)
 {
-    static const char *const names[] = {"", "failure", "peak", "end"};
-    int kind = text ? name_index(names, COUNT(names), text) : AT_DEFAULT;
+    int kind = text ? name_index(moment_names, AT_TIME, text) : AT_DEFAULT;
     struct moment moment = {.kind = kind < 0 ? AT_TIME : (enum moment_kind)kind};
     if (kind < 0 && !time_parse(text, start_us, &moment.time_us))
         die(EXIT_WRONG_CALL,
@@ -95,7 +84,7 @@ static struct request parse_options(int argc, char **argv)
         else if (option == 'f')
             request.render = parse_format(optarg);
         else if (option == 'o')
-            request.output = optarg;
+            request.output = output_check(optarg);
         else if (option == 'a')
             request.at = optarg;
         else if (option == 'l')
@@ -103,59 +92,12 @@ static struct request parse_options(int argc, char **argv)
         else if (option == 'm')
             request.model = read_model(optarg);
         else if (option == 'n')
-            request.holder_limit = parse_count(optarg);
+            request.holder_limit = parse_count("--holders", optarg);
         else
             request.rules_text = read_rules(optarg);
     }
     parse_moment(request.at, 0);
-    if (request.output && text_matches("*" VLMT_SUFFIX, request.output))
-        die(EXIT_WRONG_CALL, "-o %s would overwrite a trace; give the report another name",
-            request.output);
     return request;
-}
-
-static const char *list_ids(const struct launches *launches)
-{
-    const char *ids = "";
-    for (size_t i = 0; i < launches->all.count && i < 5; i++)
-        ids = format("%s%s%s", ids, i ? ", " : "", launches->all.items[i].id);
-    return launches->all.count > 5 ? format("%s, ...", ids) : ids;
-}
-
-static struct launch_files *find_launch(const struct launches *launches, const char *id)
-{
-    struct launch whole = launch_parse(id);
-    struct launch_files *found = NULL;
-    size_t count = 0;
-    FOR_EACH (launch, launches->all) {
-        if (!strcmp(launch->id, whole.id))
-            return launch;
-        if (!strncmp(launch->id, id, strlen(id))) {
-            found = launch;
-            count++;
-        }
-    }
-    if (count != 1)
-        die(count ? EXIT_WRONG_CALL : EXIT_UNREADABLE, "%s launch has the id '%s'; there are: %s",
-            count ? "more than one" : "no", id, list_ids(launches));
-    return found;
-}
-
-static struct survey *choose_launch(const struct launches *launches, const struct request *request)
-{
-    if (request->launch)
-        return survey_launch(find_launch(launches, request->launch), request->rules_text);
-    struct survey *latest = NULL;
-    FOR_EACH (launch, launches->all) {
-        struct survey *survey = survey_launch(launch, request->rules_text);
-        if (survey_ended_badly(survey))
-            return survey;
-        if (latest)
-            replay_free(survey->replay);
-        else
-            latest = survey;
-    }
-    return need(latest);
 }
 
 static void explain_choice(struct postmortem *report, const struct launches *launches,
@@ -166,28 +108,17 @@ static void explain_choice(struct postmortem *report, const struct launches *lau
         *LIST_ADD(report->notes) = format(
             "of %zu launches, this is the latest%s; --launch ID picks another (newest first: %s)",
             launches->all.count, survey_ended_badly(report->survey) ? " that ended badly" : "",
-            list_ids(launches));
+            choice_list_ids(launches));
     FOR_EACH (trouble, launches->unreadable)
         if (!strstr(*trouble, launch_tag(report->survey->launch->id).text))
             warn("skipped: %s", *trouble);
-}
-
-static void write_report(const struct postmortem *report, const struct request *request)
-{
-    bool is_file = request->output && strcmp(request->output, "-") != 0;
-    FILE *out = is_file ? fopen(request->output, "we") : stdout;
-    if (out)
-        request->render(report, out);
-    if (!out || ferror(out) || fclose(out))
-        die(EXIT_UNREADABLE, "cannot write %s: %s", is_file ? request->output : "the report",
-            strerror(errno));
 }
 
 int command_report(int argc, char **argv)
 {
     struct request request = parse_options(argc, argv);
     struct launches launches = launches_require(argv + optind, (size_t)(argc - optind));
-    struct survey *survey = choose_launch(&launches, &request);
+    struct survey *survey = choice_survey(&launches, request.launch, request.rules_text);
     uint64_t start_us = survey->launch->start_us;
     struct moment moment = parse_moment(request.at, start_us);
     if (moment.kind == AT_TIME &&
@@ -198,7 +129,9 @@ int command_report(int argc, char **argv)
     struct postmortem *report = postmortem_make(survey, moment, request.model);
     report->holder_limit = request.holder_limit;
     explain_choice(report, &launches, &request);
-    write_report(report, &request);
+    FILE *out = output_open(request.output);
+    request.render(report, out);
+    output_close(out, request.output);
     return EXIT_REPORTED;
 }
 

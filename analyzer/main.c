@@ -1,5 +1,6 @@
 /* The vlmtrace command: picks the subcommand, and reads options for it. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "analyzer/commands.h"
@@ -15,6 +16,7 @@ static const struct command {
     {"run", "trace a command, and print the post-mortem if it ends badly", command_run},
     {"report", "print the post-mortem of a trace or a folder of traces", command_report},
     {"list", "list the launches in a folder", command_list},
+    {"diff", "compare two launches by phase, holder and setting", command_diff},
 };
 
 int next_option(int argc, char **argv, const char *letters, const struct option *options)
@@ -34,6 +36,13 @@ bool wants_json(const char *name)
     if (!text_matches("text|json", name))
         die(EXIT_WRONG_CALL, "--format takes text or json, not '%s'", name);
     return *name == 'j';
+}
+
+size_t parse_count(const char *option, const char *text)
+{
+    if (!*text || text[strspn(text, "0123456789")])
+        die(EXIT_WRONG_CALL, "%s takes a number, not '%s'", option, text);
+    return strtoul(text, NULL, 10);
 }
 
 const char *read_rules(const char *path)

@@ -99,27 +99,41 @@ bool stack_has_file(const struct replay_process *process, uint32_t stack, const 
 }
 
 /* The innermost frame outside the `skipped` files, or else the innermost. */
-static const char *title_outside(const struct replay_process *process, uint32_t stack,
-                                 const char *skipped, bool wants_python)
+static struct place place_outside(const struct replay_process *process, uint32_t stack,
+                                  const char *skipped, bool wants_python)
 {
-    const char *title = NULL;
+    struct place found = {0};
     for (struct place place; stack_next_place(process, &stack, &place);) {
-        bool is_wanted = !text_matches(skipped, place.file) && (place.is_python || !wants_python);
-        if (!place_is_plumbing(&place) && (is_wanted || !title))
-            title = format("%s (%s)", place_name(&place), place_where(&place));
-        if (!place_is_plumbing(&place) && is_wanted)
-            break;
+        if (place_is_plumbing(&place))
+            continue;
+        if (!text_matches(skipped, place.file) && (place.is_python || !wants_python))
+            return place;
+        found = found.file ? found : place;
     }
-    return title ? title : "a place with no name";
+    return found;
+}
+
+static const char nameless[] = "a place with no name", frameworks[] = "*/torch/*|*/libggml*";
+
+static const char *title_of(struct place place)
+{
+    return place.file ? format("%s (%s)", place_name(&place), place_where(&place)) : nameless;
+}
+
+const char *stack_inner_name(const struct replay_process *process, uint32_t stack)
+{
+    struct place place = place_outside(process, stack, frameworks, false);
+    return place.file ? format("%s (%s)", place_name(&place), text_base_name(place.file))
+                      : nameless;
 }
 
 const char *stack_inner_title(const struct replay_process *process, uint32_t stack)
 {
-    return title_outside(process, stack, "*/torch/*|*/libggml*", false);
+    return title_of(place_outside(process, stack, frameworks, false));
 }
 
 const char *stack_outer_title(const struct replay_process *process, uint32_t stack)
 {
-    return title_outside(process, stack, "*-packages/*|*/lib/python3*|<frozen *",
-                         *process->python != '\0');
+    return title_of(place_outside(process, stack, "*-packages/*|*/lib/python3*|<frozen *",
+                                  *process->python != '\0'));
 }

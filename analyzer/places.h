@@ -32,3 +32,6 @@ bool stack_has_file(const struct replay_process *process, uint32_t stack, const 
 /* "name (file:line)" of the innermost frame of the model's code; and of the user's own. */
 const char *stack_inner_title(const struct replay_process *process, uint32_t stack);
 const char *stack_outer_title(const struct replay_process *process, uint32_t stack);
+
+/* The inner title without its line. */
+const char *stack_inner_name(const struct replay_process *process, uint32_t stack);

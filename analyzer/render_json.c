@@ -5,10 +5,6 @@
 #include "analyzer/render.h"
 #include "analyzer/times.h"
 
-enum {
-    SCHEMA = 1
-};
-
 /* A request of SIZE_MAX is a real thing to find in a trace, but not a JSON integer to jansson. */
 static json_t *number(uint64_t value)
 {
@@ -200,8 +196,6 @@ static void fill_finding(json_t *object, const struct finding *finding)
 
 static void add_launch(json_t *root, const struct postmortem *report)
 {
-    static const char *const moments[] = {
-        [AT_FAILURE] = "failure", [AT_PEAK] = "peak", [AT_END] = "end", [AT_TIME] = "time"};
     const struct survey *survey = report->survey;
     set(root, "launch", json_string(survey->launch->id));
     set(root, "launches_found", number(report->launch_count));
@@ -211,7 +205,7 @@ static void add_launch(json_t *root, const struct postmortem *report)
     set(root, "exit_status",
         survey->has_exit_status ? json_integer(survey->exit_status) : json_null());
     set(root, "signal", survey->signal ? json_integer(survey->signal) : json_null());
-    set(root, "at", json_string(moments[report->moment]));
+    set(root, "at", json_string(moment_names[report->moment]));
 }
 
 static void add_setup(json_t *root, const struct setup *setup)
@@ -255,7 +249,7 @@ void render_json(const struct postmortem *report, FILE *out)
 {
     const struct survey *survey = report->survey;
     json_t *root = need(json_object());
-    set(root, "schema", number(SCHEMA));
+    set(root, "schema", number(JSON_SCHEMA));
     set(root, "complete", json_boolean(survey->is_complete));
     set(root, "outcome", json_string(outcome_names[report->outcome]));
     add_launch(root, report);

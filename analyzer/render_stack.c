@@ -1,11 +1,11 @@
 /* Prints a stack for people: the frames of the model and the engine, without the plumbing. */
 #include <string.h>
 
+#include "analyzer/paragraph.h"
 #include "analyzer/render.h"
 #include "common/text.h"
 
 enum {
-    WIDTH = 80,
     NAME_COLUMN = 50
 };
 

@@ -2,41 +2,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyzer/paragraph.h"
 #include "analyzer/render.h"
 #include "analyzer/times.h"
 
 enum {
-    WIDTH = 80,
     BAR_WIDTH = 28,
     FAILURE_FRAMES = 8,
     HOLDER_FRAMES = 4
 };
-
-/* A number stays on one line with its unit. */
-static size_t word_length(const char *text)
-{
-    size_t length = strcspn(text, " ");
-    bool ends_in_digit = length && text[length - 1] >= '0' && text[length - 1] <= '9';
-    if (ends_in_digit && text_matches(" KiB*| MiB*| GiB*| TiB*| ms*| s *", text + length))
-        length += 1 + strcspn(text + length + 1, " ");
-    return length;
-}
-
-/* Prints `lead` and then `text`, wrapped; later lines are indented by `hang`. */
-static void paragraph(FILE *out, const char *lead, int hang, const char *text)
-{
-    int column = fprintf(out, "%s", lead);
-    for (bool is_first = true; *text; is_first = false) {
-        int length = (int)word_length(text);
-        if (!is_first && column + 1 + length > WIDTH)
-            column = fprintf(out, "\n%*s", hang, "") - 1;
-        else if (!is_first)
-            column += fprintf(out, " ");
-        column += fprintf(out, "%.*s", length, text);
-        text += length + strspn(text + length, " ");
-    }
-    fputc('\n', out);
-}
 
 static const char *since_start(const struct postmortem *report, uint64_t time_us)
 {

@@ -7,6 +7,12 @@
 #include "analyzer/holders.h"
 #include "analyzer/times.h"
 
+const char *const moment_names[] = {[AT_DEFAULT] = "",
+                                    [AT_FAILURE] = "failure",
+                                    [AT_PEAK] = "peak",
+                                    [AT_END] = "end",
+                                    [AT_TIME] = "time"};
+
 /* A reading, as what was in use beyond the launch's own allocations. */
 struct reading {
     bool exists;

@@ -16,6 +16,8 @@ struct moment {
     uint64_t time_us; /* for AT_TIME */
 };
 
+extern const char *const moment_names[];
+
 /* All that one stack of one process holds. */
 struct holder {
     const struct replay_process *process; /* the survey's */

@@ -48,6 +48,8 @@ static void see_gpu(struct survey *survey, const struct step *step)
         history->peak = usage;
         history->peak_step = step->number;
     }
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        keep_larger(&history->peak_phase_bytes[phase], usage.phase_bytes[phase]);
 
     const struct record *record = step->record;
     if (record_is_reading(record) && record->reading.stack) {

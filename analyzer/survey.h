@@ -21,7 +21,8 @@ extern const char *const outcome_names[];
 struct gpu_history {
     struct usage peak;
     uint64_t peak_step;
-    uint64_t last_step; /* of any process that uses the GPU */
+    uint64_t peak_phase_bytes[PHASE_COUNT]; /* each phase's own peak */
+    uint64_t last_step;                     /* of any process that uses the GPU */
     uint64_t total_bytes;
     uint64_t query_step, query_us; /* of the program's last question about free memory */
     uint64_t queried_bytes;        /* in use then */

@@ -48,11 +48,11 @@ def parse_facts(output):
     }
 
 
-def analyze(*arguments):
+def analyze(*arguments, env=None):
     """Runs the analyzer and returns the finished process, whatever its status."""
     return subprocess.run(
         [ANALYZER, *map(str, arguments)],
-        env=clean_environment(),
+        env={**clean_environment(), **(env or {})},
         capture_output=True,
         text=True,
         timeout=PATIENCE_S,

@@ -3,7 +3,7 @@
 import unittest
 from pathlib import Path
 
-from tests.support import MIB, json_report, parse_facts
+from tests.support import MIB, analyze, json_report, parse_facts
 
 HERE = Path(__file__).parent
 CAUSES = {
@@ -55,3 +55,8 @@ class RealHardware(unittest.TestCase):
         for name, value in (("fragmentation", "False"), ("expandable", "True")):
             rows = json_report(HERE / name)["settings"]
             self.assertEqual([row["value"] for row in rows if row["source"] == "observed"], [value])
+
+    def test_the_diff_of_a_fixed_run_blames_the_setting_and_no_phase(self):
+        head = analyze("diff", HERE / "fragmentation", HERE / "expandable").stdout.split("\n\n")[0]
+        self.assertIn("needed no more of anything", head)
+        self.assertIn("expandable_segments is False in A, and True in B", head)
