@@ -7,15 +7,16 @@
 
 /* In the order of the report: the more specific a cause, the earlier. One may stand back for an
  * earlier one that explains its figures. */
-#define FINDINGS(X)                                                                                \
-    X(pinned_host)                                                                                 \
-    X(host_oom) X(memory_limit) X(duplicate_model) X(other_process) X(stray_context)               \
-        X(untracked_growth) X(leak) X(autograd_enabled) X(wide_weights) X(load_peak)               \
-            X(vision_unbudgeted) X(uneven_split) X(weights_too_large) X(idle_gpus)                 \
-                X(kv_budget_refused) X(context_too_long) X(communication_buffers) X(graph_capture) \
-                    X(fragmentation) X(vision_spike) X(quadratic_attention) X(logits_spike)        \
-                        X(prefill_spike) X(no_headroom) X(undetermined) X(kv_preallocation)        \
-                            X(recovered)
+/* clang-format off */
+#define FINDINGS(X) \
+    X(pinned_host) X(host_oom) X(memory_limit) X(duplicate_model) \
+    X(other_process) X(stray_context) X(untracked_growth) X(leak) \
+    X(autograd_enabled) X(wide_weights) X(load_peak) X(vision_unbudgeted) \
+    X(uneven_split) X(weights_too_large) X(idle_gpus) X(kv_budget_refused) \
+    X(context_too_long) X(communication_buffers) X(graph_capture) X(fragmentation) \
+    X(vision_spike) X(quadratic_attention) X(logits_spike) X(prefill_spike) \
+    X(no_headroom) X(undetermined) X(kv_preallocation) X(recovered)
+/* clang-format on */
 
 #define DECLARE_FINDING(name) \
     void find_##name(struct postmortem *report, const struct scene *scene);
