@@ -145,7 +145,7 @@ static uint64_t estimate_peak(const struct scene *scene, enum phase phase,
                               const struct spike *spike)
 {
     const struct failure *failure = scene->failure;
-    if (scene_phase(scene) != phase || !failure->process->ledger->counts.tensors)
+    if (!failure || failure->label.phase != phase || !failure->process->ledger->counts.tensors)
         return spike->need_bytes;
     uint64_t earlier_bytes =
         history_earlier_size(&scene->gpu->history, failure->process, failure->stack);

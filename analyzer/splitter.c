@@ -92,10 +92,11 @@ void splitter_see(struct splitter *splitter, const struct record *record)
         splitter->tallies = NULL;
     }
     if (!record->text_bytes || total > VLMT_MAX_CHECKPOINT_BYTES ||
-        (offset && offset != splitter->header_bytes) || offset + record->text_bytes > total)
+        (offset && offset != splitter->header_bytes) || offset >= total ||
+        record->text_bytes > total - offset)
         return;
     splitter->header_bytes = offset + record->text_bytes;
-    splitter->header = need(realloc(splitter->header, splitter->header_bytes));
+    splitter->header = need(realloc(splitter->header, total));
     memcpy(splitter->header + offset, record->text, record->text_bytes);
     if (splitter->header_bytes < total)
         return;

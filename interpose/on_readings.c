@@ -24,7 +24,7 @@ void on_query(struct call *call, const size_t *free_bytes, const size_t *total_b
         uint32_t device = driver_device();
         driver_describe(device);
         pools_refresh();
-        JOURNAL(VLMT_READING, reading, device, *free_bytes, *total_bytes, stacks_of_call());
+        JOURNAL(VLMT_READING, reading, device, *free_bytes, *total_bytes, stacks_of_call(), false);
     }
 }
 
@@ -38,7 +38,7 @@ void readings_take(uint32_t device, bool is_urgent)
     size_t free_bytes, total_bytes;
     pools_refresh();
     if (driver_read_memory(&free_bytes, &total_bytes))
-        JOURNAL(VLMT_READING, reading, device, free_bytes, total_bytes, 0);
+        JOURNAL(VLMT_READING, reading, device, free_bytes, total_bytes, 0, false);
     if (is_due)
         debts_us[device] = debt_us + (os_monotonic_us() - start_us) * COST_PER_US_SPENT;
 }

@@ -52,8 +52,8 @@ void find_weights_too_large(struct postmortem *report, const struct scene *scene
     else if (is_loading)
         EVIDENCE(finding, "The model's full size is unknown; report --model PATH would tell it.");
 
-    uint64_t own_bytes =
-        larger(need_bytes, less_by(model->weight_bytes, model->projector_bytes) / scene->gpu_count);
+    uint64_t own_bytes = larger(need_bytes, less_by(model->weight_bytes, model->projector_bytes) /
+                                                larger(scene->gpu_count, 1));
     uint64_t excess_bytes = less_by(own_bytes + model->projector_bytes * 3 / 2 +
                                         larger(gpu->total_bytes / 6, 1536 * MIB),
                                     capacity_bytes);

@@ -9,6 +9,7 @@ from pathlib import Path
 
 _USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 CACHE = Path(os.environ.get("ENGINE_CACHE") or _USER_CACHE / "vlmtrace" / "engines")
+UV = "uv==0.13.15"
 
 
 def cached(name, recipe, make):
@@ -26,13 +27,25 @@ def cached(name, recipe, make):
     return folder
 
 
+def _uv():
+    """It takes a fraction of pip's time for these engines, and links the files they share."""
+
+    def make(folder):
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin" / "pip", "install", "--quiet", UV], check=True)
+
+    return cached("uv", UV, make) / "bin" / "uv"
+
+
 def from_pypi(name, requirements):
     """A virtual environment with the packages of a requirements file."""
 
     def make(folder):
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        pip = [folder / "bin" / "python", "-m", "pip", "install", "--quiet"]
-        subprocess.run([*pip, "--no-compile", "--no-cache-dir", "-r", requirements], check=True)
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+        places = ["--cache-dir", CACHE / "downloads", "--python", folder / "bin" / "python"]
+        subprocess.run(
+            [_uv(), "pip", "install", "--quiet", *places, "-r", requirements], check=True
+        )
 
     return cached(name, f"{sys.version}\n{requirements.read_text()}", make)
 

@@ -79,7 +79,8 @@ REPORTS = [
         "vision-unbudgeted",
         "24GiB",
         """
-        take(21000, "llm_weights"); take(1280, "kv_cache"); take(free_mib() - 1024, "llm_activations")
+        take(21000, "llm_weights"); take(1280, "kv_cache")
+        take(free_mib() - 1024, "llm_activations")
         take(860, "vision_weights"); take(250, "vision_activations")""",
         "llama-server -c 65536",
     ),
@@ -279,7 +280,8 @@ REPORTS = [
         """
         take(22000, "llm_weights"); take(900, "vision_weights")
         address = u64()
-        sys.exit(cuda.cuMemAddressReserve(ctypes.byref(address), size_t(1 << 60), size_t(), u64(), u64()) and 1)""",
+        arguments = ctypes.byref(address), size_t(1 << 60), size_t(), u64(), u64()
+        sys.exit(cuda.cuMemAddressReserve(*arguments) and 1)""",
         "ollama serve",
     ),
     Report(

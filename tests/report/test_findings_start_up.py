@@ -170,7 +170,8 @@ class Cache(FindingsTestCase):
         self.assertEqual(self.fix()["args"][0], "--gpu-memory-utilization")
 
     def test_a_fraction_set_in_python_is_inferred_and_fixed_in_python(self):
-        script = f"import textwrap; exec(compile(textwrap.dedent({self.FAILS!r}), '/vllm/gpu_worker.py', 'exec'))"
+        source = f"textwrap.dedent({self.FAILS!r})"
+        script = f"import textwrap; exec(compile({source}, '/vllm/gpu_worker.py', 'exec'))"
         self.ids(script)
         row = self.setting("--gpu-memory-utilization")
         self.assertEqual((row["value"], row["source"]), ("0.97", "inferred"))
@@ -216,7 +217,8 @@ class Sharing(FindingsTestCase):
         self.assertEqual(self.ids(script, gpus=self.TWO)[0], "uneven-split")
 
     def test_not_an_even_split(self):
-        script = 'for gpu in (1, 0): use(gpu); take(17000, "llm_weights")\nserve(3000, "vision_activations")'
+        script = 'for gpu in (1, 0): use(gpu); take(17000, "llm_weights")\n'
+        script += 'serve(3000, "vision_activations")'
         self.assertEqual(self.ids(script, gpus=self.TWO), ["vision-spike"])
 
     RANKS = """

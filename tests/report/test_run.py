@@ -39,7 +39,8 @@ class Run(ReportTestCase):
 
     def test_a_signal_arrives_once_however_it_is_sent(self):
         script = (
-            "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, [10]); print('ready', flush=True); "
+            "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, [10]); "
+            "print('ready', flush=True); "
             "signal.sigwait([10]); sys.exit(4 if signal.sigtimedwait([10], 1) else 3)"
         )
         for send in (os.kill, os.killpg):
