@@ -37,17 +37,28 @@ def _uv():
     return cached("uv", UV, make) / "bin" / "uv"
 
 
+def _pip_install(python, *arguments):
+    places = ["--cache-dir", CACHE / "downloads", "--python", python]
+    subprocess.run([_uv(), "pip", "install", "--quiet", *places, *arguments], check=True)
+
+
 def from_pypi(name, requirements):
     """A virtual environment with the packages of a requirements file."""
 
     def make(folder):
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-        places = ["--cache-dir", CACHE / "downloads", "--python", folder / "bin" / "python"]
-        subprocess.run(
-            [_uv(), "pip", "install", "--quiet", *places, "-r", requirements], check=True
-        )
+        _pip_install(folder / "bin" / "python", "-r", requirements)
 
     return cached(name, f"{sys.version}\n{requirements.read_text()}", make)
+
+
+def layer_from_pypi(name, requirements, python):
+    """A folder for PYTHONPATH with only the packages named, to lay over `python`'s own."""
+
+    def make(folder):
+        _pip_install(python, "--no-deps", "--target", folder / "site-packages", "-r", requirements)
+
+    return cached(name, f"{sys.version}\n{requirements.read_text()}", make) / "site-packages"
 
 
 def from_conda_forge(name, packages, cuda_version):

@@ -2,8 +2,6 @@
 
 import functools
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 from tests.engines import harness, install
@@ -24,14 +22,7 @@ def prepare():
 def prepare_with(name, requirements):
     """The same, with the packages of a requirements file found first."""
     python, env = prepare()
-
-    def make(folder):
-        pip = [python, "-m", "pip", "install", "--quiet", "--no-compile", "--no-cache-dir"]
-        target = ["--target", folder / "site-packages"]
-        subprocess.run([*pip, "--no-deps", *target, "-r", requirements], check=True)
-
-    recipe = f"{sys.version}\n{requirements.read_text()}"
-    layer = install.cached(name, recipe, make) / "site-packages"
+    layer = install.layer_from_pypi(name, requirements, python)
     return python, {**env, "PYTHONPATH": f"{env['PYTHONPATH']}{os.pathsep}{layer}"}
 
 
