@@ -92,6 +92,7 @@ uint64_t history_earlier_size(const struct history *history, const struct replay
     uint64_t bytes = 0;
     for (const struct stack_sizes *sizes = history->sizes; sizes; sizes = sizes->hh.next) {
         if (sizes->key.process != process->index ||
+            sizes->phase != catalog_label(&process->ledger->catalog, stack).phase ||
             !is_same_place(&process->ledger->catalog, (uint32_t)sizes->key.stack, stack))
             continue;
         keep_larger(&bytes, sizes->earlier_bytes);
@@ -123,7 +124,11 @@ static void see_run(struct history *history, const struct event *event, bool has
     keep_larger(&run->peak_bytes, level);
 
     if (phase == PHASE_LLM_ACTIVATIONS && vision->start_step && !has_failed) {
-        end_run(vision, event->usage.phase_bytes[PHASE_VISION_ACTIVATIONS]);
+        uint64_t left = event->usage.phase_bytes[PHASE_VISION_ACTIVATIONS];
+        /* Tensors of which none was freed are the pixels of a run that is still to come. */
+        if (left == vision->peak_bytes && event->usage.tensor_bytes)
+            vision->peak_bytes = vision->floor_bytes;
+        end_run(vision, left);
         vision->is_marked_off |= !stage_is_start_up(event->label.stage);
     }
 }

@@ -195,10 +195,13 @@ static uint64_t known_heads(const struct scene *scene)
 static uint64_t exact_rows(const struct scene *scene)
 {
     static const uint64_t usual_heads[] = {16, 32, 28, 12, 8, 40, 64, 25, 24, 14, 4, 1};
-    uint64_t bytes = request_bytes(scene);
+    uint64_t bytes = request_bytes(scene), known = known_heads(scene);
     for (size_t i = 0; i <= COUNT(usual_heads); i++) {
+        uint64_t heads = i ? usual_heads[i - 1] : known;
+        if (known && heads != 1 && known % heads) /* a rank has its share, and a mask has one */
+            continue;
         for (uint64_t width = 4; width; width /= 2) {
-            uint64_t cell_bytes = width * (i ? usual_heads[i - 1] : known_heads(scene));
+            uint64_t cell_bytes = width * heads;
             uint64_t rows = cell_bytes ? root_of(bytes / cell_bytes) : 0;
             if (rows >= 1024 && bytes >= rows * rows * cell_bytes &&
                 bytes - rows * rows * cell_bytes < 512)

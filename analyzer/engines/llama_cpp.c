@@ -24,18 +24,20 @@ static const struct engine_flag flags[] = {
 };
 
 enum {
+    FIRST_NUMBERED_BUILD = 7000,
     CONTEXT_STEP = 256,
     /* Qwen-VL's encoder: four patches make a token, and the warm-up image has 46 x 46 tokens. */
     PATCHES_A_TOKEN = 4,
     WARM_UP_TOKENS = 46 * 46,
 };
 
-/* The libraries carry the build number as 0.0.N. */
+/* The libraries carry the build number as 0.0.N. A build from a partial history counts too few. */
 static const char *spell_version(const char *version)
 {
     if (!text_matches("0.0.*", version))
         return version;
-    return strcmp(version, "0.0.0") ? format("b%s", version + strlen("0.0.")) : "";
+    version += strlen("0.0.");
+    return strtol(version, NULL, 10) >= FIRST_NUMBERED_BUILD ? format("b%s", version) : "";
 }
 
 /* The libraries have had versions in their names since just after these flags came. */

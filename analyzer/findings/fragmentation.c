@@ -30,6 +30,18 @@ static void advise_expandable(struct finding *finding, const struct scene *scene
     }
 }
 
+/* What the activations would have gone on to take. This counts only for an encoder's run, since
+ * other tensors may be the very ones that pin the segments. */
+static uint64_t rest_of_peak_bytes(const struct scene *scene, const struct spike *spike)
+{
+    const struct failure *failure = scene->failure;
+    if (scene_phase(scene) != PHASE_VISION_ACTIVATIONS)
+        return 0;
+    return history_earlier_size(&scene->gpu->history, failure->process, failure->stack)
+               ? smaller(spike->peak_bytes - spike->held_bytes, spike->need_bytes)
+               : failure->bytes + smaller(spike->held_bytes, failure->bytes);
+}
+
 void find_fragmentation(struct postmortem *report, const struct scene *scene)
 {
     const struct failure *failure = scene->failure;
@@ -38,11 +50,12 @@ void find_fragmentation(struct postmortem *report, const struct scene *scene)
     if (!scene_is_full(scene) || !failure->bytes ||
         finding_exists(report, "weights-too-large|wide-weights|load-peak|duplicate-model"))
         return;
-    uint64_t need_bytes = phase_is_activations(scene_phase(scene))
-                              ? scene_spike(scene, scene_phase(scene)).need_bytes
-                              : 0;
-    if (cached_bytes + gpu->free_bytes < failure->bytes + failure->bytes / 4 ||
-        cached_bytes < need_bytes / 2 || percent_of_gpu(cached_bytes, gpu) < 5)
+    struct spike spike = phase_is_activations(scene_phase(scene))
+                             ? scene_spike(scene, scene_phase(scene))
+                             : (struct spike){0};
+    if (cached_bytes + gpu->free_bytes <
+            larger(failure->bytes, rest_of_peak_bytes(scene, &spike)) / 4 * 5 ||
+        cached_bytes < spike.need_bytes / 2 || percent_of_gpu(cached_bytes, gpu) < 5)
         return;
 
     const struct holder *pin = NULL;

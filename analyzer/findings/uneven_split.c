@@ -17,7 +17,7 @@ void find_uneven_split(struct postmortem *report, const struct scene *scene)
                   peer->gpu->users.items[0].process != scene->failure->process))
         return;
     uint64_t vision_bytes = gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS];
-    bool has_tower = vision_bytes && !peer->usage.phase_bytes[PHASE_VISION_WEIGHTS];
+    bool has_tower = peer->usage.phase_bytes[PHASE_VISION_WEIGHTS] < vision_bytes / 100;
     uint64_t extra_bytes = less_by(usage_weights(&gpu->usage), usage_weights(&peer->usage));
     if (percent_of_gpu(extra_bytes, gpu) < 5 ||
         less_by(peer->free_bytes, gpu->free_bytes) / 2 <

@@ -19,7 +19,8 @@ class Account:
         for gpu in (0, 1):
             own_bytes = self.own.get(f"gpu{gpu}_{phase}", 0)
             if not own_bytes:
-                self.assertEqual(self.reported(phase, gpu), 0)
+                # Threads load in any order, so two small tensors of one size may change places.
+                self.assertLessEqual(self.reported(phase, gpu), self.reported(phase) / 10_000)
                 continue
             if phase in self.padded:
                 print(f"[PyTorch pads {own_bytes:,}]", end=" ")
@@ -59,6 +60,7 @@ class VisionModel(Account):
         failure = self.report["failure"]
         self.assertEqual((failure["phase"], failure["stage"]), ("vision_activations", "serve"))
         self.assertEqual(harness.finding_ids(self.report)[:1], ["vision-spike"])
+        self.assertNotIn("quadratic-attention", harness.finding_ids(self.report))
 
     def test_vision_activations_are_what_the_request_holds_beside_its_prompt(self):
         own_bytes = self.own["request_holds"] - self.own.get("gpu0_embedded_prompt", 0)
