@@ -12,7 +12,7 @@ BASE_CFLAGS := -std=c11 -D_GNU_SOURCE -Wall -Wextra $(if $(WERROR),-Werror)
 
 UNWIND := $(CACHE)/libunwind
 PACKAGES := gcc g++ libc6-dev libzstd-dev uthash-dev libjansson-dev libcmocka-dev python3 \
-	python3-venv dpkg-dev autoconf automake libtool
+	python3-venv dpkg-dev autoconf automake libtool libjemalloc2 libtcmalloc-minimal4 iproute2
 RULES := $(BUILD)/objects/built-in.rules
 PRODUCT_CFLAGS := $(BASE_CFLAGS) -I. -Iinclude -isystem $(UNWIND)/include \
 	-DBUILT_IN_RULES='"$(RULES)"'
@@ -24,8 +24,10 @@ ANALYZER := $(call objects,analyzer/*.c analyzer/*/*.c)
 
 # libsupc++ is there for its demangler, which is plain C.
 DEMANGLER := -l:libsupc++.a
+ANALYZER_LIBRARIES := -l:libjansson.a -l:libzstd.a $(DEMANGLER) -lm
+ANALYZER_PARTS := $(filter-out $(call objects,analyzer/main.c analyzer/command_*.c),$(ANALYZER))
 
-.PHONY: all deps pythons test lint clean
+.PHONY: all deps pythons test test-programs lint clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/libvlmtrace.so $(BUILD)/vlmtrace
@@ -38,7 +40,7 @@ $(BUILD)/libvlmtrace.so: $(TRACER) $(COMMON) interpose/exports.map
 		-Wl,--gc-sections,-z,defs,-z,now,-z,nodelete,-z,noexecstack
 
 $(BUILD)/vlmtrace: $(ANALYZER) $(COMMON)
-	$(CC) $(LDFLAGS) -o $@ $^ -l:libjansson.a -l:libzstd.a $(DEMANGLER) -lm
+	$(CC) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBRARIES)
 
 $(BUILD)/objects/%.o: %.c | $(UNWIND)/lib/libunwind.a
 	@mkdir -p $(@D)
@@ -64,9 +66,10 @@ deps:
 pythons:
 	@scripts/install-pythons.sh $(CACHE)/python
 
-test: all sim preload-programs $(BUILD)/demo/toy_server test-unit
-	PYTHON_CACHE="$(CACHE)/python" $(PYTHON) tests/run.py sim abi preload python report \
-		$(patsubst tests/%,%,$(wildcard tests/gpu/recorded tests/engines/*/recorded))
+SUITES = sim abi preload hazards bounds python report format \
+	$(patsubst tests/%,%,$(wildcard tests/gpu/recorded tests/engines/*/recorded))
+test: test-programs test-unit
+	TEST_BUILD="$(BUILD)" PYTHON_CACHE="$(CACHE)/python" $(PYTHON) tests/run.py $(SUITES)
 
 lint: | $(UNWIND)/lib/libunwind.a
 	scripts/lint.sh $(PRODUCT_CFLAGS)
@@ -75,6 +78,7 @@ clean:
 	rm -rf $(BUILD)
 
 include $(wildcard tests/*/*.mk)
+test-programs: all sim preload-programs $(BUILD)/demo/toy_server $(TEST_PROGRAMS)
 
 # `make -j deps test` must finish installing before it compiles.
 ifneq ($(filter deps,$(MAKECMDGOALS)),)

@@ -71,6 +71,12 @@ static void check_settings(char folder[PATH_MAX])
         die(EXIT_WRONG_CALL, "cannot write traces to %s: %s", folder, trouble);
     setenv(settings[SETTING_DIR].variable, folder, 1);
 
+    uint64_t bytes;
+    for (enum setting cap = SETTING_MAX_FILE; cap <= SETTING_MAX_FOLDER; cap++)
+        if (!setting_size(cap, &bytes))
+            die(EXIT_WRONG_CALL, "--%s (%s) must be " SETTING_SIZES ", not '%s'",
+                settings[cap].flag, settings[cap].variable, setting_text(cap));
+
     const char *rules = setting_text(SETTING_RULES);
     if (rules) {
         read_rules(rules);

@@ -36,10 +36,11 @@ static void tally_holding(const struct holding *holding, void *argument)
     holder->count++;
     holder->stranded_bytes += holding->stranded_bytes;
     holder->waves |= (uint64_t)1 << hash_mix(1, holding->birth.wave) % 64;
-    if (holding->birth.step < holder->first.step)
-        holder->first = holding->birth;
-    if (holding->birth.step >= holder->last.step)
-        holder->last = holding->birth;
+    /* What a state restores has its true times, but steps in no order. */
+    holder->first.step = smaller(holder->first.step, holding->birth.step);
+    holder->first.time_us = smaller(holder->first.time_us, holding->birth.time_us);
+    keep_larger(&holder->last.step, holding->birth.step);
+    keep_larger(&holder->last.time_us, holding->birth.time_us);
 }
 
 static int largest_first(const void *left, const void *right)

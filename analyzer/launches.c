@@ -115,6 +115,13 @@ static int newest_launch_first(const void *left, const void *right)
 }
 
 /* A launch over several hosts has several roots; a bad ending is the one to keep. */
+/* Under an id that the user chose, the same pid may be another host's, or a restarted container's.
+ */
+static bool has_made_up_id(const struct launch_files *launch)
+{
+    return strlen(launch->id) == 12 && strspn(launch->id, "0123456789abcdef") == 12;
+}
+
 static void complete(struct launch_files *launch, const struct search *search)
 {
     clocks_align(launch);
@@ -133,6 +140,12 @@ static void complete(struct launch_files *launch, const struct search *search)
     FOR_EACH (trace, launch->traces)
         if (trace != first && trace->header.flags & VLMT_IS_ROOT)
             first->has_execed = false; /* the status may be another host's */
+    FOR_EACH (trace, launch->traces)
+        for (const struct trace *later = trace + 1; later < first + launch->traces.count; later++)
+            trace->has_successor |= later->header.pid == trace->header.pid && !trace->is_running &&
+                                    !(trace->header.ending & VLMT_EXITED) &&
+                                    later->header.flags & trace->header.flags & VLMT_IS_ROOT &&
+                                    has_made_up_id(launch);
     FOR_EACH (trouble, search->found.unreadable)
         if (strstr(*trouble, launch_tag(launch->id).text))
             *LIST_ADD(launch->unreadable) = *trouble;

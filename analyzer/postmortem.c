@@ -22,6 +22,13 @@ static struct moment resolve(struct postmortem *report, struct moment moment)
     const struct failure *recovered = &report->survey->failures.recovered;
     if (moment.kind == AT_DEFAULT)
         moment.kind = report->failure ? AT_FAILURE : AT_PEAK;
+    FOR_EACH (gap, report->survey->gaps)
+        if (moment.kind == AT_TIME && moment.time_us > gap->start_us &&
+            moment.time_us < gap->end_us)
+            *LIST_ADD(report->notes) =
+                format("the events of pid %u at that time were dropped, so it is shown as it was "
+                       "%s earlier",
+                       gap->process->trace->header.pid, time_span(moment.time_us - gap->start_us));
     if (moment.kind != AT_FAILURE)
         return moment;
     report->shown_failure = report->failure ? report->failure : recovered->step ? recovered : NULL;

@@ -10,7 +10,8 @@
 
 /* A killed process died within a tick of its last sign of life, which a busy machine stretches. */
 enum {
-    LINGER_US = SECOND_US
+    LINGER_US = SECOND_US,
+    MAX_LIVE_ITEMS = 2 << 20,
 };
 
 static void fetch(struct replay_process *process)
@@ -244,6 +245,10 @@ static void apply(struct replay *replay, struct step *step)
         add_own_rules(replay, process);
     } else if (record->type == VLMT_CHECKPOINT) {
         splitter_see(process->ledger->splitter, record);
+    } else if (record->type == VLMT_STATE_END) {
+        for (int i = 0; i < VLMT_MAX_DEVICES; i++)
+            if (process->gpus[i])
+                process->gpus[i]->epoch++;
     } else if (record->type > VLMT_CHECKPOINT) {
         surroundings_see(&process->surroundings, &process->ledger->catalog, record, step->time_us);
     } else if (record->type == VLMT_CONTEXT_END) {
@@ -301,5 +306,7 @@ bool replay_step(struct replay *replay, struct step *step)
                           .process = process,
                           .record = &process->next};
     apply(replay, step);
+    if (step->number % 4096 == 0 && ledger_item_count(process->ledger) > MAX_LIVE_ITEMS)
+        trace_refuse(&process->reader, "over 2,097,152 live allocations");
     return true;
 }

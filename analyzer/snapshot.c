@@ -26,7 +26,7 @@ struct watch {
     bool is_taken, is_settled;
     uint64_t epoch;
     struct reading reading;
-    neighbour_list neighbours;
+    struct neighbour_set neighbours;
 };
 
 /* `gpu` is NULL if no process has used it yet. */
@@ -89,7 +89,8 @@ static void see_neighbours(struct watch *watch, const struct step *step)
 static void sort_neighbours(struct watch *watch, const struct replay *replay)
 {
     struct gpu_snapshot *snapshot = watch->snapshot;
-    FOR_EACH (neighbour, watch->neighbours) {
+    for (size_t i = 0; i < watch->neighbours.count; i++) {
+        const struct neighbour *neighbour = &watch->neighbours.items[i];
         bool is_ours = false;
         FOR_EACH (process, replay->processes)
             is_ours |= process->trace->header.pid == neighbour->pid &&

@@ -19,19 +19,25 @@ struct visible_gpu {
 };
 
 struct neighbour {
-    const char *name;
+    char name[64];
     uint32_t pid;
     uint64_t bytes; /* 0 if NVML does not say */
 };
 typedef LIST(struct neighbour) neighbour_list;
 
+/* It changes all through a long trace, so it has a fixed size. */
+struct neighbour_set {
+    struct neighbour items[128];
+    size_t count;
+};
+
 struct surroundings {
     struct host_memory host, earlier_host; /* the last two samples */
     struct visible_gpu visible[VLMT_MAX_DEVICES];
-    neighbour_list neighbours; /* the list that the last neighbours record ended */
+    struct neighbour_set neighbours; /* the list that the last neighbours record ended */
 
     /* Private. */
-    neighbour_list gathered;
+    struct neighbour_set gathered;
 };
 
 void surroundings_see(struct surroundings *surroundings, const struct catalog *catalog,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyzer/times.h"
 #include "common/text.h"
 
 #define OUTCOME_NAME(enumerator, name) name,
@@ -74,9 +75,15 @@ static void play(struct survey *survey)
 {
     struct replay *replay = survey->replay;
     uint64_t *last_steps = keep_zeroed(replay->processes.count, sizeof *last_steps);
+    uint64_t *last_times_us = keep_zeroed(replay->processes.count, sizeof *last_times_us);
     for (struct step step; replay_step(replay, &step);) {
         const struct record *record = step.record;
-        last_steps[step.process - replay->processes.items] = step.number;
+        size_t index = step.process->index;
+        if (record->type == VLMT_STATE)
+            *LIST_ADD(survey->gaps) =
+                (struct gap){step.process, last_times_us[index], step.time_us};
+        last_steps[index] = step.number;
+        last_times_us[index] = step.time_us;
         if (step.time_us > survey->end_us)
             survey->end_us = step.time_us;
         failures_see(&survey->failures, &step);
@@ -98,6 +105,8 @@ static void play(struct survey *survey)
 
 enum outcome survey_process_outcome(const struct survey *survey, const struct trace *trace)
 {
+    if (trace->has_successor)
+        return OUTCOME_OK;
     if (trace->has_execed)
         return survey->launch->status.exit_status ? OUTCOME_FAILED : OUTCOME_OK;
     if (trace->header.ending & VLMT_EXITED)
@@ -134,6 +143,25 @@ static void judge_ending(struct survey *survey)
     survey->outcome = root_decides || roots < workers ? roots : workers;
 }
 
+static void note_thinning(struct survey *survey, const struct replay_process *process)
+{
+    uint64_t start_us = UINT64_MAX, end_us = 0, launch_us = survey->launch->start_us;
+    FOR_EACH (gap, survey->gaps) {
+        if (gap->process == process) {
+            start_us = smaller(start_us, gap->start_us);
+            keep_larger(&end_us, gap->end_us);
+        }
+    }
+    if (end_us)
+        add_note(survey,
+                 format("%s reached its size cap, so most events from %s to %s in were dropped; "
+                        "its counts, peak, first failure and end are exact",
+                        text_base_name(process->trace->path),
+                        time_span(less_by(start_us, launch_us)),
+                        time_span(less_by(end_us, launch_us))),
+                 true);
+}
+
 static void note_gaps(struct survey *survey)
 {
     FOR_EACH (note, survey->launch->notes)
@@ -147,6 +175,8 @@ static void note_gaps(struct survey *survey)
             add_note(survey, format("%s %s", file, trace->damage), true);
         else if (process->ledger->is_inexact)
             add_note(survey, format("%s has records that make no sense", file), true);
+        if (trace->header.ending & VLMT_THINNED)
+            note_thinning(survey, process);
         if (trace->header.ending & VLMT_STOPPED)
             add_note(survey, format("%s ends early: the tracer could not write more", file), true);
         if (trace->header.start_time_us + trace->header.alive_us > survey->end_us)

@@ -36,6 +36,12 @@ struct mark {
     uint32_t pid;
 };
 
+/* A stretch of one process whose events are not in its trace. */
+struct gap {
+    const struct replay_process *process;
+    uint64_t start_us, end_us;
+};
+
 enum {
     SURVEY_MAX_MARKS = 16
 };
@@ -52,6 +58,7 @@ struct survey {
     uint64_t end_us;
     struct mark marks[SURVEY_MAX_MARKS]; /* the latest, oldest first */
     size_t mark_count;
+    LIST(struct gap) gaps;
     bool is_complete;
     text_list notes;
 };

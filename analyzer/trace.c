@@ -12,6 +12,14 @@
 
 #include "analyzer/support.h"
 
+/* No tracer comes near these. docs/limits.md lists them. */
+enum {
+    MAX_EXPANSION = 16384,
+    MAX_FACTS = 1 << 16,
+    MAX_TEXT_BYTES = 128 << 20,
+    MAX_RULES_RECORDS = 4,
+};
+
 static const char cut_short[] = "is cut short; everything before the cut was read";
 static const char damaged[] = "is damaged; the damaged part was skipped";
 
@@ -123,15 +131,28 @@ static const char *inspect(struct trace *trace, int fd)
     return NULL;
 }
 
-const char *trace_open(struct trace *trace, const char *path)
+static const char *open_once(struct trace *trace, const char *path, bool *is_replaced)
 {
-    *trace = (struct trace){.path = path};
+    *trace = (struct trace){.path = path, .fd = -1};
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return errno == ENOENT ? "does not exist" : format("cannot be read: %s", strerror(errno));
     const char *trouble = inspect(trace, fd);
-    close(fd);
+    struct stat status;
+    *is_replaced = !fstat(fd, &status) && !status.st_nlink && S_ISREG(status.st_mode);
+    if (!trouble && trace->is_running)
+        trace->fd = fd;
+    else
+        close(fd);
     return trouble;
+}
+
+/* A writer unlocks its old file just after a thinned copy has taken that one's place. */
+const char *trace_open(struct trace *trace, const char *path)
+{
+    bool is_replaced = false;
+    const char *trouble = open_once(trace, path, &is_replaced);
+    return is_replaced && !trace->is_running ? open_once(trace, path, &is_replaced) : trouble;
 }
 
 void trace_begin(struct trace_reader *reader, struct trace *trace)
@@ -147,7 +168,8 @@ void trace_end(struct trace_reader *reader)
 
 static bool is_chunk(const struct vlmt_chunk *chunk)
 {
-    return chunk->magic == VLMT_CHUNK_MAGIC &&
+    return (chunk->magic == VLMT_EVENTS_MAGIC || chunk->magic == VLMT_DEFINITIONS_MAGIC ||
+            chunk->magic == VLMT_STATE_MAGIC) &&
            chunk->checksum == record_checksum(chunk, offsetof(struct vlmt_chunk, checksum)) &&
            chunk->record_bytes && chunk->record_bytes <= VLMT_MAX_CHUNK_BYTES &&
            chunk->packed_bytes <= ZSTD_COMPRESSBOUND(VLMT_MAX_CHUNK_BYTES);
@@ -198,8 +220,10 @@ static size_t unpack(const struct vlmt_chunk *chunk, ZSTD_inBuffer in, uint8_t *
 static void start_run(struct trace_reader *reader, uint64_t position, const uint8_t *records,
                       size_t size)
 {
-    if (position > reader->position)
+    if (position > reader->position) {
         note_damage(reader->trace, damaged);
+        reader->has_gap = true;
+    }
     /* Killed between storing a chunk and freeing the journal, a writer leaves both. */
     size_t seen = position < reader->position ? reader->position - position : 0;
     if (seen >= size)
@@ -209,27 +233,69 @@ static void start_run(struct trace_reader *reader, uint64_t position, const uint
     reader->position = position + size;
 }
 
-/* The file is opened for each chunk, so that the limit on descriptors does not limit a launch. */
+static void read_chunk(struct trace_reader *reader, int fd, const struct vlmt_chunk *chunk)
+{
+    uint8_t *packed = need(malloc(chunk->packed_bytes + 1));
+    ZSTD_inBuffer in = {packed, read_at(fd, packed, chunk->packed_bytes, reader->offset), 0};
+    reader->records = need(realloc(reader->records, chunk->record_bytes));
+    size_t size = unpack(chunk, in, reader->records);
+    free(packed);
+    if (size != chunk->record_bytes)
+        note_damage(reader->trace, damaged);
+    reader->cursor.next = reader->cursor.end = reader->records;
+    reader->state_position = chunk->magic == VLMT_STATE_MAGIC ? chunk->position : 0;
+    if (chunk->magic != VLMT_EVENTS_MAGIC)
+        reader->cursor.end += size;
+    else if (size)
+        start_run(reader, chunk->position, reader->records, size);
+}
+
+static bool is_needed(const struct trace_reader *reader, const struct vlmt_chunk *chunk)
+{
+    return chunk->magic == VLMT_EVENTS_MAGIC || chunk->position > reader->position ||
+           (chunk->magic == VLMT_STATE_MAGIC && reader->has_gap);
+}
+
+/* A finished file is opened for each chunk, so that the limit on descriptors limits no launch. */
 static bool load_chunk(struct trace_reader *reader)
 {
+    const struct trace *trace = reader->trace;
     struct vlmt_chunk chunk;
-    int fd = open(reader->trace->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int fd = trace->fd >= 0 ? trace->fd : open(trace->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     bool is_found = fd >= 0 && find_chunk(reader, fd, &chunk);
-    if (is_found) {
-        uint8_t *packed = need(malloc(chunk.packed_bytes + 1));
-        ZSTD_inBuffer in = {packed, read_at(fd, packed, chunk.packed_bytes, reader->offset), 0};
-        reader->records = need(realloc(reader->records, chunk.record_bytes));
-        size_t size = unpack(&chunk, in, reader->records);
-        free(packed);
-        if (size != chunk.record_bytes)
-            note_damage(reader->trace, damaged);
-        if (size)
-            start_run(reader, chunk.position, reader->records, size);
-        reader->offset += chunk.packed_bytes;
-    }
-    if (fd >= 0)
+    if (is_found && chunk.record_bytes / MAX_EXPANSION > chunk.packed_bytes + sizeof chunk)
+        trace_refuse(reader, "a chunk that expands more than 16,384 times");
+    else if (is_found && is_needed(reader, &chunk))
+        read_chunk(reader, fd, &chunk);
+    reader->offset += is_found ? chunk.packed_bytes : 0;
+    if (fd >= 0 && fd != trace->fd)
         close(fd);
     return is_found;
+}
+
+void trace_refuse(struct trace_reader *reader, const char *excess)
+{
+    reader->trace->damage =
+        format("is beyond what vlmtrace reads: it has %s. The rest was not read", excess);
+    reader->cursor.next = reader->cursor.end;
+    reader->is_in_journal = true;
+}
+
+/* Counts the text that a replay holds on to. */
+static bool is_within_limits(struct trace_reader *reader, const struct record *record)
+{
+    if (record->type == VLMT_MARK || record->type == VLMT_NEIGHBOUR)
+        return true;
+    reader->text_bytes += record->text_bytes;
+    reader->facts += record->type != VLMT_STRING;
+    reader->rules += record->type == VLMT_RULES;
+    const char *excess = reader->text_bytes > MAX_TEXT_BYTES ? "over 128 MiB of text"
+                         : reader->facts > MAX_FACTS         ? "over 65,536 facts and notes"
+                         : reader->rules > MAX_RULES_RECORDS ? "over 4 sets of rules"
+                                                             : NULL;
+    if (excess)
+        trace_refuse(reader, excess);
+    return !excess;
 }
 
 bool trace_next(struct trace_reader *reader, struct record *record)
@@ -237,8 +303,13 @@ bool trace_next(struct trace_reader *reader, struct record *record)
     struct trace *trace = reader->trace;
     for (;;) {
         enum record_result result = record_next(&reader->cursor, record);
+        if (result == RECORD_OK && record->type == VLMT_STATE_END && reader->state_position) {
+            reader->position = reader->state_position;
+            reader->has_gap = false;
+        }
         if (result == RECORD_OK)
-            return true;
+            return (!record->text && (record->type < VLMT_INFO || record->type > VLMT_NOTE)) ||
+                   is_within_limits(reader, record);
         if (result == RECORD_BROKEN)
             note_damage(trace, damaged);
         if (reader->is_in_journal)

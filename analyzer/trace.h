@@ -10,9 +10,11 @@ struct trace {
     struct vlmt_header header;
     bool is_running;
     bool has_execed;    /* set by launches.c: the launch's status is this process's */
+    bool has_successor; /* likewise: it became a program that has a trace of its own */
     const char *damage; /* NULL, or the first thing found wrong, to follow the file's name */
 
     /* Private. */
+    int fd; /* of a running trace, whose path may come to lead to a thinned copy; or -1 */
     uint64_t file_bytes;
     uint8_t *journal;
     size_t journal_bytes;
@@ -28,11 +30,16 @@ struct trace_reader {
     struct trace *trace;
     uint64_t offset, position;
     uint8_t *records;
-    bool is_in_journal;
+    uint64_t state_position;
+    uint64_t text_bytes, facts, rules;
+    bool is_in_journal, has_gap;
 };
 
 void trace_begin(struct trace_reader *reader, struct trace *trace);
 
 /* Returns false at the end. Damage is skipped, and noted in the trace. */
 bool trace_next(struct trace_reader *reader, struct record *record);
+
+/* Ends the reading, since the trace has too much of something. */
+void trace_refuse(struct trace_reader *reader, const char *excess);
 void trace_end(struct trace_reader *reader);

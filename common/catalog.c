@@ -81,7 +81,10 @@ static bool define_frame(struct catalog *catalog, const struct record *record)
 static bool define_stack(struct catalog *catalog, const struct record *record)
 {
     uint64_t id = record->stack.id;
-    if (record->stack.caller >= id)
+    uint32_t depth = catalog_stack(catalog, record->stack.caller)->depth + 1;
+    if (catalog_stack(catalog, id)->depth) /* a chunk of definitions may repeat it */
+        return true;
+    if (record->stack.caller >= id || depth > VLMT_MAX_STACK_DEPTH)
         return false;
     struct stack *stacks = with_room(catalog->stacks, &catalog->stack_count, sizeof *stacks, id);
     if (!stacks)
@@ -90,6 +93,7 @@ static bool define_stack(struct catalog *catalog, const struct record *record)
     stacks[id] = (struct stack){
         .caller = (uint32_t)record->stack.caller,
         .frame = (uint32_t)record->stack.frame,
+        .depth = depth,
         .verdict = verdict_nest(stacks[record->stack.caller].verdict,
                                 catalog_frame(catalog, record->stack.frame)->verdict),
     };

@@ -13,7 +13,7 @@ struct frame {
 
 struct stack {
     uint32_t caller; /* a stack, always with a smaller id */
-    uint32_t frame;
+    uint32_t frame, depth;
     struct verdict verdict;
 };
 

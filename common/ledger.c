@@ -4,16 +4,6 @@
 
 #include "common/ledger_parts.h"
 
-struct context {
-    uint64_t id;
-    UT_hash_handle hh;
-};
-
-struct capture {
-    uint64_t stream, thread;
-    struct capture *next;
-};
-
 struct ledger *ledger_new(const struct rules *rules)
 {
     struct ledger *ledger = calloc(1, sizeof *ledger);
@@ -22,17 +12,31 @@ struct ledger *ledger_new(const struct rules *rules)
     return ledger;
 }
 
-void ledger_free(struct ledger *ledger)
+void ledger_clear(struct ledger *ledger)
 {
-    if (!ledger)
-        return;
-    tensors_clear(ledger);
+    free(ledger->tensors.slots);
+    ledger->tensors = (struct tensor_table){0};
     blocks_clear(ledger);
     pools_clear(ledger);
     HASH_FREE_ALL(ledger->contexts);
     struct capture *capture, *next;
     LL_FOREACH_SAFE (ledger->captures, capture, next)
         free(capture);
+    ledger->captures = NULL;
+    for (int i = 0; i < VLMT_MAX_DEVICES; i++) {
+        ledger->devices[i].usage = (struct usage){0};
+        ledger->devices[i].graph_bytes = 0;
+    }
+    ledger->counts.live_bytes = ledger->counts.tensor_live_bytes = 0;
+    ledger->counts.pinned_live_bytes = ledger->unbacked_bytes = 0;
+}
+
+void ledger_free(struct ledger *ledger)
+{
+    if (!ledger)
+        return;
+    state_end(ledger);
+    ledger_clear(ledger);
     catalog_clear(&ledger->catalog);
     free(ledger);
 }
@@ -44,6 +48,12 @@ void *ledger_new_item(struct ledger *ledger, size_t size)
     return item;
 }
 
+uint64_t ledger_item_count(const struct ledger *ledger)
+{
+    return (ledger->block_count > ledger->range_count ? ledger->block_count : ledger->range_count) +
+           ledger->tensors.count + pools_count(ledger) + HASH_COUNT(ledger->contexts);
+}
+
 bool ledger_is_own_context(const struct ledger *ledger, uint64_t id)
 {
     struct context *context;
@@ -51,13 +61,14 @@ bool ledger_is_own_context(const struct ledger *ledger, uint64_t id)
     return context;
 }
 
-static void begin_context(struct ledger *ledger, uint64_t id)
+static void begin_context(struct ledger *ledger, uint64_t id, uint64_t device)
 {
     if (!id || ledger_is_own_context(ledger, id))
         return;
     struct context *context = ledger_new_item(ledger, sizeof *context);
     if (context) {
         context->id = id;
+        context->device = device;
         LEDGER_ADD(ledger, contexts, id, context);
     }
 }
@@ -95,21 +106,29 @@ static void end_capture(struct ledger *ledger, uint64_t stream, uint64_t thread)
 
 static void begin_capture(struct ledger *ledger, uint64_t stream, uint64_t thread)
 {
-    struct capture *capture = ledger_new_item(ledger, sizeof *capture);
+    const int most = 256; /* at once; each allocation searches them */
+    struct capture *capture;
+    int count;
+    LL_COUNT(ledger->captures, capture, count);
+    capture = count < most ? ledger_new_item(ledger, sizeof *capture) : NULL;
     if (capture) {
         *capture = (struct capture){.stream = stream, .thread = thread};
         LL_PREPEND(ledger->captures, capture);
     }
 }
 
+/* ggml's scratch pool grows during a capture, but serves all kernels. */
+struct label ledger_label_in_capture(struct label label)
+{
+    return (struct label){label.phase == PHASE_WORKSPACE ? PHASE_WORKSPACE : PHASE_CUDA_GRAPHS,
+                          STAGE_CAPTURE};
+}
+
 struct label ledger_label(const struct ledger *ledger, uint64_t stack, uint64_t thread)
 {
     struct label label = catalog_label(&ledger->catalog, stack);
-    if (!ledger->captures || !ledger_is_capturing(ledger, thread))
-        return label;
-    /* ggml's scratch pool grows during a capture, but serves all kernels. */
-    return (struct label){label.phase == PHASE_WORKSPACE ? PHASE_WORKSPACE : PHASE_CUDA_GRAPHS,
-                          STAGE_CAPTURE};
+    return ledger->captures && ledger_is_capturing(ledger, thread) ? ledger_label_in_capture(label)
+                                                                   : label;
 }
 
 static void set_graph_memory(struct ledger *ledger, const struct record *record)
@@ -132,7 +151,7 @@ static void describe_device(struct ledger *ledger, const struct record *record)
     device->name = (uint32_t)record->device.name;
 }
 
-static bool check(struct ledger *ledger, uint64_t device, uint64_t address, uint64_t bytes)
+bool ledger_check(struct ledger *ledger, uint64_t device, uint64_t address, uint64_t bytes)
 {
     if (device >= VLMT_MAX_DEVICES || bytes >= RECORD_MAX_BYTES || address + bytes < address) {
         ledger->is_inexact = true;
@@ -150,14 +169,15 @@ void ledger_apply(struct ledger *ledger, const struct record *r, uint64_t thread
     }
     switch (r->type) {
     case VLMT_TENSOR:
-        if (check(ledger, r->tensor.device, r->tensor.address, r->tensor.bytes))
+        if (ledger_check(ledger, r->tensor.device, r->tensor.address, r->tensor.bytes))
             tensors_allocate(ledger, r, thread);
         break;
     case VLMT_TENSOR_FREE:
         tensors_free(ledger, r->tensor.address);
         break;
     case VLMT_ALLOC:
-        if (r->alloc.memory <= VLMT_REGISTERED && check(ledger, r->alloc.device, 0, r->alloc.bytes))
+        if (r->alloc.memory <= VLMT_REGISTERED &&
+            ledger_check(ledger, r->alloc.device, 0, r->alloc.bytes))
             blocks_allocate(ledger, r, thread);
         break;
     case VLMT_FREE:
@@ -167,46 +187,54 @@ void ledger_apply(struct ledger *ledger, const struct record *r, uint64_t thread
         blocks_undo_free(ledger, thread);
         break;
     case VLMT_MAP:
-        if (check(ledger, 0, r->map.address, r->map.bytes))
+        if (ledger_check(ledger, 0, r->map.address, r->map.bytes))
             blocks_map(ledger, r->map.address, r->map.bytes, r->map.handle);
         break;
     case VLMT_UNMAP:
-        if (check(ledger, 0, r->unmap.address, r->unmap.bytes))
+        if (ledger_check(ledger, 0, r->unmap.address, r->unmap.bytes))
             blocks_unmap(ledger, r->unmap.address, r->unmap.bytes);
         break;
     case VLMT_RETAIN:
         blocks_retain(ledger, r->retain.address, r->retain.handle);
         break;
     case VLMT_POOL:
-        if (check(ledger, r->pool.device, 0, r->pool.reserved_bytes))
+        if (ledger_check(ledger, r->pool.device, 0, r->pool.reserved_bytes))
             pools_reserve(ledger, r->pool.id, (uint32_t)r->pool.device, r->pool.reserved_bytes);
         break;
     case VLMT_GRAPH_MEMORY:
-        if (check(ledger, r->graph.device, 0, r->graph.reserved_bytes))
+        if (ledger_check(ledger, r->graph.device, 0, r->graph.reserved_bytes))
             set_graph_memory(ledger, r);
         break;
     case VLMT_CONTEXT:
-        if (check(ledger, r->context.device, 0, 0))
-            begin_context(ledger, r->context.id);
+        if (ledger_check(ledger, r->context.device, 0, 0))
+            begin_context(ledger, r->context.id, r->context.device);
         break;
     case VLMT_CONTEXT_END:
-        if (check(ledger, r->context.device, 0, 0))
+        if (ledger_check(ledger, r->context.device, 0, 0))
             end_context(ledger, r->context.id, (uint32_t)r->context.device);
         break;
     case VLMT_CAPTURE:
-        begin_capture(ledger, r->capture.stream, thread);
+        begin_capture(ledger, r->capture.stream, r->capture.thread ? r->capture.thread : thread);
         break;
     case VLMT_CAPTURE_END:
         end_capture(ledger, r->capture.stream, thread);
         break;
     case VLMT_DEVICE:
-        if (check(ledger, r->device.device, 0, r->device.total_bytes))
+        if (ledger_check(ledger, r->device.device, 0, r->device.total_bytes))
             describe_device(ledger, r);
         break;
     case VLMT_STRING:
     case VLMT_FRAME:
     case VLMT_STACK:
         ledger->is_inexact |= !catalog_define(&ledger->catalog, r);
+        break;
+    case VLMT_STATE:
+    case VLMT_BIRTH:
+    case VLMT_LIVE_BLOCK:
+    case VLMT_LIVE_RANGE:
+    case VLMT_LIVE_TENSOR:
+    case VLMT_STATE_END:
+        state_apply(ledger, r);
         break;
     default:
         break;

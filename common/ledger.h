@@ -59,6 +59,17 @@ struct birth {
     uint32_t wave;
 };
 
+/* Open addressing. The tensor ledger sees nearly every event, and this is three times as fast as
+ * uthash, in half the memory. */
+struct tensor_table {
+    struct tensor *slots;
+    size_t count, capacity;
+};
+
+enum {
+    LEDGER_RANGE_HINTS = 2048
+};
+
 struct ledger {
     struct catalog catalog;
     struct ledger_device devices[VLMT_MAX_DEVICES];
@@ -73,15 +84,18 @@ struct ledger {
 
     /* Private. */
     bool is_freeing;
+    uint64_t block_count, range_count;
     struct block *blocks; /* by address or handle */
     struct block *all_blocks;
     void *ranges; /* a tsearch tree of the device addresses that have memory behind them */
-    struct tensor *tensors;
+    struct range *range_hints[LEDGER_RANGE_HINTS]; /* by page */
+    struct tensor_table tensors;
     uint64_t unbacked_bytes; /* of live tensors whose memory was unmapped */
     struct pool *pools;
     struct context *contexts;
     struct capture *captures;
     struct last_free *last_frees;
+    struct restoration *restoration; /* while a state is being read */
 };
 
 /* Returns NULL without memory. Borrows `rules`. */
@@ -90,6 +104,13 @@ void ledger_free(struct ledger *ledger);
 
 /* Takes any record, in the trace's order. `thread` is the one that wrote it. */
 void ledger_apply(struct ledger *ledger, const struct record *record, uint64_t thread);
+
+/* How many blocks, mappings, tensors, pools and contexts it holds. */
+uint64_t ledger_item_count(const struct ledger *ledger);
+
+/* Gives the records of a state, from which any ledger that has the same definitions can go on. */
+typedef void ledger_sink(const struct record *record, void *argument);
+void ledger_save(const struct ledger *ledger, ledger_sink *sink, void *argument);
 
 /* The label of what `thread` would allocate from `stack` now. */
 struct label ledger_label(const struct ledger *ledger, uint64_t stack, uint64_t thread);

@@ -39,6 +39,28 @@ struct range *blocks_find_range(const struct ledger *ledger, uint64_t start, uin
     return found ? *found : NULL;
 }
 
+enum {
+    PAGE_SHIFT = 21
+};
+
+struct range *blocks_range_at(struct ledger *ledger, uint64_t address)
+{
+    struct range **hint = &ledger->range_hints[(address >> PAGE_SHIFT) % LEDGER_RANGE_HINTS];
+    if (*hint && address >= (*hint)->start && address < (*hint)->end)
+        return *hint;
+    *hint = blocks_find_range(ledger, address, address + 1);
+    if (*hint)
+        (*hint)->is_hinted = true;
+    return *hint;
+}
+
+static void forget_hints(struct ledger *ledger, const struct range *range)
+{
+    uint64_t first = range->start >> PAGE_SHIFT, last = (range->end - 1) >> PAGE_SHIFT;
+    for (uint64_t page = first; page <= last && page < first + LEDGER_RANGE_HINTS; page++)
+        ledger->range_hints[page % LEDGER_RANGE_HINTS] = NULL;
+}
+
 static struct block *find_block(const struct ledger *ledger, struct block_key key)
 {
     struct block *block;
@@ -51,6 +73,7 @@ static void account(struct ledger *ledger, const struct block *block, int64_t si
 {
     struct ledger_counts *counts = &ledger->counts;
     uint64_t change = (uint64_t)sign * block->holding.bytes;
+    ledger->block_count += (uint64_t)sign;
     if (memory_is_on_host(block->memory)) {
         count_up(&counts->pinned_live_bytes, &counts->pinned_peak_bytes, change);
         return;
@@ -84,8 +107,10 @@ static void remove_range(struct ledger *ledger, struct range *range)
     tensors_lose_range(ledger, range);
     tdelete(range, &ledger->ranges, compare_ranges);
     range->block->mappings--;
-    if (range->block->range == range)
-        range->block->range = NULL;
+    ledger->range_count--;
+    DL_DELETE(range->block->ranges, range);
+    if (range->is_hinted)
+        forget_hints(ledger, range);
     free(range);
 }
 
@@ -94,8 +119,8 @@ static void drop_references(struct ledger *ledger, struct block *block)
     if (block->references)
         HASH_DEL(ledger->blocks, block);
     block->references = 0;
-    if (block->range && block->key.space != VLMT_SPACE_HANDLE)
-        remove_range(ledger, block->range);
+    if (block->ranges && block->key.space != VLMT_SPACE_HANDLE)
+        remove_range(ledger, block->ranges);
     destroy_if_unused(ledger, block);
 }
 
@@ -125,7 +150,8 @@ static struct range *add_range(struct ledger *ledger, struct block *block, uint6
         return NULL;
     }
     block->mappings++;
-    block->range = range;
+    ledger->range_count++;
+    DL_PREPEND(block->ranges, range);
     return range;
 }
 
@@ -147,14 +173,14 @@ static bool add_reference(struct ledger *ledger, struct block *block, struct blo
     return true;
 }
 
-static bool add_block(struct ledger *ledger, const struct block *model)
+static struct block *add_block(struct ledger *ledger, const struct block *model)
 {
     /* Whatever is still at these addresses was freed by a call that no hook saw. */
     if (model->key.space == VLMT_SPACE_DEVICE)
         blocks_unmap(ledger, model->key.address, model->holding.bytes);
     struct block *block = ledger_new_item(ledger, sizeof *block);
     if (!block)
-        return false;
+        return NULL;
     *block = (struct block){.holding = model->holding,
                             .memory = model->memory,
                             .owner = model->owner,
@@ -162,13 +188,13 @@ static bool add_block(struct ledger *ledger, const struct block *model)
                             .is_captured = model->is_captured};
     if (!add_reference(ledger, block, model->key)) {
         free(block);
-        return false;
+        return NULL;
     }
     DL_APPEND(ledger->all_blocks, block);
     account(ledger, block, 1);
     if (block->key.space == VLMT_SPACE_DEVICE)
         add_range(ledger, block, block->key.address, block->holding.bytes);
-    return true;
+    return block;
 }
 
 void blocks_allocate(struct ledger *ledger, const struct record *record, uint64_t thread)
@@ -184,6 +210,38 @@ void blocks_allocate(struct ledger *ledger, const struct record *record, uint64_
     };
     if (add_block(ledger, &model))
         ledger->counts.allocations += !memory_is_on_host(model.memory);
+}
+
+void blocks_restore(struct ledger *ledger, const struct record *record,
+                    const struct holding *holding)
+{
+    struct block model = {
+        .key = {spaces[record->live.memory], record->live.address},
+        .holding = *holding,
+        .memory = (enum vlmt_memory)record->live.memory,
+        .owner = record->live.owner,
+        .is_carved = record->live.flags & VLMT_IS_CARVED,
+        .is_captured = record->live.flags & VLMT_IS_CAPTURED,
+    };
+    /* A released handle's value may be another block's by now. */
+    bool is_released = !record->live.references && model.key.space == VLMT_SPACE_HANDLE;
+    struct block *block =
+        is_released ? ledger_new_item(ledger, sizeof *block) : add_block(ledger, &model);
+    if (block && is_released) {
+        *block = model;
+        DL_APPEND(ledger->all_blocks, block);
+        account(ledger, block, 1);
+    } else if (block && record->live.references) {
+        block->references = record->live.references;
+    }
+}
+
+void blocks_restore_range(struct ledger *ledger, struct block *block, uint64_t address,
+                          uint64_t bytes)
+{
+    if (block->key.space == VLMT_SPACE_HANDLE &&
+        !blocks_find_range(ledger, address, address + bytes))
+        add_range(ledger, block, address, bytes);
 }
 
 static struct last_free *last_free_of(struct ledger *ledger, uint64_t thread)
@@ -217,7 +275,7 @@ void blocks_free(struct ledger *ledger, struct block_key key, uint64_t thread)
     if (last) {
         last->block = *block;
         last->is_still_mapped = key.space == VLMT_SPACE_HANDLE && block->mappings;
-        last->mapped_at = block->range ? block->range->start : 0;
+        last->mapped_at = block->ranges ? block->ranges->start : 0;
     }
     if (block->references > 1)
         block->references--;
@@ -275,9 +333,13 @@ void blocks_end_context(struct ledger *ledger, uint64_t context, uint32_t device
 void blocks_clear(struct ledger *ledger)
 {
     tdestroy(ledger->ranges, free);
+    ledger->ranges = NULL;
+    memset(ledger->range_hints, 0, sizeof ledger->range_hints);
     HASH_CLEAR(hh, ledger->blocks);
     HASH_FREE_ALL(ledger->last_frees);
     struct block *block, *next;
     DL_FOREACH_SAFE (ledger->all_blocks, block, next)
         free(block);
+    ledger->all_blocks = NULL;
+    ledger->block_count = ledger->range_count = 0;
 }

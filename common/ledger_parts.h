@@ -19,7 +19,7 @@ struct block {
     uint64_t claimed_bytes; /* by tensors */
     bool is_carved;         /* has held a tensor */
     bool is_captured;       /* made during a graph capture */
-    struct range *range;    /* the latest, while it lasts */
+    struct range *ranges;   /* the latest first */
     struct block *prev, *next;
     UT_hash_handle hh;
 };
@@ -28,8 +28,51 @@ struct block {
 struct range {
     uint64_t start, end;
     struct block *block;
+    bool is_hinted;
     uint64_t claimed_bytes[PHASE_COUNT];
+    struct range *prev, *next; /* of the same block */
 };
+
+struct tensor {
+    uint64_t address, bytes;
+    uint64_t step, time_us;
+    uint32_t stack, wave;
+    struct label label;
+    uint8_t device;
+    /* In memory that no hook saw being allocated. It is on the GPU all the same, so it counts. */
+    bool is_orphan;
+    bool is_used; /* the slot */
+};
+
+static inline struct holding holding_of(const struct tensor *tensor)
+{
+    return (struct holding){tensor->bytes, tensor->stack, tensor->device, tensor->label,
+                            .birth = {tensor->step, tensor->time_us, tensor->wave}};
+}
+
+static inline struct tensor tensor_of(uint64_t address, const struct holding *holding)
+{
+    return (struct tensor){.address = address,
+                           .bytes = holding->bytes,
+                           .step = holding->birth.step,
+                           .time_us = holding->birth.time_us,
+                           .stack = holding->stack,
+                           .wave = holding->birth.wave,
+                           .label = holding->label,
+                           .device = (uint8_t)holding->device,
+                           .is_used = true};
+}
+
+#define FOR_TENSORS(tensor, table)                                      \
+    for (struct tensor *tensor = (table).slots;                         \
+         tensor && tensor < (table).slots + (table).capacity; tensor++) \
+        if (tensor->is_used)
+
+/* ledger_table.c. An addition or a removal moves the other tensors. */
+struct tensor *table_find(const struct tensor_table *table, uint64_t address);
+/* Returns the slot of `address`, which may be unused, or NULL without memory. */
+struct tensor *table_claim(struct tensor_table *table, uint64_t address);
+void table_remove(struct tensor_table *table, struct tensor *tensor);
 
 static inline struct usage *usage_of(struct ledger *ledger, const struct holding *holding)
 {
@@ -66,23 +109,51 @@ void blocks_unmap(struct ledger *ledger, uint64_t address, uint64_t bytes);
 void blocks_retain(struct ledger *ledger, uint64_t address, uint64_t handle);
 void blocks_end_context(struct ledger *ledger, uint64_t context, uint32_t device);
 void blocks_clear(struct ledger *ledger);
+/* Adds a block as a state describes it. */
+void blocks_restore(struct ledger *ledger, const struct record *record,
+                    const struct holding *holding);
+void blocks_restore_range(struct ledger *ledger, struct block *block, uint64_t address,
+                          uint64_t bytes);
+/* Returns the range that holds `address`, or NULL. */
+struct range *blocks_range_at(struct ledger *ledger, uint64_t address);
 /* Returns any one range that overlaps [start, end), or NULL. */
 struct range *blocks_find_range(const struct ledger *ledger, uint64_t start, uint64_t end);
 
 /* ledger_tensors.c */
 void tensors_allocate(struct ledger *ledger, const struct record *record, uint64_t thread);
+void tensors_restore(struct ledger *ledger, struct tensor model);
 void tensors_free(struct ledger *ledger, uint64_t address);
 void tensors_lose_range(struct ledger *ledger, struct range *range);
 void tensors_regain_range(struct ledger *ledger, struct range *range);
 void tensors_visit(const struct ledger *ledger, void (*visit)(const struct holding *, void *),
                    void *argument);
-void tensors_clear(struct ledger *ledger);
 
 /* ledger_pools.c */
 void pools_use(struct ledger *ledger, uint64_t id, uint32_t device, int64_t change_bytes);
 void pools_reserve(struct ledger *ledger, uint64_t id, uint32_t device, uint64_t bytes);
+uint64_t pools_count(const struct ledger *ledger);
+void pools_save(const struct ledger *ledger, ledger_sink *sink, void *argument);
 void pools_clear(struct ledger *ledger);
 
+/* ledger_state.c */
+void state_apply(struct ledger *ledger, const struct record *record);
+void state_end(struct ledger *ledger);
+
 /* ledger.c */
+struct context {
+    uint64_t id, device;
+    UT_hash_handle hh;
+};
+
+struct capture {
+    uint64_t stream, thread;
+    struct capture *next;
+};
+
+/* Forgets all that is live, and keeps the definitions. */
+void ledger_clear(struct ledger *ledger);
+/* Whether a record's figures make sense. If not, the ledger is marked inexact. */
+bool ledger_check(struct ledger *ledger, uint64_t device, uint64_t address, uint64_t bytes);
+struct label ledger_label_in_capture(struct label label);
 bool ledger_is_capturing(const struct ledger *ledger, uint64_t thread);
 bool ledger_is_own_context(const struct ledger *ledger, uint64_t context);

@@ -56,6 +56,19 @@ void pools_reserve(struct ledger *ledger, uint64_t id, uint32_t device, uint64_t
         update(ledger, pool, bytes, pool->used_bytes);
 }
 
+uint64_t pools_count(const struct ledger *ledger)
+{
+    return HASH_COUNT(ledger->pools);
+}
+
+void pools_save(const struct ledger *ledger, ledger_sink *sink, void *argument)
+{
+    for (const struct pool *pool = ledger->pools; pool; pool = pool->hh.next)
+        sink(&(struct record){VLMT_POOL,
+                              .pool = {pool->key.id, pool->key.device, pool->reserved_bytes}},
+             argument);
+}
+
 void pools_clear(struct ledger *ledger)
 {
     HASH_FREE_ALL(ledger->pools);

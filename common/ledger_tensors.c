@@ -1,15 +1,5 @@
 /* The tensor ledger: what PyTorch carved from the blocks. */
-#include <stdlib.h>
-
 #include "common/ledger_parts.h"
-
-struct tensor {
-    uint64_t address;
-    struct holding holding;
-    /* In memory that no hook saw being allocated. It is on the GPU all the same, so it counts. */
-    bool is_orphan;
-    UT_hash_handle hh;
-};
 
 static uint64_t smaller(uint64_t a, uint64_t b)
 {
@@ -26,7 +16,7 @@ static bool takes_claims(const struct range *range)
 static uint64_t overlap(const struct range *range, const struct tensor *tensor)
 {
     uint64_t start = range->start > tensor->address ? range->start : tensor->address;
-    uint64_t end = smaller(range->end, tensor->address + tensor->holding.bytes);
+    uint64_t end = smaller(range->end, tensor->address + tensor->bytes);
     return end > start ? end - start : 0;
 }
 
@@ -65,7 +55,7 @@ static void unclaim(struct ledger *ledger, struct range *range, enum phase phase
 static struct range *next_range(const struct ledger *ledger, const struct tensor *tensor,
                                 uint64_t from)
 {
-    struct range *range = blocks_find_range(ledger, from, tensor->address + tensor->holding.bytes);
+    struct range *range = blocks_find_range(ledger, from, tensor->address + tensor->bytes);
     for (struct range *lower; range && (lower = blocks_find_range(ledger, from, range->start));)
         range = lower;
     return range;
@@ -78,60 +68,100 @@ static struct range *next_range(const struct ledger *ledger, const struct tensor
 
 static void count_orphan(struct ledger *ledger, const struct tensor *tensor, int64_t sign)
 {
-    struct usage *usage = usage_of(ledger, &tensor->holding);
-    usage->phase_bytes[tensor->holding.label.phase] += (uint64_t)sign * tensor->holding.bytes;
-    usage->held_bytes += (uint64_t)sign * tensor->holding.bytes;
+    struct usage *usage = &ledger->devices[tensor->device].usage;
+    usage->phase_bytes[tensor->label.phase] += (uint64_t)sign * tensor->bytes;
+    usage->held_bytes += (uint64_t)sign * tensor->bytes;
+}
+
+/* Most tensors lie within one range. */
+static struct range *only_range(struct ledger *ledger, const struct tensor *tensor)
+{
+    struct range *range = blocks_range_at(ledger, tensor->address);
+    return range && tensor->bytes && tensor->address + tensor->bytes <= range->end ? range : NULL;
+}
+
+/* Returns how many of its bytes have memory behind them. */
+static uint64_t claim_all(struct ledger *ledger, const struct tensor *tensor)
+{
+    struct range *only = only_range(ledger, tensor);
+    if (only) {
+        claim(ledger, only, tensor->label.phase, tensor->bytes);
+        return tensor->bytes;
+    }
+    uint64_t bytes = 0;
+    FOR_RANGES (range, ledger, tensor) {
+        claim(ledger, range, tensor->label.phase, overlap(range, tensor));
+        bytes += overlap(range, tensor);
+    }
+    return bytes;
+}
+
+static void release(struct ledger *ledger, const struct tensor *tensor)
+{
+    struct range *only = only_range(ledger, tensor);
+    if (tensor->is_orphan)
+        count_orphan(ledger, tensor, -1);
+    else if (only)
+        unclaim(ledger, only, tensor->label.phase, tensor->bytes);
+    else
+        FOR_RANGES (range, ledger, tensor)
+            unclaim(ledger, range, tensor->label.phase, overlap(range, tensor));
+    ledger->counts.tensor_live_bytes -= tensor->bytes;
+    ledger->devices[tensor->device].usage.tensor_bytes -= tensor->bytes;
+}
+
+static struct tensor *add(struct ledger *ledger, const struct tensor *model)
+{
+    struct tensor *tensor = table_claim(&ledger->tensors, model->address);
+    if (!tensor) {
+        ledger->is_inexact = true;
+        return NULL;
+    }
+    if (tensor->is_used)
+        release(ledger, tensor);
+    *tensor = *model;
+    count_up(&ledger->counts.tensor_live_bytes, &ledger->counts.tensor_peak_bytes, tensor->bytes);
+    ledger->devices[tensor->device].usage.tensor_bytes += tensor->bytes;
+    return tensor;
 }
 
 void tensors_allocate(struct ledger *ledger, const struct record *record, uint64_t thread)
 {
-    tensors_free(ledger, record->tensor.address);
-    struct tensor *tensor = ledger_new_item(ledger, sizeof *tensor);
+    struct holding holding = {record->tensor.bytes,
+                              (uint32_t)record->tensor.stack,
+                              (uint32_t)record->tensor.device,
+                              ledger_label(ledger, record->tensor.stack, thread),
+                              ledger->now,
+                              0};
+    if (phase_is_weights(holding.label.phase) && ledger->split_weights)
+        holding.label.phase =
+            ledger->split_weights(ledger->splitter, holding.label.phase, holding.bytes);
+    struct tensor model = tensor_of(record->tensor.address, &holding),
+                  *tensor = add(ledger, &model);
     if (!tensor)
         return;
-    tensor->address = record->tensor.address;
-    tensor->holding = (struct holding){record->tensor.bytes,
-                                       (uint32_t)record->tensor.stack,
-                                       (uint32_t)record->tensor.device,
-                                       ledger_label(ledger, record->tensor.stack, thread),
-                                       ledger->now,
-                                       0};
-    if (phase_is_weights(tensor->holding.label.phase) && ledger->split_weights)
-        tensor->holding.label.phase = ledger->split_weights(
-            ledger->splitter, tensor->holding.label.phase, tensor->holding.bytes);
-    LEDGER_ADD(ledger, tensors, address, tensor);
-    if (!tensor)
-        return;
-
-    struct ledger_counts *counts = &ledger->counts;
-    counts->tensors++;
-    count_up(&counts->tensor_live_bytes, &counts->tensor_peak_bytes, tensor->holding.bytes);
-    usage_of(ledger, &tensor->holding)->tensor_bytes += tensor->holding.bytes;
-
-    tensor->is_orphan = true;
-    FOR_RANGES (range, ledger, tensor) {
-        claim(ledger, range, tensor->holding.label.phase, overlap(range, tensor));
-        tensor->is_orphan = false;
-    }
+    ledger->counts.tensors++;
+    tensor->is_orphan = !claim_all(ledger, tensor);
     if (tensor->is_orphan)
         count_orphan(ledger, tensor, 1);
 }
 
+void tensors_restore(struct ledger *ledger, struct tensor model)
+{
+    const struct tensor *tensor = add(ledger, &model);
+    if (tensor && tensor->is_orphan)
+        count_orphan(ledger, tensor, 1);
+    else if (tensor)
+        ledger->unbacked_bytes += tensor->bytes - claim_all(ledger, tensor);
+}
+
 void tensors_free(struct ledger *ledger, uint64_t address)
 {
-    struct tensor *tensor;
-    HASH_FIND(hh, ledger->tensors, &address, sizeof address, tensor);
-    if (!tensor)
-        return;
-    if (tensor->is_orphan)
-        count_orphan(ledger, tensor, -1);
-    else
-        FOR_RANGES (range, ledger, tensor)
-            unclaim(ledger, range, tensor->holding.label.phase, overlap(range, tensor));
-    ledger->counts.tensor_live_bytes -= tensor->holding.bytes;
-    usage_of(ledger, &tensor->holding)->tensor_bytes -= tensor->holding.bytes;
-    HASH_DEL(ledger->tensors, tensor);
-    free(tensor);
+    struct tensor *tensor = table_find(&ledger->tensors, address);
+    if (tensor) {
+        release(ledger, tensor);
+        table_remove(&ledger->tensors, tensor);
+    }
 }
 
 /* An engine that sleeps unmaps the memory under its live tensors... */
@@ -146,11 +176,12 @@ void tensors_lose_range(struct ledger *ledger, struct range *range)
 /* ...and on waking maps new memory there, from a stack that says nothing about them. */
 void tensors_regain_range(struct ledger *ledger, struct range *range)
 {
-    for (struct tensor *tensor = ledger->tensors; tensor && ledger->unbacked_bytes;
-         tensor = tensor->hh.next) {
+    if (!ledger->unbacked_bytes)
+        return;
+    FOR_TENSORS (tensor, ledger->tensors) {
         uint64_t bytes = tensor->is_orphan ? 0 : overlap(range, tensor);
         if (bytes)
-            claim(ledger, range, tensor->holding.label.phase, bytes);
+            claim(ledger, range, tensor->label.phase, bytes);
         ledger->unbacked_bytes -= smaller(bytes, ledger->unbacked_bytes);
     }
 }
@@ -158,8 +189,8 @@ void tensors_regain_range(struct ledger *ledger, struct range *range)
 void tensors_visit(const struct ledger *ledger, void (*visit)(const struct holding *, void *),
                    void *argument)
 {
-    for (const struct tensor *tensor = ledger->tensors; tensor; tensor = tensor->hh.next) {
-        struct holding holding = tensor->holding;
+    FOR_TENSORS (tensor, ledger->tensors) {
+        struct holding holding = holding_of(tensor);
         if (!tensor->is_orphan) {
             holding.bytes = 0;
             FOR_RANGES (range, ledger, tensor) {
@@ -175,9 +206,4 @@ void tensors_visit(const struct ledger *ledger, void (*visit)(const struct holdi
         if (holding.bytes)
             visit(&holding, argument);
     }
-}
-
-void tensors_clear(struct ledger *ledger)
-{
-    HASH_FREE_ALL(ledger->tensors);
 }

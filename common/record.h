@@ -36,13 +36,18 @@ struct record {
         struct { uint64_t id, device, reserved_bytes; } pool;
         struct { uint64_t device, reserved_bytes, stack; } graph;
         struct { uint64_t id, device, stack; } context;
-        struct { uint64_t stream, stack; } capture;
+        struct { uint64_t stream, stack, thread; } capture;
         struct { uint64_t offset, total_bytes; } checkpoint;
         struct { uint64_t device, total_bytes, uuid, name, free_plus_one; } visible;
         struct { uint64_t device, pid, bytes; } neighbour;
         struct { uint64_t device, is_trusted; } neighbours;
         struct { uint64_t total_bytes, available_bytes, resident_bytes,
                           limit_bytes, group_bytes; } host;
+        struct { uint64_t wave; } state;
+        struct { uint64_t age_us, wave; } birth;
+        struct { uint64_t address, bytes, device, stack, flags, memory, owner, references; } live;
+        struct { uint64_t allocations, frees, peak_bytes, tensors, tensor_peak_bytes,
+                          pinned_peak_bytes, whole_segments, paged_segments; } counts;
         /* clang-format on */
     };
 };

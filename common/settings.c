@@ -28,6 +28,31 @@ bool setting_switch(enum setting setting, bool *is_on)
     return !value || on || off;
 }
 
+bool setting_size(enum setting setting, uint64_t *bytes)
+{
+    *bytes = setting == SETTING_MAX_FILE ? 256ULL << 20 : 2ULL << 30;
+    const char *value = setting_text(setting);
+    if (!value)
+        return true;
+    static const char units[] = "KMGT";
+    double number = 0, place = 1; /* strtod would follow the program's locale */
+    for (; *value >= '0' && *value <= '9'; value++)
+        number = 10 * number + (*value - '0');
+    if (*value == '.')
+        for (value++; *value >= '0' && *value <= '9'; value++)
+            number += (*value - '0') * (place /= 10);
+    value += *value == ' ';
+    const char *unit = *value ? strchr(units, *value & ~0x20) : NULL;
+    if (unit && *unit) {
+        number *= (double)(1ULL << 10 * (unit - units + 1));
+        value += 1 + (value[1] == 'i');
+    }
+    if (value[*value == 'B' || *value == 'b'] || number < 4 << 20 || number > 1e15)
+        return false;
+    *bytes = (uint64_t)number;
+    return true;
+}
+
 static bool default_folder(char path[PATH_MAX])
 {
     const char *temporary = secure_getenv("TMPDIR");

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* X(enumerator, variable, flag, its value's name or NULL, a switch's default, help)
  * A switch's flag sets it to the opposite of its default. */
@@ -13,6 +14,10 @@
       "more phase rules, which are also stored in the trace")                                  \
     X(SETTING_LAUNCH, "VLMTRACE_LAUNCH", "launch", "ID", false,                                \
       "commands with the same id, on any host, make one report")                               \
+    X(SETTING_MAX_FILE, "VLMTRACE_MAX_FILE", "max-file", "SIZE", false,                        \
+      "the cap on each process's trace (default: 256M)")                                       \
+    X(SETTING_MAX_FOLDER, "VLMTRACE_MAX_FOLDER", "max-folder", "SIZE", false,                  \
+      "beyond this, the folder's oldest finished traces go (default: 2G)")                     \
     X(SETTING_QUIET, "VLMTRACE_QUIET", "quiet", NULL, false,                                   \
       "print only the tracer's own trouble on the program's stderr")                           \
     X(SETTING_PYTHON, "VLMTRACE_PYTHON", "no-python", NULL, true, "do not read Python frames") \
@@ -37,6 +42,11 @@ const char *setting_text(enum setting setting);
 
 /* Reads a switch into *is_on. Returns false, having given the default, if it is not on or off. */
 bool setting_switch(enum setting setting, bool *is_on);
+
+/* Reads one of the two caps. Returns false, having given the default, unless it is SETTING_SIZES.
+ */
+bool setting_size(enum setting setting, uint64_t *bytes);
+#define SETTING_SIZES "a size of 4M or more, such as 500M or 2G"
 
 /* Gives the folder for traces as an absolute path. Returns false if that is too long. */
 bool setting_folder(char path[PATH_MAX]);

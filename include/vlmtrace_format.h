@@ -7,7 +7,11 @@
 #define VLMT_MAGIC "VLMTRACE"
 #define VLMT_VERSION 1
 #define VLMT_SUFFIX ".vlmt"
-#define VLMT_CHUNK_MAGIC 0x4b4e4843U /* "CHNK" */
+
+/* The last two kinds of chunk repeat what earlier events say, for a reader that lacks those. */
+#define VLMT_EVENTS_MAGIC 0x4b4e4843U      /* "CHNK" */
+#define VLMT_DEFINITIONS_MAGIC 0x53464544U /* "DEFS" */
+#define VLMT_STATE_MAGIC 0x54415453U       /* "STAT" */
 
 enum {
     VLMT_LAUNCH_ID_SIZE = 64,
@@ -15,6 +19,7 @@ enum {
     VLMT_MAX_TEXT_BYTES = 64 << 10,
     VLMT_MAX_CHECKPOINT_BYTES = 8 << 20, /* of one file's header */
     VLMT_MAX_ID = 1 << 20, /* string, frame and stack ids are below this; 0 means none */
+    VLMT_MAX_STACK_DEPTH = 1024,
     VLMT_MAX_DEVICES = 64,
 };
 
@@ -22,6 +27,8 @@ enum {
 enum {
     VLMT_EXITED = 1,  /* exit_status is valid */
     VLMT_STOPPED = 2, /* the tracer gave up, and the program went on untraced */
+    VLMT_THINNED = 4, /* the file reached its cap, and some chunks of events were removed */
+    VLMT_RAN_OUT = 8, /* the tracer told of an out-of-memory failure */
 };
 
 enum {
@@ -98,6 +105,19 @@ enum vlmt_record_type {
     VLMT_NEIGHBOUR,
     VLMT_NEIGHBOURS,
     VLMT_HOST,
+    VLMT_STATE,
+    VLMT_BIRTH,
+    VLMT_LIVE_BLOCK,
+    VLMT_LIVE_RANGE,
+    VLMT_LIVE_TENSOR,
+    VLMT_STATE_END,
+};
+
+/* Flags of a live block or tensor. */
+enum {
+    VLMT_IS_CAPTURED = 1, /* made during a graph capture */
+    VLMT_IS_CARVED = 2,   /* a block that has held a tensor */
+    VLMT_IS_ORPHAN = 4,   /* a tensor that was made outside every block */
 };
 
 enum vlmt_frame_kind {

@@ -9,7 +9,8 @@
 #include "interpose/thread.h"
 
 enum {
-    MAX_STRING_BYTES = 1024
+    MAX_STRING_BYTES = 1024,
+    MAX_TOTAL_TEXT_BYTES = 8 << 20,
 };
 _Static_assert((int)INTERN_MAX_ID < (int)VLMT_MAX_ID, "ids must fit the format");
 
@@ -26,6 +27,7 @@ struct table {
 static struct {
     pthread_mutex_t lock;
     struct table strings, frames, stacks, addresses;
+    size_t text_bytes;
     bool has_overflowed;
 } tables;
 
@@ -72,7 +74,9 @@ static uint32_t intern(struct table *table, uint64_t hash, struct record *defini
 {
     pthread_mutex_lock(&tables.lock);
     uint32_t id = find(table, hash);
-    if (!id && add(table, hash, table->count + 1)) {
+    if (!id && tables.text_bytes + definition->text_bytes <= MAX_TOTAL_TEXT_BYTES &&
+        add(table, hash, table->count + 1)) {
+        tables.text_bytes += definition->text_bytes;
         definition->field[0] = id = table->count;
         journal_append(definition);
     } else if (!id && !tables.has_overflowed) {

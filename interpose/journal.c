@@ -13,7 +13,9 @@
 #include "interpose/tracer.h"
 
 enum {
-    CHUNK_BYTES = STORE_RING_BYTES / 2,
+    /* Counted, not timed, since the whole process may have been stopped. About 10 s. */
+    PAUSE_US = 100,
+    MAX_PAUSES = 60000,
     /* Exact times compress badly, so most records get one only when a millisecond has passed. But
      * only time can order the large allocations of processes that share a GPU. */
     EXACT_TIME_COST_US = 16 * MILLISECOND_US,
@@ -24,6 +26,7 @@ static struct {
     pthread_mutex_t lock;
     sem_t *wake;
     bool is_open;
+    size_t ring_bytes, chunk_bytes;
     uint64_t start_us;
     uint64_t start, end; /* positions */
     uint32_t thread;     /* of the last record; 0 at the start of a chunk */
@@ -35,6 +38,8 @@ void journal_open(sem_t *wake)
 {
     journal.wake = wake;
     journal.is_open = true;
+    journal.ring_bytes = store_ring_bytes();
+    journal.chunk_bytes = journal.ring_bytes / 2;
 }
 
 void journal_start_clock(void)
@@ -87,10 +92,14 @@ void journal_append(const struct record *record)
     uint64_t now_us = journal_time_us();
 
     pthread_mutex_lock(&journal.lock);
-    while (journal.is_open &&
-           journal.end - journal.start + sizeof head + record->text_bytes > STORE_RING_BYTES) {
+    for (int pauses = 0;
+         journal.is_open &&
+         journal.end - journal.start + sizeof head + record->text_bytes > journal.ring_bytes;
+         pauses++) {
         pthread_mutex_unlock(&journal.lock);
-        os_pause_us(100);
+        os_pause_us(PAUSE_US);
+        if (pauses == MAX_PAUSES)
+            journal_give_up("the disk does not answer");
         pthread_mutex_lock(&journal.lock);
     }
     int error = 0;
@@ -98,9 +107,9 @@ void journal_append(const struct record *record)
         size_t size = encode_stamps(record, now_us, head);
         size += record_encode_head(record, head + size);
         error = store_append(head, size, record->text, record->text_bytes);
-        bool was_small = journal.end - journal.start < CHUNK_BYTES;
+        bool was_small = journal.end - journal.start < journal.chunk_bytes;
         journal.end += error ? 0 : size + record->text_bytes;
-        if (was_small && journal.end - journal.start >= CHUNK_BYTES)
+        if (was_small && journal.end - journal.start >= journal.chunk_bytes)
             sem_post(journal.wake);
     }
     pthread_mutex_unlock(&journal.lock);
@@ -129,7 +138,7 @@ uint64_t journal_poll(bool is_last, bool *is_cut)
 {
     pthread_mutex_lock(&journal.lock);
     uint64_t end = journal.end;
-    *is_cut = journal.is_open && (is_last || end - journal.start >= CHUNK_BYTES);
+    *is_cut = journal.is_open && (is_last || end - journal.start >= journal.chunk_bytes);
     if (*is_cut)
         journal.thread = 0;
     if (is_last)
@@ -138,7 +147,14 @@ uint64_t journal_poll(bool is_last, bool *is_cut)
     return end;
 }
 
-bool journal_retire(const void *chunk, size_t size, uint64_t position)
+static bool succeeds(int error)
+{
+    if (error)
+        journal_give_up(store_explain(error));
+    return !error;
+}
+
+bool journal_add_chunk(const void *chunk, size_t size)
 {
     int error = 0;
     if (!store_has_room(size)) {
@@ -146,15 +162,24 @@ bool journal_retire(const void *chunk, size_t size, uint64_t position)
         error = store_make_room(size);
         pthread_mutex_unlock(&journal.lock);
     }
-    if (!error)
-        error = store_add_chunk(chunk, size, position);
-    if (error) {
-        journal_give_up(strerror(error));
+    return succeeds(error ? error : store_add_chunk(chunk, size));
+}
+
+bool journal_switch_to_copy(void)
+{
+    pthread_mutex_lock(&journal.lock);
+    int error = store_switch_to_copy();
+    pthread_mutex_unlock(&journal.lock);
+    return succeeds(error);
+}
+
+bool journal_retire(uint64_t position)
+{
+    if (!succeeds(store_retire(position)))
         return false;
-    }
     pthread_mutex_lock(&journal.lock);
     journal.start = position;
-    if (journal.end - journal.start >= CHUNK_BYTES)
+    if (journal.end - journal.start >= journal.chunk_bytes)
         sem_post(journal.wake);
     pthread_mutex_unlock(&journal.lock);
     return true;
@@ -169,9 +194,9 @@ void journal_give_up(const char *reason)
     if (!was_open)
         return;
     tracer_stop();
-    store_mark_stopped();
-    say("cannot write %s (%s); tracing is off, and what was written stays readable.", tracer_path(),
-        reason);
+    store_mark(VLMT_STOPPED);
+    say("cannot write %s (%s); tracing is off%s.", tracer_path(), reason,
+        strstr(reason, "it was") ? "" : ", and what was written stays readable");
 }
 
 void journal_remove(void)

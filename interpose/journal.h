@@ -11,8 +11,8 @@ uint64_t journal_time_us(void);
 /* The store must exist. `wake` is posted when the journal is half full. */
 void journal_open(sem_t *wake);
 
-/* From any thread. When this returns the record survives a kill. Waits for the writer if the
- * journal is full, and does nothing once it is closed. */
+/* From any thread. When this returns the record survives a kill. Waits for the writer, for a
+ * bounded time, if the journal is full, and does nothing once it is closed. */
 void journal_append(const struct record *record);
 
 #define JOURNAL(type_, member, ...) \
@@ -30,8 +30,10 @@ __attribute__((format(printf, 2, 3))) void journal_note(bool is_gap, const char 
  * *is_cut, and later records will not depend on earlier ones for their time and thread. */
 uint64_t journal_poll(bool is_last, bool *is_cut);
 
-/* Stores the chunk that holds everything up to `position`, and frees that part of the journal. */
-bool journal_retire(const void *chunk, size_t size, uint64_t position);
+/* Each of these three gives up, and returns false, if the store fails. */
+bool journal_add_chunk(const void *chunk, size_t size);
+bool journal_retire(uint64_t position); /* frees the journal up to there, once it is in a chunk */
+bool journal_switch_to_copy(void);
 
 /* Closes the journal after trouble, says so, and leaves what was written. */
 void journal_give_up(const char *reason);

@@ -7,9 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/ledger.h"
 #include "common/text.h"
 #include "interpose/os.h"
+#include "interpose/store.h"
+#include "interpose/thinning.h"
 #include "interpose/torch.h"
 #include "interpose/tracer.h"
 
@@ -21,7 +22,7 @@ enum {
 };
 
 struct notice {
-    struct ledger *ledger;
+    const struct ledger *ledger;
     char text[2048];
     bool is_pending;   /* `text` tells of a failure that is not yet printed or retried */
     bool is_explained; /* a failure was printed, and its thread has got no memory since */
@@ -31,15 +32,16 @@ struct notice {
     struct usage peaks[VLMT_MAX_DEVICES];
     struct record last_reading;
     bool is_reading_fresh;
+    bool has_failed, has_run_out; /* at all; and without getting over it */
+    uint32_t pending_epoch;
 };
 
-struct notice *notice_new(const struct rules *rules)
+struct notice *notice_new(const struct ledger *ledger)
 {
     struct notice *notice = calloc(1, sizeof *notice);
-    if (notice && (notice->ledger = ledger_new(rules)))
-        return notice;
-    free(notice);
-    return NULL;
+    if (notice)
+        notice->ledger = ledger;
+    return notice;
 }
 
 __attribute__((format(printf, 2, 3))) static void add(struct notice *notice, const char *format,
@@ -74,6 +76,11 @@ static void add_totals(struct notice *notice, uint64_t device, const char *when,
 
 static void print(struct notice *notice)
 {
+    if (notice->is_pending && !notice->has_run_out) {
+        notice->has_run_out = true;
+        thinning_set_landmark(LANDMARK_FIRST_FATAL, notice->pending_epoch);
+        store_mark(VLMT_RAN_OUT);
+    }
     notice->is_pending = false;
     add(notice, "vlmtrace: for the post-mortem, run: %s\n", tracer_report_command());
     if (!tracer_is_quiet())
@@ -127,6 +134,10 @@ static void see_failure(struct notice *notice, const struct record *record,
 {
     describe_failure(notice, record, cursor->thread);
     notice->is_pending = true;
+    notice->pending_epoch = thinning_epoch();
+    if (!notice->has_failed)
+        thinning_set_landmark(LANDMARK_FIRST_FAILURE, notice->pending_epoch);
+    notice->has_failed = true;
     notice->pending_stack = record->failure.stack;
     notice->pending_thread = cursor->thread;
     notice->pending_time_us = cursor->time_us;
@@ -140,14 +151,15 @@ static void see_allocation(struct notice *notice, uint64_t device, uint64_t thre
         notice->is_pending = notice->is_explained = false;
     notice->is_reading_fresh = false;
     const struct usage *usage = &notice->ledger->devices[device].usage;
-    if (usage_exceeds(usage, &notice->peaks[device]))
+    if (usage_exceeds(usage, &notice->peaks[device])) {
         notice->peaks[device] = *usage;
+        thinning_set_landmark((enum landmark)(LANDMARK_PEAK + device), thinning_epoch());
+    }
 }
 
 void notice_record(struct notice *notice, const struct record *record,
                    const struct record_cursor *cursor)
 {
-    ledger_apply(notice->ledger, record, cursor->thread);
     if (record->type == VLMT_TENSOR) {
         see_allocation(notice, record->tensor.device, cursor->thread);
     } else if (record->type == VLMT_ALLOC) {

@@ -1,16 +1,16 @@
 /* The few lines on stderr that explain an out-of-memory failure or a bad exit, and are useful even
- * if the trace is lost. Runs on the writer's thread. */
+ * if the trace is lost. Those moments are also the landmarks that thinning keeps. Runs on the
+ * writer's thread. */
 #pragma once
 
-#include "common/record.h"
-#include "common/rules.h"
+#include "common/ledger.h"
 
 struct notice;
 
-/* Returns NULL without memory. */
-struct notice *notice_new(const struct rules *rules);
+/* Returns NULL without memory. Borrows `ledger`. */
+struct notice *notice_new(const struct ledger *ledger);
 
-/* Takes every record, with the cursor that gave its time and thread. */
+/* Takes every record, once the ledger has, with the cursor that gave its time and thread. */
 void notice_record(struct notice *notice, const struct record *record,
                    const struct record_cursor *cursor);
 void notice_tick(struct notice *notice, uint64_t time_us);

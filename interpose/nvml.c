@@ -48,18 +48,18 @@ static struct list find_list(void *library, const char *kind)
     return list;
 }
 
-bool nvml_open(void)
+const char *nvml_open(void)
 {
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!library)
-        return false;
+        return "libnvidia-ml.so.1 is missing";
     int (*start)(void) = (int (*)(void))loader_find(library, "nvmlInit_v2", NULL);
     nvml.device_by_uuid = loader_find(library, "nvmlDeviceGetHandleByUUID", NULL);
     nvml.read_memory = loader_find(library, "nvmlDeviceGetMemoryInfo", NULL);
     nvml.lists[0] = find_list(library, "Compute");
     nvml.lists[1] = find_list(library, "Graphics");
     nvml.lists[2] = find_list(library, "MPSCompute");
-    return start && nvml.device_by_uuid && !start();
+    return start && nvml.device_by_uuid && !start() ? NULL : "it does not start";
 }
 
 /* CUDA's UUID does not tell a MIG instance from a whole GPU. */

@@ -11,8 +11,8 @@ struct nvml_process {
     uint64_t bytes; /* 0 if unknown */
 };
 
-/* Returns whether the library is there and works. */
-bool nvml_open(void);
+/* Returns NULL, or why the library cannot be used. */
+const char *nvml_open(void);
 
 /* `uuid` is as in the trace. Returns NULL if NVML does not know it. */
 void *nvml_device(const char *uuid);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -79,6 +80,9 @@ void os_write_stderr(const char *text)
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
 
     for (size_t left = strlen(text); left;) {
+        /* Nobody may be reading the pipe, and the program itself may never write to it. */
+        if (!poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 1000))
+            break;
         ssize_t written = write(STDERR_FILENO, text, left);
         if (written < 0 && errno == EINTR)
             continue;

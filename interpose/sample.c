@@ -47,6 +47,13 @@ struct sample_state *sample_begin(const struct visible_gpu *gpus, uint32_t count
     return state;
 }
 
+void sample_forget(struct sample_state *state)
+{
+    state->host = (struct record){0};
+    for (uint32_t device = 0; device < state->count; device++)
+        state->gpus[device].free_bytes = state->gpus[device].processes_hash = 0;
+}
+
 void sample_host(struct sample_state *state, bool is_asked)
 {
     identity_record_name();

@@ -13,3 +13,6 @@ void sample_host(struct sample_state *state, bool is_asked);
 
 /* `watched` has a bit for each GPU that the process uses. NVML must be open. */
 void sample_gpus(struct sample_state *state, uint64_t watched, bool is_asked, bool has_no_context);
+
+/* Makes the next samples record what has not changed, too. */
+void sample_forget(struct sample_state *state);

@@ -27,6 +27,7 @@ static struct {
     _Atomic uint64_t asked, answered;
     _Atomic int pauses;
     _Atomic bool is_running, is_busy, is_stopping, is_slow, has_no_context;
+    _Atomic bool is_stale, is_in_nvml, has_complained;
 } sampler;
 
 static bool has_answered(void)
@@ -44,8 +45,11 @@ static void wait_until(bool (*is_done)(void))
     uint64_t deadline_us = os_monotonic_us() + PATIENCE_US;
     while (!is_done() && !sampler.is_slow) {
         os_pause_us(100);
-        if (os_monotonic_us() > deadline_us)
-            sampler.is_slow = true;
+        if (os_monotonic_us() <= deadline_us)
+            continue;
+        sampler.is_slow = true;
+        if (sampler.is_in_nvml && !atomic_exchange(&sampler.has_complained, true))
+            say("NVML does not answer; going on without it. VLMTRACE_NVML=0 leaves it alone.");
     }
 }
 
@@ -104,6 +108,16 @@ static bool begin_work(void)
     }
 }
 
+static bool open_nvml(void)
+{
+    const char *trouble = nvml_open();
+    if (trouble)
+        say("cannot use NVML (%s), so other processes on the GPU will not be named.", trouble);
+    else
+        atexit(before_exit); /* again, to come before the handlers that NVML has added */
+    return !trouble;
+}
+
 static void *run(void *unused)
 {
     (void)unused;
@@ -111,12 +125,16 @@ static void *run(void *unused)
     pthread_setname_np(pthread_self(), "vlmtrace-sample");
     for (bool is_first = true, has_nvml = false; begin_work(); is_first = false) {
         uint64_t asked = sampler.asked;
+        if (atomic_exchange(&sampler.is_stale, false))
+            sample_forget(sampler.state);
         sample_host(sampler.state, asked > sampler.answered);
-        if (is_first && sampler.is_nvml_allowed && (has_nvml = nvml_open()))
-            atexit(before_exit); /* again, to come before the handlers that NVML has added */
+        sampler.is_in_nvml = true;
+        if (is_first && sampler.is_nvml_allowed)
+            has_nvml = open_nvml();
         if (has_nvml)
             sample_gpus(sampler.state, sampler.watched, asked > sampler.answered,
                         sampler.has_no_context);
+        sampler.is_in_nvml = false;
         inputs_record();
         sampler.answered = asked;
         sampler.is_busy = sampler.is_slow = false;
@@ -149,6 +167,13 @@ void sampler_watch(uint32_t device)
         sampler.asked++;
         sem_post(&sampler.wake);
     }
+}
+
+void sampler_refresh(void)
+{
+    sampler.is_stale = true;
+    if (sampler.is_running)
+        sem_post(&sampler.wake);
 }
 
 bool sampler_is_running(void)

@@ -25,6 +25,9 @@ void sampler_watch(uint32_t device);
 /* Has a sample taken now, and waits for it. A caller with no context cannot read free memory. */
 void sampler_catch_up(bool has_no_context);
 
+/* Has it record everything again, changed or not. */
+void sampler_refresh(void);
+
 bool sampler_is_running(void);
 void sampler_stop(void);
 

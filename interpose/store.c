@@ -2,86 +2,42 @@
 #include "interpose/store.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/magic.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
-/* A multiple of every page size. */
+#include "interpose/trace_file.h"
+
 enum {
-    FIRST_RING_OFFSET = 64 << 10
+    FIRST_RING_OFFSET = 64 << 10, /* a multiple of every page size */
+    MIN_RING_BYTES = 4 * VLMT_MAX_TEXT_BYTES,
 };
 
 static struct {
-    const char *path;
-    _Atomic int fd;
-    dev_t device;
-    ino_t inode;
+    struct trace_file file, copy;
+    struct trace_file
+        retired; /* closing it frees its space, which is too slow to do under a lock */
+    char *copy_path;
+    uint64_t cap_bytes, copy_end;
     bool is_mapped;
+    const char *why_unmapped;
     struct vlmt_header *header; /* NULL until the file exists */
     uint8_t *ring;
+    size_t ring_bytes; /* a power of two */
+
+    /* Any thread may set these while the header moves to a copy. */
+    _Atomic int32_t exit_status;
+    _Atomic uint32_t ending;
 } store;
-
-static bool is_our_file(int fd)
-{
-    struct stat status;
-    return !fstat(fd, &status) && status.st_dev == store.device && status.st_ino == store.inode;
-}
-
-/* A program that has closed stdin, stdout or stderr must not find the trace in its place. */
-static int open_above_stderr(int flags)
-{
-    int fd = open(store.path, flags | O_RDWR | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (fd < 0 || fd > STDERR_FILENO)
-        return fd;
-    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close(fd);
-    return moved;
-}
-
-/* The program may have closed our descriptor, and its number may be one of its own files now. */
-static int descriptor(void)
-{
-    if (is_our_file(store.fd))
-        return store.fd;
-    int fd = open_above_stderr(0);
-    if (fd >= 0 && !is_our_file(fd)) {
-        close(fd);
-        fd = -1;
-    }
-    if (fd >= 0)
-        flock(fd, LOCK_EX | LOCK_NB);
-    store.fd = fd;
-    return fd;
-}
-
-static int write_at(const void *data, size_t size, uint64_t offset)
-{
-    int fd = descriptor();
-    for (const char *next = data; size;) {
-        ssize_t written = pwrite(fd, next, size, (off_t)offset);
-        if (written < 0 && errno == EINTR)
-            continue;
-        if (written <= 0)
-            return written ? errno : ENOSPC;
-        next += written;
-        offset += (uint64_t)written;
-        size -= (size_t)written;
-    }
-    return 0;
-}
 
 static int publish(const void *field, size_t size)
 {
     uint64_t offset = (uint64_t)((const char *)field - (const char *)store.header);
-    return store.is_mapped ? 0 : write_at(field, size, offset);
+    return store.is_mapped ? 0 : trace_file_write(&store.file, field, size, offset);
 }
 
 /* Each field changes in one store, after the bytes that it vouches for. */
@@ -91,95 +47,86 @@ static int set(uint64_t *field, uint64_t value)
     return publish(field, sizeof *field);
 }
 
-/* On these, a write to space that has been reserved cannot fail, so it cannot raise SIGBUS. */
-static bool is_safe_to_map(int fd)
+/* Returns 0 if the file cannot be mapped but may still be written. */
+static int map_file(void)
 {
-    struct statfs system;
-    return !fstatfs(fd, &system) &&
-           (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
-            system.f_type == TMPFS_MAGIC || system.f_type == OVERLAYFS_SUPER_MAGIC);
-}
-
-static int check_size_limit(uint64_t size)
-{
-    struct rlimit limit; /* a write past it would raise SIGXFSZ */
-    return !getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < size ? EFBIG : 0;
-}
-
-/* Returns NULL with errno set. */
-static void *reserve_and_map(uint64_t offset, size_t size)
-{
-    int fd = descriptor(), failed;
-    while ((failed = fallocate(fd, 0, (off_t)offset, (off_t)size)) && errno == EINTR)
-        continue;
-    void *memory = failed ? MAP_FAILED
-                          : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
-    if (memory == MAP_FAILED)
-        return NULL;
-    madvise(memory, size, MADV_DONTFORK); /* a child's copy would keep the file locked */
-    return memory;
-}
-
-static bool map_file(void)
-{
-    store.header = reserve_and_map(0, sizeof *store.header);
-    store.ring = store.header ? reserve_and_map(FIRST_RING_OFFSET, STORE_RING_BYTES) : NULL;
-    if (store.header && !store.ring)
+    if (!trace_file_is_safe_to_map(&store.file)) {
+        store.why_unmapped = "a mapped write can fault on this file system";
+        return 0;
+    }
+    store.header = trace_file_map(&store.file, 0, sizeof *store.header, NULL);
+    store.ring = store.header
+                     ? trace_file_map(&store.file, FIRST_RING_OFFSET, store.ring_bytes, NULL)
+                     : NULL;
+    store.is_mapped = store.ring;
+    if (store.is_mapped)
+        return 0;
+    int error = errno;
+    if (store.header)
         munmap(store.header, sizeof *store.header);
-    return store.ring;
+    store.why_unmapped = strerror(error);
+    return error == ENOSPC || error == EDQUOT || error == EFBIG ? error : 0;
 }
 
 static int fill_file(struct vlmt_header header, bool may_map)
 {
     header.chunks_end = sizeof header;
     header.journal_offset = FIRST_RING_OFFSET;
-    header.journal_size = STORE_RING_BYTES;
-    int error = write_at(&header, sizeof header, 0);
-    if (error)
+    header.journal_size = store.ring_bytes;
+    int error = trace_file_write(&store.file, &header, sizeof header, 0);
+    if (!error && may_map)
+        error = map_file();
+    if (error || store.is_mapped)
         return error;
-    store.is_mapped = may_map && is_safe_to_map(store.fd) && map_file();
-    if (store.is_mapped)
-        return 0;
 
-    store.header = malloc(sizeof header + STORE_RING_BYTES);
+    store.header = calloc(1, sizeof header + store.ring_bytes);
     if (!store.header)
         return ENOMEM;
     *store.header = header;
     store.ring = (uint8_t *)(store.header + 1);
-    return 0;
+    return trace_file_write(&store.file, store.ring, store.ring_bytes, FIRST_RING_OFFSET);
 }
 
-int store_create(const char *path, const struct vlmt_header *header, bool may_map)
+int store_create(const char *path, const struct vlmt_header *header, bool may_map,
+                 uint64_t cap_bytes)
 {
-    int error = check_size_limit(FIRST_RING_OFFSET + STORE_RING_BYTES);
-    if (error)
-        return error;
-    store.path = path;
-    store.fd = open_above_stderr(O_CREAT | O_EXCL);
-    struct stat status;
-    if (store.fd < 0 || fstat(store.fd, &status))
-        return errno;
-    store.device = status.st_dev;
-    store.inode = status.st_ino;
-    flock(store.fd, LOCK_EX | LOCK_NB);
-
-    error = fill_file(*header, may_map);
-    if (error) {
+    store.cap_bytes = cap_bytes;
+    store.ring_bytes = STORE_MAX_RING_BYTES;
+    while (store.ring_bytes > MIN_RING_BYTES && store.ring_bytes > cap_bytes / 32)
+        store.ring_bytes /= 2;
+    int error = trace_file_create(&store.file, path);
+    if (!error && (error = fill_file(*header, may_map))) {
         unlink(path);
-        close(store.fd);
+        trace_file_close(&store.file);
     }
     return error;
+}
+
+const char *store_explain(int error)
+{
+    return error == STORE_IS_FULL ? "VLMTRACE_MAX_FILE is too small for all that is live"
+                                  : strerror(error);
+}
+
+const char *store_why_unmapped(void)
+{
+    return store.why_unmapped;
+}
+
+size_t store_ring_bytes(void)
+{
+    return store.ring_bytes;
 }
 
 static int put(uint64_t position, const uint8_t *data, size_t size)
 {
     int error = 0;
     while (size && !error) {
-        size_t at = position % STORE_RING_BYTES;
-        size_t part = size < STORE_RING_BYTES - at ? size : STORE_RING_BYTES - at;
+        size_t at = position & (store.ring_bytes - 1);
+        size_t part = size < store.ring_bytes - at ? size : store.ring_bytes - at;
         memcpy(store.ring + at, data, part);
         if (!store.is_mapped)
-            error = write_at(data, part, store.header->journal_offset + at);
+            error = trace_file_write(&store.file, data, part, store.header->journal_offset + at);
         position += part;
         data += part;
         size -= part;
@@ -198,8 +145,8 @@ int store_append(const void *head, size_t head_size, const void *text, size_t te
 
 void store_read(uint64_t position, void *out, size_t size)
 {
-    size_t at = position % STORE_RING_BYTES;
-    size_t part = size < STORE_RING_BYTES - at ? size : STORE_RING_BYTES - at;
+    size_t at = position & (store.ring_bytes - 1);
+    size_t part = size < store.ring_bytes - at ? size : store.ring_bytes - at;
     memcpy(out, store.ring + at, part);
     memcpy((char *)out + part, store.ring, size - part);
 }
@@ -209,37 +156,61 @@ bool store_has_room(size_t chunk_size)
     return store.header->chunks_end + chunk_size <= store.header->journal_offset;
 }
 
+uint64_t store_chunks_end(void)
+{
+    return store.header->chunks_end;
+}
+
+static uint64_t ring_offset_beyond(uint64_t offset, uint64_t chunks_end)
+{
+    while (offset < chunks_end)
+        offset += store.ring_bytes;
+    return offset;
+}
+
+/* Gives `file` the ring's contents at `offset`, and in *ring what to use from then on. */
+static int place_ring(struct trace_file *file, uint64_t offset, uint8_t **ring)
+{
+    if (offset + store.ring_bytes > store.cap_bytes)
+        return STORE_IS_FULL;
+    *ring = store.is_mapped ? trace_file_map(file, offset, store.ring_bytes, NULL) : store.ring;
+    if (!*ring)
+        return errno;
+    if (!store.is_mapped)
+        return trace_file_write(file, store.ring, store.ring_bytes, offset);
+    memcpy(*ring, store.ring, store.ring_bytes);
+    return 0;
+}
+
+static void use_ring(uint8_t *ring)
+{
+    if (store.is_mapped)
+        munmap(store.ring, store.ring_bytes);
+    store.ring = ring;
+}
+
 int store_make_room(size_t chunk_size)
 {
-    uint64_t offset = store.header->journal_offset;
-    do
-        offset += STORE_RING_BYTES;
-    while (offset < store.header->chunks_end + chunk_size);
-    int error = check_size_limit(offset + STORE_RING_BYTES);
+    uint64_t offset =
+        ring_offset_beyond(store.header->journal_offset, store.header->chunks_end + chunk_size);
+    uint8_t *ring;
+    int error = place_ring(&store.file, offset, &ring);
     if (error)
         return error;
-    if (!store.is_mapped) {
-        error = write_at(store.ring, STORE_RING_BYTES, offset);
-        return error ? error : set(&store.header->journal_offset, offset);
-    }
-
-    uint8_t *ring = reserve_and_map(offset, STORE_RING_BYTES);
-    if (!ring)
-        return errno;
-    memcpy(ring, store.ring, STORE_RING_BYTES);
-    munmap(store.ring, STORE_RING_BYTES);
-    store.ring = ring;
+    use_ring(ring);
     return set(&store.header->journal_offset, offset);
 }
 
-int store_add_chunk(const void *chunk, size_t size, uint64_t end_position)
+int store_add_chunk(const void *chunk, size_t size)
 {
-    int error = write_at(chunk, size, store.header->chunks_end);
-    if (!error)
-        error = set(&store.header->chunks_end, store.header->chunks_end + size);
-    if (!error)
-        error = set(&store.header->journal_seal, 0);
-    return error ? error : set(&store.header->journal_start, end_position);
+    int error = trace_file_write(&store.file, chunk, size, store.header->chunks_end);
+    return error ? error : set(&store.header->chunks_end, store.header->chunks_end + size);
+}
+
+int store_retire(uint64_t position)
+{
+    int error = set(&store.header->journal_seal, 0);
+    return error ? error : set(&store.header->journal_start, position);
 }
 
 void store_seal(uint32_t size, uint32_t checksum)
@@ -250,7 +221,7 @@ void store_seal(uint32_t size, uint32_t checksum)
 void store_remove_ring(void)
 {
     if (!set(&store.header->journal_offset, 0))
-        (void)!ftruncate(descriptor(), (off_t)store.header->chunks_end);
+        (void)!ftruncate(trace_file_descriptor(&store.file), (off_t)store.header->chunks_end);
 }
 
 void store_mark_alive(uint64_t time_us)
@@ -258,27 +229,106 @@ void store_mark_alive(uint64_t time_us)
     set(&store.header->alive_us, time_us);
 }
 
-static void add_ending(uint32_t bit)
+/* Later writes soon give a truncated file its size again. */
+static bool has_magic(void)
 {
-    __atomic_or_fetch(&store.header->ending, bit, __ATOMIC_RELEASE);
-    publish(&store.header->exit_status, sizeof store.header->exit_status + sizeof bit);
+    char first = 0;
+    return store.is_mapped || pread(trace_file_descriptor(&store.file), &first, 1, 0) < 0 ||
+           first == *VLMT_MAGIC;
+}
+
+const char *store_check(void)
+{
+    struct stat status;
+    if (fstat(trace_file_descriptor(&store.file), &status))
+        return trace_file_is_in_place(&store.file) ? NULL : "it was deleted or moved";
+    return !status.st_nlink ? "it was deleted" : !has_magic() ? "it was truncated" : NULL;
+}
+
+void store_mark(uint32_t ending_bit)
+{
+    store.ending |= ending_bit;
+    __atomic_store_n(&store.header->exit_status, store.exit_status, __ATOMIC_RELAXED);
+    __atomic_or_fetch(&store.header->ending, store.ending, __ATOMIC_RELEASE);
+    publish(&store.header->exit_status, sizeof store.header->exit_status + sizeof ending_bit);
 }
 
 void store_mark_exited(int status, uint64_t time_us)
 {
     store_mark_alive(time_us);
-    store.header->exit_status = status;
-    add_ending(VLMT_EXITED);
+    store.exit_status = status;
+    store_mark(VLMT_EXITED);
 }
 
-void store_mark_stopped(void)
+static int begin_copy(void)
 {
-    add_ending(VLMT_STOPPED);
+    if (!store.copy_path &&
+        asprintf(&store.copy_path, "%s" STORE_COPY_SUFFIX, store.file.path) < 0) {
+        store.copy_path = NULL;
+        return ENOMEM;
+    }
+    store.copy_end = sizeof *store.header;
+    return trace_file_create(&store.copy, store.copy_path);
+}
+
+int store_copy(uint64_t offset, size_t size)
+{
+    int error = store.copy.path ? 0 : begin_copy();
+    char buffer[64 << 10];
+    while (size && !error) {
+        size_t part = size < sizeof buffer ? size : sizeof buffer;
+        if (pread(trace_file_descriptor(&store.file), buffer, part, (off_t)offset) != (ssize_t)part)
+            return EIO;
+        error = trace_file_write(&store.copy, buffer, part, store.copy_end);
+        store.copy_end += part;
+        offset += part;
+        size -= part;
+    }
+    return error;
+}
+
+int store_switch_to_copy(void)
+{
+    struct vlmt_header header = *store.header;
+    header.chunks_end = store.copy_end;
+    header.journal_offset = ring_offset_beyond(FIRST_RING_OFFSET, store.copy_end);
+    header.ending |= VLMT_THINNED;
+    uint8_t *ring;
+    int error = place_ring(&store.copy, header.journal_offset, &ring);
+    if (!error)
+        error = trace_file_write(&store.copy, &header, sizeof header, 0);
+    if (!error && !trace_file_is_in_place(&store.file))
+        error = ENOENT;
+    if (!error && rename(store.copy.path, store.file.path))
+        error = errno;
+    if (error)
+        return error;
+
+    store.retired = store.file;
+    store.copy.path = NULL;
+    store.file.fd = store.copy.fd;
+    store.file.inode = store.copy.inode;
+    use_ring(ring);
+    if (store.is_mapped && !trace_file_map(&store.file, 0, sizeof header, store.header))
+        return errno;
+    store.header->chunks_end = header.chunks_end;
+    store.header->journal_offset = header.journal_offset;
+    store_mark(VLMT_THINNED);
+    return 0;
+}
+
+void store_drop_copy(void)
+{
+    if (store.copy.path && trace_file_is_in_place(&store.copy))
+        unlink(store.copy.path);
+    trace_file_close(&store.copy);
+    trace_file_close(&store.retired);
 }
 
 void store_forget(void)
 {
-    if (store.path && is_our_file(store.fd))
-        close(store.fd);
+    trace_file_close(&store.file);
+    trace_file_close(&store.copy);
+    trace_file_close(&store.retired);
     memset(&store, 0, sizeof store);
 }

@@ -13,27 +13,50 @@
 #include "vlmtrace_format.h"
 
 enum {
-    STORE_RING_BYTES = 1 << 20
+    STORE_MAX_RING_BYTES = 1 << 20,
+    STORE_IS_FULL = -1, /* an error beside errno's */
 };
 
-/* Creates the file at `path`, which must not exist, and locks it for the life of the process. */
-int store_create(const char *path, const struct vlmt_header *header, bool may_map);
+#define STORE_COPY_SUFFIX ".part"
+
+/* Creates the file at `path`, which must not exist, and locks it for the life of the process. It
+ * never grows beyond `cap_bytes`. */
+int store_create(const char *path, const struct vlmt_header *header, bool may_map,
+                 uint64_t cap_bytes);
+
+/* Like strerror. */
+const char *store_explain(int error);
+
+/* NULL, or why the ring is not mapped though it might have been. */
+const char *store_why_unmapped(void);
+size_t store_ring_bytes(void);
 
 /* Under the journal's lock. */
 int store_append(const void *head, size_t head_size, const void *text, size_t text_size);
 int store_make_room(size_t chunk_size);
+int store_switch_to_copy(void);
 void store_remove_ring(void);
 
 /* On the writer's thread. */
 void store_read(uint64_t position, void *out, size_t size);
+uint64_t store_chunks_end(void);
 bool store_has_room(size_t chunk_size);
-int store_add_chunk(const void *chunk, size_t size, uint64_t end_position);
+int store_add_chunk(const void *chunk, size_t size);
+int store_retire(uint64_t position);               /* the journal's records up to there */
 void store_seal(uint32_t size, uint32_t checksum); /* of the journal's first bytes */
 void store_mark_alive(uint64_t time_us);
 
+/* NULL, or what somebody has done to the file that makes it useless. */
+const char *store_check(void);
+
+/* Likewise on that thread. A copy takes some of the chunks, and then the file's place in one step,
+ * so that a kill or a reader meets one whole file or the other. */
+int store_copy(uint64_t offset, size_t size);
+void store_drop_copy(void);
+
 /* From any thread, and from a signal handler. */
 void store_mark_exited(int status, uint64_t time_us);
-void store_mark_stopped(void);
+void store_mark(uint32_t ending_bit);
 
 /* In a forked child: lets go of the parent's file. */
 void store_forget(void);

@@ -1,6 +1,7 @@
 /* Starts, stops and ends the trace, and starts afresh in a forked child. */
 #include "interpose/tracer.h"
 
+#include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,6 +21,7 @@
 #include "interpose/inputs.h"
 #include "interpose/intern.h"
 #include "interpose/journal.h"
+#include "interpose/loader.h"
 #include "interpose/os.h"
 #include "interpose/packages.h"
 #include "interpose/python.h"
@@ -107,6 +109,11 @@ static char *make_report_command(void)
 
 static void load(void)
 {
+    const void *first = loader_find(RTLD_DEFAULT, "vlmtrace_mark", NULL);
+    if (first && !loader_is_tracer(first)) { /* another copy of the library does the work */
+        tracer.state = OFF;
+        return;
+    }
     os_note_stderr();
     config.has_folder = setting_folder(config.folder);
     setting_switch(SETTING_QUIET, &config.is_quiet);
@@ -129,6 +136,14 @@ static bool read_switch(enum setting setting)
     return is_on;
 }
 
+static uint64_t read_size(enum setting setting)
+{
+    uint64_t bytes;
+    if (!setting_size(setting, &bytes))
+        say("%s must be " SETTING_SIZES "; using %s.", settings[setting].variable, BYTES(bytes));
+    return bytes;
+}
+
 static char *make_path(time_t now)
 {
     char date[32], random[9], *path;
@@ -141,7 +156,7 @@ static char *make_path(time_t now)
 }
 
 /* Returns NULL, or why the file could not be made. */
-static const char *create_file(char **path)
+static const char *create_file(char **path, uint64_t cap_bytes)
 {
     const char *trouble =
         config.has_folder ? setting_make_folder(config.folder) : strerror(ENAMETOOLONG);
@@ -162,7 +177,7 @@ static const char *create_file(char **path)
     journal_start_clock();
 
     *path = make_path(now.tv_sec);
-    int error = *path ? store_create(*path, &header, read_switch(SETTING_MMAP)) : ENOMEM;
+    int error = *path ? store_create(*path, &header, read_switch(SETTING_MMAP), cap_bytes) : ENOMEM;
     return error ? strerror(error) : NULL;
 }
 
@@ -196,7 +211,9 @@ static enum state start(void)
     }
     tracer.pid = getpid();
     char *path = NULL;
-    const char *trouble = create_file(&path);
+    struct writer_limits limits = {config.folder, read_size(SETTING_MAX_FILE),
+                                   read_size(SETTING_MAX_FOLDER)};
+    const char *trouble = create_file(&path, limits.file_bytes);
     if (trouble || !path) {
         say("cannot write to %s (%s); tracing is off. Set VLMTRACE_DIR.", config.folder, trouble);
         return OFF;
@@ -204,18 +221,23 @@ static enum state start(void)
 
     struct rules *rules = rules_new();
     char *user_rules = rules ? add_user_rules(rules) : NULL;
-    int error = rules ? writer_start(rules) : ENOMEM;
+    tracer.path = path;
+    int error = rules ? writer_start(rules, limits) : ENOMEM;
     if (error) {
         say("cannot start its thread (%s); tracing is off.", strerror(error));
         unlink(path);
+        tracer.path = NULL;
     } else {
-        tracer.path = path;
         write_opening(user_rules);
         python_set_up(read_switch(SETTING_PYTHON), rules);
         inputs_set_up(config.launch.command);
         sampler_allow_nvml(read_switch(SETTING_NVML));
         if (!read_switch(SETTING_QUIET))
             say("tracing to %s", path);
+        if (store_why_unmapped())
+            say("the trace is not mapped (%s), so each event takes system calls. For speed, set "
+                "VLMTRACE_DIR to a local disk.",
+                store_why_unmapped());
     }
     free(user_rules);
     return error ? OFF : ON;

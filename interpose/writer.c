@@ -4,20 +4,23 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zstd.h>
 
 #include "common/text.h"
+#include "interpose/chunks.h"
+#include "interpose/epochs.h"
+#include "interpose/folder.h"
 #include "interpose/journal.h"
 #include "interpose/notice.h"
 #include "interpose/os.h"
 #include "interpose/sampler.h"
 #include "interpose/store.h"
+#include "interpose/thinning.h"
 #include "interpose/thread.h"
+#include "interpose/tracer.h"
 
 enum {
     TICK_US = 250 * MILLISECOND_US,
     PATIENCE_US = 2 * SECOND_US, /* the longest that the program waits for this thread */
-    PACKED_BYTES = sizeof(struct vlmt_chunk) + ZSTD_COMPRESSBOUND(STORE_RING_BYTES),
 };
 
 static struct {
@@ -27,42 +30,24 @@ static struct {
     _Atomic int exit_status;
 
     struct notice *notice;
-    ZSTD_CCtx *compressor;
-    uint8_t *records, *packed;
+    struct ledger *ledger;
+    struct writer_limits limits;
+    uint8_t *records;
     uint64_t position; /* of `records` */
     struct record_cursor cursor;
     uint32_t checksum; /* of `records` */
 } writer;
 
-/* Returns the size of the frame, or zstd's error. A cut file can be read up to its last whole
- * block, so the first blocks are small. */
-static size_t compress(size_t size, ZSTD_outBuffer out)
+static void replay(size_t size)
 {
-    for (ZSTD_inBuffer in = {.src = writer.records}; in.size < size;) {
-        size_t block = 256 + (writer.position + in.size) / 4;
-        in.size = size - in.size > block ? in.size + block : size;
-        size_t left = ZSTD_compressStream2(writer.compressor, &out, &in,
-                                           in.size < size ? ZSTD_e_flush : ZSTD_e_end);
-        if (ZSTD_isError(left))
-            return left;
+    struct record record;
+    writer.cursor.end = writer.records + size;
+    while (record_next(&writer.cursor, &record) == RECORD_OK) {
+        writer.ledger->now.time_us = writer.cursor.time_us;
+        ledger_apply(writer.ledger, &record, writer.cursor.thread);
+        notice_record(writer.notice, &record, &writer.cursor);
+        epochs_see(&record);
     }
-    return out.pos;
-}
-
-static bool write_chunk(size_t size)
-{
-    struct vlmt_chunk chunk = {
-        .magic = VLMT_CHUNK_MAGIC, .position = writer.position, .record_bytes = (uint32_t)size};
-    size_t packed = compress(
-        size, (ZSTD_outBuffer){writer.packed + sizeof chunk, PACKED_BYTES - sizeof chunk, 0});
-    if (ZSTD_isError(packed)) {
-        journal_give_up(ZSTD_getErrorName(packed));
-        return false;
-    }
-    chunk.packed_bytes = (uint32_t)packed;
-    chunk.checksum = record_checksum(&chunk, offsetof(struct vlmt_chunk, checksum));
-    memcpy(writer.packed, &chunk, sizeof chunk);
-    return journal_retire(writer.packed, sizeof chunk + packed, writer.position + size);
 }
 
 static void drain(bool is_last)
@@ -71,25 +56,26 @@ static void drain(bool is_last)
     size_t size = journal_poll(is_last, &is_cut) - writer.position;
     size_t seen = (size_t)(writer.cursor.next - writer.records);
     store_read(writer.position + seen, writer.records + seen, size - seen);
-    if (size > seen) {
+    if (size > seen && !is_cut) {
         writer.checksum = record_checksum_more(seen ? writer.checksum : record_checksum("", 0),
                                                writer.records + seen, size - seen);
         store_seal((uint32_t)size, writer.checksum);
     }
 
     /* The chunk goes first, so that the hooks can fill the journal during the replay. */
-    bool is_stored = is_cut && (!size || write_chunk(size));
+    bool is_stored =
+        is_cut &&
+        (!size || (chunks_write(VLMT_EVENTS_MAGIC, writer.position, writer.records, size) &&
+                   journal_retire(writer.position + size)));
     if (is_stored && is_last)
         journal_remove();
-
-    struct record record;
-    writer.cursor.end = writer.records + size;
-    while (record_next(&writer.cursor, &record) == RECORD_OK)
-        notice_record(writer.notice, &record, &writer.cursor);
-    if (is_stored) {
-        writer.position += size;
-        writer.cursor.next = writer.records;
-    }
+    replay(size);
+    if (!is_stored)
+        return;
+    writer.position += size;
+    writer.cursor.next = writer.records;
+    if (!is_last && epochs_after_chunk(writer.ledger, writer.position))
+        folder_trim(writer.limits.folder, writer.limits.folder_bytes);
 }
 
 /* A program may end by letting each thread exit. The tracer's must not keep it alive. */
@@ -108,11 +94,20 @@ static void *run(void *unused)
     (void)unused;
     thread.is_inside = true;
     pthread_setname_np(pthread_self(), "vlmtrace");
+    folder_trim(writer.limits.folder, writer.limits.folder_bytes);
     for (bool is_last = false; !is_last;) {
-        bool is_alone = !os_wait(&writer.wake, TICK_US) && is_last_thread();
+        bool is_woken = os_wait(&writer.wake, thinning_is_under_way() ? MILLISECOND_US : TICK_US);
         uint64_t asked = writer.asked;
-        is_last = writer.is_finishing || is_alone;
+        is_last =
+            writer.is_finishing || (!is_woken && !thinning_is_under_way() && is_last_thread());
+        const char *trouble = store_check();
+        if (trouble)
+            journal_give_up(trouble);
         drain(is_last);
+        if (is_last || !tracer_is_on())
+            thinning_stop();
+        else
+            thinning_step();
         if (is_last) {
             notice_exit(writer.notice, writer.exit_status);
         } else {
@@ -128,20 +123,17 @@ static void *run(void *unused)
     return NULL;
 }
 
-int writer_start(struct rules *rules)
+int writer_start(struct rules *rules, struct writer_limits limits)
 {
     sem_init(&writer.wake, 0, 0);
     journal_open(&writer.wake);
-    writer.notice = notice_new(rules);
-    writer.compressor = ZSTD_createCCtx();
-    writer.cursor.next = writer.records = malloc(STORE_RING_BYTES);
-    writer.packed = malloc(PACKED_BYTES);
-    int error = ENOMEM;
-    if (writer.notice && writer.compressor && writer.records && writer.packed) {
-        ZSTD_CCtx_setParameter(writer.compressor, ZSTD_c_checksumFlag, 1);
-        ZSTD_CCtx_setParameter(writer.compressor, ZSTD_c_windowLog, 19);
-        error = os_start_thread(run);
-    }
+    writer.limits = limits;
+    writer.ledger = ledger_new(rules);
+    writer.notice = notice_new(writer.ledger);
+    writer.cursor.next = writer.records = malloc(store_ring_bytes());
+    bool is_ready = writer.ledger && writer.notice && writer.records && chunks_set_up() &&
+                    epochs_set_up(limits.file_bytes);
+    int error = is_ready ? os_start_thread(run) : ENOMEM;
     writer.has_finished = error != 0;
     return error;
 }

@@ -4,8 +4,13 @@
 
 #include "common/rules.h"
 
-/* Opens the journal and starts the thread. `rules` must stay. Returns 0 or errno. */
-int writer_start(struct rules *rules);
+struct writer_limits {
+    const char *folder;
+    uint64_t file_bytes, folder_bytes;
+};
+
+/* Opens the journal and starts the thread. `rules` and the folder must stay. Returns 0 or errno. */
+int writer_start(struct rules *rules, struct writer_limits limits);
 
 /* After a failure: waits, for a bounded time, until the thread has seen every record so far. */
 void writer_catch_up(void);

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from tests.sim import books
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build"
+BUILD = ROOT / os.environ.get("TEST_BUILD", "build")
+SANITIZER = os.environ.get("TEST_SANITIZER")  # a run-time library that must be preloaded first
 TRACER = BUILD / "libvlmtrace.so"
 ANALYZER = BUILD / "vlmtrace"
 SIM = BUILD / "sim"
@@ -38,6 +39,10 @@ def clean_environment():
     """This process's environment, less whatever would steer the tracer or the simulator."""
     steering = ("VLMTRACE_", "SIM_", "LD_PRELOAD")
     return {name: value for name, value in os.environ.items() if not name.startswith(steering)}
+
+
+def with_sanitizer(preload):
+    return f"{SANITIZER}:{preload}" if SANITIZER else preload
 
 
 def parse_facts(output):
@@ -98,6 +103,7 @@ class Run:
             settings.update(LD_LIBRARY_PATH=SIM, SIM_GPUS=gpus, SIM_BOOKS=self._books_path)
             settings.update(CUDA_VISIBLE_DEVICES=None)
         merged = {**clean_environment(), **settings, **(env or {})}
+        merged["LD_PRELOAD"] = merged["LD_PRELOAD"] and with_sanitizer(merged["LD_PRELOAD"])
         with self._stderr_path.open("wb") as stderr:
             self.child = subprocess.Popen(
                 list(map(str, command)),
@@ -188,6 +194,10 @@ class TracedTestCase(unittest.TestCase):
         folder = tempfile.TemporaryDirectory(prefix="vlmtrace-test-")
         self.addCleanup(folder.cleanup)
         return Path(folder.name)
+
+    def skip_if_sanitized(self, reason):
+        if SANITIZER:
+            self.skipTest(reason)
 
     def start(self, *command, **options):
         """Starts `command` under the tracer; the options are those of Run."""

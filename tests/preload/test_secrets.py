@@ -25,13 +25,22 @@ class Secrets(PreloadTestCase):
 
     def test_the_engines_secret_flags(self):
         flags = "api-key api-keys admin-api-key hf-token hf_token ssl-keyfile-password"
-        for flag in flags.split():
-            self.with_arguments(f"--{flag}", SECRET)
-            self.with_arguments(f"--{flag}={SECRET}")
+        for flag in ["-hft", "--api_key", *(f"--{name}" for name in flags.split())]:
+            self.with_arguments(flag, SECRET)
+            self.with_arguments(f"{flag}={SECRET}")
+
+    def test_a_config_file(self):
+        config = self.scratch() / "serve.yaml"
+        config.write_text(f"api-key: 86420975\nhf_token: {SECRET}\nmax-model-len: 31337\n")
+        run = self.play("workers", "worker", 2, HARMLESS, "--config", config)
+        self.assert_kept_out(run)
+        written = everything_in(run.traces[0])
+        self.assertEqual((b"31337" in written, b"86420975" in written), (True, False))
 
     def test_a_flag_with_several_secrets(self):
         report = self.with_arguments("--api-key", "first", SECRET, "--max-model-len", 31337)
         self.assertIn("31337", report)
+        self.with_arguments("--api-keys", "first", "second", SECRET)
 
     def test_a_password_in_an_address(self):
         self.with_arguments("--model", f"https://user:{SECRET}@models.invalid/llava")
@@ -46,7 +55,9 @@ class Secrets(PreloadTestCase):
 
     def test_the_environment(self):
         names = "HF_TOKEN HUGGING_FACE_HUB_TOKEN VLLM_API_KEY S3_SECRET_ACCESS_KEY LLAMA_API_KEY"
-        self.with_arguments(env=dict.fromkeys([*names.split(), "ANYTHING_ELSE"], SECRET))
+        self.with_arguments(
+            env=dict.fromkeys([*names.split(), "S3_ACCESS_KEY_ID", "ANYTHING_ELSE"], SECRET)
+        )
 
     def test_a_command_given_to_a_shell(self):
         program = shlex.quote(str(self.programs / "workers"))

@@ -50,6 +50,12 @@ class Frames(TracedTestCase):
         for size, stack in expected.items():
             self.assertEqual(traced[size], stack)
 
+        # The same interpreter shuts down under hooks.
+        for _ in range(3):
+            run = self.trace(self.python(version), SCRIPT.with_name("shutdown.py"))
+            self.assertEqual(run.report()["outcome"], "ok")
+            self.assertGreater(run.counts().allocations, 0)
+
     def test_an_unknown_interpreter_gets_no_frames_and_a_note(self):
         report, traced, expected = self.stacks(self.python("3.14t"))
         self.assertEqual(report["processes"][0]["allocations"], len(expected))

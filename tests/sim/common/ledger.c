@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stddef.h>
+#include <sys/syscall.h>
 
 #define DEFAULT_GPUS "24GiB"
 #define DEFAULT_DRIVER_VERSION 13000
@@ -28,7 +29,8 @@ __attribute__((constructor)) static void make_anonymous_books(void)
 static void lock_byte(off_t offset, short type)
 {
     struct flock lock = {.l_type = type, .l_start = offset, .l_len = 1};
-    while (fcntl(lock_fd, F_OFD_SETLKW, &lock) != 0 && errno == EINTR)
+    /* Not through fcntl, which is a cancellation point; a real driver's ioctl is none. */
+    while (syscall(SYS_fcntl, lock_fd, F_OFD_SETLKW, &lock) != 0 && errno == EINTR)
         continue;
 }
 

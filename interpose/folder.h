@@ -1,0 +1,8 @@
+/* Keeps the folder of traces under its cap, so that a crash loop cannot fill the disk. */
+#pragma once
+
+#include <stdint.h>
+
+/* Removes whole launches, the oldest first. It spares any file that is not this user's trace, any
+ * launch that is running, and the first and the latest that ran out of memory or ended badly. */
+void folder_trim(const char *path, uint64_t cap_bytes);

@@ -1,0 +1,22 @@
+# The programs that tests/bounds runs. `make test` runs samples of these two:
+# make soak       500 million events at the default cap
+# make kills      1,000 kills at random moments
+
+BOUNDS := $(BUILD)/bounds
+TEST_PROGRAMS += $(addprefix $(BOUNDS)/,server doomed random_calls check_steps)
+
+$(BOUNDS)/%: tests/bounds/programs/%.c tests/bounds/programs/noise.h $(BUILD)/preload/libc10.so \
+		$(BUILD)/sim/libcuda.so.1
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) -O1 -fno-inline -g -Iinclude -Itests/sim/include -pthread -rdynamic -o $@ $< \
+		$(filter %.so %.1,$^) -Wl,-rpath,$(abspath $(BUILD)/preload)
+
+$(BOUNDS)/check_steps: tests/bounds/programs/check_steps.c $(ANALYZER_PARTS) $(COMMON)
+	@mkdir -p $(@D)
+	$(CC) $(PRODUCT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBRARIES)
+
+.PHONY: soak kills
+soak: test-programs
+	SOAK=1 $(PYTHON) tests/run.py -k Soak bounds
+kills: test-programs
+	KILLS=1000 $(PYTHON) tests/run.py -k Kills bounds

@@ -1,0 +1,59 @@
+/* Replays a trace of random_calls.c, and compares the ledger with the books in each mark. A second
+ * ledger is rebuilt from its own state every few steps, and must keep up with the first. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "analyzer/replay.h"
+
+static void take(const struct record *record, void *ledger)
+{
+    ledger_apply(ledger, record, 0);
+}
+
+static struct ledger *rebuild(struct ledger *ledger)
+{
+    struct ledger *fresh = need(ledger_new(ledger->catalog.rules));
+    fresh->catalog = ledger->catalog;
+    ledger->catalog = (struct catalog){0};
+    ledger_save(ledger, take, fresh);
+    ledger_free(ledger);
+    return fresh;
+}
+
+static bool agree(const struct ledger *one, const struct ledger *other)
+{
+    for (int i = 0; i < VLMT_MAX_DEVICES; i++)
+        if (memcmp(&one->devices[i].usage, &other->devices[i].usage, sizeof(struct usage)) != 0)
+            return false;
+    return !memcmp(&one->counts, &other->counts, sizeof one->counts);
+}
+
+int main(int argc, char **argv)
+{
+    struct launches launches = launches_require(argv + 1, (size_t)argc - 1);
+    struct replay *replay = replay_new(&launches.all.items[0], NULL);
+    struct ledger *twin = need(ledger_new(replay->processes.items[0].rules));
+    int marks = 0;
+    for (struct step step; replay_step(replay, &step);) {
+        const struct ledger *ledger = step.process->ledger;
+        const struct ledger_counts *counts = &ledger->counts;
+        ledger_apply(twin, step.record, step.thread);
+        if (step.record->type != VLMT_MARK)
+            continue;
+        const char *booked = keep_clean(step.record->text, step.record->text_bytes);
+        const char *replayed =
+            format("%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64, counts->allocations,
+                   counts->frees, counts->live_bytes, counts->pinned_live_bytes);
+        if (strcmp(booked, replayed) != 0)
+            die(EXIT_UNREADABLE, "step %d: the books say %s, the replay %s", marks, booked,
+                replayed);
+        if (++marks % 7 == 0)
+            twin = rebuild(twin);
+        if (!agree(ledger, twin))
+            die(EXIT_UNREADABLE, "step %d: a ledger that was restored differs", marks);
+    }
+    ledger_free(twin);
+    printf("steps %d\n", marks);
+    return 0;
+}
