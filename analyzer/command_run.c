@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "analyzer/commands.h"
-#include "analyzer/support.h"
+#include "analyzer/launches.h"
 #include "analyzer/witness.h"
 #include "common/launch.h"
 #include "common/settings.h"
@@ -161,6 +161,22 @@ static int run_child(int argc, char **argv)
     return supervise(child, witness, &signals);
 }
 
+/* A Go program leaves without libc, so no hook sees it go. */
+static bool has_told_its_exit(char *folder, const char *id)
+{
+    struct launches launches =
+        access(folder, F_OK) ? (struct launches){0} : launches_find(&folder, 1);
+    bool has_told = false;
+    FOR_EACH (launch, launches.all) {
+        if (strcmp(launch->id, id) != 0)
+            continue;
+        has_told = launch->has_status;
+        FOR_EACH (trace, launch->traces)
+            has_told |= trace->header.flags & VLMT_IS_ROOT && trace->header.ending & VLMT_EXITED;
+    }
+    return has_told;
+}
+
 int command_run(int argc, char **argv)
 {
     char folder[PATH_MAX];
@@ -176,8 +192,9 @@ int command_run(int argc, char **argv)
 
     int status = run_child(argc - optind, argv + optind);
     signal(SIGPIPE, SIG_IGN);
-    if (WIFSIGNALED(status)) {
-        struct launch_status note = {.signal = WTERMSIG(status)};
+    if (WIFSIGNALED(status) || !has_told_its_exit(folder, launch.id)) {
+        struct launch_status note = {.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                                     .exit_status = WIFSIGNALED(status) ? 0 : WEXITSTATUS(status)};
         memcpy(note.id, launch.id, sizeof note.id);
         launch_write_status(folder, &note);
     }

@@ -170,7 +170,9 @@ static bool has_survived(const struct open_failure *open, bool is_launch_ok)
     const struct trace *trace = open->first.process->trace;
     bool has_exited = trace->header.ending & VLMT_EXITED;
     /* A server that catches PyTorch's error often shuts down in good order, with status 0. */
-    bool may_be_harmless = is_launch_ok && (open->first.memory != VLMT_TORCH || open->gains);
+    bool may_be_harmless =
+        is_launch_ok && (open->first.memory != VLMT_TORCH ||
+                         (open->gains && open->first.label.stage != STAGE_SERVE));
     if (trace->is_running)
         return !is_failed_request(open) &&
                (open->has_carried_on || (open->gains && memory_is_on_host(open->first.memory)));

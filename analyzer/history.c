@@ -142,20 +142,31 @@ struct weights_log {
     uint64_t matched, period;
 };
 
+/* PyTorch pads a large tensor, and transformers takes what is cached off its first request. */
+static bool is_same_size(uint64_t one, uint64_t other)
+{
+    uint64_t difference = larger(one, other) - smaller(one, other);
+    return difference <= one / 256;
+}
+
 static bool is_second_load(struct weights_log *log, const struct event *event, struct load here,
                            uint64_t live_bytes)
 {
-    if (log->matched && log->matched < LOGGED_WEIGHTS && log->sizes[log->matched] == event->bytes) {
+    if (log->matched && log->matched < LOGGED_WEIGHTS &&
+        is_same_size(log->sizes[log->matched], event->bytes)) {
         log->matched++;
-    } else if (log->sizes[0] == event->bytes && log->first_phase == event->label.phase) {
+    } else if (is_same_size(log->sizes[0], event->bytes) &&
+               log->first_phase == event->label.phase) {
         log->candidate = here;
         log->period = log->count;
         log->matched = 1;
     } else {
         log->matched = 0;
     }
-    /* transformers first asks for one block the size of the model, and frees it. */
-    bool is_whole_model = log->is_varied && event->bytes >= live_bytes - live_bytes / 10;
+    /* transformers first asks for one block the size of the model, and frees it. An embedding
+     * and an output head are also one size, but come with few others. */
+    bool is_whole_model =
+        log->is_varied && log->count >= 8 && event->bytes >= live_bytes - live_bytes / 10;
     /* Layers repeat too, but with a period shorter than the log. */
     return log->matched &&
            (log->has_worked_since || is_whole_model ||

@@ -194,9 +194,12 @@ struct gpu_snapshot *snapshot_take(const struct survey *survey, struct moment mo
         snapshots[i].gpu = survey->replay->gpus.items[i];
         snapshots[i].total_bytes = history->total_bytes;
         watches[i].snapshot = &snapshots[i];
-        watches[i].step = moment.kind == AT_PEAK  ? history->peak_step
-                          : moment.kind == AT_END ? history->last_step
-                                                  : moment.step;
+        watches[i].step =
+            moment.kind == AT_PEAK && moment.is_once_started && history->started_peak_step
+                ? history->started_peak_step
+            : moment.kind == AT_PEAK ? history->peak_step
+            : moment.kind == AT_END  ? history->last_step
+                                     : moment.step;
     }
 
     struct replay *replay = replay_new(survey->launch, survey->rules_text);

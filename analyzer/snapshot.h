@@ -12,8 +12,9 @@ struct moment {
         AT_END,
         AT_TIME
     } kind;
-    uint64_t step;    /* for AT_FAILURE */
-    uint64_t time_us; /* for AT_TIME */
+    uint64_t step;        /* for AT_FAILURE */
+    uint64_t time_us;     /* for AT_TIME */
+    bool is_once_started; /* for AT_PEAK: leaves out start-up, if the engine got through that */
 };
 
 extern const char *const moment_names[];

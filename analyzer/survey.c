@@ -49,6 +49,11 @@ static void see_gpu(struct survey *survey, const struct step *step)
         history->peak = usage;
         history->peak_step = step->number;
     }
+    if (history->has_started && usage.phase_bytes[PHASE_KV_CACHE] &&
+        usage_exceeds(&usage, &history->started_peak)) {
+        history->started_peak = usage;
+        history->started_peak_step = step->number;
+    }
     for (int phase = 0; phase < PHASE_COUNT; phase++)
         keep_larger(&history->peak_phase_bytes[phase], usage.phase_bytes[phase]);
 
@@ -57,16 +62,23 @@ static void see_gpu(struct survey *survey, const struct step *step)
         history->query_step = step->number;
         history->query_us = step->time_us;
         history->queried_bytes = usage_in_use(&usage);
+        history->query_process = step->process;
+        history->query_stack = (uint32_t)record->reading.stack;
         history->has_grown_since = false;
     } else if (!history->has_started &&
                (record->type == VLMT_TENSOR || record->type == VLMT_ALLOC)) {
         struct label label =
             catalog_label(&step->process->ledger->catalog,
                           record->type == VLMT_TENSOR ? record->tensor.stack : record->alloc.stack);
-        history->has_started =
-            label.stage == STAGE_SERVE ||
-            (label.phase == PHASE_KV_CACHE && label.stage != STAGE_PROFILE &&
-             label.stage != STAGE_CAPTURE && usage.phase_bytes[PHASE_KV_CACHE] > 64 * MIB);
+        history->has_started = label.stage == STAGE_SERVE ||
+                               (label.phase == PHASE_KV_CACHE && label.stage <= STAGE_LOAD &&
+                                usage.phase_bytes[PHASE_KV_CACHE] > 64 * MIB);
+        /* An engine may warm up on a token cache before it settles the real one's size. */
+        if (history->query_step && (label.stage == STAGE_WARM_UP || label.stage == STAGE_CAPTURE)) {
+            history->query_step = step->number;
+            history->query_us = step->time_us;
+            history->queried_bytes = usage_in_use(&usage);
+        }
         history->has_grown_since |= usage_in_use(&usage) > history->queried_bytes + 256 * MIB;
     }
 }

@@ -21,11 +21,15 @@ extern const char *const outcome_names[];
 struct gpu_history {
     struct usage peak;
     uint64_t peak_step;
+    struct usage started_peak; /* the same, from when it has started and has a KV cache */
+    uint64_t started_peak_step;
     uint64_t peak_phase_bytes[PHASE_COUNT]; /* each phase's own peak */
     uint64_t last_step;                     /* of any process that uses the GPU */
     uint64_t total_bytes;
     uint64_t query_step, query_us; /* of the program's last question about free memory */
-    uint64_t queried_bytes;        /* in use then */
+    const struct replay_process *query_process;
+    uint32_t query_stack;
+    uint64_t queried_bytes; /* in use then */
     bool has_grown_since;
     bool has_started; /* the engine has made its KV cache, or has served */
 };

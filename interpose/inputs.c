@@ -103,6 +103,19 @@ static void read_words(char *line, bool may_nest) // NOLINT(misc-no-recursion): 
     }
 }
 
+/* Of a flag that is given twice, engines take the last. */
+static void try_last_model(const char *command)
+{
+    char *copy = strdup(command), *line = copy;
+    const char *last = NULL, *flag = "";
+    for (const char *word; line && (word = text_next_word(&line)); flag = word)
+        if (text_matches("-m|--model|--model-path", flag))
+            last = word;
+    if (last)
+        try_model(last);
+    free(copy);
+}
+
 void inputs_set_up(const char *command)
 {
     inputs.command = command;
@@ -119,8 +132,10 @@ void inputs_see_checkpoint(const char *path)
 void inputs_record(void)
 {
     char *line = inputs.command ? strdup(inputs.command) : NULL;
-    if (line)
+    if (line) {
+        try_last_model(line);
         read_words(line, true);
+    }
     inputs.command = NULL;
     free(line);
 

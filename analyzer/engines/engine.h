@@ -34,6 +34,8 @@ struct engine {
     const char *offload_flag, *eager_flag;
     enum fraction_base fraction_base;
 
+    const char *sizing_functions; /* that ask what is free only to size the cache, and may refuse */
+
     uint64_t reserve_bytes; /* that it may keep PyTorch's allocator from taking */
     bool never_trains;
 

@@ -31,6 +31,9 @@ enum {
     WARM_UP_TOKENS = 46 * 46,
 };
 
+/* ggml's pool of scratch memory grows by about half of what a compute buffer does. */
+#define WITH_SCRATCH 1.5
+
 /* The libraries carry the build number as 0.0.N. A build from a partial history counts too few. */
 static const char *spell_version(const char *version)
 {
@@ -76,9 +79,9 @@ static bool offload_layers(struct advice *advice)
                  (failure && failure->label.phase == PHASE_LLM_WEIGHTS ? failure->bytes : 0));
     now = now > 0 && now < layers ? now : layers;
     double fitting = (now + 2) * (1 - advice->amount / bytes) - 2;
-    if (!scene->model->layers || !(fitting >= 1))
+    if (!scene->model->layers || bytes < 1)
         return false;
-    advice_flag(advice, "--n-gpu-layers", format("%d", (int)fitting));
+    advice_flag(advice, "--n-gpu-layers", format("%d", fitting > 0 ? (int)fitting : 0));
     return ADVISE(advice, "(of %.0f) runs the other layers on the CPU, which is much slower",
                   layers);
 }
@@ -88,26 +91,43 @@ static bool limit_image(struct advice *advice)
 {
     const struct scene *scene = advice->scene;
     double warm_up_bytes = (double)scene->gpu->history.startup_peak_bytes[PHASE_VISION_ACTIVATIONS];
-    double tokens = setup_number(scene->setup, "--image-max-tokens");
+    double limit = setup_number(scene->setup, "--image-max-tokens"), tokens = limit;
     if (!scene->failure || scene->failure->label.stage == STAGE_LOAD || !has_recent_flags(scene))
         return false;
-    if (tokens < 1 && scene_is_quadratic(scene))
+    if (scene_is_quadratic(scene))
         tokens = (double)scene_matrix_rows(scene) / PATCHES_A_TOKEN;
-    else if (tokens < 1 && warm_up_bytes > 0)
+    else if (warm_up_bytes > 0 && (limit < 1 || limit > WARM_UP_TOKENS))
         tokens = WARM_UP_TOKENS * (double)scene->failure->bytes / warm_up_bytes;
+    tokens = limit >= 1 && limit < tokens ? limit : tokens;
+    advice->amount /= scene_is_quadratic(scene) ? 1 : WITH_SCRATCH;
     if (tokens * advice->amount < 64)
         return false;
     advice_flag(advice, "--image-max-tokens",
                 format("%llu", (unsigned long long)(tokens * advice->amount) / 16 * 16));
-    return ADVISE(advice, "scales larger images down; this one had %s %.0f tokens",
-                  setup_requested(scene->setup, "--image-max-tokens") ? "up to" : "about", tokens);
+    return ADVISE(advice, "scales larger images down; this one had about %.0f tokens", tokens);
+}
+
+/* The vision model loads after this buffer is made. */
+static bool shrink_batch(struct advice *advice)
+{
+    const struct scene *scene = advice->scene;
+    double batch = setup_number(scene->setup, "--ubatch-size");
+    uint64_t free_bytes = larger(scene->gpu->free_bytes, 1);
+    uint64_t later_bytes = less_by(scene->model->projector_bytes * 3 / 2,
+                                   scene->gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS] * 3 / 2);
+    double share = advice->amount * (double)less_by(free_bytes, later_bytes) / (double)free_bytes;
+    uint64_t smaller_batch = (uint64_t)((batch > 0 ? batch : 512) * share) / 32 * 32;
+    if (!smaller_batch)
+        return false;
+    advice_flag(advice, "--ubatch-size", format("%llu", (unsigned long long)smaller_batch));
+    return ADVISE(advice, "cuts the compute buffer to %.0f%%; long prompts take longer",
+                  100 * share);
 }
 
 static bool advise(struct advice *advice)
 {
     const struct setup *setup = advice->scene->setup;
     const char *flash = setup_requested(setup, "--flash-attn");
-    double batch = setup_number(setup, "--ubatch-size");
     switch (advice->remedy) {
     case SHRINK_CACHE:
         return shorten_context(advice);
@@ -116,16 +136,10 @@ static bool advise(struct advice *advice)
     case SMALLER_IMAGES:
         return limit_image(advice);
     case SMALLER_BATCH:
-        batch = batch > 0 ? batch : 512;
-        if (batch * advice->amount < 32)
-            return false;
-        advice_flag(advice, "--ubatch-size",
-                    format("%llu", (unsigned long long)(batch * advice->amount) / 32 * 32));
-        return ADVISE(advice, "cuts the compute buffer to %.0f%%; long prompts take longer",
-                      100 * advice->amount);
+        return shrink_batch(advice);
     case FLASH_ATTENTION:
-        if (!has_recent_flags(advice->scene) ||
-            (flash && !text_matches("off|0|false|disabled", flash)))
+        if (!has_recent_flags(advice->scene) || !flash ||
+            !text_matches("off|0|false|disabled", flash))
             return false;
         advice_flag(advice, "--flash-attn", "on");
         return ADVISE(advice, "never builds the matrix");

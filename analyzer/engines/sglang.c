@@ -43,6 +43,7 @@ const struct engine engine_sglang = {
     .flags = flags,
     .fraction_flag = "--mem-fraction-static",
     .fraction_base = OF_FREE_BEFORE_WEIGHTS,
+    .sizing_functions = "_profile_available_bytes|profile_max_num_token",
     .batch_flag = "--chunked-prefill-size",
     .sequences_flag = "--max-running-requests",
     .gpus_flag = "--tp-size",

@@ -6,7 +6,7 @@ void find_context_too_long(struct postmortem *report, const struct scene *scene)
     const struct gpu_snapshot *gpu = scene->gpu;
     if (!scene_is_full(scene) || scene_phase(scene) != PHASE_KV_CACHE ||
         scene->engine->fraction_flag ||
-        finding_exists(report, OUTSIDE_CAUSES "|uneven-split|wide-weights"))
+        finding_exists(report, OUTSIDE_CAUSES "|uneven-split|wide-weights|weights-too-large"))
         return;
     uint64_t need_bytes = scene_need_bytes(scene, PHASE_KV_CACHE),
              tokens = scene_context_tokens(scene);

@@ -11,8 +11,8 @@
 #define FINDINGS(X) \
     X(pinned_host) X(host_oom) X(memory_limit) X(duplicate_model) \
     X(other_process) X(stray_context) X(untracked_growth) X(leak) \
-    X(autograd_enabled) X(wide_weights) X(load_peak) X(vision_unbudgeted) \
-    X(uneven_split) X(weights_too_large) X(idle_gpus) X(kv_budget_refused) \
+    X(autograd_enabled) X(wide_weights) X(load_peak) X(uneven_split) \
+    X(vision_unbudgeted) X(weights_too_large) X(idle_gpus) X(kv_budget_refused) \
     X(context_too_long) X(communication_buffers) X(graph_capture) X(fragmentation) \
     X(vision_spike) X(quadratic_attention) X(logits_spike) X(prefill_spike) \
     X(no_headroom) X(undetermined) X(kv_preallocation) X(recovered)

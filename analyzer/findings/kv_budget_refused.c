@@ -28,12 +28,61 @@ static void advise(struct postmortem *report, const struct scene *scene, uint64_
             BYTES(missing_bytes));
 }
 
+/* vLLM wants its whole fraction free before it loads anything, and its own context counts. */
+static void find_impossible_fraction(struct postmortem *report, const struct scene *scene)
+{
+    double fraction = scene_requested_fraction(scene),
+           total_bytes = (double)scene->gpu->total_bytes;
+    uint64_t free_bytes = scene->gpu->free_bytes, wanted_bytes = (uint64_t)(fraction * total_bytes);
+    if (scene->engine->fraction_base != OF_TOTAL || wanted_bytes <= scene_capacity_bytes(scene) ||
+        report->findings.count)
+        return;
+    struct finding *finding =
+        finding_add_cause(report, scene, "kv-budget-refused",
+                          "The budget is larger than what is free before the model loads.");
+    EVIDENCE(finding, "%s %g asks for %s, and %s was free.", scene->engine->fraction_flag, fraction,
+             BYTES_BESIDE(wanted_bytes, free_bytes), BYTES_BESIDE(free_bytes, wanted_bytes));
+    struct advice advice = {.scene = scene};
+    advice_flag(&advice, scene->engine->fraction_flag,
+                format("%.2f", (double)free_bytes / total_bytes - 0.05));
+    ADVISE(&advice, "leaves room for the context, and some to work in");
+    *LIST_ADD(finding->fixes) = advice.fix;
+}
+
+/* The fraction in force is unknown, but the place where the engine gave up says that it was low. */
+static bool find_unseen_fraction(struct postmortem *report, const struct scene *scene)
+{
+    const struct gpu_history *asked = &scene->survey->gpus.items[scene->gpu->gpu->index];
+    uint64_t weights_bytes = usage_weights(&scene->gpu->usage);
+    double least = (double)scene->gpu->usage.held_bytes / scene_fraction_base_bytes(scene);
+    if (scene_requested_fraction(scene) > 0 || !scene->engine->sizing_functions || least < 0.4 ||
+        least > 0.85 ||
+        !stack_mentions(asked->query_process, asked->query_stack, scene->engine->sizing_functions,
+                        8))
+        return false;
+    struct finding *finding =
+        finding_add_cause(report, scene, "kv-budget-refused",
+                          "The weights leave nothing of the engine's own budget for the KV cache.");
+    EVIDENCE(finding, "They take %s, which is %.2f of what was free; no %s was seen.",
+             BYTES(weights_bytes), least, scene->engine->fraction_flag);
+    EVIDENCE(finding, "The engine asked how much was free, made no cache, and ended.");
+    struct advice advice = {.scene = scene};
+    double fraction = (least + 1) / 2;
+    advice_flag(&advice, scene->engine->fraction_flag, format("%.2f", fraction));
+    ADVISE(&advice, "gives the cache half of the rest, about %s",
+           BYTES((uint64_t)((fraction - least) * scene_fraction_base_bytes(scene))));
+    *LIST_ADD(finding->fixes) = advice.fix;
+    return true;
+}
+
 void find_kv_budget_refused(struct postmortem *report, const struct scene *scene)
 {
     const struct gpu_snapshot *gpu = scene->gpu;
     uint64_t weights_bytes = usage_weights(&gpu->usage), used_bytes = usage_in_use(&gpu->usage);
+    if (scene->is_at_sizing && !weights_bytes)
+        find_impossible_fraction(report, scene);
     if (!scene->is_at_sizing || !weights_bytes ||
-        finding_exists(report, "host-oom|weights-too-large"))
+        finding_exists(report, "host-oom|weights-too-large") || find_unseen_fraction(report, scene))
         return;
     FOR_EACH (growth, gpu->history.stages)
         if (growth->stage != STAGE_LOAD)

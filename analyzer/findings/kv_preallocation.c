@@ -13,8 +13,7 @@ void find_kv_preallocation(struct postmortem *report, const struct scene *scene)
     struct finding *finding = finding_add(report, "kv-preallocation",
                                           "This is no fault: the engine sets a KV cache aside at "
                                           "the start, whether or not requests fill it.");
-    EVIDENCE(finding,
-             "The KV cache takes %s (%u%% of the GPU); the weights and all the work, %s at most.",
+    EVIDENCE(finding, "The KV cache takes %s (%u%% of the GPU); the weights and the rest, %s.",
              BYTES(bytes), percent_of_gpu(bytes, gpu), BYTES(rest_bytes));
     struct advice advice = {scene, SHRINK_CACHE, (double)bytes / 2, .fix = {0}};
     if (advice_give(&advice))

@@ -14,9 +14,11 @@ void find_no_headroom(struct postmortem *report, const struct scene *scene)
     enum phase phase = scene_phase(scene);
     uint64_t cache_bytes = scene_cache_bytes(scene), room_bytes = scene_headroom_bytes(scene),
              bytes = scene->failure->bytes;
-    bool is_ordinary = (phase != PHASE_KV_CACHE || scene->engine->fraction_flag) &&
-                       percent_of_gpu(bytes, gpu) <= TIGHT_PERCENT &&
+    bool is_cache = phase == PHASE_KV_CACHE;
+    bool is_ordinary = (is_cache ? scene->engine->fraction_flag != NULL
+                                 : percent_of_gpu(bytes, gpu) <= TIGHT_PERCENT) &&
                        scene_shortfall_bytes(scene) <= cache_bytes / 2;
+    room_bytes = less_by(room_bytes, is_cache ? bytes : 0);
     if (!is_ordinary || percent_of_gpu(room_bytes, gpu) > TIGHT_PERCENT ||
         cache_bytes <= room_bytes)
         return;
@@ -28,7 +30,7 @@ void find_no_headroom(struct postmortem *report, const struct scene *scene)
              BYTES(cache_bytes), percent_of_gpu(cache_bytes, gpu));
     EVIDENCE(finding, "After it, the weights and the context, %s (%u%%) was left.",
              BYTES(room_bytes), percent_of_gpu(room_bytes, gpu));
-    if (is_first && bytes)
+    if (is_first && bytes && !is_cache)
         EVIDENCE(finding, "The request, %s, is an ordinary one.", BYTES(bytes));
     uint64_t missing_bytes = phase_is_activations(phase) ? scene_spike(scene, phase).missing_bytes
                                                          : scene_shortfall_bytes(scene) + bytes;

@@ -5,7 +5,8 @@
 
 enum {
     /* Shares of the GPU. With no start-up figure to compare, activations are a spike if they are
-     * large, or if they are sizeable and take most of what the weights leave. */
+     * large, or if they are sizeable and either far above earlier inputs' or most of what the
+     * weights leave. */
     LARGE_PERCENT = 10,
     SIZEABLE_PERCENT = 4,
     NOTICEABLE_PERCENT = 2, /* of a rise over start-up */
@@ -33,8 +34,10 @@ bool is_spike(const struct scene *scene, enum phase phase, const struct spike *s
                (has_failed_here || bytes - spike->startup_bytes >= scene->failure->bytes);
     unsigned percent = percent_of_gpu(bytes, gpu);
     uint64_t room_bytes = less_by(scene_capacity_bytes(scene), usage_weights(&gpu->usage));
+    bool is_unusual = spike->survived_bytes && bytes >= 4 * spike->survived_bytes;
     return has_failed_here &&
-           (percent >= LARGE_PERCENT || (percent >= SIZEABLE_PERCENT && bytes >= room_bytes / 2));
+           (percent >= LARGE_PERCENT ||
+            (percent >= SIZEABLE_PERCENT && (is_unusual || bytes >= room_bytes / 2)));
 }
 
 double spike_fitting_share(const struct scene *scene, const struct spike *spike)
@@ -61,7 +64,7 @@ void finding_describe_spike(struct finding *finding, const struct scene *scene, 
     if (!scene->failure->has_failed_call && scene->engine->reserve_bytes)
         EVIDENCE(finding, "%s keeps PyTorch from taking the last %s or so.", scene->engine->name,
                  BYTES(scene->engine->reserve_bytes));
-    if (spike->startup_bytes)
+    if (spike->startup_bytes && spike->need_bytes > spike->startup_bytes / 10 * 11)
         EVIDENCE(finding, "That is %.1f times its peak at start-up, %s.",
                  (double)spike->need_bytes / (double)spike->startup_bytes,
                  BYTES(spike->startup_bytes));

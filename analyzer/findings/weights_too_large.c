@@ -20,7 +20,8 @@ void find_weights_too_large(struct postmortem *report, const struct scene *scene
             ? scene_is_full(scene) && usage_in_use(&gpu->usage) - held_bytes < need_bytes / 4
             : held_bytes > capacity_bytes / 100 * 96 && !gpu->usage.phase_bytes[PHASE_KV_CACHE] &&
                   (scene->is_at_sizing ||
-                   (scene_is_full(scene) && percent_of_gpu(scene->failure->bytes, gpu) < 4));
+                   (scene_is_full(scene) && (scene_phase(scene) == PHASE_KV_CACHE ||
+                                             percent_of_gpu(scene->failure->bytes, gpu) < 4)));
     if (!is_too_large || finding_exists(report, OUTSIDE_CAUSES
                                         "|wide-weights|load-peak|vision-unbudgeted|uneven-split"))
         return;
@@ -36,7 +37,7 @@ void find_weights_too_large(struct postmortem *report, const struct scene *scene
                      : format("asked for %s at once", BYTES_BESIDE(need_bytes, capacity_bytes)),
                  BYTES_BESIDE(capacity_bytes, need_bytes));
     else
-        EVIDENCE(finding, "They take %s, and leave only %s to work in.", BYTES(held_bytes),
+        EVIDENCE(finding, "They take %s, and leave %s to work in.", BYTES(held_bytes),
                  BYTES(capacity_bytes - held_bytes));
 
     uint64_t gpus = finding_gpus_needed(scene), loaded_bytes = 0;
@@ -54,9 +55,11 @@ void find_weights_too_large(struct postmortem *report, const struct scene *scene
 
     uint64_t own_bytes = larger(need_bytes, less_by(model->weight_bytes, model->projector_bytes) /
                                                 larger(scene->gpu_count, 1));
-    uint64_t excess_bytes = less_by(own_bytes + model->projector_bytes * 3 / 2 +
-                                        larger(gpu->total_bytes / 6, 1536 * MIB),
-                                    capacity_bytes);
+    /* An engine that profiles itself wants more to work in than one that sizes its buffers. */
+    uint64_t work_bytes = scene->engine->fraction_flag ? larger(gpu->total_bytes / 6, 1536 * MIB)
+                                                       : larger(gpu->total_bytes / 8, 768 * MIB);
+    uint64_t excess_bytes =
+        less_by(own_bytes + model->projector_bytes * 3 / 2 + work_bytes, capacity_bytes);
     bool can_spread = finding_spread_count(scene) != 0;
     if (can_spread && !finding_advise(report, scene, USE_GPUS, (double)finding_spread_count(scene)))
         FIX(finding, "Spread the model over %llu GPUs.",

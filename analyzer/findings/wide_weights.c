@@ -7,7 +7,7 @@ void find_wide_weights(struct postmortem *report, const struct scene *scene)
     const struct model *model = scene->model;
     const struct failure *failure = scene->failure;
     if (!scene_is_full(scene) || finding_exists(report, "duplicate-model") || model->is_quantized ||
-        model->element_bytes == 4)
+        model->element_bytes == 4 || text_matches("*.gguf", model->path))
         return;
     uint64_t bytes = phase_is_weights(failure->label.phase) ? failure->bytes : 0;
     for (size_t i = 0; i < scene->gpu_count; i++)

@@ -1,6 +1,7 @@
 """Runs an engine under the tracer, and keeps its trace, output and report in build/engines."""
 
 import shutil
+import sys
 import unittest
 
 from tests.support import BUILD, Run, analyze
@@ -37,6 +38,27 @@ def phases(report):
 
 def finding_ids(report):
     return [finding["id"] for finding in report["findings"]]
+
+
+def causes(report):
+    """Near the limit PyTorch often empties its cache and goes on, which is no cause."""
+    return [name for name in finding_ids(report) if name != "recovered"]
+
+
+def first_fix(report):
+    return next(fix for finding in report["findings"] for fix in finding["fixes"])
+
+
+def add_tests(test_class, scenarios, check):
+    """Gives `test_class` a test for each scenario, which calls `check(test, scenario)`."""
+    for scenario in scenarios:
+        name = f"test_{scenario.name.replace('-', '_')}"
+        setattr(test_class, name, lambda test, scenario=scenario: check(test, scenario))
+
+
+def run_tests(tests):
+    unittest.TextTestRunner(sys.stdout, verbosity=2).run(tests)
+    sys.stdout.flush()
 
 
 class EngineTestCase(unittest.TestCase):

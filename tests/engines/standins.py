@@ -15,7 +15,7 @@ from tests.support import ROOT, SIM
 SOURCES = Path(__file__).parent / "standins"
 SIM_SOURCES = ROOT / "tests" / "sim"
 SIMULATED = {"cuda": ["driver/*.c", "common/ledger.c"], "cudart": ["runtime/*.c"]}
-CUDART_VERSIONS = {"libcudart.so.12": 12090, "libcudart.so.13": 13000}
+CUDART_VERSIONS = {"12": 12090, "13": 13000}
 
 
 def _compile(*arguments):
@@ -36,7 +36,7 @@ def _build(folder, soname, exports):
     sources = [path for part in SIMULATED.get(name, []) for path in SIM_SOURCES.glob(part)]
     sources += SOURCES.glob(f"{name}.c")
     written, rest, script = (folder / "objects" / f"{soname}.{end}" for end in ("o", "c", "map"))
-    version = f"-DCUDART_VERSION={CUDART_VERSIONS.get(soname, 13000)}"
+    version = f"-DCUDART_VERSION={CUDART_VERSIONS.get(soname.rpartition('.')[2], 13000)}"
     _compile("-O1", "-r", "-nostdlib", version, "-o", written, *sources)
 
     defined = _functions(written)

@@ -40,14 +40,14 @@ def _linear(name, kind, inputs, outputs):
     return {f"{name}.weight": (kind, (inputs, outputs)), f"{name}.bias": (F32, (outputs,))}
 
 
-def _layer_norm(name):
-    return {f"{name}.{part}": (F32, (VISION_HIDDEN,)) for part in ("weight", "bias")}
+def _layer_norm(name, width):
+    return {f"{name}.{part}": (F32, (width,)) for part in ("weight", "bias")}
 
 
-def write_llm(path):
+def write_llm(path, layers=LAYERS):
     metadata = {
         "general.architecture": "qwen2vl",
-        "qwen2vl.block_count": LAYERS,
+        "qwen2vl.block_count": layers,
         "qwen2vl.context_length": 32768,
         "qwen2vl.embedding_length": HIDDEN,
         "qwen2vl.feed_forward_length": MLP,
@@ -63,7 +63,7 @@ def write_llm(path):
         "output_norm.weight": (F32, (HIDDEN,)),
         "output.weight": (Q4_0, (HIDDEN, VOCABULARY)),
     }
-    for block in (f"blk.{index}" for index in range(LAYERS)):
+    for block in (f"blk.{index}" for index in range(layers)):
         tensors |= _linear(f"{block}.attn_q", Q4_0, HIDDEN, HIDDEN)
         tensors |= _linear(f"{block}.attn_k", Q4_0, HIDDEN, kv_width)
         tensors |= _linear(f"{block}.attn_v", Q4_0, HIDDEN, kv_width)
@@ -78,8 +78,8 @@ def write_llm(path):
     gguf.write(path, metadata | _tokenizer(), tensors)
 
 
-def write_projector(path):
-    width, wide = VISION_HIDDEN, 4 * VISION_HIDDEN
+def write_projector(path, width=VISION_HIDDEN):
+    wide = 4 * width
     metadata = {
         "general.architecture": "clip",
         "clip.has_vision_encoder": True,
@@ -102,7 +102,7 @@ def write_projector(path):
             tensors |= _linear(f"{block}.attn_{part}", F16, width, width)
         tensors |= _linear(f"{block}.ffn_up", F16, width, wide)
         tensors |= _linear(f"{block}.ffn_down", F16, wide, width)
-        tensors |= _layer_norm(f"{block}.ln1") | _layer_norm(f"{block}.ln2")
-    tensors |= _layer_norm("v.post_ln")
+        tensors |= _layer_norm(f"{block}.ln1", width) | _layer_norm(f"{block}.ln2", width)
+    tensors |= _layer_norm("v.post_ln", width)
     tensors |= _linear("mm.0", F16, wide, wide) | _linear("mm.2", F16, wide, HIDDEN)
     gguf.write(path, metadata, tensors)

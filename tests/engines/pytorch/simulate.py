@@ -30,6 +30,7 @@ def environment(venv, folder):
     (packages,) = venv.glob("lib/python*/site-packages")
     nvidia = packages / "nvidia"
     real = [path for name in REPLACED for path in nvidia.glob(f"*/lib/lib{name}.so.*")]
+    real += packages.glob("torchvision.libs/libcudart.*")  # vLLM calls the first that it finds
     newest_header = min(nvidia.glob("*/include/cuda.h"))  # cu13 sorts before cuda_runtime
     return {
         **standins.build(folder, real, cuda_header=newest_header),

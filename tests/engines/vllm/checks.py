@@ -8,7 +8,8 @@ import json
 import re
 from datetime import datetime, timedelta
 
-from tests.engines.vllm.scenarios import SCENARIOS, TIME_FORMAT
+from tests.engines import harness
+from tests.engines.vllm.scenarios import FRACTION, HEALTHY, SCENARIOS, TIME_FORMAT, TROUBLED
 from tests.support import GIB, MIB, json_report
 
 UNITS = {"MiB": MIB, "GiB": GIB}
@@ -25,9 +26,7 @@ def _total(device, *phases):
     return sum(device["phases"].get(phase, 0) for phase in phases or device["phases"])
 
 
-class Serves:
-    outcome = "ok"
-
+class Case:
     @property
     def scenario(self):
         return SCENARIOS[self.name]
@@ -43,6 +42,8 @@ class Serves:
     def report(self, at=None):
         return _report(self.folder, at)
 
+
+class Serves(Case):
     def devices(self, at):
         """The GPUs in the order of their ranks; `at` may name a moment that the client noted."""
         devices = self.report(self.client.get(at, at))["devices"]
@@ -80,7 +81,8 @@ class Serves:
         self.assertGreater(json.loads(body)["usage"]["completion_tokens"], 0)
 
     def test_outcome(self):
-        self.assertEqual(self.report()["outcome"], self.outcome)
+        self.assertEqual(self.report()["outcome"], "ok")
+        self.assertIn(harness.causes(self.report()), ([], ["kv-preallocation"]))
         self.assertTrue(self.report()["complete"], self.report()["notes"])
 
     def test_weights(self):
@@ -119,9 +121,18 @@ class ServesOnTwoRanks(Serves):
             self.assertGreater(_total(device, "communication"), 0)
 
 
-class RunsOutOfMemory(ServesOnTwoRanks):
-    outcome = "oom"
+class GoesWrong(Case):
+    def test_outcome_and_findings(self):
+        report = self.report()
+        self.assertEqual(report["outcome"], self.scenario.outcome, self.log)
+        self.assertEqual(harness.causes(report), list(self.scenario.findings))
 
+    def test_first_fix_is_in_vllms_spelling(self):
+        fix = harness.first_fix(self.report())
+        self.assertEqual((fix["args"] or [None])[0], self.scenario.setting)
+
+
+class FailsInTheEncoder(GoesWrong):
     def test_large_request_fails(self):
         self.assertEqual(self.client["large_reply"][0], 500)
 
@@ -170,20 +181,39 @@ class ServesText(Serves):
             self.assertEqual(_total(device, "vision_weights", "vision_activations"), 0)
 
 
-CHECKS = dict.fromkeys(SCENARIOS, Serves) | {
+class IsSetInPython(Case):
+    def test_the_fraction_is_inferred_and_its_fix_is_in_python(self):
+        self.assertEqual(self.client["tokens"], 4)
+        (row,) = [row for row in self.report()["settings"] if row["name"] == FRACTION]
+        wanted = self.scenario.keywords["gpu_memory_utilization"]
+        self.assertEqual(row["source"], "inferred")
+        self.assertAlmostEqual(float(row["value"]), wanted, delta=0.011)
+        self.assertIn("gpu_memory_utilization=", harness.first_fix(self.report())["text"])
+
+
+CHECKS = {
+    **dict.fromkeys(HEALTHY, Serves),
+    **dict.fromkeys(TROUBLED, GoesWrong),
+    **dict.fromkeys(("large-image", "l40s-video"), FailsInTheEncoder),
     "two-ranks": ServesOnTwoRanks,
-    "out-of-memory": RunsOutOfMemory,
     "graphs": CapturesGraphs,
     "gemma3-sleep": SleepsAndWakes,
+    "sleep": SleepsAndWakes,
+    "a100-full": IsSetInPython,
     "text": ServesText,
 }
 
 
-def make_cases(base, runs):
-    """A subclass of `base` for each (version, scenario's name), by name: V0_10_2_two_ranks."""
+def title(version, name):
+    return re.sub(r"\W", "_", f"V{version}-{name}")
+
+
+def make_cases(runs, base, *more):
+    """A test class for each (version, scenario's name), by its title: V0_10_2_two_ranks."""
     cases = {}
     for version, name in runs:
-        title = re.sub(r"\W", "_", f"V{version}-{name}")
         members = {"version": version, "name": name, "__module__": base.__module__}
-        cases[title] = type(title, (CHECKS[name], base), members)
+        cases[title(version, name)] = type(
+            title(version, name), (CHECKS[name], *more, base), members
+        )
     return cases

@@ -17,7 +17,7 @@ FEW_LAYERS = 2  # of a language model; towers are whole
 
 # transformers has no class for this configuration; InternVL's checkpoints bring their own.
 INTERNVL_CONFIGURATION = """
-from transformers import PretrainedConfig, Qwen2Config
+from transformers import AutoConfig, PretrainedConfig
 
 
 class InternVLChatConfig(PretrainedConfig):
@@ -25,7 +25,7 @@ class InternVLChatConfig(PretrainedConfig):
 
     def __init__(self, vision_config=None, llm_config=None, **others):
         self.vision_config = PretrainedConfig(**(vision_config or {}))
-        self.llm_config = Qwen2Config(**(llm_config or {}))
+        self.llm_config = AutoConfig.for_model(**(llm_config or {"model_type": "qwen2"}))
         super().__init__(**others)
 """
 
@@ -52,10 +52,11 @@ def _tokenizer(special_tokens):
     }
 
 
-def _chat_template(image):
+def _chat_template(image, video):
     return (
         "{% for message in messages %}{% for item in message['content'] %}"
-        f"{{% if item['type'] == 'text' %}}{{{{ item['text'] }}}}{{% else %}}{image}{{% endif %}}"
+        "{% if item['type'] == 'text' %}{{ item['text'] }}"
+        f"{{% elif item['type'] == 'video' %}}{video}{{% else %}}{image}{{% endif %}}"
         "{% endfor %}{% endfor %}"
     )
 
@@ -68,6 +69,7 @@ class Model:
     config: dict
     tokens: tuple = ()
     image_prompt: str = ""
+    video_prompt: str = ""
     tokenizer_config: dict = field(default_factory=dict)
     files: dict = field(default_factory=dict)
     flags: tuple = ()
@@ -80,7 +82,7 @@ class Model:
     def write(self, folder):
         tokenizer_config = {
             "tokenizer_class": "PreTrainedTokenizerFast",
-            "chat_template": _chat_template(self.image_prompt),
+            "chat_template": _chat_template(self.image_prompt, self.video_prompt),
             **dict.fromkeys(("bos_token", "eos_token", "pad_token"), END),
         }
         ids = {"bos_token_id": END_ID, "eos_token_id": END_ID}
@@ -156,9 +158,37 @@ def _vision_config(model_type, layers, width, mlp, image_size):
     }
 
 
-def qwen2():
+def qwen2(layers=FEW_LAYERS, max_tokens=8192):
     """Qwen2-7B, which has no tower."""
-    return Model(_qwen2_config())
+    shapes = {"num_hidden_layers": layers, "max_position_embeddings": max_tokens}
+    return Model(_qwen2_config() | shapes)
+
+
+def _internvl(llm_config, vision, **sizes):
+    return Model(
+        config={
+            "architectures": ["InternVLChatModel"],
+            "model_type": "internvl_chat",
+            "auto_map": {"AutoConfig": "configuration.InternVLChatConfig"},
+            "llm_config": llm_config,
+            "vision_config": vision
+            | {"layer_norm_eps": 1e-6, "hidden_act": "gelu", "initializer_factor": 1.0},
+            "force_image_size": vision["image_size"],
+            "downsample_ratio": 0.5,
+            "ps_version": "v2",
+            "select_layer": -1,
+            "dynamic_image_size": True,
+            "use_thumbnail": True,
+            "min_dynamic_patch": 1,
+            "max_dynamic_patch": 12,
+        },
+        tokens=("<img>", "</img>", "<IMG_CONTEXT>", "<|video_pad|>"),
+        image_prompt="<image>",
+        video_prompt="<video>",
+        files={"configuration.py": INTERNVL_CONFIGURATION},
+        flags=("--trust-remote-code",),
+        **sizes,
+    )
 
 
 def internvl():
@@ -168,37 +198,21 @@ def internvl():
     layer_scales = layers * 2 * width
     embeddings = width * (3 * PATCH**2 + 2 + (size // PATCH) ** 2 + 1)
     projector = 2 * 4 * width + hidden * (4 * width + 1 + hidden + 1)
-    vision = _vision_config("intern_vit_6b", layers, width, mlp, size) | {
-        "qkv_bias": True,
-        "qk_normalization": False,
-        "norm_type": "layer_norm",
-        "layer_norm_eps": 1e-6,
-        "hidden_act": "gelu",
-        "initializer_factor": 1.0,
-    }
-    return Model(
-        config={
-            "architectures": ["InternVLChatModel"],
-            "model_type": "internvl_chat",
-            "auto_map": {"AutoConfig": "configuration.InternVLChatConfig"},
-            "llm_config": _qwen2_config(),
-            "vision_config": vision,
-            "force_image_size": size,
-            "downsample_ratio": 0.5,
-            "ps_version": "v2",
-            "select_layer": -1,
-            "dynamic_image_size": True,
-            "use_thumbnail": True,
-            "min_dynamic_patch": 1,
-            "max_dynamic_patch": 12,
-        },
-        tokens=("<img>", "</img>", "<IMG_CONTEXT>"),
-        image_prompt="<image>",
-        files={"configuration.py": INTERNVL_CONFIGURATION},
-        flags=("--trust-remote-code",),
-        whole=whole + layer_scales + embeddings + projector,
-        split=split,
-    )
+    vision = _vision_config("intern_vit_6b", layers, width, mlp, size)
+    vision |= {"qkv_bias": True, "qk_normalization": False, "norm_type": "layer_norm"}
+    whole += layer_scales + embeddings + projector
+    return _internvl(_qwen2_config(), vision, whole=whole, split=split)
+
+
+def internvl_38b():
+    """InternVL3.5-38B, whole: InternViT-6B and Qwen3-32B."""
+    # The tower has 25 heads, which vLLM 0.10.2 fails to run on two ranks. 50 weigh the same.
+    vision = _vision_config("intern_vit_6b", 45, 3200, 12800, 448) | {"num_attention_heads": 50}
+    vision |= {"qkv_bias": False, "qk_normalization": True, "norm_type": "rms_norm"}
+    text = _text_config("qwen3", "Qwen3ForCausalLM", hidden_size=5120, intermediate_size=25600)
+    text |= {"num_hidden_layers": 64, "num_attention_heads": 64, "num_key_value_heads": 8}
+    text |= {"head_dim": 128, "vocab_size": 151936, "max_position_embeddings": 40960}
+    return _internvl(text, vision)
 
 
 def llava():

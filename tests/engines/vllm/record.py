@@ -1,18 +1,18 @@
-"""Runs scenarios and keeps what they leave in recorded/. Start it through record.sh."""
+"""Runs live tests, and keeps what they leave in recorded/.
+
+usage: tests/engines/record.sh vllm [VERSION-NAME...]
+"""
 
 import shutil
 import sys
-import tarfile
+import unittest
 from pathlib import Path
 
-from tests.engines.vllm.scenarios import SCENARIOS
+from tests.engines import harness
+from tests.engines.vllm import checks, test_serve
+from tests.engines.vllm.scenarios import RUNS
 
 RECORDED = Path(__file__).parent / "recorded"
-
-
-def recordings():
-    """The (version, scenario's name) of each fixture."""
-    return [path.parent.name.split("-", 1) for path in sorted(RECORDED.glob("*/traces.tar.xz"))]
 
 
 def keep(folder):
@@ -21,10 +21,12 @@ def keep(folder):
     for name in ("vllm.log", "client.json"):
         shutil.copy(folder / name, fixture)
     # vLLM kills its workers, which leaves a journal of mostly zeros in each trace.
-    with tarfile.open(fixture / "traces.tar.xz", "w:xz") as archive:
-        archive.add(folder / "traces", "traces")
+    shutil.make_archive(str(fixture / "traces"), "xztar", folder, "traces")
 
 
 if __name__ == "__main__":
-    for version, name in [word.split("-", 1) for word in sys.argv[1:]] or recordings():
-        keep(SCENARIOS[name].run(version, name))
+    for version, name in [word.split("-", 1) for word in sys.argv[1:]] or RUNS:
+        case = getattr(test_serve, checks.title(version, name))
+        harness.run_tests(unittest.defaultTestLoader.loadTestsFromTestCase(case))
+        if hasattr(case, "folder"):
+            keep(case.folder)

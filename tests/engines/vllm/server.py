@@ -1,9 +1,8 @@
-"""Starts an unmodified `vllm serve` under the tracer on the simulated GPU, and talks to it."""
+"""Starts an unmodified vLLM under the tracer on the simulated GPU, and talks to it."""
 
 import base64
 import functools
 import json
-import shutil
 import signal
 import socket
 import struct
@@ -15,7 +14,7 @@ from pathlib import Path
 
 from tests.engines import harness, install
 from tests.engines.pytorch import simulate
-from tests.support import Run, analyze
+from tests.support import Run
 
 HERE = Path(__file__).parent
 OLD, NEW = "0.10.2", "0.35.0"
@@ -30,11 +29,11 @@ OFFLINE = {
 
 @functools.cache
 def prepare(version):
-    """Returns the `vllm` command and its environment."""
+    """Returns the folder of vLLM's commands, and its environment."""
     venv = install.from_pypi(f"vllm-{version}", HERE / f"requirements-{version}.txt")
     env = simulate.environment(venv, harness.folder_of("vllm") / f"lib-{version}")
     caches = install.CACHE / f"vllm-{version}.compiled"
-    return [venv / "bin" / "python", venv / "bin" / "vllm"], {
+    return venv / "bin", {
         **env,
         **OFFLINE,
         "TRITON_CACHE_DIR": caches / "triton",
@@ -42,6 +41,9 @@ def prepare(version):
         "HF_HOME": caches / "huggingface",
         "FLASHINFER_WORKSPACE_BASE": caches,
         "VLLM_USE_FLASHINFER_SAMPLER": 0,  # nvcc would take minutes to build kernels that never run
+        "VLLM_LOGGING_LEVEL": "DEBUG",  # for the profile's figures
+        # By default vLLM would fill the pipe of its standard output, which nobody reads meanwhile.
+        "VLLM_LOGGING_STREAM": "ext://sys.stderr",
     }
 
 
@@ -58,35 +60,47 @@ def _black_png(width, height):
     )
 
 
+def image(width, height):
+    png = base64.b64encode(_black_png(width, height)).decode()
+    return {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{png}"}}
+
+
+def video(width, height, frames):
+    """vLLM takes a list of pictures for a video. It calls them JPEG, and reads any format."""
+    pictures = ",".join([base64.b64encode(_black_png(width, height)).decode()] * frames)
+    return {"type": "video_url", "video_url": {"url": f"data:video/jpeg;base64,{pictures}"}}
+
+
 def _free_port():
     with socket.socket() as probe:
         probe.bind((HOST, 0))
         return probe.getsockname()[1]
 
 
-class Server:
-    """Runs in build/engines/vllm/NAME. As a context, it is ready inside and has ended after."""
+def run_script(version, folder, source, *, gpus, env):
+    """Runs a Python program, which is given the model's folder, to its end."""
+    commands, settings = prepare(version)
+    (folder / "main.py").write_text(source)
+    env = env | {"VLLM_WORKER_MULTIPROC_METHOD": "spawn"}  # 0.10.2 would fork after using CUDA
+    run = Run([commands / "python", "main.py", "model"], folder, gpus=gpus, env=settings | env)
+    try:
+        return run.finish(harness.PATIENCE_S)
+    finally:
+        run.kill()
 
-    def __init__(self, version, name, model, flags, *, gpus, env=None):
-        vllm, settings = prepare(version)
-        self.folder = harness.folder_of("vllm") / name
-        shutil.rmtree(self.folder, ignore_errors=True)
-        self.folder.mkdir()
-        model.write(self.folder / "model")
+
+class Server:
+    """`vllm serve`, for the model in `folder`. As a context, it has ended afterwards."""
+
+    def __init__(self, version, folder, flags, *, gpus, env):
+        commands, settings = prepare(version)
         self._port = _free_port()
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        command = [*vllm, "serve", "model", "--load-format", "dummy", *model.flags, *flags]
-        command += ["--host", HOST, "--port", self._port]
-        # vLLM logs to its standard output, and would fill a pipe that nobody reads meanwhile.
-        settings = {**settings, "VLLM_LOGGING_STREAM": "ext://sys.stderr", **(env or {})}
-        self.run = Run(command, self.folder, gpus=gpus, env=settings)
+        command = [commands / "python", commands / "vllm", "serve", "model", "--load-format=dummy"]
+        command += ["--host", HOST, "--port", self._port, *flags]
+        self.run = Run(command, folder, gpus=gpus, env=settings | env)
 
     def __enter__(self):
-        try:
-            self._wait_until_ready()
-        except BaseException:
-            self.run.kill()
-            raise
         return self
 
     def __exit__(self, *_):
@@ -95,14 +109,17 @@ class Server:
             self.run.finish()
         finally:
             self.run.kill()
-        (self.folder / "report.txt").write_text(analyze("report", self.run.folder).stdout)
 
-    def _wait_until_ready(self):
+    def starts(self):
+        """Waits until it is ready, or has ended."""
         deadline = time.monotonic() + harness.PATIENCE_S
         while "Application startup complete" not in self.run.stderr:
-            if self.run.child.poll() is not None or time.monotonic() > deadline:
-                raise AssertionError(f"vLLM did not start:\n{self.run.stderr[-20000:]}")
+            if self.run.child.poll() is not None:
+                return False
+            if time.monotonic() > deadline:
+                raise AssertionError(f"vLLM hangs:\n{self.run.stderr[-20000:]}")
             time.sleep(0.5)
+        return True
 
     def post(self, path, body=None):
         """Returns the status and the text of the reply."""
@@ -118,13 +135,8 @@ class Server:
         with reply:
             return reply.status, reply.read().decode()
 
-    def ask(self, image_size=None, tokens=4):
-        """Asks for `tokens` tokens about a black image of (width, height), or about no image."""
-        content = [{"type": "text", "text": "Describe it."}]
-        if image_size:
-            png = base64.b64encode(_black_png(*image_size)).decode()
-            url = {"url": f"data:image/png;base64,{png}"}
-            content.insert(0, {"type": "image_url", "image_url": url})
-        messages = [{"role": "user", "content": content}]
-        body = {"model": "model", "messages": messages, "max_tokens": tokens, "temperature": 0}
-        return self.post("/v1/chat/completions", body)
+    def ask(self, *media, text="Describe it.", **options):
+        """Asks for four tokens about the results of `image` and `video`."""
+        messages = [{"role": "user", "content": [*media, {"type": "text", "text": text}]}]
+        body = {"model": "model", "messages": messages, "max_tokens": 4, "temperature": 0}
+        return self.post("/v1/chat/completions", body | options)

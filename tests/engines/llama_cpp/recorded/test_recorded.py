@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from tests.engines import harness
+from tests.engines import faults, harness
 from tests.engines.llama_cpp import case
+from tests.engines.llama_cpp.test_faults import FAULTS
 from tests.engines.recording import Recording
 
 
@@ -19,3 +20,11 @@ class LargeImage(case.VisionBufferFails, Recorded):
 
 class TwoGpus(case.TwoGpus, Recorded):
     pass
+
+
+class RecordedFaults(faults.FaultTestCase):
+    def check_recording(self, fault):
+        self.check_report(fault, Recording(Path(__file__).parent / fault.name, type(self)).report())
+
+
+harness.add_tests(RecordedFaults, FAULTS, RecordedFaults.check_recording)

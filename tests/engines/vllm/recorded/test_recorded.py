@@ -1,11 +1,12 @@
-"""Holds traces of real `vllm serve` runs to the same checks as live ones; see ../record.sh."""
+"""Holds traces of real `vllm serve` runs to the same checks as live ones; see record.sh."""
 
 import shutil
 import tempfile
 from pathlib import Path
 
 from tests.engines import harness
-from tests.engines.vllm import checks, record
+from tests.engines.vllm import checks
+from tests.engines.vllm.scenarios import RUNS
 
 
 class Recorded(harness.EngineTestCase):
@@ -14,9 +15,9 @@ class Recorded(harness.EngineTestCase):
         scratch = tempfile.TemporaryDirectory(prefix="vlmtrace-test-")
         cls.addClassCleanup(scratch.cleanup)
         cls.folder = Path(scratch.name)
-        fixture = record.RECORDED / f"{cls.version}-{cls.name}"
+        fixture = Path(__file__).parent / f"{cls.version}-{cls.name}"
         shutil.copytree(fixture, cls.folder, dirs_exist_ok=True)
         shutil.unpack_archive(fixture / "traces.tar.xz", cls.folder)
 
 
-globals().update(checks.make_cases(Recorded, record.recordings()))
+globals().update(checks.make_cases(RUNS, Recorded))

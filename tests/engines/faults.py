@@ -1,0 +1,81 @@
+"""A command that gets an engine into trouble, what the report must say, and its fix's proof."""
+
+import contextlib
+import dataclasses
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.engines import harness
+from tests.support import Run
+
+NEIGHBOUR = """\
+import ctypes, sys
+pointer = ctypes.c_void_p()
+size = ctypes.c_size_t(int(sys.argv[1]) << 20)
+assert ctypes.CDLL("libcudart.so.13").cudaMalloc(ctypes.byref(pointer), size) == 0
+print("ready", flush=True)
+sys.stdin.read()
+"""
+
+
+@contextlib.contextmanager
+def neighbour(size_mib, gpus):
+    """An untraced process that holds memory. Gives the environment that shares its GPUs."""
+    if not size_mib:
+        yield {}
+        return
+    with tempfile.TemporaryDirectory(prefix="vlmtrace-test-") as scratch:
+        command = [sys.executable, "-c", NEIGHBOUR, size_mib]
+        run = Run(command, Path(scratch), gpus=gpus, env={"LD_PRELOAD": None})
+        try:
+            run.wait_until_ready()
+            yield {"SIM_BOOKS": Path(scratch) / "books"}
+        finally:
+            run.kill()
+
+
+@dataclasses.dataclass(frozen=True)
+class Fault:
+    """`setting` is in the first fix: as a flag or a variable if `closes_loop`, or else in words."""
+
+    name: str
+    gpus: str
+    words: str
+    findings: tuple
+    setting: str
+    closes_loop: bool = True
+    neighbour_mib: int = 0
+    env: dict = dataclasses.field(default_factory=dict)
+
+
+class FaultTestCase(harness.EngineTestCase):
+    """A subclass gives ENGINE, and `command(fault)`, which returns words and an environment."""
+
+    @classmethod
+    def provoke(cls, fault, fix=None):
+        command, env = cls.command(fault)
+        name = f"{fault.name}-fixed" if fix else fault.name
+        fix = fix or {"args": [], "env": {}}
+        with neighbour(fault.neighbour_mib, fault.gpus) as shared:
+            env = env | shared | fault.env | fix["env"]
+            return harness.run_engine(
+                cls.ENGINE, name, [*command, *fix["args"]], gpus=fault.gpus, env=env
+            )
+
+    def check_report(self, fault, report):
+        """Returns the first fix."""
+        self.assertEqual(report["outcome"], "oom")
+        self.assertEqual(harness.causes(report), list(fault.findings))
+        fix = harness.first_fix(report)
+        settings = [*fix["args"], *fix["env"]]
+        self.assertEqual(bool(settings), fault.closes_loop, fix)
+        self.assertIn(fault.setting, settings or fix["text"])
+        return fix
+
+    def check_run(self, fault):
+        fix = self.check_report(fault, self.provoke(fault).report())
+        if fault.closes_loop:
+            again = self.provoke(fault, fix)
+            self.assertEqual(again.status, 0, f"{fix}\n{again.stderr[-4000:]}")
+            self.assertEqual(again.report()["outcome"], "ok")

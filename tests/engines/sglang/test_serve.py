@@ -1,0 +1,12 @@
+"""Real SGLang on the simulated GPU: the report against the engine's own figures."""
+
+from tests.engines import harness
+from tests.engines.serving import checks
+from tests.engines.sglang.scenarios import SCENARIOS
+
+
+class Serve(checks.ScenarioTestCase):
+    pass
+
+
+harness.add_tests(Serve, SCENARIOS.values(), Serve.check_run)
