@@ -7,12 +7,12 @@
 BUILD := build
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/vlmtrace
 PYTHON ?= python3
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O2 -g -flto=auto
 BASE_CFLAGS := -std=c11 -D_GNU_SOURCE -Wall -Wextra $(if $(WERROR),-Werror)
 
 UNWIND := $(CACHE)/libunwind
 PACKAGES := gcc g++ libc6-dev libzstd-dev uthash-dev libjansson-dev libcmocka-dev python3 \
-	python3-venv dpkg-dev autoconf automake libtool libjemalloc2 libtcmalloc-minimal4 iproute2
+	python3-venv dpkg-dev autoconf automake libtool libjemalloc2 libtcmalloc-minimal4 iproute2 valgrind
 RULES := $(BUILD)/objects/built-in.rules
 PRODUCT_CFLAGS := $(BASE_CFLAGS) -I. -Iinclude -isystem $(UNWIND)/include \
 	-DBUILT_IN_RULES='"$(RULES)"'
@@ -34,18 +34,23 @@ all: $(BUILD)/libvlmtrace.so $(BUILD)/vlmtrace
 
 # Everything but glibc is linked in and hidden, so that nothing displaces the program's own copy.
 $(BUILD)/libvlmtrace.so: $(TRACER) $(COMMON) interpose/exports.map
-	$(CC) -shared $(LDFLAGS) -o $@ $(TRACER) $(COMMON) $(UNWIND)/lib/libunwind.a -l:libzstd.a \
+	$(CC) -shared $(CFLAGS) $(LDFLAGS) -o $@ $(TRACER) $(COMMON) $(UNWIND)/lib/libunwind.a -l:libzstd.a \
 		$(DEMANGLER) -static-libgcc -pthread -ldl \
 		-Wl,--version-script=interpose/exports.map,--exclude-libs=ALL,--wrap=pipe2 \
 		-Wl,--gc-sections,-z,defs,-z,now,-z,nodelete,-z,noexecstack
 
 $(BUILD)/vlmtrace: $(ANALYZER) $(COMMON)
-	$(CC) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBRARIES)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBRARIES)
 
 $(BUILD)/objects/%.o: %.c | $(UNWIND)/lib/libunwind.a
 	@mkdir -p $(@D)
 	$(CC) $(PRODUCT_CFLAGS) -fPIC -fvisibility=hidden -ffunction-sections -MMD -MP $(CPPFLAGS) \
 		$(CFLAGS) -c $< -o $@
+
+# A sanitizer calls dlsym before it can run any code of its own making.
+$(call objects,interpose/dlsym.c interpose/loader.c): override CFLAGS += -fno-sanitize=all
+# Link-time optimisation cannot follow the symbols that assembly or --wrap names.
+$(call objects,interpose/dlsym.c interpose/hooks.c interpose/native.c common/rules.c): override CFLAGS += -fno-lto
 
 $(BUILD)/objects/common/rules.o: $(RULES)
 $(RULES): $(filter-out %/general.rules,$(sort $(wildcard common/rules/*.rules))) \

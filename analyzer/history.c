@@ -8,6 +8,7 @@
 enum {
     FLOOR_SLACK_BYTES = 1 << 20,
     LOGGED_WEIGHTS = 64,
+    RECENT_SIZES = 4096,
 };
 
 struct event {
@@ -15,7 +16,7 @@ struct event {
     uint64_t bytes;
     uint32_t stack;
     struct label label;
-    struct usage usage; /* afterwards */
+    const struct usage *usage; /* afterwards */
 };
 
 static void see_stage(struct history *history, const struct event *event)
@@ -28,10 +29,10 @@ static void see_stage(struct history *history, const struct event *event)
             (struct stage_growth){event->label.stage, .start_us = event->step->time_us};
 
     enum phase phase = event->label.phase;
-    keep_larger(&growth->peak_bytes, usage_in_use(&event->usage));
-    keep_larger(&growth->peak_phase_bytes[phase], event->usage.phase_bytes[phase]);
+    keep_larger(&growth->peak_bytes, usage_in_use(event->usage));
+    keep_larger(&growth->peak_phase_bytes[phase], event->usage->phase_bytes[phase]);
     if (stage_is_start_up(event->label.stage))
-        keep_larger(&history->startup_peak_bytes[phase], event->usage.phase_bytes[phase]);
+        keep_larger(&history->startup_peak_bytes[phase], event->usage->phase_bytes[phase]);
 }
 
 /* By stack. Runs are over only later, so the current one's sizes are kept apart. */
@@ -47,14 +48,19 @@ struct stack_sizes {
 static void see_size(struct history *history, const struct event *event)
 {
     struct sizes_key key = {event->step->process->index, event->stack};
-    struct stack_sizes *sizes;
-    HASH_FIND(hh, history->sizes, &key, sizeof key, sizes);
+    if (!history->recent_sizes)
+        history->recent_sizes = keep_zeroed(RECENT_SIZES, sizeof(struct stack_sizes *));
+    struct stack_sizes **recent = &history->recent_sizes[event->stack % RECENT_SIZES],
+                       *sizes = *recent;
+    if (!sizes || sizes->key.stack != key.stack || sizes->key.process != key.process)
+        HASH_FIND(hh, history->sizes, &key, sizeof key, sizes);
     if (!sizes) {
         sizes = keep_zeroed(1, sizeof *sizes);
         *sizes = (struct stack_sizes){key, .phase = event->label.phase};
         HASH_ADD(hh, history->sizes, key, sizeof key, sizes);
         need(sizes->hh.tbl);
     }
+    *recent = sizes;
     if (sizes->run != history->runs[sizes->phase].number) {
         keep_larger(&sizes->earlier_bytes, sizes->run_bytes);
         sizes->run = history->runs[sizes->phase].number;
@@ -62,6 +68,14 @@ static void see_size(struct history *history, const struct event *event)
     }
     sizes->run_count++;
     keep_larger(&sizes->run_bytes, event->bytes);
+}
+
+void history_end(struct history *history)
+{
+    if (history->sizes) {
+        keep(history->sizes->hh.tbl->buckets);
+        keep(history->sizes->hh.tbl);
+    }
 }
 
 uint64_t history_run_count(const struct history *history, const struct replay_process *process,
@@ -114,7 +128,7 @@ static void see_run(struct history *history, const struct event *event, bool has
 {
     enum phase phase = event->label.phase;
     struct run *run = &history->runs[phase], *vision = &history->runs[PHASE_VISION_ACTIVATIONS];
-    uint64_t level = event->usage.phase_bytes[phase];
+    uint64_t level = event->usage->phase_bytes[phase];
     uint64_t before = has_failed ? level : less_by(level, event->bytes);
     if (before <= run->floor_bytes + FLOOR_SLACK_BYTES &&
         (run->peak_bytes > run->floor_bytes + FLOOR_SLACK_BYTES || !run->start_step))
@@ -124,9 +138,9 @@ static void see_run(struct history *history, const struct event *event, bool has
     keep_larger(&run->peak_bytes, level);
 
     if (phase == PHASE_LLM_ACTIVATIONS && vision->start_step && !has_failed) {
-        uint64_t left = event->usage.phase_bytes[PHASE_VISION_ACTIVATIONS];
+        uint64_t left = event->usage->phase_bytes[PHASE_VISION_ACTIVATIONS];
         /* Tensors of which none was freed are the pixels of a run that is still to come. */
-        if (left == vision->peak_bytes && event->usage.tensor_bytes)
+        if (left == vision->peak_bytes && event->usage->tensor_bytes)
             vision->peak_bytes = vision->floor_bytes;
         end_run(vision, left);
         vision->is_marked_off |= !stage_is_start_up(event->label.stage);
@@ -177,7 +191,7 @@ static void see_weights(struct history *history, const struct event *event, bool
 {
     struct load here = {event->step->process->index, event->step->number, event->step->time_us,
                         event->stack};
-    uint64_t live_bytes = less_by(usage_weights(&event->usage), has_failed ? 0 : event->bytes);
+    uint64_t live_bytes = less_by(usage_weights(event->usage), has_failed ? 0 : event->bytes);
     struct weights_log *log = history->weights;
     if (!log)
         log = history->weights = keep_zeroed(1, sizeof *log);
@@ -201,7 +215,7 @@ void history_see(struct history *history, const struct step *step)
 {
     const struct record *record = step->record;
     if (record->type == VLMT_READING) {
-        if (record->reading.stack && !replay_usage(step->gpu).phase_bytes[PHASE_KV_CACHE])
+        if (record->reading.stack && !replay_usage(step->gpu)->phase_bytes[PHASE_KV_CACHE])
             history->sizing_free_bytes = record->reading.free_bytes;
         return;
     }

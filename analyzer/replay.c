@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyzer/progress.h"
 #include "analyzer/splitter.h"
 #include "analyzer/times.h"
 #include "common/text.h"
@@ -68,6 +69,7 @@ struct replay *replay_new(struct launch_files *launch, const char *rules_text)
 
 void replay_free(struct replay *replay)
 {
+    progress_end();
     FOR_EACH (process, replay->processes) {
         trace_end(&process->reader);
         splitter_free(process->ledger->splitter);
@@ -107,8 +109,11 @@ bool replay_is_segment(const struct step *step)
     return ledger->counts.tensors && !step->process->has_real_torch;
 }
 
-struct usage replay_usage(const struct replay_gpu *gpu)
+const struct usage *replay_usage(struct replay_gpu *gpu)
 {
+    const struct gpu_user *first = gpu->users.items;
+    if (gpu->users.count == 1 && !first->process->is_gone)
+        return &first->process->ledger->devices[first->ordinal].usage;
     struct usage sum = {0};
     FOR_EACH (user, gpu->users) {
         if (user->process->is_gone)
@@ -121,7 +126,8 @@ struct usage replay_usage(const struct replay_gpu *gpu)
         sum.managed_bytes += usage->managed_bytes;
         sum.tensor_bytes += usage->tensor_bytes;
     }
-    return sum;
+    gpu->sum = sum;
+    return &gpu->sum;
 }
 
 static void retire(struct replay_process *process)
@@ -139,8 +145,8 @@ static void retire_the_dead(struct replay_gpu *gpu, uint64_t used_bytes, uint64_
         struct replay_process *process = user->process;
         if (process->has_next || process->is_gone || process->alive_us > time_us)
             continue;
-        struct usage usage = replay_usage(gpu);
-        if (usage.held_bytes - usage.managed_bytes > used_bytes)
+        const struct usage *usage = replay_usage(gpu);
+        if (usage->held_bytes - usage->managed_bytes > used_bytes)
             retire(process);
     }
 }
@@ -238,6 +244,10 @@ static void apply(struct replay *replay, struct step *step)
                                            : join_gpu(replay, process, (uint32_t)ordinal);
     struct replay_gpu *gpu = step->gpu;
 
+    if (record->type == VLMT_TENSOR_FREE ||
+        (record->type == VLMT_TENSOR && gpu && gpu->users.count == 1)) {
+        return;
+    }
     if (record->type == VLMT_INFO) {
         take_fact(process, record);
     } else if (record->type == VLMT_RULES) {
@@ -289,6 +299,18 @@ static void choose(struct replay *replay)
         replay->current = NULL;
 }
 
+static void look_around(const struct replay *replay, struct replay_process *current)
+{
+    if (ledger_item_count(current->ledger) > MAX_LIVE_ITEMS)
+        trace_refuse(&current->reader, "over 2,097,152 live allocations");
+    uint64_t done_bytes = 0, all_bytes = 0;
+    FOR_EACH (process, replay->processes) {
+        done_bytes += process->reader.offset;
+        all_bytes += process->trace->header.chunks_end;
+    }
+    progress_show(done_bytes, all_bytes);
+}
+
 bool replay_step(struct replay *replay, struct step *step)
 {
     struct replay_process *process = replay->current;
@@ -297,8 +319,10 @@ bool replay_step(struct replay *replay, struct step *step)
     if (!process || !process->has_next || process->next_time_us > replay->current_until_us) {
         for (choose(replay); replay->current && !replay->current->has_next; choose(replay))
             retire(replay->current);
-        if (!(process = replay->current))
+        if (!(process = replay->current)) {
+            progress_end();
             return false;
+        }
     }
     *step = (struct step){.number = ++replay->steps,
                           .time_us = process->next_time_us,
@@ -306,7 +330,7 @@ bool replay_step(struct replay *replay, struct step *step)
                           .process = process,
                           .record = &process->next};
     apply(replay, step);
-    if (step->number % 4096 == 0 && ledger_item_count(process->ledger) > MAX_LIVE_ITEMS)
-        trace_refuse(&process->reader, "over 2,097,152 live allocations");
+    if (step->number % 4096 == 0)
+        look_around(replay, process);
     return true;
 }

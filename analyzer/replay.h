@@ -37,6 +37,7 @@ struct replay_gpu {
         uint32_t ordinal;
     })
     users;
+    struct usage sum; /* private */
 };
 
 struct replay {
@@ -71,5 +72,5 @@ const char *replay_variable(const struct replay *replay, const char *name);
 /* Whether the step's allocation or failed call is PyTorch's, for a segment to put tensors in. */
 bool replay_is_segment(const struct step *step);
 
-/* What the launch's living processes hold on `gpu`. */
-struct usage replay_usage(const struct replay_gpu *gpu);
+/* What the launch's living processes hold on `gpu`. Valid until the next step. */
+const struct usage *replay_usage(struct replay_gpu *gpu);

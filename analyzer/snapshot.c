@@ -30,7 +30,7 @@ struct watch {
 };
 
 /* `gpu` is NULL if no process has used it yet. */
-static void take(struct watch *watch, const struct replay_gpu *gpu, uint64_t time_us)
+static void take(struct watch *watch, struct replay_gpu *gpu, uint64_t time_us)
 {
     struct gpu_snapshot *snapshot = watch->snapshot;
     watch->is_taken = true;
@@ -39,14 +39,14 @@ static void take(struct watch *watch, const struct replay_gpu *gpu, uint64_t tim
     if (!gpu)
         return;
     watch->epoch = gpu->epoch;
-    snapshot->usage = replay_usage(gpu);
+    snapshot->usage = *replay_usage(gpu);
     holders_gather(snapshot, gpu);
 }
 
 static void see_reading(struct watch *watch, const struct step *step)
 {
     const struct record *record = step->record;
-    struct usage usage = replay_usage(step->gpu);
+    struct usage usage = *replay_usage(step->gpu);
     struct reading reading = {
         .exists = true,
         .time_us = step->time_us,
@@ -215,6 +215,7 @@ struct gpu_snapshot *snapshot_take(const struct survey *survey, struct moment mo
     }
     replay_free(replay);
     for (size_t i = 0; i < count; i++) {
+        history_end(&snapshots[i].history);
         sort_neighbours(&watches[i], survey->replay);
         balance(&snapshots[i], &watches[i].reading);
     }

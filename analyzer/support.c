@@ -42,12 +42,21 @@ void *need(void *memory)
 }
 
 /* Holding on to each block tells a leak checker that it is no leak. */
+static struct kept {
+    void *memory;
+    struct kept *next;
+} *volatile all;
+
+void keep_no_more(void)
+{
+    for (struct kept *kept; (kept = all); free(kept)) {
+        all = kept->next;
+        free(kept->memory);
+    }
+}
+
 void *keep(void *memory)
 {
-    static struct kept {
-        void *memory;
-        struct kept *next;
-    } *volatile all;
     struct kept *kept = need(malloc(sizeof *kept));
     *kept = (struct kept){need(memory), all};
     all = kept;

@@ -25,6 +25,9 @@ __attribute__((returns_nonnull)) void *keep_zeroed(size_t count, size_t size);
 PRINTF_LIKE(1) const char *format(const char *format, ...);
 const char *keep_clean(const char *text, size_t size);
 
+/* Frees all of that, for a caller that goes round and round. */
+void keep_no_more(void);
+
 #define LIST(type)    \
     struct {          \
         type *items;  \

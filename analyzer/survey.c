@@ -43,25 +43,30 @@ static void see_gpu(struct survey *survey, const struct step *step)
     while (survey->gpus.count <= step->gpu->index)
         LIST_ADD(survey->gpus)->peak_step = step->number;
     struct gpu_history *history = &survey->gpus.items[step->gpu->index];
-    struct usage usage = replay_usage(step->gpu);
-    if (usage_exceeds(&usage, &history->peak) ||
+    const struct usage *usage = replay_usage(step->gpu);
+    if (usage_exceeds(usage, &history->peak) ||
         (!history->peak.held_bytes && step->record->type == VLMT_READING)) {
-        history->peak = usage;
+        history->peak = *usage;
         history->peak_step = step->number;
     }
-    if (history->has_started && usage.phase_bytes[PHASE_KV_CACHE] &&
-        usage_exceeds(&usage, &history->started_peak)) {
-        history->started_peak = usage;
+    if (history->has_started && usage->phase_bytes[PHASE_KV_CACHE] &&
+        usage_exceeds(usage, &history->started_peak)) {
+        history->started_peak = *usage;
         history->started_peak_step = step->number;
     }
-    for (int phase = 0; phase < PHASE_COUNT; phase++)
-        keep_larger(&history->peak_phase_bytes[phase], usage.phase_bytes[phase]);
+    if (step->record->type == VLMT_TENSOR) {
+        enum phase phase = step->process->ledger->last_label.phase;
+        keep_larger(&history->peak_phase_bytes[phase], usage->phase_bytes[phase]);
+    } else {
+        for (int phase = 0; phase < PHASE_COUNT; phase++)
+            keep_larger(&history->peak_phase_bytes[phase], usage->phase_bytes[phase]);
+    }
 
     const struct record *record = step->record;
     if (record_is_reading(record) && record->reading.stack) {
         history->query_step = step->number;
         history->query_us = step->time_us;
-        history->queried_bytes = usage_in_use(&usage);
+        history->queried_bytes = usage_in_use(usage);
         history->query_process = step->process;
         history->query_stack = (uint32_t)record->reading.stack;
         history->has_grown_since = false;
@@ -72,14 +77,14 @@ static void see_gpu(struct survey *survey, const struct step *step)
                           record->type == VLMT_TENSOR ? record->tensor.stack : record->alloc.stack);
         history->has_started = label.stage == STAGE_SERVE ||
                                (label.phase == PHASE_KV_CACHE && label.stage <= STAGE_LOAD &&
-                                usage.phase_bytes[PHASE_KV_CACHE] > 64 * MIB);
+                                usage->phase_bytes[PHASE_KV_CACHE] > 64 * MIB);
         /* An engine may warm up on a token cache before it settles the real one's size. */
         if (history->query_step && (label.stage == STAGE_WARM_UP || label.stage == STAGE_CAPTURE)) {
             history->query_step = step->number;
             history->query_us = step->time_us;
-            history->queried_bytes = usage_in_use(&usage);
+            history->queried_bytes = usage_in_use(usage);
         }
-        history->has_grown_since |= usage_in_use(&usage) > history->queried_bytes + 256 * MIB;
+        history->has_grown_since |= usage_in_use(usage) > history->queried_bytes + 256 * MIB;
     }
 }
 
@@ -98,7 +103,8 @@ static void play(struct survey *survey)
         last_times_us[index] = step.time_us;
         if (step.time_us > survey->end_us)
             survey->end_us = step.time_us;
-        failures_see(&survey->failures, &step);
+        if (survey->failures.open.count || record->type == VLMT_FAILURE)
+            failures_see(&survey->failures, &step);
         if (step.gpu)
             see_gpu(survey, &step);
         else if (record->type == VLMT_MARK)

@@ -93,10 +93,11 @@ static bool define_stack(struct catalog *catalog, const struct record *record)
     stacks[id] = (struct stack){
         .caller = (uint32_t)record->stack.caller,
         .frame = (uint32_t)record->stack.frame,
-        .depth = depth,
+        .depth = (uint16_t)depth,
         .verdict = verdict_nest(stacks[record->stack.caller].verdict,
                                 catalog_frame(catalog, record->stack.frame)->verdict),
     };
+    stacks[id].label = verdict_label(stacks[id].verdict);
     return true;
 }
 
@@ -132,9 +133,4 @@ const struct stack *catalog_stack(const struct catalog *catalog, uint64_t id)
 {
     static const struct stack none;
     return id < catalog->stack_count ? &catalog->stacks[id] : &none;
-}
-
-struct label catalog_label(const struct catalog *catalog, uint64_t stack)
-{
-    return verdict_label(catalog_stack(catalog, stack)->verdict);
 }

@@ -13,7 +13,9 @@ struct frame {
 
 struct stack {
     uint32_t caller; /* a stack, always with a smaller id */
-    uint32_t frame, depth;
+    uint32_t frame;
+    uint16_t depth;
+    struct label label; /* from the verdict */
     struct verdict verdict;
 };
 
@@ -32,4 +34,8 @@ void catalog_clear(struct catalog *catalog);
 const char *catalog_string(const struct catalog *catalog, uint64_t id);
 const struct frame *catalog_frame(const struct catalog *catalog, uint64_t id);
 const struct stack *catalog_stack(const struct catalog *catalog, uint64_t id);
-struct label catalog_label(const struct catalog *catalog, uint64_t stack);
+
+static inline struct label catalog_label(const struct catalog *catalog, uint64_t stack)
+{
+    return stack < catalog->stack_count ? catalog->stacks[stack].label : (struct label){0};
+}

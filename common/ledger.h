@@ -76,7 +76,8 @@ struct ledger {
     struct ledger_counts counts;
     bool is_inexact; /* a record made no sense, or memory ran out */
 
-    struct birth now; /* the caller may keep its step and time up to date */
+    struct label last_label; /* of the latest tensor */
+    struct birth now;        /* the caller may keep its step and time up to date */
 
     /* If set, sees each tensor of weights, and may say whose they are. */
     enum phase (*split_weights)(void *splitter, enum phase phase, uint64_t bytes);
@@ -91,6 +92,10 @@ struct ledger {
     struct range *range_hints[LEDGER_RANGE_HINTS]; /* by page */
     struct tensor_table tensors;
     uint64_t unbacked_bytes; /* of live tensors whose memory was unmapped */
+    struct { /* the tensors of unsplit weights that were made since weights were last freed */
+        uint64_t addresses[16];
+        size_t count;
+    } conversions;
     struct pool *pools;
     struct context *contexts;
     struct capture *captures;

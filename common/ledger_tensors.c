@@ -1,5 +1,6 @@
 /* The tensor ledger: what PyTorch carved from the blocks. */
 #include "common/ledger_parts.h"
+#include "common/text.h"
 
 static uint64_t smaller(uint64_t a, uint64_t b)
 {
@@ -96,16 +97,22 @@ static uint64_t claim_all(struct ledger *ledger, const struct tensor *tensor)
     return bytes;
 }
 
-static void release(struct ledger *ledger, const struct tensor *tensor)
+static void unclaim_all(struct ledger *ledger, const struct tensor *tensor)
 {
     struct range *only = only_range(ledger, tensor);
-    if (tensor->is_orphan)
-        count_orphan(ledger, tensor, -1);
-    else if (only)
+    if (only)
         unclaim(ledger, only, tensor->label.phase, tensor->bytes);
     else
         FOR_RANGES (range, ledger, tensor)
             unclaim(ledger, range, tensor->label.phase, overlap(range, tensor));
+}
+
+static void release(struct ledger *ledger, const struct tensor *tensor)
+{
+    if (tensor->is_orphan)
+        count_orphan(ledger, tensor, -1);
+    else
+        unclaim_all(ledger, tensor);
     ledger->counts.tensor_live_bytes -= tensor->bytes;
     ledger->devices[tensor->device].usage.tensor_bytes -= tensor->bytes;
 }
@@ -136,11 +143,16 @@ void tensors_allocate(struct ledger *ledger, const struct record *record, uint64
     if (phase_is_weights(holding.label.phase) && ledger->split_weights)
         holding.label.phase =
             ledger->split_weights(ledger->splitter, holding.label.phase, holding.bytes);
+    ledger->last_label = holding.label;
     struct tensor model = tensor_of(record->tensor.address, &holding),
                   *tensor = add(ledger, &model);
     if (!tensor)
         return;
     ledger->counts.tensors++;
+    if (tensor->label.phase == PHASE_WEIGHTS)
+        ledger->conversions
+            .addresses[ledger->conversions.count++ % COUNT(ledger->conversions.addresses)] =
+            tensor->address;
     tensor->is_orphan = !claim_all(ledger, tensor);
     if (tensor->is_orphan)
         count_orphan(ledger, tensor, 1);
@@ -155,10 +167,34 @@ void tensors_restore(struct ledger *ledger, struct tensor model)
         ledger->unbacked_bytes += tensor->bytes - claim_all(ledger, tensor);
 }
 
+/* An engine that quantises or repacks a layer has no frame that tells whose it is. But it frees the
+ * original just after it has made the replacement, which is no larger than twice that. */
+static void bequeath(struct ledger *ledger, const struct tensor *original)
+{
+    struct tensor *heirs[COUNT(ledger->conversions.addresses)];
+    size_t made = ledger->conversions.count, count = 0;
+    uint64_t bytes = 0;
+    ledger->conversions.count = 0;
+    for (size_t i = 0; made <= COUNT(heirs) && i < made; i++) {
+        struct tensor *tensor = table_find(&ledger->tensors, ledger->conversions.addresses[i]);
+        if (tensor && tensor->label.phase == PHASE_WEIGHTS && !tensor->is_orphan) {
+            heirs[count++] = tensor;
+            bytes += tensor->bytes;
+        }
+    }
+    for (size_t i = 0; bytes / 2 <= original->bytes && i < count; i++) {
+        unclaim_all(ledger, heirs[i]);
+        heirs[i]->label.phase = original->label.phase;
+        claim_all(ledger, heirs[i]);
+    }
+}
+
 void tensors_free(struct ledger *ledger, uint64_t address)
 {
     struct tensor *tensor = table_find(&ledger->tensors, address);
     if (tensor) {
+        if (tensor->label.phase == PHASE_VISION_WEIGHTS || tensor->label.phase == PHASE_LLM_WEIGHTS)
+            bequeath(ledger, tensor);
         release(ledger, tensor);
         table_remove(&ledger->tensors, tensor);
     }

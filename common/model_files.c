@@ -176,3 +176,17 @@ char *model_files_hub(void)
     }
     return NULL;
 }
+
+void model_files_blank_metadata(char *header)
+{
+    char *next = strstr(header, "\"__metadata__\"");
+    next = next ? next + strspn(next, "\"_metad: \t\r\n") : NULL;
+    if (!next || *next++ != '{')
+        return;
+    for (bool is_quoted = false; *next && (is_quoted || *next != '}'); *next++ = ' ') {
+        if (*next == '\\' && next[1])
+            *next++ = ' ';
+        else if (*next == '"')
+            is_quoted = !is_quoted;
+    }
+}

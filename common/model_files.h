@@ -17,3 +17,6 @@ char *model_files_hub(void);
 
 /* Gives the whole numbers in a GGUF header. Returns false if the file is no GGUF. */
 bool gguf_read(const char *path, model_fact_sink *sink, void *argument);
+
+/* Blanks the free-form part of a safetensors header, which could hold anything. */
+void model_files_blank_metadata(char *header);

@@ -52,6 +52,14 @@ struct record {
     };
 };
 
+static inline uint8_t *record_put_number(uint8_t *out, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *out++ = (uint8_t)(value | 0x80);
+    *out++ = (uint8_t)value;
+    return out;
+}
+
 /* Writes all of `record` but its text, which the caller appends. Returns the bytes written. */
 size_t record_encode_head(const struct record *record, uint8_t out[RECORD_MAX_HEAD_BYTES]);
 
@@ -68,7 +76,8 @@ enum record_result {
 };
 
 /* Reads the next record; those that only set the time or the thread go into the cursor. Absent
- * fields read as 0 and surplus ones are skipped. `record->text` points into the cursor's bytes. */
+ * fields of its type read as 0, and surplus ones are skipped. `record->text` points into the
+ * cursor's bytes. */
 enum record_result record_next(struct record_cursor *cursor, struct record *record);
 
 /* The checksum of headers: 32-bit FNV-1a. */

@@ -8,6 +8,7 @@
 #include "interpose/events.h"
 #include "interpose/intern.h"
 #include "interpose/journal.h"
+#include "interpose/tally.h"
 #include "interpose/tracer.h"
 
 static _Atomic uint32_t name_ids[HOOK_COUNT];
@@ -21,15 +22,16 @@ enum {
 static _Atomic uint8_t misses[HOOK_COUNT];
 static _Atomic bool has_new_miss;
 
-static _Atomic uint64_t begun, ended;
+static struct tally begun, ended; /* outermost calls */
 
 void call_begin(struct call *call, enum hook hook, void *target)
 {
     *call = (struct call){.hook = hook, .target = target, .outer_effects = thread.effects};
     thread_step_in(&call->visit);
-    begun++;
     /* An outer call that is not higher on the stack was left by a longjmp or an exception. */
     if ((uintptr_t)call >= thread.outer_call) {
+        if (!thread.outer_call)
+            tally_add(&begun, 1);
         thread.outer_call = (uintptr_t)call;
         thread.outer_hook = (uint16_t)hook;
         thread.freeing = 0;
@@ -61,9 +63,10 @@ int call_end(struct call *call)
         note_misses();
 
     thread.effects |= call->outer_effects;
-    if (call_is_outermost(call))
+    if (call_is_outermost(call)) {
         thread.outer_call = 0;
-    ended++;
+        tally_add(&ended, 1);
+    }
     thread_step_out(&call->visit);
     return call->status;
 }
@@ -97,12 +100,13 @@ bool call_has_missed(enum hook hook)
 
 uint64_t call_activity(void)
 {
-    uint64_t count = ended;
-    return begun == count ? count + 1 : 0;
+    uint64_t count = tally_sum(&ended);
+    return tally_sum(&begun) == count ? count + 1 : 0;
 }
 
 void call_forget(void)
 {
-    begun = ended = 0;
+    memset(&begun, 0, sizeof begun);
+    memset(&ended, 0, sizeof ended);
     memset((void *)name_ids, 0, sizeof name_ids);
 }

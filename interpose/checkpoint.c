@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/hash.h"
+#include "common/model_files.h"
 #include "common/text.h"
 #include "interpose/inputs.h"
 #include "interpose/journal.h"
@@ -44,21 +45,6 @@ static bool contains(const struct mapped_files *files, uint64_t id)
     return false;
 }
 
-/* The free-form metadata could hold anything. */
-static void blank_metadata(char *header)
-{
-    char *next = strstr(header, "\"__metadata__\"");
-    next = next ? next + strspn(next, "\"_metad: \t\r\n") : NULL;
-    if (!next || *next++ != '{')
-        return;
-    for (bool is_quoted = false; *next && (is_quoted || *next != '}'); *next++ = ' ') {
-        if (*next == '\\' && next[1])
-            *next++ = ' ';
-        else if (*next == '"')
-            is_quoted = !is_quoted;
-    }
-}
-
 /* Returns the JSON, to be freed, or NULL if this is no safetensors file. */
 static char *read_header(const char *path)
 {
@@ -83,7 +69,7 @@ static void record_header(const char *path)
     if (!header)
         return;
     inputs_see_checkpoint(path);
-    blank_metadata(header);
+    model_files_blank_metadata(header);
     size_t size = strlen(header);
     watch.total_bytes += size;
     for (size_t at = 0; at < size; at += VLMT_MAX_TEXT_BYTES)

@@ -129,6 +129,11 @@ static void start_sampler(void)
     free(gpus);
 }
 
+bool driver_is_described(int device)
+{
+    return device >= 0 && device < VLMT_MAX_DEVICES && described_devices >> device & 1;
+}
+
 void driver_describe(uint32_t device)
 {
     uint64_t bit = (uint64_t)1 << device;

@@ -18,6 +18,7 @@ uint32_t driver_valid_device(int device);
 
 /* Records the device's name, UUID and size, the first time. The first of all starts the sampler. */
 void driver_describe(uint32_t device);
+bool driver_is_described(int device);
 
 /* Of the current device. */
 bool driver_read_memory(size_t *free_bytes, size_t *total_bytes);

@@ -1,20 +1,31 @@
 /* A count of hooks inside the gate, and a count of forks that wait for them to leave. */
 #include "interpose/fork_gate.h"
 
-#include <stdatomic.h>
+#include <string.h>
 
 #include "interpose/os.h"
-#include "interpose/thread.h"
+#include "interpose/tally.h"
 
 enum {
     PATIENCE_US = 2 * SECOND_US
 };
 
-static _Atomic unsigned inside, forks;
+static struct tally inside;
+static _Atomic unsigned forks;
 
-static bool wait_for_none(const _Atomic unsigned *count)
+static bool has_hooks(void)
 {
-    for (uint64_t deadline_us = os_monotonic_us() + PATIENCE_US; *count; os_pause_us(50))
+    return tally_sum(&inside);
+}
+
+static bool has_forks(void)
+{
+    return forks;
+}
+
+static bool wait_while(bool (*is_busy)(void))
+{
+    for (uint64_t deadline_us = os_monotonic_us() + PATIENCE_US; is_busy(); os_pause_us(50))
         if (os_monotonic_us() > deadline_us)
             return false;
     return true;
@@ -25,17 +36,17 @@ void fork_gate_enter(void)
 {
     if (thread.gate_depth++)
         return;
-    inside++;
-    for (bool is_patient = true; forks && is_patient; inside++) {
-        inside--;
-        is_patient = wait_for_none(&forks);
+    tally_add(&inside, 1);
+    for (bool is_patient = true; forks && is_patient; tally_add(&inside, 1)) {
+        tally_add(&inside, -1ULL);
+        is_patient = wait_while(has_forks);
     }
 }
 
 void fork_gate_leave(void)
 {
     if (!--thread.gate_depth)
-        inside--;
+        tally_add(&inside, -1ULL);
 }
 
 /* The depth lets other fork handlers on this thread call CUDA without waiting for themselves. */
@@ -43,7 +54,7 @@ void fork_gate_close(void)
 {
     forks++;
     if (!thread.gate_depth++)
-        wait_for_none(&inside);
+        wait_while(has_hooks);
 }
 
 void fork_gate_open(void)
@@ -54,6 +65,7 @@ void fork_gate_open(void)
 
 void fork_gate_forget(void)
 {
-    inside = --thread.gate_depth > 0;
+    memset(&inside, 0, sizeof inside);
+    tally_add(&inside, --thread.gate_depth > 0);
     forks = 0;
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/config_file.h"
 #include "common/model_files.h"
 #include "common/redact.h"
 #include "common/text.h"
@@ -40,27 +41,19 @@ static void try_model(const char *name)
         inputs.has_model = model_files_read(name, inputs.hub, record_fact, "model");
 }
 
-/* Takes YAML's top-level `name: value`, and records it as a flag. */
-static void record_setting(char *line)
+static void record_setting(const char *name, const char *value)
 {
-    size_t length = strspn(line, "abcdefghijklmnopqrstuvwxyz0123456789-_");
-    if (!length || line[length] != ':')
-        return;
-    char *value = line + length + 1, flag[512];
-    value += strspn(value, " \t\"'");
-    value[strcspn(value, " \t\"'#")] = line[length] = '\0';
-    for (char *at = line; (at = strchr(at, '_'));)
-        *at = '-';
+    char flag[512];
     bool is_plain =
         *value && (!value[strspn(value, "0123456789.")] || text_matches("true|True", value));
-    if (!is_plain && !text_matches(worded_settings, line))
+    if (!is_plain && !text_matches(worded_settings, name))
         return;
-    snprintf(flag, sizeof flag, "--%s=%s", line, value);
+    snprintf(flag, sizeof flag, "--%s=%s", name, value);
     char *safe = redact_text(flag);
     if (safe)
         identity_record_fact("config", safe);
     free(safe);
-    if (text_matches("model|model-path", line))
+    if (text_matches("model|model-path", name))
         try_model(value);
 }
 
@@ -70,11 +63,9 @@ static void record_config(const char *path)
     size_t size;
     bool is_file =
         text_matches("*.yaml|*.yml", path) && !stat(path, &status) && S_ISREG(status.st_mode);
-    char *text = is_file ? text_read_file(path, 1 << 16, &size) : NULL, *rest = text;
-    if (text && !strncmp(text, "\xef\xbb\xbf", 3))
-        rest += 3;
-    for (char *line; (line = strsep(&rest, "\r\n"));)
-        record_setting(line);
+    char *text = is_file ? text_read_file(path, 1 << 16, &size) : NULL;
+    if (text)
+        config_file_parse(text, record_setting);
     free(text);
 }
 

@@ -2,9 +2,11 @@
 #include "interpose/journal.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "interpose/os.h"
@@ -16,40 +18,71 @@ enum {
     /* Counted, not timed, since the whole process may have been stopped. About 10 s. */
     PAUSE_US = 100,
     MAX_PAUSES = 60000,
+    SPINS = 200,
+    FRESH_TICKS = 1 << 18, /* a quarter of a millisecond at 1 GHz */
     /* Exact times compress badly, so most records get one only when a millisecond has passed. But
      * only time can order the large allocations of processes that share a GPU. */
     EXACT_TIME_COST_US = 16 * MILLISECOND_US,
     EXACT_TIME_BURST_US = 4 * SECOND_US,
 };
 
-static struct {
-    pthread_mutex_t lock;
-    sem_t *wake;
+/* One cache line, which is all that threads pass between them beside the file's own. */
+static _Alignas(64) struct {
+    _Atomic bool is_locked;
     bool is_open;
-    size_t ring_bytes, chunk_bytes;
-    uint64_t start_us;
-    uint64_t start, end; /* positions */
-    uint32_t thread;     /* of the last record; 0 at the start of a chunk */
-    uint64_t time_us;    /* of the last record */
+    uint32_t thread;      /* of the last record; 0 at the start of a chunk */
+    uint64_t start, end;  /* positions */
+    uint64_t time_us;     /* of the last record */
+    uint64_t clock_ticks; /* of the processor, when the clock was last read for a tensor */
     uint64_t exact_debt_us;
+    uint32_t ring_bytes, chunk_bytes;
 } journal;
+
+static sem_t *wake_writer;
+static uint64_t start_us;
+
+/* It is held for nanoseconds, so a mutex's trip through the kernel would cost far more than the
+ * wait. Sleeping, which raw system calls keep from being a cancellation point, lets a holder of
+ * lower priority run. */
+__attribute__((noinline)) static void wait_for_lock(void)
+{
+    int error_number = errno;
+    for (unsigned tries = 0; journal.is_locked || atomic_exchange(&journal.is_locked, true);
+         tries++)
+        if (tries < SPINS)
+            os_relax();
+        else
+            syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 20000}, NULL);
+    errno = error_number;
+}
+
+static inline void lock(void)
+{
+    if (atomic_exchange_explicit(&journal.is_locked, true, memory_order_acquire))
+        wait_for_lock();
+}
+
+static inline void unlock(void)
+{
+    atomic_store_explicit(&journal.is_locked, false, memory_order_release);
+}
 
 void journal_open(sem_t *wake)
 {
-    journal.wake = wake;
+    wake_writer = wake;
     journal.is_open = true;
-    journal.ring_bytes = store_ring_bytes();
+    journal.ring_bytes = (uint32_t)store_ring_bytes();
     journal.chunk_bytes = journal.ring_bytes / 2;
 }
 
 void journal_start_clock(void)
 {
-    journal.start_us = os_monotonic_us();
+    start_us = os_monotonic_us();
 }
 
 uint64_t journal_time_us(void)
 {
-    return os_monotonic_us() - journal.start_us;
+    return os_monotonic_us() - start_us;
 }
 
 static size_t encode_stamp(enum vlmt_record_type type, uint64_t value, uint8_t *out)
@@ -57,22 +90,21 @@ static size_t encode_stamp(enum vlmt_record_type type, uint64_t value, uint8_t *
     return record_encode_head(&(struct record){.type = type, .field = {value}}, out);
 }
 
-static uint64_t time_step(const struct record *record, uint64_t now_us)
+static uint64_t time_step(enum vlmt_record_type type, uint64_t now_us)
 {
     uint64_t step = now_us > journal.time_us ? now_us - journal.time_us : 0;
-    bool is_device_event = record->type >= VLMT_ALLOC && record->type != VLMT_TENSOR &&
-                           record->type != VLMT_TENSOR_FREE;
+    bool is_device_event = type >= VLMT_ALLOC && type != VLMT_TENSOR && type != VLMT_TENSOR_FREE;
     if (step && is_device_event &&
-        (record->type == VLMT_FAILURE ||
+        (type == VLMT_FAILURE ||
          os_rate_allows(&journal.exact_debt_us, now_us, EXACT_TIME_COST_US, EXACT_TIME_BURST_US)))
         return step;
     return step < MILLISECOND_US ? 0 : step - step % MILLISECOND_US;
 }
 
-static size_t encode_stamps(const struct record *record, uint64_t now_us, uint8_t *out)
+static size_t encode_stamps(enum vlmt_record_type type, uint64_t now_us, uint8_t *out)
 {
     size_t size = 0;
-    uint64_t step = time_step(record, now_us);
+    uint64_t step = time_step(type, now_us);
     journal.time_us += step;
     if (!journal.thread)
         size += encode_stamp(VLMT_CLOCK, journal.time_us, out);
@@ -84,6 +116,44 @@ static size_t encode_stamps(const struct record *record, uint64_t now_us, uint8_
     return size;
 }
 
+static inline void advance(size_t size)
+{
+    bool was_small = journal.end - journal.start < journal.chunk_bytes;
+    journal.end += size;
+    if (was_small && journal.end - journal.start >= journal.chunk_bytes)
+        sem_post(wake_writer);
+}
+
+bool journal_try_tensor(uint64_t address, uint64_t bytes, uint32_t device, uint32_t stack)
+{
+    uint64_t ticks = os_ticks();
+    lock();
+    uint8_t *start = journal.is_open && thread.id &&
+                             journal.end - journal.start + STORE_WINDOW_BYTES <= journal.ring_bytes
+                         ? store_window(journal.end)
+                         : NULL,
+            *next = start;
+    if (start) {
+        if (ticks - journal.clock_ticks + FRESH_TICKS >= 2 * FRESH_TICKS || !ticks ||
+            !journal.thread) {
+            journal.clock_ticks = ticks;
+            next += encode_stamps(VLMT_TENSOR, journal_time_us(), next);
+        } else if (journal.thread != thread.id) {
+            next += encode_stamps(VLMT_TENSOR, 0, next);
+        }
+        *next++ = bytes ? VLMT_TENSOR : VLMT_TENSOR_FREE;
+        *next++ = bytes ? 4 : 1;
+        next = record_put_number(next, address);
+        if (bytes)
+            next =
+                record_put_number(record_put_number(record_put_number(next, bytes), device), stack);
+        advance((size_t)(next - start));
+        store_commit(journal.end);
+    }
+    unlock();
+    return start;
+}
+
 void journal_append(const struct record *record)
 {
     if (!thread.id)
@@ -91,28 +161,25 @@ void journal_append(const struct record *record)
     uint8_t head[3 * RECORD_MAX_HEAD_BYTES];
     uint64_t now_us = journal_time_us();
 
-    pthread_mutex_lock(&journal.lock);
+    lock();
     for (int pauses = 0;
          journal.is_open &&
          journal.end - journal.start + sizeof head + record->text_bytes > journal.ring_bytes;
          pauses++) {
-        pthread_mutex_unlock(&journal.lock);
+        unlock();
         os_pause_us(PAUSE_US);
         if (pauses == MAX_PAUSES)
             journal_give_up("the disk does not answer");
-        pthread_mutex_lock(&journal.lock);
+        lock();
     }
     int error = 0;
     if (journal.is_open) {
-        size_t size = encode_stamps(record, now_us, head);
+        size_t size = encode_stamps(record->type, now_us, head);
         size += record_encode_head(record, head + size);
         error = store_append(head, size, record->text, record->text_bytes);
-        bool was_small = journal.end - journal.start < journal.chunk_bytes;
-        journal.end += error ? 0 : size + record->text_bytes;
-        if (was_small && journal.end - journal.start >= journal.chunk_bytes)
-            sem_post(journal.wake);
+        advance(error ? 0 : size + record->text_bytes);
     }
-    pthread_mutex_unlock(&journal.lock);
+    unlock();
     if (error)
         journal_give_up(strerror(error));
 }
@@ -136,14 +203,14 @@ void journal_note(bool is_gap, const char *format, ...)
 
 uint64_t journal_poll(bool is_last, bool *is_cut)
 {
-    pthread_mutex_lock(&journal.lock);
+    lock();
     uint64_t end = journal.end;
     *is_cut = journal.is_open && (is_last || end - journal.start >= journal.chunk_bytes);
     if (*is_cut)
         journal.thread = 0;
     if (is_last)
         journal.is_open = false;
-    pthread_mutex_unlock(&journal.lock);
+    unlock();
     return end;
 }
 
@@ -158,18 +225,18 @@ bool journal_add_chunk(const void *chunk, size_t size)
 {
     int error = 0;
     if (!store_has_room(size)) {
-        pthread_mutex_lock(&journal.lock);
+        lock();
         error = store_make_room(size);
-        pthread_mutex_unlock(&journal.lock);
+        unlock();
     }
     return succeeds(error ? error : store_add_chunk(chunk, size));
 }
 
 bool journal_switch_to_copy(void)
 {
-    pthread_mutex_lock(&journal.lock);
+    lock();
     int error = store_switch_to_copy();
-    pthread_mutex_unlock(&journal.lock);
+    unlock();
     return succeeds(error);
 }
 
@@ -177,20 +244,20 @@ bool journal_retire(uint64_t position)
 {
     if (!succeeds(store_retire(position)))
         return false;
-    pthread_mutex_lock(&journal.lock);
+    lock();
     journal.start = position;
     if (journal.end - journal.start >= journal.chunk_bytes)
-        sem_post(journal.wake);
-    pthread_mutex_unlock(&journal.lock);
+        sem_post(wake_writer);
+    unlock();
     return true;
 }
 
 void journal_give_up(const char *reason)
 {
-    pthread_mutex_lock(&journal.lock);
+    lock();
     bool was_open = journal.is_open;
     journal.is_open = false;
-    pthread_mutex_unlock(&journal.lock);
+    unlock();
     if (!was_open)
         return;
     tracer_stop();
@@ -201,9 +268,9 @@ void journal_give_up(const char *reason)
 
 void journal_remove(void)
 {
-    pthread_mutex_lock(&journal.lock);
+    lock();
     store_remove_ring();
-    pthread_mutex_unlock(&journal.lock);
+    unlock();
 }
 
 void journal_forget(void)

@@ -18,6 +18,10 @@ void journal_append(const struct record *record);
 #define JOURNAL(type_, member, ...) \
     journal_append(&(struct record){.type = type_, .member = {__VA_ARGS__}})
 
+/* A short way for a tensor, or with no `bytes` its free. It leaves errno alone and is no
+ * cancellation point. Returns false, having done nothing, if journal_append is needed. */
+bool journal_try_tensor(uint64_t address, uint64_t bytes, uint32_t device, uint32_t stack);
+
 /* Appends a record that is all text. */
 void journal_append_text(enum vlmt_record_type type, const char *text);
 

@@ -9,10 +9,7 @@
 #include <string.h>
 
 #include "interpose/fork_gate.h"
-
-/* From the linker: the tracer's first byte, and the end of its code. */
-extern const char __ehdr_start[] __attribute__((visibility("hidden")));
-extern const char __etext[] __attribute__((visibility("hidden")));
+#include "interpose/thread.h"
 
 #if defined(__x86_64__)
 #define FIRST_GLIBC "GLIBC_2.2.5"
@@ -43,11 +40,6 @@ dlsym_function *loader_next_dlsym(void)
     if (!function)
         function = (dlsym_function *)loader_find(RTLD_NEXT, "dlsym", NULL);
     return function;
-}
-
-bool loader_is_tracer(const void *address)
-{
-    return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)__etext;
 }
 
 static void *open_loaded(const char *library)
@@ -179,4 +171,27 @@ struct loader_counts loader_counts(void)
     struct loader_counts counts = {0};
     each_object(read_counts, &counts);
     return counts;
+}
+
+static _Atomic unsigned closes_under_way;
+static _Atomic uint64_t known_unloads;
+
+uint64_t loader_generation(void)
+{
+    return closes_under_way ? loader_counts().unloads : known_unloads;
+}
+
+/* Unlike dlopen, this does not depend on who calls. */
+EXPORTED int dlclose(void *handle)
+{
+    static _Atomic(int (*)(void *)) next;
+    if (!next)
+        next = (int (*)(void *))loader_find(RTLD_NEXT, "dlclose", NULL);
+    closes_under_way++;
+    int result = next(handle);
+    uint64_t unloads = loader_counts().unloads, known = known_unloads;
+    while (known < unloads && !atomic_compare_exchange_weak(&known_unloads, &known, unloads))
+        continue;
+    closes_under_way--;
+    return result;
 }

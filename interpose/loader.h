@@ -39,10 +39,23 @@ struct span {
 
 /* The addresses of the object that holds `address`. */
 struct span loader_span_of(const void *address);
-bool loader_is_tracer(const void *address);
+
+/* From the linker: the tracer's first byte, and the end of its code. */
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char __etext[] __attribute__((visibility("hidden")));
+
+static inline bool loader_is_tracer(const void *address)
+{
+    return (uintptr_t)address - (uintptr_t)__ehdr_start <
+           (uintptr_t)__etext - (uintptr_t)__ehdr_start;
+}
 
 /* How many objects have ever been loaded and unloaded. */
 struct loader_counts {
     uint64_t loads, unloads;
 };
 struct loader_counts loader_counts(void);
+
+/* Changes when an address may have changed its meaning, as a library was unloaded. It takes the
+ * loader's lock only while a dlclose is under way. */
+uint64_t loader_generation(void);

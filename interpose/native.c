@@ -60,11 +60,12 @@ static void set_up(void)
 
 static bool is_within(struct span span, const void *address)
 {
-    return (uintptr_t)address >= span.start && (uintptr_t)address < span.end;
+    return (uintptr_t)address - span.start < span.end - span.start;
 }
 
-void native_capture(struct native_stack *stack, uint64_t generation, struct span stop)
+void native_capture(struct native_stack *stack, struct span stop)
 {
+    uint64_t generation = loader_generation();
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static _Atomic uint64_t flushed_generation;
     fork_gate_enter();
@@ -78,21 +79,19 @@ void native_capture(struct native_stack *stack, uint64_t generation, struct span
     int count = unw_backtrace(stack->addresses, NATIVE_MAX_FRAMES);
     fork_gate_leave();
     stack->generation = generation;
-    stack->first = 0;
-    for (stack->end = 0; (int)stack->end < count; stack->end++) {
-        if (is_within(stop, stack->addresses[stack->end]))
-            break;
-        if (loader_is_tracer(stack->addresses[stack->end]))
-            stack->first = stack->end + 1;
-    }
+    size_t first = 0, end = 0;
+    for (; (int)end < count && !is_within(stop, stack->addresses[end]); end++)
+        first = loader_is_tracer(stack->addresses[end]) ? end + 1 : first;
+    stack->first = first;
+    stack->end = end;
 }
 
 uint64_t native_fingerprint(const struct native_stack *stack, uint64_t seed)
 {
     seed = hash_mix(seed, stack->generation);
     for (size_t i = stack->first; i < stack->end; i++)
-        seed = hash_mix(seed, (uintptr_t)stack->addresses[i]);
-    return seed;
+        seed = hash_chain(seed, (uintptr_t)stack->addresses[i]);
+    return hash_mix(seed, 0);
 }
 
 /* libunwind gives the nearest symbol, which in a stripped file is some other function's. */

@@ -16,7 +16,7 @@ struct native_stack {
 };
 
 /* Takes the frames from the outermost hook up to, but not including, the first in `stop`. */
-void native_capture(struct native_stack *stack, uint64_t generation, struct span stop);
+void native_capture(struct native_stack *stack, struct span stop);
 
 uint64_t native_fingerprint(const struct native_stack *stack, uint64_t seed);
 

@@ -11,6 +11,27 @@ enum {
 };
 
 uint64_t os_monotonic_us(void);
+
+/* The processor's own count of time, which is cheaper than the clock; or 0 where it is not. */
+static inline uint64_t os_ticks(void)
+{
+#if defined(__x86_64__)
+    return __builtin_ia32_rdtsc();
+#else
+    return 0;
+#endif
+}
+
+/* For the body of a spin. */
+static inline void os_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#else
+    __asm__ volatile("yield");
+#endif
+}
+
 void os_pause_us(long microseconds);
 
 /* Returns false if the time ran out. */

@@ -43,6 +43,7 @@ static struct {
     _Atomic(const struct interpreter *) known;
 } python;
 
+#define INLINE __attribute__((always_inline)) static inline
 #define FIELD(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
 #define POINTER(object, offset) FIELD(const void *, object, offset)
 
@@ -144,13 +145,13 @@ static const void *untagged(const void *reference)
     return (const void *)((uintptr_t)reference & ~(uintptr_t)REFERENCE_TAG_BITS);
 }
 
-static const void *code_of(const struct interpreter *in, const void *frame)
+INLINE const void *code_of(const struct interpreter *in, const void *frame)
 {
     return untagged(POINTER(frame, in->layout.frame_code));
 }
 
 /* The offset in bytes of the instruction that the frame is running. */
-static int instruction_of(const struct interpreter *in, const void *frame, const void *code)
+INLINE int instruction_of(const struct interpreter *in, const void *frame, const void *code)
 {
     const struct python_layout *layout = &in->layout;
     if (layout->minor < 11)
@@ -160,7 +161,7 @@ static int instruction_of(const struct interpreter *in, const void *frame, const
 }
 
 /* Tracebacks leave out the interpreter's own frames, and those still being set up. */
-static bool is_visible(const struct interpreter *in, const void *frame)
+INLINE bool is_visible(const struct interpreter *in, const void *frame)
 {
     const struct python_layout *layout = &in->layout;
     if (layout->minor < 11)
@@ -195,7 +196,7 @@ const struct python_frame *python_top_frame(void)
     return frame ? first_visible(in, frame) : NULL;
 }
 
-static bool has_self(const struct interpreter *in, const void *code)
+INLINE bool has_self(const struct interpreter *in, const void *code)
 {
     const struct python_layout *layout = &in->layout;
     if (FIELD(int, code, layout->code_argument_count) < 1)
@@ -206,7 +207,7 @@ static bool has_self(const struct interpreter *in, const void *code)
 }
 
 /* Before 3.11, an argument that a closure uses moves to a cell after the locals. */
-static const void *old_cell_of_self(const struct interpreter *in, const void *frame,
+INLINE const void *old_cell_of_self(const struct interpreter *in, const void *frame,
                                     const void *code)
 {
     const int64_t *arguments = POINTER(code, OLD_CODE_CELL_TO_ARGUMENT);
@@ -218,7 +219,7 @@ static const void *old_cell_of_self(const struct interpreter *in, const void *fr
     return NULL;
 }
 
-static const void *class_of(const struct interpreter *in, const void *frame, const void *code)
+INLINE const void *class_of(const struct interpreter *in, const void *frame, const void *code)
 {
     if (!has_self(in, code))
         return NULL;
@@ -240,36 +241,64 @@ static const char *characters_of(const struct interpreter *in, const void *strin
            (state & STRING_IS_ASCII ? in->layout.ascii_data : in->layout.compact_data);
 }
 
-/* A file's name may have no cached hash, and generated ones differ near their ends. */
-static uint64_t file_mark(const struct interpreter *in, const void *file)
+/* A file's name may have no cached hash, and generated ones differ near their ends. The 16 bytes
+ * before the end of a short one are of its own header. */
+static inline uint64_t file_mark(const struct python_layout *layout, const void *file)
 {
-    uint64_t length = FIELD(uint64_t, file, OBJECT_SIZE), tail[2] = {0};
+    uint64_t length = FIELD(uint64_t, file, OBJECT_SIZE), tail[2];
+    memcpy(tail, (const char *)file + layout->ascii_data + length - sizeof tail, sizeof tail);
+    return tail[0] * 0xff51afd7ed558ccdU + tail[1];
+}
+
+__attribute__((noinline)) static uint64_t odd_file_mark(const struct interpreter *in,
+                                                        const void *file)
+{
     const char *characters = characters_of(in, file);
-    if (characters && length >= sizeof tail)
-        memcpy(tail, characters + length - sizeof tail, sizeof tail);
-    else if (characters)
-        memcpy(tail, characters, length);
-    return (uintptr_t)file + length * 0x100000001b3U + tail[0] * 0xff51afd7ed558ccdU + tail[1];
+    uint64_t width = FIELD(unsigned, file, STRING_STATE) >> STRING_KIND_SHIFT & 7;
+    uint64_t size = characters ? width * FIELD(uint64_t, file, OBJECT_SIZE) : 0,
+             tail = size < 32 ? size : 32;
+    return tail ? hash_bytes(characters + size - tail, tail) : 0;
 }
 
 /* Addresses are not enough: a freed code object or class is soon followed by another in its place.
- */
+ * This runs for every frame of every tensor, so `layout` is a constant in each copy of it. */
+INLINE uint64_t fingerprint(const struct interpreter *known, const struct python_layout *layout,
+                            const void *frame, uint64_t hash)
+{
+    const struct interpreter *in = &(struct interpreter){*layout, .code_type = known->code_type,
+                                                         .cell_type = known->cell_type};
+    for (; frame; frame = POINTER(frame, layout->frame_previous)) {
+        if (!is_visible(in, frame))
+            continue;
+        const void *code = code_of(in, frame), *type = class_of(in, frame, code);
+        const void *file = POINTER(code, layout->code_file);
+        uint64_t place = (uint64_t)FIELD(uint32_t, code, layout->code_first_line) << 48 ^
+                         (uint64_t)instruction_of(in, frame, code) << 30 ^ (uintptr_t)code;
+        uint64_t names = FIELD(uint64_t, POINTER(code, layout->code_name), STRING_HASH) +
+                         (uintptr_t)file +
+                         ((FIELD(unsigned, file, STRING_STATE) & STRING_IS_PLAIN) == STRING_IS_PLAIN
+                              ? file_mark(layout, file)
+                              : odd_file_mark(known, file));
+        hash = hash_chain(hash, place * 0x100000001b3U + names);
+        if (type)
+            hash = hash_chain(hash, (uintptr_t)type ^
+                                        (uint64_t)FIELD(uint32_t, type, TYPE_VERSION_TAG) << 32);
+    }
+    return hash_mix(hash, 0);
+}
+
 uint64_t python_fingerprint(const struct python_frame *top, uint64_t seed)
 {
     const struct interpreter *in = known();
-    const struct python_layout *layout = &in->layout;
-    for (const void *frame = top; frame; frame = caller_of(in, frame)) {
-        const void *code = code_of(in, frame), *type = class_of(in, frame, code);
-        uint64_t place = (uint64_t)FIELD(uint32_t, code, layout->code_first_line) << 32 |
-                         (uint32_t)instruction_of(in, frame, code);
-        uint64_t mark = hash_mix((uintptr_t)code, file_mark(in, POINTER(code, layout->code_file)));
-        mark =
-            hash_mix(mark + place, FIELD(uint64_t, POINTER(code, layout->code_name), STRING_HASH));
-        if (type)
-            mark = hash_mix(mark + (uintptr_t)type, FIELD(uint32_t, type, TYPE_VERSION_TAG));
-        seed = hash_mix(seed, mark);
+#define CASE(row) \
+    case row:     \
+        return fingerprint(in, &python_layouts[row], top, seed);
+    switch (in->layout.minor - python_layouts[0].minor) {
+        CASE(0)
+        CASE(1)
+        CASE(2)
+        CASE(3) CASE(4) CASE(5) CASE(6) default : return fingerprint(in, &in->layout, top, seed);
     }
-    return seed;
 }
 
 static char *put_utf8(char *out, uint32_t character)

@@ -62,26 +62,36 @@ static uint32_t define(const struct python_frame *python, const struct native_st
     return native ? native_intern(native, stack, !python) : stack;
 }
 
-static uint32_t identify(const struct python_frame *python, const struct native_stack *native)
+static uint64_t fingerprint_of(const struct python_frame *python, const struct native_stack *native)
 {
     uint64_t fingerprint = hash_mix(1, thread.phase);
     if (python)
         fingerprint = python_fingerprint(python, fingerprint);
-    if (native)
-        fingerprint = native_fingerprint(native, fingerprint);
+    return native ? native_fingerprint(native, fingerprint) : fingerprint;
+}
+
+static uint32_t identify(const struct python_frame *python, const struct native_stack *native)
+{
+    uint64_t fingerprint = fingerprint_of(python, native);
     uint32_t id = cache_find(fingerprint);
     if (!id && (id = define(python, native)))
         cache_add(fingerprint, id);
     return id;
 }
 
+/* A stack that was seen before cannot be the first from an interpreter, so only a new one has the
+ * loader asked for that. */
 uint32_t stacks_of_call(void)
 {
-    struct loader_counts counts = loader_counts();
-    python_discover(counts.loads);
-    const struct python_frame *python = python_top_frame();
     struct native_stack native;
-    native_capture(&native, counts.unloads, python ? python_span() : (struct span){0});
+    const struct python_frame *python = python_top_frame();
+    native_capture(&native, python ? python_span() : (struct span){0});
+    uint32_t id = cache_find(fingerprint_of(python, &native));
+    if (id)
+        return id;
+    python_discover(loader_counts().loads);
+    if (!python && (python = python_top_frame()))
+        native_capture(&native, python_span());
     return identify(python, &native);
 }
 
@@ -92,6 +102,13 @@ uint32_t stacks_of_tensor(void)
     if (atomic_load_explicit(&is_loading[stack], memory_order_relaxed))
         checkpoint_look(stack);
     return stack;
+}
+
+uint32_t stacks_of_known_tensor(void)
+{
+    const struct python_frame *python = python_top_frame();
+    uint32_t stack = python ? cache_find(fingerprint_of(python, NULL)) : 0;
+    return atomic_load_explicit(&is_loading[stack], memory_order_relaxed) ? 0 : stack;
 }
 
 void stacks_forget(void)

@@ -13,4 +13,7 @@ uint32_t stacks_of_call(void);
  * stack loads weights of no named tower, the checkpoint is recorded first. */
 uint32_t stacks_of_tensor(void);
 
+/* The same if that takes only a look-up, and otherwise 0. Needs no stepping in. */
+uint32_t stacks_of_known_tensor(void);
+
 void stacks_forget(void);

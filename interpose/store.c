@@ -143,6 +143,17 @@ int store_append(const void *head, size_t head_size, const void *text, size_t te
     return error ? error : set(&store.header->journal_end, position + head_size + text_size);
 }
 
+uint8_t *store_window(uint64_t position)
+{
+    size_t at = position & (store.ring_bytes - 1);
+    return store.is_mapped && at + STORE_WINDOW_BYTES <= store.ring_bytes ? store.ring + at : NULL;
+}
+
+void store_commit(uint64_t end_position)
+{
+    __atomic_store_n(&store.header->journal_end, end_position, __ATOMIC_RELEASE);
+}
+
 void store_read(uint64_t position, void *out, size_t size)
 {
     size_t at = position & (store.ring_bytes - 1);

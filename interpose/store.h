@@ -14,6 +14,7 @@
 
 enum {
     STORE_MAX_RING_BYTES = 1 << 20,
+    STORE_WINDOW_BYTES = 128,
     STORE_IS_FULL = -1, /* an error beside errno's */
 };
 
@@ -33,6 +34,9 @@ size_t store_ring_bytes(void);
 
 /* Under the journal's lock. */
 int store_append(const void *head, size_t head_size, const void *text, size_t text_size);
+/* Where to write up to STORE_WINDOW_BYTES at `position`, to be committed; or NULL. */
+uint8_t *store_window(uint64_t position);
+void store_commit(uint64_t end_position);
 int store_make_room(size_t chunk_size);
 int store_switch_to_copy(void);
 void store_remove_ring(void);

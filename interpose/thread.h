@@ -22,6 +22,7 @@ struct thread {
     uint8_t phase;      /* 1 + the phase that the program set, or 0 */
     uint8_t device;     /* from cudaSetDevice, for when the driver cannot say */
     uint8_t gate_depth; /* fork_gate.c */
+    uint8_t share;      /* tally.h */
     bool is_inside;     /* running the tracer's code: hooks pass straight through */
 };
 

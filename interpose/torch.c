@@ -82,11 +82,23 @@ static void record_usage(uintptr_t address, int64_t change, struct c10_device wh
     }
 }
 
+/* The usual case needs nothing that could disturb the thread, so it is not worth stepping in. */
+static bool record_at_once(uintptr_t address, int64_t change, struct c10_device where)
+{
+    if (!has_reported || !tracer_is_on() || !change)
+        return false;
+    uint32_t stack = change > 0 && driver_is_described(where.index) ? stacks_of_known_tensor() : 0;
+    return change < 0 ? journal_try_tensor(address, 0, 0, 0)
+                      : stack && journal_try_tensor(address, (uint64_t)change,
+                                                    (uint32_t)where.index, stack);
+}
+
 void report_usage(void *address, int64_t change, size_t allocated, size_t reserved,
                   struct c10_device device)
 {
     usage_function *real = (usage_function *)real_usage.function;
-    if (!thread.is_inside && (device.type == C10_CUDA || !real)) {
+    if (!thread.is_inside && (!real || (device.type == C10_CUDA &&
+                                        !record_at_once((uintptr_t)address, change, device)))) {
         struct visit visit;
         thread_step_in(&visit);
         if (device.type == C10_CUDA)

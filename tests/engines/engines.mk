@@ -3,8 +3,9 @@
 # ONLY=WORD keeps to the tests whose names contain it.
 
 ENGINES ?= transformers llama.cpp
+ENGINE_CACHE ?= $(abspath $(CACHE))/engines
 
 .PHONY: test-engines
 test-engines: all sim
-	ENGINE_CACHE="$(abspath $(CACHE))/engines" CC="$(CC)" CXX="$(CXX)" \
+	ENGINE_CACHE="$(ENGINE_CACHE)" CC="$(CC)" CXX="$(CXX)" \
 		$(PYTHON) tests/run.py $(addprefix -k ,$(ONLY)) $(addprefix engines/,$(subst .,_,$(ENGINES)))

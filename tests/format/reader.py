@@ -15,9 +15,9 @@ ALLOC, FREE, FREE_FAILED, TENSOR, TENSOR_FREE = 12, 13, 14, 18, 19
 STATE, LIVE_BLOCK, LIVE_TENSOR, STATE_END = 33, 35, 37, 38
 SPACES = {0: 0, 1: 0, 2: 0, 3: 2}  # of the kinds of device memory but VMM
 
-_zstd = ctypes.CDLL(ctypes.util.find_library("zstd"))
-_zstd.ZSTD_decompress.argtypes = [ctypes.c_char_p, ctypes.c_size_t] * 2
-_zstd.ZSTD_decompress.restype = ctypes.c_size_t
+ZSTD = ctypes.CDLL(ctypes.util.find_library("zstd"))
+ZSTD.ZSTD_decompress.argtypes = [ctypes.c_char_p, ctypes.c_size_t] * 2
+ZSTD.ZSTD_decompress.restype = ctypes.c_size_t
 
 
 class Record(NamedTuple):
@@ -42,7 +42,7 @@ def chunks(data):
         kind, frame_size, position, size, check = struct.unpack_from("<4sIQII", data, offset)
         records, frame = ctypes.create_string_buffer(size), data[offset + 24 :][:frame_size]
         if check != checksum(data[offset : offset + 20]) or (
-            _zstd.ZSTD_decompress(records, size, frame, frame_size) != size
+            ZSTD.ZSTD_decompress(records, size, frame, frame_size) != size
         ):
             raise ValueError(f"the chunk at {offset} is damaged")
         yield offset, kind, position, records.raw

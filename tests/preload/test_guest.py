@@ -7,7 +7,9 @@ from tests.preload.case import PreloadTestCase
 from tests.support import TRACER
 
 GLIBC = r"(libc|libm|libdl|libpthread|librt|ld-linux[-\w]*)\.so\.\d+"
-OWN_EXPORTS = r"cu[A-Z]\w+|cuda[A-Z]\w+|_ZN3c10\w+|vlmtrace_\w+|dlsym|_[eE]xit|quick_exit|abort"
+OWN_EXPORTS = (
+    r"cu[A-Z]\w+|cuda[A-Z]\w+|_ZN3c10\w+|vlmtrace_\w+|dlsym|dlclose|_[eE]xit|quick_exit|abort"
+)
 
 
 def output_of(*command):

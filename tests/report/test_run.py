@@ -77,7 +77,7 @@ class Run(ReportTestCase):
 
     def test_the_manual_lists_every_setting(self):
         def variables(text):
-            return set(re.findall(r"VLMTRACE_[A-Z]+", text))
+            return set(re.findall(r"VLMTRACE_[A-Z_]+", text))
 
         manual = (ROOT / "docs" / "settings.md").read_text()
         self.assertEqual(variables(manual), variables(analyze("run", "--help").stdout))

@@ -11,7 +11,7 @@ SIM_LIBRARIES := $(addprefix $(SIM)/,libcuda.so.1 libnvidia-ml.so.1 libcudart_st
 SIM_HEADERS := $(wildcard tests/sim/*/*.h)
 SIM_DRIVER_SOURCES := $(wildcard tests/sim/driver/*.c) tests/sim/common/ledger.c
 SIM_RUNTIME_SOURCES := $(wildcard tests/sim/runtime/*.c)
-SIM_CC = $(CC) $(BASE_CFLAGS) $(CFLAGS) -Itests/sim/include -fPIC -fno-strict-aliasing -pthread
+SIM_CC = $(CC) $(BASE_CFLAGS) $(filter -O% -g,$(CFLAGS)) -Itests/sim/include -fPIC -fno-strict-aliasing -pthread
 
 # $(call sim_link,VERSION_SCRIPT): compiles and links the C files among the prerequisites.
 sim_link = $(SIM_CC) -shared -Wl,-Bsymbolic,-z,defs,-z,nodelete,-soname,$(@F) \

@@ -1,0 +1,195 @@
+"""What tracing adds to real PyTorch, transformers and vLLM, beside PyTorch's own recorder."""
+
+import contextlib
+import functools
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from tests.bench.figures import BENCH, Figure, added, interleave, row, scratch
+from tests.engines.transformers import environment
+from tests.engines.vllm import models, server
+from tests.format import reader
+from tests.support import Run, analyze
+
+SCRIPT = Path(__file__).with_name("workloads.py")
+MODES = ("untraced", "vlmtrace", "peer")
+SUM_SNAPSHOT = """\
+import collections, pickle, sys, time
+start = time.perf_counter()
+sizes, live = collections.Counter(), {}
+for entry in pickle.load(open(sys.argv[1], "rb"))["device_traces"][0]:
+    if entry["action"] == "alloc":
+        live[entry["addr"]] = entry
+    elif entry["action"] == "free_completed":
+        live.pop(entry["addr"], None)
+for entry in live.values():
+    sizes[tuple(frame["name"] for frame in entry["frames"])] += entry["size"]
+print(time.perf_counter() - start)
+"""
+
+
+class Worker(Run):
+    def __init__(self, workload, mode, prefix=(), **more):
+        if workload == "decode":
+            commands, env = server.prepare(server.NEW)
+            python = commands / "python"
+            env = env | {"VLLM_ENABLE_V1_MULTIPROCESSING": 0, "VLLM_LOGGING_LEVEL": "WARNING"}
+        else:
+            python, env = environment.prepare()
+        env = env | more | ({} if mode == "vlmtrace" else {"LD_PRELOAD": None})
+        super().__init__(
+            [*prefix, python, SCRIPT, workload, mode], scratch(), gpus="24GiB", env=env
+        )
+
+    def ask(self, line=""):
+        print(line, file=self.child.stdin, flush=True)
+        answer = self.child.stdout.readline()
+        if not answer:
+            raise RuntimeError(self.stderr[-3000:])
+        return list(map(int, answer.split()))
+
+    def time_a_tensor_ns(self):
+        span_ns, count = self.ask()
+        return span_ns / count
+
+
+@contextlib.contextmanager
+def workers(workload, modes=MODES, **options):
+    started = {mode: Worker(workload, mode, **options) for mode in modes}
+    try:
+        for worker in [*started.values()] * 3:
+            worker.ask()
+        yield started
+    finally:
+        for worker in started.values():
+            worker.kill()
+
+
+def compare(title, samples):
+    ours, peer = added(samples, "vlmtrace"), added(samples, "peer")
+    base = Figure.of(samples["untraced"])
+    figures = [figure.show("ns") for figure in (ours, peer)]
+    row(
+        title,
+        f"{base.middle:.0f} ns untraced; +{figures[0]}",
+        f"+{figures[1]}",
+        f"{ours.middle / peer.middle:.2f}",
+    )
+
+
+def overhead(workload, starts, rounds):
+    """Each process has its own luck with addresses, so there are several of each."""
+    samples = {mode: [] for mode in MODES}
+    for _ in range(starts):
+        with workers(workload) as started:
+            timers = {mode: worker.time_a_tensor_ns for mode, worker in started.items()}
+            for mode, more in interleave(rounds, **timers).items():
+                samples[mode] += more
+    return samples, started["vlmtrace"].traces[0]
+
+
+def tensors():
+    compare("A tensor, 42 Python frames deep", overhead("tensors", 5, 150)[0])
+
+
+def forward():
+    compare("A tensor of a transformers forward pass", overhead("forward", 4, 100)[0])
+
+
+def decode():
+    samples, trace = overhead("decode", 2, 50)
+    compare("A tensor of vLLM's eager decode steps", samples)
+    data = trace.read_bytes()
+    chunks = list(reader.chunks(data))[-6:]
+    events = sum(
+        kind > reader.THREAD for chunk in chunks[:-1] for kind, *_ in reader.decode(chunk[3])
+    )
+    row(
+        "Trace size in those steps",
+        f"{(chunks[-1][0] - chunks[0][0]) / events:.3f} bytes an event",
+        "",
+        "",
+    )
+
+
+def instructions():
+    counts, prefix = (
+        {},
+        ["valgrind", "--tool=callgrind", "--instr-atstart=no", "--separate-threads=yes"],
+    )
+    with workers("tensors", prefix=prefix) as started:
+        for mode, worker in started.items():
+            _, count = worker.ask(f"count {BENCH / 'counting.so'}")
+            (dump,) = worker.folder.parent.glob("callgrind.out.*.1-01")
+            counts[mode] = (
+                int(re.search(r"^(?:summary|totals): (\d+)", dump.read_text(), re.M)[1]) / count
+            )
+    ours, peer = (counts[mode] - counts["untraced"] for mode in MODES[1:])
+    row(
+        "Instructions a tensor, on the program's thread",
+        f"{counts['untraced']:.0f} untraced; +{ours:.0f}",
+        f"+{peer:.0f}",
+        f"{ours / peer:.2f}",
+    )
+
+
+def tensor_latency():
+    with workers("tensors") as started:
+        spans = {mode: worker.ask("latency") for mode, worker in started.items()}
+    shown = {mode: " / ".join(f"{ns / 1000:.1f}" for ns in spans[mode]) + " us" for mode in MODES}
+    row(
+        "A whole tensor: median / 99.9% / worst",
+        f"{shown['untraced']} untraced; {shown['vlmtrace']}",
+        shown["peer"],
+        "",
+    )
+
+
+def start_up():
+    def start(**env):
+        folder = scratch()
+        models.qwen2_vl().write(folder / "model")
+        began = time.perf_counter()
+        with server.Server(server.NEW, folder, ["--enforce-eager"], gpus="24GiB", env=env) as vllm:
+            if not vllm.starts():
+                raise RuntimeError(vllm.run.stderr[-3000:])
+            return time.perf_counter() - began
+
+    start()
+    samples = interleave(4, untraced=functools.partial(start, LD_PRELOAD=None), vlmtrace=start)
+    more, base = added(samples, "vlmtrace"), Figure.of(samples["untraced"])
+    row(
+        "vLLM's start-up",
+        f"{base.show('s')} untraced; +{more.show('s')}",
+        "",
+        f"{more.middle / base.middle:.1%}",
+    )
+
+
+def report():
+    def time_ours():
+        began = time.perf_counter()
+        analyze("report", trace, "--at", "end").check_returncode()
+        return time.perf_counter() - began
+
+    snapshot = scratch() / "snapshot.pickle"
+    with workers("forward", MODES[1:], PEER_ENTRIES=1 << 40) as started:
+        for worker in started.values():
+            total = 0
+            while total < 170_000:  # the peer makes three entries of a tensor
+                total += worker.ask()[1]
+        started["peer"].ask(f"dump {snapshot}")
+        trace = started["vlmtrace"].finish().traces[0]
+    command = [sys.executable, "-c", SUM_SNAPSHOT, snapshot]
+    samples = interleave(5, ours=time_ours, peer=lambda: float(subprocess.check_output(command)))
+    ours, peer = map(Figure.of, samples.values())
+    sizes = [f"{path.stat().st_size / 1e6:.3g} MB" for path in (trace, snapshot)]
+    row(
+        f"A report on {total:,} tensors",
+        f"{ours.show('ms', 1e-3)}; {sizes[0]}",
+        f"{peer.show('ms', 1e-3)}; {sizes[1]}",
+        f"1/{peer.middle / ours.middle:.0f}",
+    )

@@ -1,0 +1,48 @@
+"""Medians with their spread, and the table that shows them."""
+
+import statistics
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.support import BUILD
+
+BENCH = BUILD / "bench"
+
+
+class Figure(NamedTuple):
+    """A median and its quartiles."""
+
+    low: float
+    middle: float
+    high: float
+
+    @classmethod
+    def of(cls, samples):
+        return cls(*statistics.quantiles(samples, method="inclusive"))
+
+    def show(self, unit, scale=1):
+        low, middle, high = (f"{value / scale:.3g}" for value in self)
+        return f"{middle} {unit} ({low} to {high})"
+
+
+def interleave(rounds, **contenders):
+    """Each contender's samples. They take turns, in an order that rotates."""
+    samples, names = {name: [] for name in contenders}, list(contenders)
+    for index in range(rounds):
+        for name in names[index % len(names) :] + names[: index % len(names)]:
+            samples[name].append(contenders[name]())
+    return samples
+
+
+def added(samples, name, base="untraced"):
+    """From the differences within each round, since the machine's speed drifts."""
+    return Figure.of([a - b for a, b in zip(samples[name], samples[base], strict=True)])
+
+
+def row(measure, *cells):
+    print("|", " | ".join([measure, *cells]), "|", flush=True)
+
+
+def scratch():
+    return Path(tempfile.mkdtemp(dir=BENCH / "scratch"))

@@ -1,0 +1,115 @@
+"""What tracing adds to CUDA calls and to other processes, and how the analyzer scales."""
+
+import functools
+import os
+import subprocess
+import time
+
+from tests.bench.figures import BENCH, Figure, added, interleave, row, scratch
+from tests.support import ANALYZER, BUILD, MIB, TRACER, Run
+
+ROUNDS = 300_000
+
+
+def _calls(mode, threads=1, rounds=ROUNDS, **env):
+    env = {"LD_LIBRARY_PATH": BENCH, "VLMTRACE_NVML": 0, **env}
+    return Run([BENCH / "calls", mode, threads, rounds], scratch(), env=env).finish().facts
+
+
+def cuda_call():
+    def time_ns(mode, **env):
+        return lambda: _calls(mode, **env)["wall_ns"] / ROUNDS
+
+    samples = interleave(
+        21,
+        untraced=time_ns("allocate", LD_PRELOAD=None),
+        vlmtrace=time_ns("allocate"),
+        bare=time_ns("unwind", LD_PRELOAD=None),
+    )
+    ours, bare = added(samples, "vlmtrace"), Figure.of(samples["bare"])
+    row(
+        "An allocation, 35 native frames deep",
+        f"+{ours.show('ns')}",
+        f"one unw_backtrace: {bare.show('ns')}",
+        f"{ours.middle / bare.middle:.2f}",
+    )
+
+
+def threads():
+    def cpu_ns(count):
+        return lambda: _calls("free", count)["cpu_ns"] / (2 * ROUNDS * count)
+
+    cores = len(os.sched_getaffinity(0))
+    one, many = map(Figure.of, interleave(15, one=cpu_ns(1), many=cpu_ns(cores)).values())
+    row(
+        f"CPU time an event, with {cores} threads",
+        many.show("ns"),
+        f"one thread: {one.show('ns')}",
+        f"{many.middle / one.middle:.2f}",
+    )
+
+
+def call_latency():
+    shown = []
+    for env in ({}, {"LD_PRELOAD": None}):
+        facts = _calls("latency", rounds=3_000_000, **env)
+        shown.append(
+            " / ".join(f"{facts[f'{name}_ns'] / 1000:.1f}" for name in ("median", "rare", "worst"))
+        )
+    row("A CUDA call: median / 99.9% / worst", f"{shown[0]} us", f"untraced: {shown[1]} us", "")
+
+
+def idle_process():
+    def run(**env):
+        began = time.perf_counter()
+        os.waitpid(os.posix_spawn("/bin/true", ["true"], env), 0)
+        return time.perf_counter() - began
+
+    samples = interleave(500, untraced=run, vlmtrace=functools.partial(run, LD_PRELOAD=str(TRACER)))
+    row("A process that never uses CUDA", f"+{added(samples, 'vlmtrace').show('ms', 1e-3)}", "", "")
+
+
+def _time_report(title, folder, events):
+    def once():
+        began = time.perf_counter()
+        child = subprocess.Popen([ANALYZER, "report", folder], stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(child.pid, 0)
+        if status:
+            raise RuntimeError(f"the report on {folder} failed")
+        return time.perf_counter() - began, usage.ru_maxrss << 10
+
+    spans, sizes = zip(*(once() for _ in range(3)), strict=True)
+    span = Figure.of(spans)
+    row(
+        title,
+        f"{span.show('s')}; at most {max(sizes) / MIB:.0f} MiB",
+        "",
+        f"{span.middle / events * 1e9:.0f} ns an event",
+    )
+
+
+def scale():
+    """Each run ends in an OOM, so the report has to read all of it."""
+    server, env = BUILD / "bounds" / "server", {"VLMTRACE_MAX_FILE": "1G"}
+    for millions in (1, 10, 100):
+        run = Run([server, millions * 10**6, 1000, "leak"], scratch(), gpus="2GiB", env=env)
+        _time_report(
+            f"A report on {millions} million events", run.folder, run.finish(600).facts["events"]
+        )
+
+    folder, events = scratch(), 0
+    for rank in range(0, 64, 8):
+        host = [
+            "unshare",
+            "--map-root-user",
+            "--uts",
+            "sh",
+            "-c",
+            f'hostname h{rank}; exec "$@"',
+            "sh",
+        ]
+        command, gpus = [*host, server, 160_000, 1000, "leak"], ",".join(["2GiB"] * 8)
+        settings = [{"VLMTRACE_LAUNCH": "ranks", "CUDA_VISIBLE_DEVICES": gpu} for gpu in range(8)]
+        runs = [Run(command, scratch(), gpus=gpus, folder=folder, env=env) for env in settings]
+        events += sum(run.finish().facts["events"] for run in runs)
+    _time_report(f"A report on 64 ranks, {events / 1e6:.0f} million events", folder, events)

@@ -1,0 +1,65 @@
+/* What the libFuzzer targets share. */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "analyzer/render.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* A path in a folder of this process's own. */
+static inline const char *scratch_path(const char *name)
+{
+    static char folder[] = "scratch-XXXXXX";
+    static bool is_made;
+    is_made = is_made || need(mkdtemp(folder));
+    return format("%s/%s", folder, name);
+}
+
+static inline const char *write_scratch(const char *name, const void *data, size_t size)
+{
+    const char *path = scratch_path(name);
+    FILE *file = need(fopen(path, "w"));
+    fwrite(data, 1, size, file);
+    fclose(file);
+    return path;
+}
+
+static inline char *as_text(const uint8_t *data, size_t size)
+{
+    return keep(strndup(size ? (const char *)data : "", size));
+}
+
+static inline void require_harmless(const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        if ((*at < ' ' && *at != '\n') || *at == 0x7f || (*at == 0xc2 && at[1] < 0xa0))
+            abort();
+}
+
+/* Does all that `report` does with a file, in each format. */
+static inline void report_on(const char *path, enum moment_kind kind)
+{
+    struct launch_files launch = {.id = "fuzz"};
+    struct trace *trace = LIST_ADD(launch.traces);
+    if (trace_open(trace, path))
+        return;
+    launch.start_us = trace->header.start_time_us;
+    struct survey *survey = survey_launch(&launch, NULL);
+    struct postmortem *report =
+        postmortem_make(survey, (struct moment){kind, 0, launch.start_us + 1000}, NULL);
+    report->holder_limit = DEFAULT_HOLDERS;
+    char *text;
+    size_t size;
+    FILE *out = need(open_memstream(&text, &size));
+    render_text(report, out);
+    render_json(report, out);
+    fclose(out);
+    require_harmless(text);
+    free(text);
+    replay_free(survey->replay);
+}

@@ -1,0 +1,43 @@
+/* The files that the tracer reads beside a program: GGUF, config.json, a safetensors index or
+ * header, and a --config file. Each input is tried as all of them. */
+#include "analyzer/splitter.h"
+#include "common/config_file.h"
+#include "common/model_files.h"
+#include "fuzz.h"
+
+static void gather(void *facts, const char *key, const char *value)
+{
+    *LIST_ADD(*(text_list *)facts) = format("model.%s=%s", key, value);
+}
+
+static void take_setting(const char *name, const char *value)
+{
+    if (!*name || strchr(value, '\n'))
+        abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static struct rules *rules;
+    rules = rules ? rules : need(rules_new());
+    write_scratch("config.json", data, size);
+    write_scratch("preprocessor_config.json", data, size);
+    write_scratch("model.safetensors.index.json", data, size);
+    const char *paths[] = {write_scratch("model.gguf", data, size), scratch_path(".")};
+    for (size_t i = 0; i < COUNT(paths); i++) {
+        text_list facts = {0};
+        model_files_read(paths[i], NULL, gather, &facts);
+        model_from_facts(facts);
+    }
+    config_file_parse(as_text(data, size), take_setting);
+
+    char *header = as_text(data, size);
+    model_files_blank_metadata(header);
+    struct splitter *splitter = splitter_new(rules);
+    splitter_see(splitter, &(struct record){VLMT_CHECKPOINT, header, strlen(header),
+                                            .checkpoint = {0, strlen(header)}});
+    splitter_next(splitter, PHASE_WEIGHTS, 512);
+    splitter_free(splitter);
+    keep_no_more();
+    return 0;
+}

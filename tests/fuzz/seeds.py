@@ -1,0 +1,59 @@
+"""Writes a first corpus for each target, from the traces and rules in the tree.
+
+usage: python3 -m tests.fuzz.seeds FOLDER
+"""
+
+import json
+import sys
+from pathlib import Path
+
+from tests.engines.llama_cpp import gguf
+from tests.engines.transformers import qwen2_vl
+from tests.format import reader, traces
+from tests.support import ROOT
+
+LIMIT = 8192
+TEXTS = [
+    b"\1vllm serve 'a b' --api-key x y --extra '{\"token\": \"z\"}' https://u:p@h/?sig=1 hf_abc",
+    *(b"\2" + text for text in (b"id|12|cmd", b"id exit 1", b"12m41s", b"2026-01-02T03:04:05.6Z")),
+    *(b"\2" + text for text in (b"1.5GiB", b"_ZN3c104cuda6mallocEPvm", b"*a*|b*")),
+]
+TENSOR = {"dtype": "BF16", "data_offsets": [0, 512]}
+MODELS = [
+    json.dumps(qwen2_vl.CONFIG),
+    json.dumps({"__metadata__": {"total_size": "1"}, "visual.w": TENSOR, "lm_head.w": TENSOR}),
+    "model: a/b\nmax_model_len: 4096 # c\nenforce-eager: true\n",
+]
+
+
+def excerpts(trace):
+    """A few records of each type, so that every part of the analyzer has something to do."""
+    records = list(reader.read(trace))
+    for order in (records, records[::-1]):
+        counts, chosen = {}, []
+        for record in order:
+            counts[record.type] = counts.get(record.type, 0) + 1
+            if counts[record.type] <= 25 and len(record.text) < 400:
+                chosen.append(record)
+        chosen = chosen if order is records else chosen[::-1]
+        yield b"\x11" + b"".join(traces.record(r.type, *r.fields, text=r.text) for r in chosen)
+
+
+def main(folder):
+    files = sorted([*ROOT.glob("tests/format/golden/*.vlmt"), *ROOT.glob("tests/gpu/*/*/*.vlmt")])
+    seeds = {
+        "file": [trace.read_bytes()[:LIMIT] for trace in files],
+        "records": [excerpt for trace in files for excerpt in excerpts(trace)],
+        "text": [b"\0" + path.read_bytes()[:1000] for path in ROOT.glob("common/rules/*")] + TEXTS,
+        "model": [text.encode() for text in MODELS],
+    }
+    for name, inputs in seeds.items():
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for index, data in enumerate(inputs):
+            (folder / name / f"seed-{index}").write_bytes(data)
+    numbers = {"general.architecture": "a", "a.block_count": 2, "a.attention.head_count": 4}
+    gguf.write(folder / "model" / "seed-gguf", numbers | {"tokenizer.ggml.tokens": ["t"]}, {})
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
