@@ -63,7 +63,7 @@ static const char *fraction_now(const struct scene *scene)
 {
     double requested = scene_requested_fraction(scene);
     return requested > 0 ? format("now %g", requested)
-                         : format("now about %.2f", scene_inferred_fraction(scene));
+                         : format("about %.2f is in use", scene_inferred_fraction(scene));
 }
 
 /* An engine may stop short of the fraction that it was given, so the figures have the last word. */
@@ -150,6 +150,12 @@ bool advice_give(struct advice *advice)
         if (engine->gpus_flag)
             advice_flag(advice, engine->gpus_flag, format("%.0f", advice->amount));
         return engine->gpus_flag && ADVISE(advice, "spreads the model over that many GPUs");
+    case SPREAD_LAYERS:
+        if (engine->pipeline_flag)
+            advice_flag(advice, engine->pipeline_flag, format("%.0f", advice->amount));
+        return engine->pipeline_flag &&
+               ADVISE(advice, "spreads the layers; no tensor-parallel size that is large enough "
+                              "suits the model's heads and these GPUs");
     case NO_GRAPHS:
         if (engine->eager_flag)
             advice_flag(advice, engine->eager_flag, NULL);

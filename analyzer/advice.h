@@ -12,8 +12,10 @@ enum remedy {
     SMALLER_BATCH,   /* the share of the tokens */
     FEWER_SEQUENCES, /* the share of them */
     USE_GPUS,        /* how many */
+    SPREAD_LAYERS,   /* over how many GPUs, or groups of them */
     OFFLOAD_WEIGHTS, /* bytes to move off this GPU */
     VISION_ON_CPU,   /* bytes that the vision model lacks */
+    NARROW_CACHE,
     NO_GRAPHS,
     FLASH_ATTENTION,
     HALF_WIDTH,

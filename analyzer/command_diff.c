@@ -105,8 +105,7 @@ int command_diff(int argc, char **argv)
         struct survey *survey =
             survey_side(argv + optind, (size_t)(argc - optind), request.ids[side], side);
         /* A profile run can be the peak, and has no KV cache to compare. */
-        request.moment.is_once_started = request.moment.kind == AT_DEFAULT && survey->gpus.count &&
-                                         !survey->gpus.items[0].peak.phase_bytes[PHASE_KV_CACHE];
+        request.moment.is_once_started = request.moment.kind == AT_DEFAULT;
         reports[side] = postmortem_make(survey, request.moment, NULL);
         reports[side]->holder_limit = request.holder_limit;
     }

@@ -221,11 +221,20 @@ static void choose_lead(struct comparison *comparison, const struct size_change 
     }
     const char *opening =
         is_one_short ? format("Only %s ran short of memory. ", side_names[short_side]) : "";
+    /* A refusal is over the budget, so what it happened to hold matters only if that is a lot. */
+    bool is_refusal = is_one_short && comparison->sides[short_side]->outcome == OUTCOME_REFUSED &&
+                      most_bytes < totals[short_side] / 20;
     if (is_one_short && less_by(totals[!short_side], totals[short_side]) > most_bytes) {
         comparison->lead = terms[TERM_TOTAL].name;
         comparison->summary = format("%sIt has %s less GPU memory: %s against %s.", opening,
                                      BYTES(totals[!short_side] - totals[short_side]),
                                      BYTES(totals[short_side]), BYTES(totals[!short_side]));
+    } else if (is_refusal) {
+        comparison->lead = terms[PHASE_KV_CACHE].name;
+        comparison->summary =
+            format("%sIt was refused its KV cache, for which %s had %s.", opening,
+                   side_names[!short_side], BYTES(terms[PHASE_KV_CACHE].bytes[!short_side]));
+        name_settings(comparison, PHASE_KV_CACHE);
     } else if (lead >= 0) {
         uint64_t bytes = wanted_bytes(comparison, terms, lead, more);
         comparison->lead = terms[lead].name;

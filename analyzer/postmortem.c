@@ -62,6 +62,16 @@ static void note_unknowns(struct postmortem *report, const struct gpu_snapshot *
             BYTES(snapshot->first_beyond_bytes));
 }
 
+static void note_early_peak(struct postmortem *report, struct moment moment)
+{
+    const struct gpu_history *history =
+        report->focus ? &report->survey->gpus.items[report->focus->gpu->index] : NULL;
+    if (moment.kind == AT_PEAK && !moment.is_once_started && history && history->started_peak_step)
+        *LIST_ADD(report->notes) =
+            format("the peak came during start-up, before the KV cache of %s was made",
+                   BYTES(history->started_peak.phase_bytes[PHASE_KV_CACHE]));
+}
+
 static void show(struct postmortem *report, const struct gpu_snapshot *snapshots)
 {
     size_t count = report->survey->gpus.count;
@@ -110,12 +120,15 @@ static void diagnose(struct postmortem *report, const struct gpu_snapshot *shown
                           .is_at_sizing = sizing >= 0,
                           .gpu_count = survey->gpus.count};
     struct moment moment = {.kind = AT_PEAK};
+    FOR_EACH (gpu, survey->gpus)
+        moment.is_once_started |= gpu->started_peak_step != 0;
     if (report->failure || sizing >= 0)
         moment = (struct moment){AT_FAILURE, .step = report->failure
                                                          ? report->failure->step
                                                          : survey->gpus.items[sizing].query_step};
-    scene.gpus =
-        moment.kind == report->moment && sizing < 0 ? shown : snapshot_take(survey, moment);
+    scene.gpus = moment.kind == report->moment && sizing < 0 && !moment.is_once_started
+                     ? shown
+                     : snapshot_take(survey, moment);
 
     if (report->failure)
         scene.gpu = report->failure_gpu = &scene.gpus[report->failure->gpu->index];
@@ -131,7 +144,9 @@ static void diagnose(struct postmortem *report, const struct gpu_snapshot *shown
     double fraction = scene_inferred_fraction(&scene);
     if (fraction > 0 && !setup_requested(&report->setup, scene.engine->fraction_flag))
         setup_add(&report->setup, scene.engine->fraction_flag, format("%.2f", fraction),
-                  SOURCE_INFERRED, "from the size of the KV cache");
+                  SOURCE_INFERRED,
+                  "from the KV cache's size, as the share in use; an engine may stop short of what "
+                  "it is given");
 }
 
 static struct model learn_model(const struct replay *replay)
@@ -161,6 +176,7 @@ struct postmortem *postmortem_make(const struct survey *survey, struct moment mo
     report->moment = moment.kind;
     const struct gpu_snapshot *snapshots = snapshot_take(survey, moment);
     show(report, snapshots);
+    note_early_peak(report, moment);
     diagnose(report, snapshots);
     return report;
 }

@@ -48,8 +48,11 @@ static void see_gpu(struct survey *survey, const struct step *step)
         (!history->peak.held_bytes && step->record->type == VLMT_READING)) {
         history->peak = *usage;
         history->peak_step = step->number;
+        history->is_peak_early =
+            !history->has_started && usage->phase_bytes[PHASE_KV_CACHE] < 128 * MIB;
+        history->started_peak_step = 0;
     }
-    if (history->has_started && usage->phase_bytes[PHASE_KV_CACHE] &&
+    if (history->has_started && history->is_peak_early && usage->phase_bytes[PHASE_KV_CACHE] &&
         usage_exceeds(usage, &history->started_peak)) {
         history->started_peak = *usage;
         history->started_peak_step = step->number;
@@ -112,6 +115,8 @@ static void play(struct survey *survey)
         else if (record->type == VLMT_NOTE)
             add_note(survey, keep_clean(record->text, record->text_bytes), record->note.is_gap);
     }
+    for (size_t i = 0; i < survey->mark_count; i++)
+        keep((char *)survey->marks[i].name);
     for (size_t i = 0; i < survey->gpus.count; i++) {
         struct gpu_history *history = &survey->gpus.items[i];
         history->total_bytes = replay->gpus.items[i]->total_bytes;

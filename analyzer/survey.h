@@ -21,8 +21,9 @@ extern const char *const outcome_names[];
 struct gpu_history {
     struct usage peak;
     uint64_t peak_step;
-    struct usage started_peak; /* the same, from when it has started and has a KV cache */
-    uint64_t started_peak_step;
+    struct usage started_peak;  /* the same, from when it has started and has a KV cache */
+    uint64_t started_peak_step; /* 0 unless the peak itself came before that */
+    bool is_peak_early;
     uint64_t peak_phase_bytes[PHASE_COUNT]; /* each phase's own peak */
     uint64_t last_step;                     /* of any process that uses the GPU */
     uint64_t total_bytes;

@@ -84,12 +84,14 @@ static bool matches_one(const char *pattern, const char *end, const char *text)
         if (pattern < end && *pattern == '*') {
             after_star = ++pattern;
             retry = text;
+            if (pattern == end)
+                return true;
         } else if (pattern < end && *pattern == *text) {
             pattern++;
             text++;
-        } else if (after_star) {
+        } else if (after_star && (retry = strchr(retry + 1, *after_star))) {
             pattern = after_star;
-            text = ++retry;
+            text = retry;
         } else {
             return false;
         }

@@ -31,7 +31,7 @@ struct engine {
 
     /* The flags that the common remedies turn, by their first spellings. */
     const char *fraction_flag, *context_flag, *batch_flag, *sequences_flag, *gpus_flag;
-    const char *offload_flag, *eager_flag;
+    const char *pipeline_flag, *offload_flag, *eager_flag;
     enum fraction_base fraction_base;
 
     const char *sizing_functions; /* that ask what is free only to size the cache, and may refuse */

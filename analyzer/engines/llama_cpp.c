@@ -148,6 +148,12 @@ static bool advise(struct advice *advice)
             return false;
         advice_flag(advice, "--no-mmproj-offload", NULL);
         return ADVISE(advice, "keeps the vision model on the CPU; images take longer");
+    case NARROW_CACHE:
+        if (setup_requested(setup, "--cache-type-k") || !has_recent_flags(advice->scene))
+            return false;
+        advice_flag(advice, "--cache-type-k", "q8_0");
+        advice_flag(advice, "--cache-type-v", "q8_0");
+        return ADVISE(advice, "nearly halves the cache, at a small cost in quality");
     case LESS_PINNED:
         advice_variable(advice, "GGML_CUDA_NO_PINNED", "1");
         return ADVISE(advice, "uses ordinary host memory; copies are slower");

@@ -9,6 +9,7 @@ static bool advise(struct advice *advice)
         return ADVISE(advice, "from_pretrained(..., %s=torch.bfloat16) halves the weights",
                       is_new ? "dtype" : "torch_dtype");
     case USE_GPUS:
+    case SPREAD_LAYERS:
         return ADVISE(advice,
                       "from_pretrained(..., device_map=\"auto\") spreads the layers over the GPUs");
     case OFFLOAD_WEIGHTS:
@@ -19,9 +20,11 @@ static bool advise(struct advice *advice)
     case FLASH_ATTENTION:
         return ADVISE(advice, "from_pretrained(..., attn_implementation=\"flash_attention_2\") "
                               "never builds the matrix");
-    case SMALLER_IMAGES:
-        return ADVISE(advice,
-                      "AutoProcessor.from_pretrained(..., max_pixels=N), or a resize: about %.0f%% "
+    case SMALLER_IMAGES: /* most processors scale every image to one size */
+        return text_matches("qwen*", advice->scene->model->type) &&
+               ADVISE(advice,
+                      "AutoProcessor.from_pretrained(..., max_pixels=N), a resize or fewer images: "
+                      "about %.0f%% "
                       "of this input's pixels would fit",
                       100 * advice->amount);
     case LAST_LOGITS:

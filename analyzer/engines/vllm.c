@@ -94,6 +94,7 @@ const struct engine engine_vllm = {
     .batch_flag = "--max-num-batched-tokens",
     .sequences_flag = "--max-num-seqs",
     .gpus_flag = "--tensor-parallel-size",
+    .pipeline_flag = "--pipeline-parallel-size",
     .offload_flag = "--cpu-offload-gb",
     .eager_flag = "--enforce-eager",
     .reserve_bytes = 512 * MIB,

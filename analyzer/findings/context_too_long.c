@@ -32,7 +32,7 @@ void find_context_too_long(struct postmortem *report, const struct scene *scene)
     uint64_t missing_bytes = less_by(need_bytes + later_bytes, room_bytes);
     if (is_set_aside && missing_bytes < need_bytes &&
         finding_advise(report, scene, SHRINK_CACHE, (double)missing_bytes))
-        FIX(finding, "Or store the cache at 8 bits, which halves it.");
+        finding_advise(report, scene, NARROW_CACHE, 0);
     else if (!finding_advise(report, scene, OFFLOAD_WEIGHTS, (double)missing_bytes) ||
              !is_set_aside)
         FIX(finding,

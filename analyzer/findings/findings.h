@@ -63,6 +63,9 @@ double spike_fitting_share(const struct scene *scene, const struct spike *spike)
 uint64_t finding_gpus_needed(const struct scene *scene);
 uint64_t finding_spread_count(const struct scene *scene);
 
+/* Into how many stages the visible GPUs could divide the layers, so that they fit; or 0. */
+uint64_t finding_pipeline_count(const struct scene *scene);
+
 /* Whether the failed request is for quantising or repacking weights. */
 bool finding_is_converting(const struct scene *scene);
 

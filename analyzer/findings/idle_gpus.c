@@ -37,6 +37,15 @@ uint64_t finding_spread_count(const struct scene *scene)
     return count >= needed ? count : 0;
 }
 
+uint64_t finding_pipeline_count(const struct scene *scene)
+{
+    uint64_t busy = larger(busy_count(scene), 1),
+             stages = (finding_gpus_needed(scene) + busy - 1) / busy;
+    return scene->model->weight_bytes && stages > 1 && stages * busy <= busy + idle_count(scene)
+               ? stages
+               : 0;
+}
+
 void find_idle_gpus(struct postmortem *report, const struct scene *scene)
 {
     uint64_t idle = idle_count(scene);
@@ -46,10 +55,10 @@ void find_idle_gpus(struct postmortem *report, const struct scene *scene)
         report, "idle-gpus", "Other GPUs were visible, and the launch put nothing on them.");
     EVIDENCE(finding, "It used %llu of %llu.", (unsigned long long)busy_count(scene),
              (unsigned long long)(busy_count(scene) + idle));
-    if (!finding_spread_count(scene))
+    if (!finding_spread_count(scene) && !finding_pipeline_count(scene))
         FUTILE(finding, "using all %llu GPUs. The model takes at least %llu.",
                (unsigned long long)(busy_count(scene) + idle),
                (unsigned long long)finding_gpus_needed(scene));
-    else
+    else if (finding_spread_count(scene))
         finding_advise(report, scene, USE_GPUS, (double)finding_spread_count(scene));
 }

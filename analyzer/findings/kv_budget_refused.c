@@ -12,7 +12,8 @@ static void advise(struct postmortem *report, const struct scene *scene, uint64_
 
     struct advice advice = {.scene = scene};
     advice_fit_context(&advice, less_by(left_bytes, scene->gpu->total_bytes / 100));
-    if (advice.fix.text && ADVISE(&advice, "is the longest request that the cache would hold"))
+    if (advice.fix.text &&
+        ADVISE(&advice, "fits in what is left, with 1%% of the GPU and a twentieth to spare"))
         *LIST_ADD(finding->fixes) = advice.fix;
 
     if (vision_bytes - (double)missing_bytes > llm_bytes)
@@ -116,6 +117,9 @@ void find_kv_budget_refused(struct postmortem *report, const struct scene *scene
     if (request_bytes)
         EVIDENCE(finding, "One request of %llu tokens needs %s of KV cache.",
                  (unsigned long long)scene_context_tokens(scene), BYTES(request_bytes));
+    if (left_bytes > request_bytes)
+        EVIDENCE(finding, "The engine also takes its kernels, its cached blocks and a reserve out "
+                          "of the budget.");
     EVIDENCE(finding, "The engine asked how much was free, made no cache, and ended.");
     advise(
         report, scene,

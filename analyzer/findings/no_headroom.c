@@ -30,6 +30,12 @@ void find_no_headroom(struct postmortem *report, const struct scene *scene)
              BYTES(cache_bytes), percent_of_gpu(cache_bytes, gpu));
     EVIDENCE(finding, "After it, the weights and the context, %s (%u%%) was left.",
              BYTES(room_bytes), percent_of_gpu(room_bytes, gpu));
+    if (!is_cache && gpu->usage.cached_bytes > larger(bytes, room_bytes / 4))
+        EVIDENCE(finding, "%s of that was cached in pieces too small to use.%s",
+                 BYTES(gpu->usage.cached_bytes),
+                 scene->failure->process->ledger->counts.whole_segments
+                     ? " Expandable segments may win some back, but are no sure cure."
+                     : "");
     if (is_first && bytes && !is_cache)
         EVIDENCE(finding, "The request, %s, is an ordinary one.", BYTES(bytes));
     uint64_t missing_bytes = phase_is_activations(phase) ? scene_spike(scene, phase).missing_bytes

@@ -17,7 +17,8 @@ void find_quadratic_attention(struct postmortem *report, const struct scene *sce
     if (is_first)
         finding_describe_spike(finding, scene, scene_phase(scene), &spike);
     if (!finding_advise(report, scene, FLASH_ATTENTION, 0))
-        FIX(finding, "Use flash attention, which never builds the matrix.");
+        FIX(finding, "Use flash attention, which never builds the matrix, if a newer version or "
+                     "build has it for this model.");
     if (is_first)
         FIX(finding, "Or cut the input to about %.0f%%.", 100 * spike_fitting_share(scene, &spike));
 }

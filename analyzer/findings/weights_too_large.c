@@ -64,8 +64,14 @@ void find_weights_too_large(struct postmortem *report, const struct scene *scene
     if (can_spread && !finding_advise(report, scene, USE_GPUS, (double)finding_spread_count(scene)))
         FIX(finding, "Spread the model over %llu GPUs.",
             (unsigned long long)finding_spread_count(scene));
+    uint64_t stages = can_spread ? 0 : finding_pipeline_count(scene);
+    if (stages && !finding_advise(report, scene, SPREAD_LAYERS, (double)stages))
+        FIX(finding, "Spread the layers over %llu GPUs, with pipeline parallelism or a device map.",
+            (unsigned long long)gpus);
+    if (model->projector_bytes && !gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS])
+        EVIDENCE(finding, "The vision model, %s, has yet to load.", BYTES(model->projector_bytes));
     if (!finding_advise(report, scene, OFFLOAD_WEIGHTS, (double)excess_bytes) && !can_spread &&
-        scene->setup->engine)
+        !stages && scene->setup->engine)
         EVIDENCE(finding, "No flag can make it fit on this machine.");
     FIX(finding, "Use a smaller or quantised checkpoint, or %s GPUs.",
         model->weight_bytes ? format("%llu or more such", (unsigned long long)gpus) : "more");

@@ -16,7 +16,9 @@ static inline const char *scratch_path(const char *name)
 {
     static char folder[] = "scratch-XXXXXX";
     static bool is_made;
-    is_made = is_made || need(mkdtemp(folder));
+    if (!is_made)
+        need(mkdtemp(folder));
+    is_made = true;
     return format("%s/%s", folder, name);
 }
 
@@ -51,7 +53,7 @@ static inline void report_on(const char *path, enum moment_kind kind)
     launch.start_us = trace->header.start_time_us;
     struct survey *survey = survey_launch(&launch, NULL);
     struct postmortem *report =
-        postmortem_make(survey, (struct moment){kind, 0, launch.start_us + 1000}, NULL);
+        postmortem_make(survey, (struct moment){kind, .time_us = launch.start_us + 1000}, NULL);
     report->holder_limit = DEFAULT_HOLDERS;
     char *text;
     size_t size;

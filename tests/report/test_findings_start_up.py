@@ -247,3 +247,14 @@ class Host(FindingsTestCase):
 
     def test_not_killed_with_room_in_the_group(self):
         self.assertEqual(self.killed_in_a_group(300), [])
+
+
+class Spreading(FindingsTestCase):
+    def test_gpus_that_no_tensor_parallel_size_suits_still_take_the_layers(self):
+        command, gpus = f"vllm serve {self.model(45_000)}", ",".join(["20000MiB"] * 3)
+        script = 'for index in range(99): take(500 + index, "llm_weights")'
+        self.assertEqual(self.ids(script, command, gpus=gpus), ["weights-too-large", "idle-gpus"])
+        self.assertEqual(
+            self.report["findings"][0]["fixes"][0]["args"], ["--pipeline-parallel-size", "3"]
+        )
+        self.assertNotIn("No flag", str(self.report))

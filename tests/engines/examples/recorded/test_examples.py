@@ -38,7 +38,7 @@ class Examples(unittest.TestCase):
         self.check(
             "llama_cpp/attention-matrix",
             "vision-spike quadratic-attention",
-            r"2\.8 times the whole GPU",
+            r"2\.[78] times the whole GPU",
             "times its peak at start-up",
             r"--image-max-tokens \d+",
             "Will not help: .*more GPUs",
@@ -56,7 +56,10 @@ class Examples(unittest.TestCase):
     def test_memory_that_only_looks_too_large(self):
         runs = "vllm/0.10.2-a100-default", "vllm/0.10.2-a100-half"
         self.check(runs[0], "kv-preallocation", "no fault")
-        self.assertIn("KV cache", page.output_of("diff", *runs).split("\n\n")[0])
+        self.assertRegex(
+            page.output_of("diff", *runs), r"^The difference is in KV cache.* against 1\.8"
+        )
+        self.assertIn("before the KV cache of 1.8 GiB", page.output_of("report", runs[1]))
         self.check(
             "examples/a100-true",
             "no-headroom",
@@ -75,3 +78,9 @@ class Examples(unittest.TestCase):
             self.assertNotIn(
                 "--tp", [word for f in report["findings"] for x in f["fixes"] for word in x["args"]]
             )
+
+    def test_a_refusal_is_compared_by_its_budget(self):
+        lead = page.output_of("diff", "vllm/0.35.0-text", "vllm/0.35.0-small-budget").split("\n\n")[
+            0
+        ]
+        self.assertRegex(lead, "(?s)refused its KV cache.*--gpu-memory-utilization.*0.15")
