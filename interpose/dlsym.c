@@ -28,7 +28,7 @@ static enum hook hook_named(const char *name)
 static void *find_as_caller(void *handle, const char *name, const void *caller)
 {
     if (handle == RTLD_NEXT)
-        return loader_tracer_follows(caller) ? loader_find(RTLD_NEXT, name, NULL) : NULL;
+        return loader_tracer_is_next(caller, name) ? loader_find(RTLD_NEXT, name, NULL) : NULL;
     void *function = loader_next_dlsym()(handle, name);
     return function || handle != RTLD_DEFAULT ? function : loader_find_near(caller, name, NULL);
 }

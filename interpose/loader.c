@@ -123,15 +123,19 @@ void *loader_find_anywhere(const char *name, const char *version)
     return symbol;
 }
 
-bool loader_tracer_follows(const void *address)
+bool loader_tracer_is_next(const void *address, const char *name)
 {
     const struct link_map *object = object_of(address), *tracer = object_of(__ehdr_start);
-    if (!object)
+    const struct link_map *before = tracer;
+    while (before && before != object)
+        before = before->l_prev;
+    if (!before || object == tracer)
         return false;
-    const struct link_map *next = object->l_next;
-    if (next && !strncmp(next->l_name, "linux-vdso", strlen("linux-vdso")))
-        next = next->l_next;
-    return next == tracer;
+    /* Objects before the tracer were loaded with the program, and stay. */
+    for (object = object->l_next; object != tracer; object = object->l_next)
+        if (object_of(find_and_close(object->l_name, name, NULL)) == object)
+            return false;
+    return true;
 }
 
 static int find_span(struct dl_phdr_info *object, size_t size, void *argument)

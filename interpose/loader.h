@@ -30,8 +30,9 @@ void loader_pin(const void *address);
 /* The path of the object that holds `address`, or "". */
 const char *loader_path_of(const void *address);
 
-/* Whether the tracer comes straight after the object that holds `address`, in search order. */
-bool loader_tracer_follows(const void *address);
+/* Whether a search for `name` from after the object that holds `address` gets as far as the tracer.
+ */
+bool loader_tracer_is_next(const void *address, const char *name);
 
 struct span {
     uintptr_t start, end;

@@ -98,7 +98,7 @@ class Hazards(TracedTestCase):
         library = ctypes.util.find_library(name) or self.skipTest(f"lib{name} is not installed")
         self.skip_if_sanitized("a sanitizer brings its own malloc")
         for order in (f"{TRACER}:{library}", f"{library}:{TRACER}"):
-            for program in ("fork_under_load", "spawning", "small_stack"):
+            for program in ("fork_under_load", "spawning", "small_stack", "looking_up"):
                 self.survive_exactly(program, env={"LD_PRELOAD": order})
 
     def test_beside_jemalloc(self):

@@ -23,6 +23,7 @@ def exports():
 
 class Library(PreloadTestCase):
     def test_it_needs_only_glibc(self):
+        self.skip_if_sanitized("this build needs the sanitizer's library")
         needed = re.findall(r"\(NEEDED\).*\[(.*)\]", output_of("readelf", "--dynamic", TRACER))
         self.assertIn("libc.so.6", needed)
         self.assertEqual([name for name in needed if not re.fullmatch(GLIBC, name)], [])
