@@ -2,6 +2,7 @@
 #include "common/rules.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -119,9 +120,9 @@ static bool parse_rule(struct parser *parser, struct rule *rule)
     return rule->condition_count || fail(parser, "the rule needs a condition, such as class=Name");
 }
 
-static void free_list(struct rule *rule)
+static void free_list(struct rule *rule, const struct rule *end)
 {
-    for (struct rule *next; rule; rule = next) {
+    for (struct rule *next; rule != end; rule = next) {
         next = rule->next;
         free(rule);
     }
@@ -160,7 +161,7 @@ bool rules_add(struct rules *rules, const char *origin, const char *text, size_t
             if (!rule)
                 fail(&parser, "out of memory");
             free(rule);
-            free_list(added);
+            free_list(added, NULL);
             return false;
         }
         if (rule->condition_count) {
@@ -191,20 +192,28 @@ char *rules_add_file(struct rules *rules, const char *path, char error[RULES_ERR
     return NULL;
 }
 
+static struct rules built_in;
+
+static void parse_built_in(void)
+{
+    char error[RULES_ERROR_SIZE];
+    rules_add(&built_in, "built-in", built_in_rules, strlen(built_in_rules), error);
+}
+
 struct rules *rules_new(void)
 {
-    struct rules *rules = calloc(1, sizeof *rules);
-    char error[RULES_ERROR_SIZE];
-    if (rules && rules_add(rules, "built-in", built_in_rules, strlen(built_in_rules), error))
-        return rules;
-    rules_free(rules);
-    return NULL;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, parse_built_in);
+    struct rules *rules = built_in.first ? malloc(sizeof *rules) : NULL;
+    if (rules)
+        *rules = built_in;
+    return rules;
 }
 
 void rules_free(struct rules *rules)
 {
     if (rules)
-        free_list(rules->first);
+        free_list(rules->first, built_in.first);
     free(rules);
 }
 

@@ -25,6 +25,7 @@ static inline const char *scratch_path(const char *name)
 static inline const char *write_scratch(const char *name, const void *data, size_t size)
 {
     const char *path = scratch_path(name);
+    unlink(path); /* ext4 writes a truncated file out at once */
     FILE *file = need(fopen(path, "w"));
     fwrite(data, 1, size, file);
     fclose(file);

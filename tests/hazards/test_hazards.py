@@ -57,6 +57,7 @@ class Hazards(TracedTestCase):
         self.survive_exactly("pending_cancellation")
 
     def test_a_small_stack(self):
+        self.skip_if_sanitized("a sanitizer needs a larger stack itself")
         self.survive_exactly("small_stack")
 
     def test_libraries_that_come_and_go_keep_their_own_names(self):
