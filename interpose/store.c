@@ -34,17 +34,17 @@ static struct {
     _Atomic uint32_t ending;
 } store;
 
-static int publish(const void *field, size_t size)
+static int publish(const void *field, uint64_t value)
 {
     uint64_t offset = (uint64_t)((const char *)field - (const char *)store.header);
-    return store.is_mapped ? 0 : trace_file_write(&store.file, field, size, offset);
+    return store.is_mapped ? 0 : trace_file_write(&store.file, &value, sizeof value, offset);
 }
 
 /* Each field changes in one store, after the bytes that it vouches for. */
 static int set(uint64_t *field, uint64_t value)
 {
     __atomic_store_n(field, value, __ATOMIC_RELEASE);
-    return publish(field, sizeof *field);
+    return publish(field, value);
 }
 
 /* Returns 0 if the file cannot be mapped but may still be written. */
@@ -259,9 +259,13 @@ const char *store_check(void)
 void store_mark(uint32_t ending_bit)
 {
     store.ending |= ending_bit;
-    __atomic_store_n(&store.header->exit_status, store.exit_status, __ATOMIC_RELAXED);
-    __atomic_or_fetch(&store.header->ending, store.ending, __ATOMIC_RELEASE);
-    publish(&store.header->exit_status, sizeof store.header->exit_status + sizeof ending_bit);
+    /* Another thread may add a bit meanwhile, and its write may land first. */
+    for (uint32_t written = 0, ending; (ending = store.ending) != written; written = ending) {
+        int32_t status = store.exit_status;
+        __atomic_store_n(&store.header->exit_status, status, __ATOMIC_RELAXED);
+        __atomic_or_fetch(&store.header->ending, ending, __ATOMIC_RELEASE);
+        publish(&store.header->exit_status, (uint64_t)ending << 32 | (uint32_t)status);
+    }
 }
 
 void store_mark_exited(int status, uint64_t time_us)
@@ -300,7 +304,12 @@ int store_copy(uint64_t offset, size_t size)
 
 int store_switch_to_copy(void)
 {
-    struct vlmt_header header = *store.header;
+    struct vlmt_header header = {.alive_us =
+                                     __atomic_load_n(&store.header->alive_us, __ATOMIC_RELAXED),
+                                 .exit_status = store.exit_status,
+                                 .ending = store.ending,
+                                 .journal_seal = store.header->journal_seal};
+    memcpy(&header, store.header, offsetof(struct vlmt_header, alive_us));
     header.chunks_end = store.copy_end;
     header.journal_offset = ring_offset_beyond(FIRST_RING_OFFSET, store.copy_end);
     header.ending |= VLMT_THINNED;

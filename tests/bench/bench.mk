@@ -1,4 +1,4 @@
-# `make bench` measures speed and size; ONLY="NAME..." picks some. See docs/performance.md.
+# `make bench` measures speed and size; ONLY="NAME..." picks some.
 
 BENCH := $(BUILD)/bench
 BENCH_CC = mkdir -p $(@D) && $(CC) $(BASE_CFLAGS) -O2 -g -pthread -o $@ $<

@@ -1,4 +1,4 @@
-"""Prints the benchmarks as a Markdown table. docs/performance.md gives the method.
+"""Prints the benchmarks as a Markdown table.
 
 usage: python3 -m tests.bench.run [NAME...]
 """

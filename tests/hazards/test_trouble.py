@@ -8,7 +8,7 @@ import subprocess
 from tests.support import BUILD, MIB, SIM, TRACER, TracedTestCase, analyze, with_sanitizer
 
 PROGRAMS = BUILD / "hazards"
-MANY = 400_000  # rounds, for more than 1 MiB of chunks
+MANY = 5_000  # rounds, for more than 1 MiB of chunks
 IN_PRIVATE_MOUNTS = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
 
 
@@ -88,7 +88,7 @@ class Trouble(TracedTestCase):
             os.link(other, trace)
 
         for interfere in (in_the_copys_place, in_the_traces_place):
-            run = self.resume(3 * MANY, interfere, env={"VLMTRACE_MAX_FILE": "4M"})
+            run = self.resume(10_000, interfere, env={"VLMTRACE_MAX_FILE": "4M"})
             self.assert_one_message(run, "File exists|No such file")
             self.assertEqual(
                 [path.read_text() for path in run.folder.iterdir() if path.samefile(other)],

@@ -35,3 +35,13 @@ class AsyncBackend(harness.EngineTestCase):
         run = run_modes("async-backend", "backend:cudaMallocAsync")
         self.assertEqual(run.process()["peak_bytes"], run.facts["max_memory_allocated"])
         self.assertEqual(run.counts(), run.booked_counts())
+
+
+class Profiler(harness.EngineTestCase):
+    def test_it_still_gets_its_memory_events(self):
+        python, env = prepare()
+        run = harness.run_engine(
+            ENGINE, "profiler", [python, HERE / "profiled.py"], gpus="8GiB", env=env
+        )
+        self.assertEqual(run.facts, {"allocated": 7 << 20, "freed": 7 << 20}, run.stderr)
+        self.assertEqual(run.process()["tensors"], 4)
