@@ -178,7 +178,7 @@ static void note_thinning(struct survey *survey, const struct replay_process *pr
     if (end_us)
         add_note(survey,
                  format("%s reached its size cap, so most events from %s to %s in were dropped; "
-                        "its counts, peak, first failure and end are exact",
+                        "its counts of allocations, peak, first failure and end are exact",
                         text_base_name(process->trace->path),
                         time_span(less_by(start_us, launch_us)),
                         time_span(less_by(end_us, launch_us))),

@@ -28,7 +28,7 @@ enum {
     VLMT_EXITED = 1,  /* exit_status is valid */
     VLMT_STOPPED = 2, /* the tracer gave up, and the program went on untraced */
     VLMT_THINNED = 4, /* the file reached its cap, and some chunks of events were removed */
-    VLMT_RAN_OUT = 8, /* the tracer told of an out-of-memory failure */
+    VLMT_RAN_OUT = 8, /* a request failed, and its thread has not got over that */
 };
 
 enum {

@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -24,8 +25,9 @@ struct entry {
     char name[96];
     struct launch_tag tag;
     uint64_t bytes;
-    uint64_t start_us; /* UINT64_MAX if unknown */
+    uint64_t start_us, end_us; /* UINT64_MAX if unknown, or still to come */
     unsigned traits;
+    size_t run; /* the same for all of one launch's processes that ran beside one another */
 };
 
 struct listing {
@@ -38,16 +40,16 @@ struct listing {
 /* A trace that a user has renamed, as if to keep it, no longer matches. */
 static bool read_name(struct entry *entry, const char *name)
 {
-    const size_t date_length = strlen("20260101-000000");
-    bool is_status = text_matches("launch-*-*" LAUNCH_STATUS_SUFFIX, name);
-    size_t at = is_status ? strlen("launch") : date_length, length = strlen(name);
-    if (length >= sizeof entry->name || length < at + sizeof entry->tag.text ||
-        (!is_status && strspn(name, "-0123456789") < date_length) ||
+    int at = 0, end = 0;
+    sscanf(name, "%*8[0-9]-%*6[0-9]%n-%*8[0-9a-f]-%*[0-9]-%*8[0-9a-f]%n", &at, &end);
+    if (!end)
+        sscanf(name, "launch%n-%*8[0-9a-f]-%*8[0-9a-f]%n", &at, &end);
+    if (!end || strlen(name) >= sizeof entry->name ||
         !text_matches(VLMT_SUFFIX "|" VLMT_SUFFIX STORE_COPY_SUFFIX "|" LAUNCH_STATUS_SUFFIX,
-                      name + at + strspn(name + at, "-0123456789abcdef")))
+                      name + end))
         return false;
     *entry = (struct entry){.start_us = UINT64_MAX};
-    memcpy(entry->name, name, length);
+    memcpy(entry->name, name, strlen(name) + 1);
     memcpy(entry->tag.text, name + at, sizeof entry->tag.text - 1);
     return true;
 }
@@ -77,14 +79,16 @@ static void list(struct listing *listing, DIR *names)
 static unsigned traits_of_trace(struct entry *entry, int fd)
 {
     struct vlmt_header header;
-    if (flock(fd, LOCK_SH | LOCK_NB))
-        return SPARED;
+    bool is_running = flock(fd, LOCK_SH | LOCK_NB);
     if (text_matches("*" STORE_COPY_SUFFIX, entry->name))
-        return 0;
+        return is_running ? SPARED : 0;
     if (read(fd, &header, sizeof header) != sizeof header ||
         memcmp(header.magic, VLMT_MAGIC, sizeof header.magic) != 0)
         return SPARED;
     entry->start_us = header.start_time_us;
+    entry->end_us = is_running ? UINT64_MAX : header.start_time_us + header.alive_us;
+    if (is_running)
+        return SPARED;
     /* Engines kill their workers even when all is well. */
     bool is_bad =
         header.ending & VLMT_EXITED ? header.exit_status != 0 : header.flags & VLMT_IS_ROOT;
@@ -107,31 +111,46 @@ static void inspect(struct entry *entry, int folder)
         close(fd);
 }
 
-static int by_launch(const void *left, const void *right)
+static int compare(uint64_t a, uint64_t b)
 {
-    return strcmp(((const struct entry *)left)->tag.text, ((const struct entry *)right)->tag.text);
+    return (a > b) - (a < b);
+}
+
+static int by_launch_and_start(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+    int order = strcmp(a->tag.text, b->tag.text);
+    return order ? order : compare(a->start_us, b->start_us);
 }
 
 static int by_start(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
-    return a->start_us == b->start_us ? by_launch(a, b) : a->start_us < b->start_us ? -1 : 1;
+    return a->start_us == b->start_us ? compare(a->run, b->run) : compare(a->start_us, b->start_us);
 }
 
-/* Gives each file the start and the traits of its whole launch, and sorts the oldest first. */
+/* A status or a leftover copy goes with the launch's last run. */
+static bool is_part_of(const struct entry *entry, const struct entry *run)
+{
+    return !strcmp(entry->tag.text, run->tag.text) &&
+           (entry->start_us <= run->end_us || entry->start_us == UINT64_MAX);
+}
+
+/* A supervisor's restarts are all one launch, so what stays or goes is a run. Gives each file the
+ * start and the traits of its run, and sorts the oldest first. */
 static void join(struct entry *entries, size_t count)
 {
-    qsort(entries, count, sizeof *entries, by_launch);
+    qsort(entries, count, sizeof *entries, by_launch_and_start);
     for (size_t first = 0, end; first < count; first = end) {
-        struct entry *launch = &entries[first];
-        for (end = first; end < count && !by_launch(launch, &entries[end]); end++) {
-            launch->traits |= entries[end].traits;
-            if (entries[end].start_us < launch->start_us)
-                launch->start_us = entries[end].start_us;
+        struct entry run = entries[first];
+        for (end = first + 1; end < count && is_part_of(&entries[end], &run); end++) {
+            run.traits |= entries[end].traits;
+            run.end_us = entries[end].end_us > run.end_us ? entries[end].end_us : run.end_us;
         }
         for (size_t i = first; i < end; i++) {
-            entries[i].traits = launch->traits;
-            entries[i].start_us = launch->start_us;
+            entries[i].traits = run.traits;
+            entries[i].start_us = run.start_us;
+            entries[i].run = first;
         }
     }
     qsort(entries, count, sizeof *entries, by_start);
@@ -147,7 +166,7 @@ static void spare_first_and_latest(struct entry *entries, size_t count, unsigned
         }
     }
     for (size_t i = 0; first && i < count; i++)
-        if (!by_launch(first, &entries[i]) || !by_launch(latest, &entries[i]))
+        if (entries[i].run == first->run || entries[i].run == latest->run)
             entries[i].traits |= SPARED;
 }
 
@@ -160,7 +179,7 @@ static void trim(struct listing *listing, uint64_t cap_bytes)
     spare_first_and_latest(entries, listing->count, RAN_OUT);
     spare_first_and_latest(entries, listing->count, ENDED_BADLY);
     for (size_t i = 0; i < listing->count; i++) {
-        if (listing->bytes <= cap_bytes && by_launch(&entries[i - 1], &entries[i]))
+        if (listing->bytes <= cap_bytes && entries[i - 1].run != entries[i].run)
             break;
         if (!(entries[i].traits & SPARED)) {
             unlinkat(listing->folder, entries[i].name, 0);

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
-/* Removes whole launches, the oldest first. It spares any file that is not this user's trace, any
- * launch that is running, and the first and the latest that ran out of memory or ended badly. */
+/* Removes the oldest runs: a launch's processes that ran beside one another. It spares any file
+ * that is not this user's trace, any run that is under way, and the first and the latest that ran
+ * out of memory or ended badly. */
 void folder_trim(const char *path, uint64_t cap_bytes);

@@ -29,7 +29,7 @@ enum {
 /* One cache line, which is all that threads pass between them beside the file's own. */
 static _Alignas(64) struct {
     _Atomic bool is_locked;
-    bool is_open;
+    _Atomic bool is_open;
     uint32_t thread;      /* of the last record; 0 at the start of a chunk */
     uint64_t start, end;  /* positions */
     uint64_t time_us;     /* of the last record */
@@ -38,6 +38,7 @@ static _Alignas(64) struct {
     uint32_t ring_bytes, chunk_bytes;
 } journal;
 
+static const char no_answer[] = "the disk does not answer";
 static sem_t *wake_writer;
 static uint64_t start_us;
 
@@ -48,11 +49,17 @@ __attribute__((noinline)) static void wait_for_lock(void)
 {
     int error_number = errno;
     for (unsigned tries = 0; journal.is_locked || atomic_exchange(&journal.is_locked, true);
-         tries++)
-        if (tries < SPINS)
+         tries++) {
+        if (tries < SPINS) {
             os_relax();
-        else
-            syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 20000}, NULL);
+            continue;
+        }
+        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = PAUSE_US * 1000L}, NULL);
+        if (tries == MAX_PAUSES)
+            journal_give_up(no_answer);
+        if (!journal.is_open) /* the lock guards nothing any more, and its holder may be stuck */
+            break;
+    }
     errno = error_number;
 }
 
@@ -169,7 +176,7 @@ void journal_append(const struct record *record)
         unlock();
         os_pause_us(PAUSE_US);
         if (pauses == MAX_PAUSES)
-            journal_give_up("the disk does not answer");
+            journal_give_up(no_answer);
         lock();
     }
     int error = 0;
@@ -254,11 +261,7 @@ bool journal_retire(uint64_t position)
 
 void journal_give_up(const char *reason)
 {
-    lock();
-    bool was_open = journal.is_open;
-    journal.is_open = false;
-    unlock();
-    if (!was_open)
+    if (!atomic_exchange(&journal.is_open, false))
         return;
     tracer_stop();
     store_mark(VLMT_STOPPED);

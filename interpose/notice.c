@@ -32,8 +32,10 @@ struct notice {
     struct usage peaks[VLMT_MAX_DEVICES];
     struct record last_reading;
     bool is_reading_fresh;
-    bool has_failed, has_run_out; /* at all; and without getting over it */
-    uint32_t pending_epoch;
+
+    bool has_failed;
+    uint64_t stuck_thread;  /* of the first failure that is not yet got over, or 0 */
+    bool is_stuck_for_good; /* PyTorch gave up on it */
 };
 
 struct notice *notice_new(const struct ledger *ledger)
@@ -76,11 +78,6 @@ static void add_totals(struct notice *notice, uint64_t device, const char *when,
 
 static void print(struct notice *notice)
 {
-    if (notice->is_pending && !notice->has_run_out) {
-        notice->has_run_out = true;
-        thinning_set_landmark(LANDMARK_FIRST_FATAL, notice->pending_epoch);
-        store_mark(VLMT_RAN_OUT);
-    }
     notice->is_pending = false;
     add(notice, "vlmtrace: for the post-mortem, run: %s\n", tracer_report_command());
     if (!tracer_is_quiet())
@@ -129,15 +126,26 @@ static void describe_failure(struct notice *notice, const struct record *record,
     add_totals(notice, device, "holds", notice->ledger->devices[device].usage);
 }
 
+static void mark_failure(struct notice *notice, const struct record *record, uint64_t thread)
+{
+    if (!notice->has_failed)
+        thinning_set_landmark(LANDMARK_FIRST_FAILURE, thinning_epoch());
+    notice->has_failed = true;
+    bool is_by_torch = record->failure.memory == VLMT_TORCH;
+    if (!notice->stuck_thread || (is_by_torch && !notice->is_stuck_for_good)) {
+        notice->stuck_thread = thread;
+        notice->is_stuck_for_good = is_by_torch;
+        thinning_set_landmark(LANDMARK_FIRST_FATAL, thinning_epoch());
+        store_mark(VLMT_RAN_OUT);
+    }
+}
+
 static void see_failure(struct notice *notice, const struct record *record,
                         const struct record_cursor *cursor)
 {
     describe_failure(notice, record, cursor->thread);
     notice->is_pending = true;
-    notice->pending_epoch = thinning_epoch();
-    if (!notice->has_failed)
-        thinning_set_landmark(LANDMARK_FIRST_FAILURE, notice->pending_epoch);
-    notice->has_failed = true;
+    mark_failure(notice, record, cursor->thread);
     notice->pending_stack = record->failure.stack;
     notice->pending_thread = cursor->thread;
     notice->pending_time_us = cursor->time_us;
@@ -149,6 +157,10 @@ static void see_allocation(struct notice *notice, uint64_t device, uint64_t thre
 {
     if (thread == notice->pending_thread)
         notice->is_pending = notice->is_explained = false;
+    if (thread == notice->stuck_thread && !notice->is_stuck_for_good) {
+        notice->stuck_thread = 0;
+        store_unmark(VLMT_RAN_OUT);
+    }
     notice->is_reading_fresh = false;
     const struct usage *usage = &notice->ledger->devices[device].usage;
     if (usage_exceeds(usage, &notice->peaks[device])) {

@@ -250,22 +250,35 @@ static bool has_magic(void)
 
 const char *store_check(void)
 {
+    trace_file_follow(&store.file);
     struct stat status;
     if (fstat(trace_file_descriptor(&store.file), &status))
         return trace_file_is_in_place(&store.file) ? NULL : "it was deleted or moved";
     return !status.st_nlink ? "it was deleted" : !has_magic() ? "it was truncated" : NULL;
 }
 
+/* Another thread may change a bit meanwhile, and its write may land first. */
+static void publish_ending(void)
+{
+    for (uint32_t written = UINT32_MAX, ending; (ending = store.ending) != written;
+         written = ending) {
+        int32_t status = store.exit_status;
+        __atomic_store_n(&store.header->exit_status, status, __ATOMIC_RELAXED);
+        __atomic_store_n(&store.header->ending, ending, __ATOMIC_RELEASE);
+        publish(&store.header->exit_status, (uint64_t)ending << 32 | (uint32_t)status);
+    }
+}
+
 void store_mark(uint32_t ending_bit)
 {
     store.ending |= ending_bit;
-    /* Another thread may add a bit meanwhile, and its write may land first. */
-    for (uint32_t written = 0, ending; (ending = store.ending) != written; written = ending) {
-        int32_t status = store.exit_status;
-        __atomic_store_n(&store.header->exit_status, status, __ATOMIC_RELAXED);
-        __atomic_or_fetch(&store.header->ending, ending, __ATOMIC_RELEASE);
-        publish(&store.header->exit_status, (uint64_t)ending << 32 | (uint32_t)status);
-    }
+    publish_ending();
+}
+
+void store_unmark(uint32_t ending_bit)
+{
+    store.ending &= ~ending_bit;
+    publish_ending();
 }
 
 void store_mark_exited(int status, uint64_t time_us)
@@ -277,8 +290,8 @@ void store_mark_exited(int status, uint64_t time_us)
 
 static int begin_copy(void)
 {
-    if (!store.copy_path &&
-        asprintf(&store.copy_path, "%s" STORE_COPY_SUFFIX, store.file.path) < 0) {
+    free(store.copy_path);
+    if (asprintf(&store.copy_path, "%s" STORE_COPY_SUFFIX, store.file.path) < 0) {
         store.copy_path = NULL;
         return ENOMEM;
     }

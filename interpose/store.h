@@ -61,6 +61,7 @@ void store_drop_copy(void);
 /* From any thread, and from a signal handler. */
 void store_mark_exited(int status, uint64_t time_us);
 void store_mark(uint32_t ending_bit);
+void store_unmark(uint32_t ending_bit);
 
 /* In a forked child: lets go of the parent's file. */
 void store_forget(void);

@@ -65,8 +65,8 @@ void thinning_set_landmark(enum landmark landmark, uint32_t epoch)
 
 static void append(struct piece piece)
 {
-    struct piece *last = file.count ? &file.pieces[file.count - 1] : NULL;
-    if (last && last->magic == piece.magic &&
+    struct piece *last = file.pieces + file.count - (file.count > 0);
+    if (file.count && last->magic == piece.magic &&
         (last->epoch == piece.epoch || piece.magic == VLMT_DEFINITIONS_MAGIC))
         last->bytes += piece.bytes;
     else

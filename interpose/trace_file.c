@@ -4,12 +4,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
+
+#include "interpose/os.h"
 
 static bool is_same(const struct trace_file *file, const struct stat *status)
 {
@@ -33,13 +37,20 @@ static int open_above_stderr(const char *path, int flags)
     return moved;
 }
 
+/* A reader that is asking whether the process lives holds the lock for a moment. */
+static void take_lock(int fd)
+{
+    for (int tries = 0; flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK && tries < 20; tries++)
+        os_pause_us(MILLISECOND_US);
+}
+
 int trace_file_create(struct trace_file *file, const char *path)
 {
     int fd = open_above_stderr(path, O_CREAT | O_EXCL);
     struct stat status;
     if (fd < 0 || fstat(fd, &status))
         return errno;
-    flock(fd, LOCK_EX | LOCK_NB);
+    take_lock(fd);
     *file = (struct trace_file){path, fd, status.st_dev, status.st_ino};
     return 0;
 }
@@ -55,14 +66,26 @@ int trace_file_descriptor(struct trace_file *file)
         fd = -1;
     }
     if (fd >= 0)
-        flock(fd, LOCK_EX | LOCK_NB);
-    return file->fd = fd;
+        take_lock(fd);
+    file->fd = fd;
+    return fd;
 }
 
 bool trace_file_is_in_place(const struct trace_file *file)
 {
     struct stat status;
     return !lstat(file->path, &status) && is_same(file, &status);
+}
+
+void trace_file_follow(struct trace_file *file)
+{
+    char link[32];
+    if (trace_file_is_in_place(file))
+        return;
+    snprintf(link, sizeof link, "/proc/self/fd/%d", trace_file_descriptor(file));
+    const char *path = realpath(link, NULL); /* never freed: another thread may be using it */
+    if (path)
+        file->path = path;
 }
 
 static bool is_past_limit(uint64_t size)

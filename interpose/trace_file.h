@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 struct trace_file {
-    const char *path; /* borrowed; NULL if there is no file */
+    _Atomic(const char *) path; /* borrowed; NULL if there is no file */
     _Atomic int fd;
     _Atomic uint64_t device, inode;
 };
@@ -20,6 +20,9 @@ int trace_file_descriptor(struct trace_file *file);
 
 /* Whether its path still leads to it. */
 bool trace_file_is_in_place(const struct trace_file *file);
+
+/* Takes up the path that the file has been renamed to. */
+void trace_file_follow(struct trace_file *file);
 
 /* Raises no SIGXFSZ. Safe in a signal handler. */
 int trace_file_write(struct trace_file *file, const void *data, size_t size, uint64_t offset);

@@ -9,10 +9,11 @@ void find_recovered(struct postmortem *report, const struct scene *scene)
         return;
     struct finding *finding =
         finding_add(report, "recovered",
-                    failures->recovered_count == 1
+                    failures->recovered_count == 1 && !scene->survey->gaps.count
                         ? "A request for memory failed, and the program went on."
-                        : format("%llu requests for memory failed, and the program went on.",
-                                 (unsigned long long)failures->recovered_count));
+                        : format("%llu%s requests for memory failed, and the program went on.",
+                                 (unsigned long long)failures->recovered_count,
+                                 scene->survey->gaps.count ? " or more" : ""));
 
     char phrase[32];
     const char *request = first->bytes ? format("asked for %s%s", BYTES(first->bytes),

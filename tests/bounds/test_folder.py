@@ -36,7 +36,8 @@ class Folder(TracedTestCase):
     def test_only_its_own_finished_traces_go(self):
         self.crash()
         running = self.start(ENDINGS, "no_failure", "pause", **self.options).wait_until_ready()
-        renamed = self.crash().rename(self.folder / "keep-this.vlmt")
+        renamed = self.crash()
+        renamed = renamed.rename(renamed.with_stem(f"{renamed.stem}-bad"))
         foreign = self.folder / "20200101-000000-0123abcd-1-0123abcd.vlmt"
         foreign.write_bytes(b"not a trace" * 100)
         link = self.folder / "20200101-000000-fedc0123-1-0123abcd.vlmt"
@@ -46,3 +47,10 @@ class Folder(TracedTestCase):
         self.tidy()
         self.assertFalse(crashes[0].exists())
         self.assertEqual([path for path in (live, renamed, foreign, link) if not path.exists()], [])
+
+    def test_restarts_within_one_launch_go_too(self):
+        self.options["env"]["VLMTRACE_LAUNCH"] = "supervised"
+        ooms = [self.crash("failure") for _ in range(10)]
+        self.assertEqual(
+            [trace.exists() for trace in ooms[:2] + ooms[-2:]], [True, False, True, True]
+        )

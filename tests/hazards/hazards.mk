@@ -7,8 +7,8 @@ HAZARD_NEEDS := $(HAZARD_DRIVER) $(wildcard $(HAZARD_SOURCE)/*.h tests/preload/p
 HAZARD_CC = mkdir -p $(@D) && $(CC) $(BASE_CFLAGS) -O0 -g -Iinclude -Itests/sim/include -pthread -o $@ $<
 HAZARD_CXX = mkdir -p $(@D) && $(CXX) -Wall -Wextra $(if $(WERROR),-Werror) -g -pthread -o $@ $<
 
-HAZARD_LIBRARIES := early hung_nvml library no_mappings shim
-TEST_PROGRAMS += $(addprefix $(HAZARDS)/,first.so second.so shim.so no_mappings.so \
+HAZARD_LIBRARIES := early hung_disk hung_nvml library no_mappings shim
+TEST_PROGRAMS += $(addprefix $(HAZARDS)/,first.so second.so shim.so no_mappings.so hung_disk.so \
 	hung/libnvidia-ml.so.1 \
 	$(filter-out $(HAZARD_LIBRARIES),$(basename $(notdir $(wildcard $(HAZARD_SOURCE)/*.c*)))))
 

@@ -5,7 +5,16 @@ import resource
 import shutil
 import subprocess
 
-from tests.support import BUILD, MIB, SIM, TRACER, TracedTestCase, analyze, with_sanitizer
+from tests.support import (
+    BUILD,
+    MIB,
+    SIM,
+    TRACER,
+    TracedTestCase,
+    analyze,
+    json_report,
+    with_sanitizer,
+)
 
 PROGRAMS = BUILD / "hazards"
 MANY = 5_000  # rounds, for more than 1 MiB of chunks
@@ -82,18 +91,24 @@ class Trouble(TracedTestCase):
         def in_the_copys_place(run):
             os.symlink(other, f"{run.traces[0]}.part")
 
-        def in_the_traces_place(run):
+        run = self.resume(2 * MANY, in_the_copys_place, env={"VLMTRACE_MAX_FILE": "4M"})
+        self.assert_one_message(run, "File exists")
+        self.assertEqual(other.read_text(), "precious")
+
+    def test_a_trace_that_is_renamed_is_followed_and_its_old_name_left_alone(self):
+        def rename(run):
             trace = run.traces[0]
             trace.rename(run.folder / "moved.vlmt")
-            os.link(other, trace)
+            trace.write_text("precious")
 
-        for interfere in (in_the_copys_place, in_the_traces_place):
-            run = self.resume(10_000, interfere, env={"VLMTRACE_MAX_FILE": "4M"})
-            self.assert_one_message(run, "File exists|No such file")
-            self.assertEqual(
-                [path.read_text() for path in run.folder.iterdir() if path.samefile(other)],
-                ["precious"],
-            )
+        run = self.resume(2 * MANY, rename, env={"VLMTRACE_MAX_FILE": "4M"})
+        self.assertEqual((run.stderr, run.traces[0].read_text()), ("", "precious"))
+        (process,) = json_report(run.folder / "moved.vlmt")["processes"]
+        self.assertEqual(process["allocations"], run.booked_counts().allocations)
+
+    def test_a_disk_that_hangs(self):
+        env = {"LD_PRELOAD": f"{PROGRAMS}/hung_disk.so:{TRACER}", "VLMTRACE_MAX_FILE": "4M"}
+        self.assert_one_message(self.resume(4 * MANY, env=env), "does not answer")
 
     def test_no_shared_mappings(self):
         self.skip_if_sanitized("a sanitizer needs mmap before libc is ready")
