@@ -26,7 +26,7 @@ void on_capture(struct call *call, void *stream)
         return;
     graphs.has_captured = true;
     graphs.captured_stream = (uintptr_t)explicit_stream(call, stream);
-    JOURNAL(VLMT_CAPTURE, capture, (uintptr_t)explicit_stream(call, stream), stacks_of_call());
+    JOURNAL(VLMT_CAPTURE, capture, (uintptr_t)explicit_stream(call, stream), stacks_of_call(), 0);
 }
 
 /* A capture that was invalidated ends too, with an error. */
@@ -38,7 +38,7 @@ void on_capture_end(struct call *call, void *stream)
         !call_claim(EFFECT_CAPTURE))
         return;
     graphs.captured_stream = 0;
-    JOURNAL(VLMT_CAPTURE_END, capture, (uintptr_t)stream, 0);
+    JOURNAL(VLMT_CAPTURE_END, capture, (uintptr_t)stream, 0, 0);
 }
 
 bool graphs_take_allocation(const struct call *call, void *stream)
