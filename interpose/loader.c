@@ -56,7 +56,11 @@ static void *find_and_close(const char *library, const char *name, const char *v
     if (!handle)
         return NULL;
     void *symbol = loader_find(handle, name, version);
+    /* If the program has closed it meanwhile, its destructors run here, and their calls count. */
+    bool was_inside = thread.is_inside;
+    thread.is_inside = false;
     dlclose(handle);
+    thread.is_inside = was_inside;
     return loader_is_tracer(symbol) ? NULL : symbol;
 }
 

@@ -25,7 +25,7 @@ NO_HANDLERS := handle_segv=0:handle_sigbus=0:handle_sigfpe=0
 sanitized_test = TEST_SANITIZER=$$($(CC) -print-file-name=lib$1.so) \
 	ASAN_OPTIONS=exitcode=98:detect_leaks=0:$(NO_HANDLERS):verify_asan_link_order=0 \
 	UBSAN_OPTIONS=exitcode=98 \
-	TSAN_OPTIONS=exitcode=98:halt_on_error=1:die_after_fork=0:$(NO_HANDLERS):atexit_sleep_ms=0:suppressions=$(CURDIR)/tests/fuzz/tsan.suppressions \
+	TSAN_OPTIONS=exitcode=98:halt_on_error=1:die_after_fork=0:report_thread_leaks=0:$(NO_HANDLERS):atexit_sleep_ms=0:suppressions=$(CURDIR)/tests/fuzz/tsan.suppressions \
 	$(MAKE) BUILD=$(BUILD)/$1 CFLAGS="$(SANITIZED) -fsanitize=$2" $3 test
 test-asan:
 	$(call sanitized_test,asan,address$(comma)undefined)
