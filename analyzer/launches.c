@@ -114,7 +114,6 @@ static int newest_launch_first(const void *left, const void *right)
     return COMPARE(b->start_us, a->start_us);
 }
 
-/* A launch over several hosts has several roots; a bad ending is the one to keep. */
 /* Under an id that the user chose, the same pid may be another host's, or a restarted container's.
  */
 static bool has_made_up_id(const struct launch_files *launch)
@@ -122,6 +121,25 @@ static bool has_made_up_id(const struct launch_files *launch)
     return strlen(launch->id) == 12 && strspn(launch->id, "0123456789abcdef") == 12;
 }
 
+/* An exec leaves a root's trace with no ending. What it became has a trace of its own under the
+ * same pid, or has left the launch's status, unless that may be another root's. */
+static bool has_execed(const struct launch_files *launch, const struct trace *trace)
+{
+    if (trace->is_running || trace->header.ending & VLMT_EXITED ||
+        !(trace->header.flags & VLMT_IS_ROOT))
+        return false;
+    bool has_other_root = false;
+    FOR_EACH (other, launch->traces) {
+        if (other == trace || !(other->header.flags & VLMT_IS_ROOT))
+            continue;
+        if (other > trace && other->header.pid == trace->header.pid && has_made_up_id(launch))
+            return true;
+        has_other_root = true;
+    }
+    return !has_other_root && launch->has_status && !launch->status.signal;
+}
+
+/* A launch over several hosts has several roots; a bad ending is the one to keep. */
 static void complete(struct launch_files *launch, const struct search *search)
 {
     clocks_align(launch);
@@ -134,18 +152,8 @@ static void complete(struct launch_files *launch, const struct search *search)
             launch->status = *status;
         }
     }
-    struct trace *first = launch->traces.items;
-    first->has_execed = launch->has_status && !launch->status.signal && !first->is_running &&
-                        first->header.flags & VLMT_IS_ROOT && !(first->header.ending & VLMT_EXITED);
     FOR_EACH (trace, launch->traces)
-        if (trace != first && trace->header.flags & VLMT_IS_ROOT)
-            first->has_execed = false; /* the status may be another host's */
-    FOR_EACH (trace, launch->traces)
-        for (const struct trace *later = trace + 1; later < first + launch->traces.count; later++)
-            trace->has_successor |= later->header.pid == trace->header.pid && !trace->is_running &&
-                                    !(trace->header.ending & VLMT_EXITED) &&
-                                    later->header.flags & trace->header.flags & VLMT_IS_ROOT &&
-                                    has_made_up_id(launch);
+        trace->has_execed = has_execed(launch, trace);
     FOR_EACH (trouble, search->found.unreadable)
         if (strstr(*trouble, launch_tag(launch->id).text))
             *LIST_ADD(launch->unreadable) = *trouble;

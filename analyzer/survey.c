@@ -128,8 +128,6 @@ static void play(struct survey *survey)
 
 enum outcome survey_process_outcome(const struct survey *survey, const struct trace *trace)
 {
-    if (trace->has_successor)
-        return OUTCOME_OK;
     if (trace->has_execed)
         return survey->launch->status.exit_status ? OUTCOME_FAILED : OUTCOME_OK;
     if (trace->header.ending & VLMT_EXITED)

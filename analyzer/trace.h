@@ -9,8 +9,7 @@ struct trace {
     const char *path;
     struct vlmt_header header;
     bool is_running;
-    bool has_execed;    /* set by launches.c: the launch's status is this process's */
-    bool has_successor; /* likewise: it became a program that has a trace of its own */
+    bool has_execed;    /* it became another program; set by launches.c */
     const char *damage; /* NULL, or the first thing found wrong, to follow the file's name */
 
     /* Private. */

@@ -45,6 +45,15 @@ bool finding_advise(struct postmortem *report, const struct scene *scene, enum r
     return true;
 }
 
+void finding_set_fraction(struct finding *finding, const struct scene *scene, double fraction,
+                          const char *effect)
+{
+    struct advice advice = {.scene = scene};
+    advice_flag(&advice, scene->engine->fraction_flag, format("%.2f", fraction));
+    advice_end(&advice, effect);
+    *LIST_ADD(finding->fixes) = advice.fix;
+}
+
 bool finding_shrink_cache(struct postmortem *report, const struct scene *scene, uint64_t bytes)
 {
     struct finding *finding = &report->findings.items[report->findings.count - 1];

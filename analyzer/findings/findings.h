@@ -44,7 +44,11 @@ bool finding_exists(const struct postmortem *report, const char *ids);
 bool finding_advise(struct postmortem *report, const struct scene *scene, enum remedy remedy,
                     double amount);
 
-/* The same for a smaller KV cache, in general words if the engine has none. */
+/* Adds a value of the engine's memory fraction as a fix, with what it does. */
+void finding_set_fraction(struct finding *finding, const struct scene *scene, double fraction,
+                          const char *effect);
+
+/* As finding_advise, for a smaller KV cache, in general words if the engine has none. */
 bool finding_shrink_cache(struct postmortem *report, const struct scene *scene, uint64_t bytes);
 
 /* Says what a spike needs, and how sure that is. */

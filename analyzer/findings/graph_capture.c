@@ -12,8 +12,9 @@ void find_graph_capture(struct postmortem *report, const struct scene *scene)
         finding_add(report, "graph-capture",
                     "CUDA graphs need memory of their own, and start-up had left too little.");
     EVIDENCE(finding, "The weights and the KV cache left %s.", BYTES(scene_headroom_bytes(scene)));
-    EVIDENCE(finding, "The graphs had reached %s; how many were still to come is unknown.",
-             BYTES(graphs_bytes));
+    EVIDENCE(finding, "%s; how many were still to come is unknown.",
+             graphs_bytes ? format("The graphs had reached %s", BYTES(graphs_bytes))
+                          : "It failed in the trial run before a graph");
     finding_shrink_cache(report, scene,
                          scene_shortfall_bytes(scene) +
                              larger(2 * graphs_bytes, gpu->total_bytes / 20));

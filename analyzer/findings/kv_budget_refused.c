@@ -43,11 +43,8 @@ static void find_impossible_fraction(struct postmortem *report, const struct sce
                           "The budget is larger than what is free before the model loads.");
     EVIDENCE(finding, "%s %g asks for %s, and %s was free.", scene->engine->fraction_flag, fraction,
              BYTES_BESIDE(wanted_bytes, free_bytes), BYTES_BESIDE(free_bytes, wanted_bytes));
-    struct advice advice = {.scene = scene};
-    advice_flag(&advice, scene->engine->fraction_flag,
-                format("%.2f", (double)free_bytes / total_bytes - 0.05));
-    ADVISE(&advice, "leaves room for the context, and some to work in");
-    *LIST_ADD(finding->fixes) = advice.fix;
+    finding_set_fraction(finding, scene, (double)free_bytes / total_bytes - 0.05,
+                         "leaves room for the context, and some to work in");
 }
 
 /* The fraction in force is unknown, but the place where the engine gave up says that it was low. */
@@ -67,12 +64,11 @@ static bool find_unseen_fraction(struct postmortem *report, const struct scene *
     EVIDENCE(finding, "They take %s, which is %.2f of what was free; no %s was seen.",
              BYTES(weights_bytes), least, scene->engine->fraction_flag);
     EVIDENCE(finding, "The engine asked how much was free, made no cache, and ended.");
-    struct advice advice = {.scene = scene};
     double fraction = (least + 1) / 2;
-    advice_flag(&advice, scene->engine->fraction_flag, format("%.2f", fraction));
-    ADVISE(&advice, "gives the cache half of the rest, about %s",
-           BYTES((uint64_t)((fraction - least) * scene_fraction_base_bytes(scene))));
-    *LIST_ADD(finding->fixes) = advice.fix;
+    finding_set_fraction(
+        finding, scene, fraction,
+        format("gives the cache half of the rest, about %s",
+               BYTES((uint64_t)((fraction - least) * scene_fraction_base_bytes(scene)))));
     return true;
 }
 

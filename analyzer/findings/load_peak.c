@@ -8,6 +8,15 @@ bool finding_is_converting(const struct scene *scene)
         "*quantiz*|*quantis*|*_quant|*repack*|*weights_after_loading|*process_weight*", 8);
 }
 
+/* A GPU that has only a context takes no share of the model. */
+static uint64_t share_count(const struct scene *scene)
+{
+    uint64_t count = 1;
+    for (const struct gpu_snapshot *gpu = scene->gpus; gpu < scene->gpus + scene->gpu_count; gpu++)
+        count += gpu != scene->gpu && usage_weights(&gpu->usage);
+    return count;
+}
+
 void find_load_peak(struct postmortem *report, const struct scene *scene)
 {
     const struct gpu_snapshot *gpu = scene->gpu;
@@ -16,7 +25,7 @@ void find_load_peak(struct postmortem *report, const struct scene *scene)
         return;
     const char *method = setup_requested(scene->setup, "--quantization");
     uint64_t held_bytes = usage_weights(&gpu->usage) + scene->failure->bytes;
-    uint64_t final_bytes = scene->model->weight_bytes / scene->gpu_count /
+    uint64_t final_bytes = scene->model->weight_bytes / share_count(scene) /
                            (method && !scene->model->is_quantized ? 2 : 1);
     bool is_above = final_bytes && held_bytes > final_bytes + final_bytes / 8;
     if (final_bytes ? !is_above || final_bytes > scene_capacity_bytes(scene)

@@ -28,8 +28,12 @@ void find_no_headroom(struct postmortem *report, const struct scene *scene)
         report, "no-headroom", "The KV cache left too little of the GPU for the work itself.");
     EVIDENCE(finding, "It was set aside in advance, and takes %s (%u%% of the GPU).",
              BYTES(cache_bytes), percent_of_gpu(cache_bytes, gpu));
-    EVIDENCE(finding, "After it, the weights and the context, %s (%u%%) was left.",
-             BYTES(room_bytes), percent_of_gpu(room_bytes, gpu));
+    if (is_cache)
+        EVIDENCE(finding, "It did not fit itself, by at least %s.",
+                 BYTES(scene_shortfall_bytes(scene)));
+    else
+        EVIDENCE(finding, "After it, the weights and the context, %s (%u%%) was left.",
+                 BYTES(room_bytes), percent_of_gpu(room_bytes, gpu));
     if (!is_cache && gpu->usage.cached_bytes > larger(bytes, room_bytes / 4))
         EVIDENCE(finding, "%s of that was cached in pieces too small to use.%s",
                  BYTES(gpu->usage.cached_bytes),
@@ -38,13 +42,15 @@ void find_no_headroom(struct postmortem *report, const struct scene *scene)
                      : "");
     if (is_first && bytes && !is_cache)
         EVIDENCE(finding, "The request, %s, is an ordinary one.", BYTES(bytes));
-    uint64_t missing_bytes = phase_is_activations(phase) ? scene_spike(scene, phase).missing_bytes
-                                                         : scene_shortfall_bytes(scene) + bytes;
+    uint64_t missing_bytes = phase_is_activations(phase)
+                                 ? scene_spike(scene, phase).missing_bytes
+                                 : scene_shortfall_bytes(scene) + (is_cache ? 0 : bytes);
     /* What start-up had still to allocate is unknown; the engines' defaults leave this much. */
-    bool is_starting = stage_is_start_up(scene->failure->label.stage);
-    missing_bytes = larger(missing_bytes, is_starting ? gpu->total_bytes / 16 +
-                                                            scene->model->projector_bytes * 3 / 2
-                                                      : gpu->total_bytes / 50);
+    bool is_starting = is_cache || stage_is_start_up(scene->failure->label.stage);
+    uint64_t margin_bytes = is_starting
+                                ? gpu->total_bytes / 16 + scene->model->projector_bytes * 3 / 2
+                                : gpu->total_bytes / 50;
+    missing_bytes = is_cache ? missing_bytes + margin_bytes : larger(missing_bytes, margin_bytes);
     if (!finding_shrink_cache(report, scene, missing_bytes))
         FIX(finding,
             "Free about %s: a smaller KV cache is not enough alone, so shrink the batch or the "

@@ -58,13 +58,9 @@ void find_other_process(struct postmortem *report, const struct scene *scene)
     double fitting =
         (double)(gpu->free_bytes + gpu->usage.held_bytes) / (double)gpu->total_bytes - 0.03;
     if (scene->is_at_sizing && !usage_weights(&gpu->usage) && fitting > 0.1 &&
-        fitting * (double)gpu->total_bytes >
-            1.2 * (double)scene->model->weight_bytes + (double)GIB) {
-        struct advice advice = {.scene = scene};
-        advice_flag(&advice, scene->engine->fraction_flag, format("%.2f", fitting - 0.005));
-        ADVISE(&advice, "asks only for what is free; the KV cache will be smaller");
-        *LIST_ADD(finding->fixes) = advice.fix;
-    }
+        fitting * (double)gpu->total_bytes > 1.2 * (double)scene->model->weight_bytes + (double)GIB)
+        finding_set_fraction(finding, scene, fitting - 0.005,
+                             "asks only for what is free; the KV cache will be smaller");
     if (gpu->others.count)
         FIX(finding,
             "End pid %u if it is no longer needed, or choose another GPU with "

@@ -67,6 +67,8 @@ void find_stray_context(struct postmortem *report, const struct scene *scene)
                 continue;
             uint64_t bytes = bytes_of(gpu, process);
             bool has_failed = scene->failure && scene->failure->process == process;
+            if (has_failed && phase_is_weights(scene_phase(scene)))
+                continue; /* it was about to have a model here */
             if (scene->failure && !has_failed &&
                 (bytes < scene_shortfall_bytes(scene) ||
                  percent_of_gpu(bytes, gpu) < (home ? 2U : 5U)))

@@ -1,6 +1,7 @@
 """Runs an engine under the tracer, and keeps its trace, output and report in build/engines."""
 
 import shutil
+import socket
 import sys
 import unittest
 
@@ -13,6 +14,12 @@ def folder_of(engine):
     folder = BUILD / "engines" / engine
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 def run_engine(engine, scenario, command, *, gpus, env):

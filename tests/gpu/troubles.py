@@ -3,6 +3,7 @@
 usage: python3 troubles.py NAME
 """
 
+import ctypes
 import sys
 
 import torch
@@ -80,6 +81,38 @@ def attention():
     model = VisionModel().cuda()
     for patches in (1_000, 70_001):
         model(torch.zeros(patches, 1024, device="cuda"))
+
+
+@torch.no_grad()
+def graphs():
+    """Captures a graph for each batch size, each in a pool of its own."""
+    model, kept = LanguageModel().cuda(), []
+    batch = torch.zeros(16384, 1024, device="cuda")
+    model(batch)
+    kept.append(block(free_bytes() - 3 * GIB))
+    for rows in range(16384, 0, -256):
+        kept.append(torch.cuda.CUDAGraph())
+        with torch.cuda.graph(kept[-1]):
+            model(batch[:rows])
+
+
+def pinned():
+    """Would offload to more pinned memory than any host has."""
+    model = LanguageModel().cuda()
+    return model, torch.empty(1 << 44, dtype=torch.uint8, pin_memory=True)
+
+
+@torch.no_grad()
+def stack_limit():
+    """The driver sets aside a stack for every thread that the GPU can run."""
+    model = LanguageModel().cuda()
+    ballast = block(free_bytes() - 18 * GIB)
+    ctypes.CDLL("libcuda.so.1").cuCtxSetLimit(0, ctypes.c_size_t(64 << 10))
+    return ballast, model(torch.zeros(131072, 1024, device="cuda"))
+
+
+def unexplained():
+    return block(free_bytes() // 2), block(free_bytes() + GIB)
 
 
 def neighbour():

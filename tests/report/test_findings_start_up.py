@@ -145,6 +145,15 @@ class Cache(FindingsTestCase):
         ids = self.ids(self.TIGHT + "    while True: capture(64)", command)
         self.assertEqual(ids, ["graph-capture", "no-headroom"])
 
+    def test_a_cache_of_a_fixed_size_that_does_not_fit_is_cut_by_what_it_lacks(self):
+        script = 'take(4000, "llm_weights"); take(16000, "kv_cache")'
+        ids = self.ids(script, f"vllm serve m --kv-cache-memory-bytes {16000 * MIB}")
+        self.assertEqual(ids, ["no-headroom"])
+        self.assertIn("by at least 300 MiB", self.evidence())  # the context
+        self.assertEqual(
+            self.fix()["args"], ["--kv-cache-memory-bytes", str((15700 - 20000 // 16) * MIB)]
+        )
+
     def test_not_graphs_that_were_captured_in_good_order(self):
         script = self.TIGHT + '    capture(600); serve(900, "llm_activations")'
         self.assertEqual(self.ids(script), ["no-headroom"])
@@ -227,6 +236,15 @@ class Sharing(FindingsTestCase):
         other = worker('take(4000, "llm_weights"); {}')
         take(100, "llm_activations")
     """
+
+    def test_two_workers_load_onto_one_gpu(self):
+        script = """other = worker('take(12000, "llm_weights")'); take(12000, "llm_weights")"""
+        self.assertEqual(self.ids(script)[0], "duplicate-model")
+        self.assertIn("already holds 11.7 GiB", self.evidence())
+
+    def test_not_a_worker_with_the_vision_model(self):
+        script = """other = worker('take(12000, "vision_weights")'); take(12000, "llm_weights")"""
+        self.assertNotIn("duplicate-model", self.ids(script))
 
     def test_a_rank_on_anothers_gpu(self):
         ids = self.ids(self.RANKS.format("use(0)"), gpus=self.TWO, status=0)

@@ -4,7 +4,6 @@ import base64
 import http.client
 import json
 import re
-import socket
 import time
 
 from tests.engines import harness
@@ -13,12 +12,6 @@ from tests.support import Run, analyze
 
 API_KEY = "a-key-for-this-test"
 NEW_TOKENS = 4
-
-
-def _free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def _wait_until_serving(run):
@@ -48,7 +41,7 @@ def _ask(port, image):
 
 def serve(program, options, folder, sizes, *, gpus, env):
     """Asks about an image of each size in turn. Returns the finished Run, and the answers."""
-    port = _free_port()
+    port = harness.free_port()
     address = ["--host", "127.0.0.1", "--port", port, "--api-key", API_KEY, "--no-webui"]
     run = Run([program, *options, *address, "--threads", 1], folder, gpus=gpus, env=env)
     try:

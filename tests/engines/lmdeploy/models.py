@@ -1,10 +1,9 @@
 """Model folders with true widths, few layers, and a hole in place of their weights."""
 
 import dataclasses
-import json
 import math
-import struct
 
+from tests.engines.transformers import checkpoint
 from tests.engines.transformers import qwen2_vl as qwen
 from tests.engines.vllm import models as dummy
 
@@ -26,15 +25,7 @@ class Checkpoint:
 
     def write(self, folder):
         self.base.write(folder)
-        header, end = {"__metadata__": {"format": "pt"}}, 0
-        for name, shape in (self.vision | self.llm).items():
-            start, end = end, end + size_bytes({name: shape})
-            header[name] = {"dtype": "BF16", "shape": shape, "data_offsets": [start, end]}
-        text = json.dumps(header).encode()
-        text += b" " * (-len(text) % 8)
-        with (folder / "model.safetensors").open("wb") as file:
-            file.write(struct.pack("<Q", len(text)) + text)
-            file.truncate(file.tell() + end)
+        checkpoint.write_file(folder / "model.safetensors", self.vision | self.llm)
 
 
 def with_chat_template(model):

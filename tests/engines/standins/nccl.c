@@ -73,7 +73,8 @@ int ncclCommInitRank(struct communicator **made, int count, UNUSED struct unique
         return NCCL_SYSTEM_ERROR;
     *communicator = (struct communicator){.count = count, .rank = rank};
     int result = current_device(&communicator->device);
-    size_t bytes = (size_t)(count - 1) * PEER_BUFFER_BYTES;
+    const char *chosen = getenv("NCCL_BUFFSIZE");
+    size_t bytes = (size_t)(count - 1) * (chosen ? strtoul(chosen, NULL, 10) : PEER_BUFFER_BYTES);
     if (result == NCCL_SUCCESS && bytes)
         result = DRIVER(cuMemAlloc_v2, &communicator->buffers, bytes);
     if (result == NCCL_SUCCESS)

@@ -7,10 +7,10 @@ import struct
 ELEMENT_BYTES = 2
 
 
-def _write_file(path, shapes):
-    """Tensors lie in the order of their names, as the safetensors library puts them."""
+def write_file(path, shapes):
+    """Tensors lie in the order given. Returns their size."""
     header, end = {"__metadata__": {"format": "pt"}}, 0
-    for name in sorted(shapes):
+    for name in shapes:
         start, end = end, end + math.prod(shapes[name]) * ELEMENT_BYTES
         header[name] = {"dtype": "BF16", "shape": shapes[name], "data_offsets": [start, end]}
     text = json.dumps(header, separators=(",", ":")).encode()
@@ -23,15 +23,16 @@ def _write_file(path, shapes):
 
 def write(folder, shapes, shards=1):
     """`shapes` maps each tensor's name to its shape. Shards take equal runs of them, in order."""
+    by_name = dict(sorted(shapes.items()))  # as the safetensors library lays a file out
     if shards == 1:
-        _write_file(folder / "model.safetensors", shapes)
+        write_file(folder / "model.safetensors", by_name)
         return
     files = {
         name: f"model-{index * shards // len(shapes) + 1:05}-of-{shards:05}.safetensors"
         for index, name in enumerate(shapes)
     }
     total_bytes = sum(
-        _write_file(folder / file, {name: shapes[name] for name in shapes if files[name] == file})
+        write_file(folder / file, {name: shapes[name] for name in by_name if files[name] == file})
         for file in set(files.values())
     )
     index = {"metadata": {"total_size": total_bytes}, "weight_map": files}

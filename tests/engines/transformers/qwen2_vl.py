@@ -1,8 +1,11 @@
 """Writes a checkpoint with Qwen2-VL-7B's names and shapes, and a hole in place of its weights."""
 
 import json
-import math
-import struct
+
+if __package__:
+    from . import checkpoint
+else:  # a script beside it
+    import checkpoint
 
 HIDDEN, MLP, LAYERS, HEADS, KV_HEADS, VOCABULARY = 3584, 18944, 28, 28, 4, 152064
 VISION_HIDDEN, VISION_LAYERS, VISION_HEADS, PATCH = 1280, 32, 16, 14
@@ -89,12 +92,4 @@ def _llm_shapes():
 def write_checkpoint(folder):
     (folder / "config.json").write_text(json.dumps(CONFIG))
     (folder / "preprocessor_config.json").write_text(json.dumps(PREPROCESSOR_CONFIG))
-    header, end = {"__metadata__": {"format": "pt"}}, 0
-    for name, shape in (_vision_shapes() | _llm_shapes()).items():
-        start, end = end, end + math.prod(shape) * ELEMENT_BYTES
-        header[name] = {"dtype": "BF16", "shape": shape, "data_offsets": [start, end]}
-    text = json.dumps(header).encode()
-    text += b" " * (-len(text) % 8)
-    with (folder / "model.safetensors").open("wb") as file:
-        file.write(struct.pack("<Q", len(text)) + text)
-        file.truncate(file.tell() + end)
+    checkpoint.write_file(folder / "model.safetensors", _vision_shapes() | _llm_shapes())

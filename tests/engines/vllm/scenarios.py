@@ -203,6 +203,19 @@ TROUBLED = {
         findings=("logits-spike", "no-headroom"),
         setting="--max-num-seqs",
     ),
+    "large-graphs": TEXT._replace(
+        flags=(
+            "--kv-cache-memory-bytes",
+            19_650 << 20,
+            "--max-num-batched-tokens",
+            8192,
+            "--cudagraph-capture-sizes",
+            8192,
+        ),
+        versions=(NEW,),
+        findings=("graph-capture", "no-headroom"),
+        setting="--kv-cache-memory-bytes",
+    ),
     "neighbour": TEXT._replace(neighbour_mib=10000, outcome="refused", findings=("other-process",)),
     "prompt-logprobs": TEXT._replace(
         flags=(*EAGER, FRACTION, 0.95),

@@ -4,16 +4,14 @@ import base64
 import functools
 import json
 import signal
-import socket
-import struct
 import time
 import urllib.error
 import urllib.request
-import zlib
 from pathlib import Path
 
 from tests.engines import harness, install
 from tests.engines.pytorch import simulate
+from tests.engines.serving.ask import black_png
 from tests.support import Run
 
 HERE = Path(__file__).parent
@@ -47,34 +45,15 @@ def prepare(version):
     }
 
 
-def _black_png(width, height):
-    def chunk(kind, data):
-        return (
-            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-        )
-
-    header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
-    rows = zlib.compress(bytes((1 + 3 * width) * height))
-    return (
-        b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
-    )
-
-
 def image(width, height):
-    png = base64.b64encode(_black_png(width, height)).decode()
+    png = base64.b64encode(black_png(width, height)).decode()
     return {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{png}"}}
 
 
 def video(width, height, frames):
     """vLLM takes a list of pictures for a video. It calls them JPEG, and reads any format."""
-    pictures = ",".join([base64.b64encode(_black_png(width, height)).decode()] * frames)
+    pictures = ",".join([base64.b64encode(black_png(width, height)).decode()] * frames)
     return {"type": "video_url", "video_url": {"url": f"data:video/jpeg;base64,{pictures}"}}
-
-
-def _free_port():
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
-        return probe.getsockname()[1]
 
 
 def run_script(version, folder, source, *, gpus, env):
@@ -94,7 +73,7 @@ class Server:
 
     def __init__(self, version, folder, flags, *, gpus, env):
         commands, settings = prepare(version)
-        self._port = _free_port()
+        self._port = harness.free_port()
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         command = [commands / "python", commands / "vllm", "serve", "model", "--load-format=dummy"]
         command += ["--host", HOST, "--port", self._port, *flags]

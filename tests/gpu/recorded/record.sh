@@ -10,7 +10,7 @@ record() {
     LD_PRELOAD=$PWD/build/libvlmtrace.so VLMTRACE_DIR=$out/$1 python3 "${@:2}" >"$out/$1/figures.txt"
 }
 
-for name in fragmentation leak autograd attention; do
+for name in fragmentation leak autograd attention graphs pinned stack_limit unexplained; do
     record $name $troubles $name
 done
 PYTORCH_ALLOC_CONF=expandable_segments:True record expandable $troubles fragmentation
