@@ -13,9 +13,10 @@
 enum {
     LINGER_US = SECOND_US,
     MAX_LIVE_ITEMS = 2 << 20,
+    LOOK_STEPS = 4096,
 };
 
-static void fetch(struct replay_process *process)
+__attribute__((noinline)) static void fetch(struct replay_process *process)
 {
     const struct trace *trace = process->trace;
     process->has_next = trace_next(&process->reader, &process->next);
@@ -311,11 +312,10 @@ static void look_around(const struct replay *replay, struct replay_process *curr
     progress_show(done_bytes, all_bytes);
 }
 
-bool replay_step(struct replay *replay, struct step *step)
+/* `process` has fetched its next record, or is NULL. */
+__attribute__((noinline)) static bool take_turn(struct replay *replay,
+                                                struct replay_process *process, struct step *step)
 {
-    struct replay_process *process = replay->current;
-    if (process)
-        fetch(process);
     if (!process || !process->has_next || process->next_time_us > replay->current_until_us) {
         for (choose(replay); replay->current && !replay->current->has_next; choose(replay))
             retire(replay->current);
@@ -330,7 +330,29 @@ bool replay_step(struct replay *replay, struct step *step)
                           .process = process,
                           .record = &process->next};
     apply(replay, step);
-    if (step->number % 4096 == 0)
+    if (step->number % LOOK_STEPS == 0)
         look_around(replay, process);
+    return true;
+}
+
+/* A tensor's record leaves the time and the thread as they were, so most of the step stands. */
+__attribute__((flatten)) bool replay_step(struct replay *replay, struct step *step)
+{
+    struct replay_process *process = replay->current;
+    if (!process || !record_next_tensor(&process->reader.cursor, &process->next)) {
+        if (process)
+            fetch(process);
+        return take_turn(replay, process, step);
+    }
+    const struct record *record = &process->next;
+    uint64_t number = process->ledger->now.step = replay->steps + 1;
+    struct replay_gpu *gpu = record->type == VLMT_TENSOR && record->tensor.device < VLMT_MAX_DEVICES
+                                 ? process->gpus[record->tensor.device]
+                                 : NULL;
+    if ((record->type == VLMT_TENSOR && (!gpu || gpu->users.count > 1)) ||
+        number % LOOK_STEPS == 0 || !ledger_try_tensor(process->ledger, record))
+        return take_turn(replay, process, step);
+    step->number = replay->steps = number;
+    step->gpu = gpu;
     return true;
 }

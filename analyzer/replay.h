@@ -63,6 +63,7 @@ struct step {
 
 /* `rules_text` is NULL, or valid rules that take precedence over those in the traces. */
 struct replay *replay_new(struct launch_files *launch, const char *rules_text);
+/* Takes the same `step` each time. */
 bool replay_step(struct replay *replay, struct step *step);
 void replay_free(struct replay *replay);
 

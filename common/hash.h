@@ -10,11 +10,11 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
     return hash ^ hash >> 29;
 }
 
-/* For long runs of values. The multiplication is off the chain, so that those overlap in time. The
- * result needs a last hash_mix. */
-static inline uint64_t hash_chain(uint64_t hash, uint64_t value)
+/* For long runs of values, two at a time. The multiplication is off the chain, so that those
+ * overlap in time. The result needs a last hash_mix. */
+static inline uint64_t hash_chain_pair(uint64_t hash, uint64_t one, uint64_t other)
 {
-    __uint128_t product = (__uint128_t)value * 0x9e3779b97f4a7c15U;
+    __uint128_t product = (__uint128_t)(one ^ 0xa0761d6478bd642fU) * (other ^ 0x9e3779b97f4a7c15U);
     return (hash << 23 | hash >> 41) * 9 + ((uint64_t)product ^ (uint64_t)(product >> 64));
 }
 

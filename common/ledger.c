@@ -162,6 +162,8 @@ bool ledger_check(struct ledger *ledger, uint64_t device, uint64_t address, uint
 
 void ledger_apply(struct ledger *ledger, const struct record *r, uint64_t thread)
 {
+    if ((r->type == VLMT_TENSOR || r->type == VLMT_TENSOR_FREE) && ledger_try_tensor(ledger, r))
+        return;
     bool is_free = r->type == VLMT_TENSOR_FREE || r->type == VLMT_FREE;
     if (is_free || r->type == VLMT_TENSOR || r->type == VLMT_ALLOC) {
         ledger->now.wave += ledger->is_freeing && !is_free;

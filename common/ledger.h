@@ -67,7 +67,8 @@ struct tensor_table {
 };
 
 enum {
-    LEDGER_RANGE_HINTS = 2048
+    LEDGER_RANGE_HINTS = 8192,
+    LEDGER_PAGE_SHIFT = 21
 };
 
 struct ledger {
@@ -109,6 +110,10 @@ void ledger_free(struct ledger *ledger);
 
 /* Takes any record, in the trace's order. `thread` is the one that wrote it. */
 void ledger_apply(struct ledger *ledger, const struct record *record, uint64_t thread);
+
+/* Its first step, for a tensor or its free in the usual case: activations, within one
+ * segment that has held others. Returns false, having done nothing, in any other. */
+bool ledger_try_tensor(struct ledger *ledger, const struct record *record);
 
 /* How many blocks, mappings, tensors, pools and contexts it holds. */
 uint64_t ledger_item_count(const struct ledger *ledger);

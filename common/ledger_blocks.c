@@ -39,13 +39,9 @@ struct range *blocks_find_range(const struct ledger *ledger, uint64_t start, uin
     return found ? *found : NULL;
 }
 
-enum {
-    PAGE_SHIFT = 21
-};
-
 struct range *blocks_range_at(struct ledger *ledger, uint64_t address)
 {
-    struct range **hint = &ledger->range_hints[(address >> PAGE_SHIFT) % LEDGER_RANGE_HINTS];
+    struct range **hint = blocks_hint(ledger, address);
     if (*hint && address >= (*hint)->start && address < (*hint)->end)
         return *hint;
     *hint = blocks_find_range(ledger, address, address + 1);
@@ -56,7 +52,8 @@ struct range *blocks_range_at(struct ledger *ledger, uint64_t address)
 
 static void forget_hints(struct ledger *ledger, const struct range *range)
 {
-    uint64_t first = range->start >> PAGE_SHIFT, last = (range->end - 1) >> PAGE_SHIFT;
+    uint64_t first = range->start >> LEDGER_PAGE_SHIFT,
+             last = (range->end - 1) >> LEDGER_PAGE_SHIFT;
     for (uint64_t page = first; page <= last && page < first + LEDGER_RANGE_HINTS; page++)
         ledger->range_hints[page % LEDGER_RANGE_HINTS] = NULL;
 }

@@ -68,9 +68,29 @@ static inline struct tensor tensor_of(uint64_t address, const struct holding *ho
          tensor && tensor < (table).slots + (table).capacity; tensor++) \
         if (tensor->is_used)
 
-/* ledger_table.c. An addition or a removal moves the other tensors. */
+/* The table of tensors. An addition or a removal moves the others. */
+
+static inline size_t table_home(const struct tensor_table *table, uint64_t address)
+{
+    return hash_mix(0, address) >> 32 & (table->capacity - 1);
+}
+
+/* Returns the slot of `address`, which may be unused. The table must have slots. */
+static inline struct tensor *table_probe(const struct tensor_table *table, uint64_t address)
+{
+    size_t at = table_home(table, address);
+    while (table->slots[at].is_used && table->slots[at].address != address)
+        at = (at + 1) & (table->capacity - 1);
+    return &table->slots[at];
+}
+
+static inline bool table_has_room(const struct tensor_table *table)
+{
+    return (table->capacity <= 16384 ? 8 : 2) * table->count < table->capacity;
+}
+
 struct tensor *table_find(const struct tensor_table *table, uint64_t address);
-/* Returns the slot of `address`, which may be unused, or NULL without memory. */
+/* Like table_probe, but counts the slot, and returns NULL without memory. */
 struct tensor *table_claim(struct tensor_table *table, uint64_t address);
 void table_remove(struct tensor_table *table, struct tensor *tensor);
 
@@ -114,7 +134,11 @@ void blocks_restore(struct ledger *ledger, const struct record *record,
                     const struct holding *holding);
 void blocks_restore_range(struct ledger *ledger, struct block *block, uint64_t address,
                           uint64_t bytes);
-/* Returns the range that holds `address`, or NULL. */
+static inline struct range **blocks_hint(struct ledger *ledger, uint64_t address)
+{
+    return &ledger->range_hints[(address >> LEDGER_PAGE_SHIFT) % LEDGER_RANGE_HINTS];
+}
+/* Returns the range that holds `address`, or NULL, and makes it the hint. */
 struct range *blocks_range_at(struct ledger *ledger, uint64_t address);
 /* Returns any one range that overlaps [start, end), or NULL. */
 struct range *blocks_find_range(const struct ledger *ledger, uint64_t start, uint64_t end);

@@ -3,22 +3,9 @@
 
 #include "common/ledger_parts.h"
 
-static size_t home_of(const struct tensor_table *table, uint64_t address)
-{
-    return hash_mix(0, address) >> 32 & (table->capacity - 1);
-}
-
-static struct tensor *probe(const struct tensor_table *table, uint64_t address)
-{
-    size_t at = home_of(table, address);
-    while (table->slots[at].is_used && table->slots[at].address != address)
-        at = (at + 1) & (table->capacity - 1);
-    return &table->slots[at];
-}
-
 struct tensor *table_find(const struct tensor_table *table, uint64_t address)
 {
-    struct tensor *slot = table->slots ? probe(table, address) : NULL;
+    struct tensor *slot = table->slots ? table_probe(table, address) : NULL;
     return slot && slot->is_used ? slot : NULL;
 }
 
@@ -30,7 +17,7 @@ static bool grow(struct tensor_table *table)
     if (!grown.slots)
         return false;
     FOR_TENSORS (tensor, *table)
-        *probe(&grown, tensor->address) = *tensor;
+        *table_probe(&grown, tensor->address) = *tensor;
     free(table->slots);
     *table = grown;
     return true;
@@ -38,9 +25,9 @@ static bool grow(struct tensor_table *table)
 
 struct tensor *table_claim(struct tensor_table *table, uint64_t address)
 {
-    if (2 * table->count >= table->capacity && !grow(table))
+    if (!table_has_room(table) && !grow(table))
         return NULL;
-    struct tensor *slot = probe(table, address);
+    struct tensor *slot = table_probe(table, address);
     table->count += !slot->is_used;
     return slot;
 }
@@ -50,7 +37,7 @@ void table_remove(struct tensor_table *table, struct tensor *tensor)
 {
     size_t mask = table->capacity - 1, hole = (size_t)(tensor - table->slots);
     for (size_t at = (hole + 1) & mask; table->slots[at].is_used; at = (at + 1) & mask) {
-        if (((at - home_of(table, table->slots[at].address)) & mask) >= ((at - hole) & mask)) {
+        if (((at - table_home(table, table->slots[at].address)) & mask) >= ((at - hole) & mask)) {
             table->slots[hole] = table->slots[at];
             hole = at;
         }

@@ -200,6 +200,73 @@ void tensors_free(struct ledger *ledger, uint64_t address)
     }
 }
 
+static inline struct range *usual_range(struct ledger *ledger, uint64_t address, uint64_t bytes,
+                                        uint64_t device, enum phase phase)
+{
+    struct range *range = *blocks_hint(ledger, address);
+    return range && address >= range->start && address < range->end &&
+                   bytes - 1 < range->end - address && range->block->is_carved &&
+                   takes_claims(range) && range->block->holding.device == device &&
+                   !phase_is_weights(phase)
+               ? range
+               : NULL;
+}
+
+/* `change` wraps for a free. */
+static inline void count_usual(struct ledger *ledger, struct range *range, enum phase phase,
+                               uint64_t change)
+{
+    struct usage *usage = usage_of(ledger, &range->block->holding);
+    range->block->claimed_bytes += change;
+    range->claimed_bytes[phase] += change;
+    usage->phase_bytes[phase] += change;
+    usage->cached_bytes -= change;
+    usage->tensor_bytes += change;
+    count_up(&ledger->counts.tensor_live_bytes, &ledger->counts.tensor_peak_bytes, change);
+}
+
+bool ledger_try_tensor(struct ledger *ledger, const struct record *record)
+{
+    uint64_t address = record->tensor.address;
+    if (!table_has_room(&ledger->tensors))
+        return false;
+    struct tensor *tensor = table_probe(&ledger->tensors, address);
+    if (record->type == VLMT_TENSOR_FREE) {
+        struct range *range =
+            tensor->is_used && !tensor->is_orphan
+                ? usual_range(ledger, address, tensor->bytes, tensor->device, tensor->label.phase)
+                : NULL;
+        if (!range || range->claimed_bytes[tensor->label.phase] < tensor->bytes)
+            return false;
+        count_usual(ledger, range, tensor->label.phase, -tensor->bytes);
+        table_remove(&ledger->tensors, tensor);
+        ledger->is_freeing = true;
+        return true;
+    }
+    uint64_t bytes = record->tensor.bytes;
+    struct label label = catalog_label(&ledger->catalog, record->tensor.stack);
+    struct range *range = usual_range(ledger, address, bytes, record->tensor.device, label.phase);
+    if (!range || tensor->is_used || ledger->captures ||
+        bytes > range->block->holding.bytes - range->block->claimed_bytes)
+        return false;
+    ledger->now.wave += ledger->is_freeing;
+    ledger->is_freeing = false;
+    ledger->last_label = label;
+    *tensor = (struct tensor){address,
+                              bytes,
+                              ledger->now.step,
+                              ledger->now.time_us,
+                              (uint32_t)record->tensor.stack,
+                              ledger->now.wave,
+                              label,
+                              (uint8_t)record->tensor.device,
+                              .is_used = true};
+    ledger->tensors.count++;
+    ledger->counts.tensors++;
+    count_usual(ledger, range, label.phase, bytes);
+    return true;
+}
+
 /* An engine that sleeps unmaps the memory under its live tensors... */
 void tensors_lose_range(struct ledger *ledger, struct range *range)
 {

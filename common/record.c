@@ -1,8 +1,6 @@
 /* Turns a trace's records into bytes and back. */
 #include "common/record.h"
 
-#include <string.h>
-
 _Static_assert(sizeof(struct vlmt_header) == 256, "the header's size is part of the format");
 _Static_assert(sizeof(struct vlmt_chunk) == 24, "a chunk's header has no padding");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "headers are read and written in place");
@@ -35,44 +33,6 @@ static bool get_number(struct record_cursor *cursor, uint64_t *value)
         }
     }
     return false;
-}
-
-/* Reads a number of up to 8 bytes without a branch. Sets *is_long, and not the number, if longer.
- */
-static inline const uint8_t *get_short_number(const uint8_t *next, uint64_t *value, bool *is_long)
-{
-    uint64_t word;
-    memcpy(&word, next, sizeof word);
-    uint64_t ends = ~word & 0x8080808080808080U;
-    *is_long |= !ends;
-    word &= (ends ^ (ends - 1)) & 0x7f7f7f7f7f7f7f7fU;
-    word = (word & 0x007f007f007f007fU) | (word & 0x7f007f007f007f00U) >> 1;
-    word = (word & 0x00003fff00003fffU) | (word & 0x3fff00003fff0000U) >> 2;
-    *value = (word & 0x0fffffffU) | (word & 0x0fffffff00000000U) >> 4;
-    return next + __builtin_ctzll(ends | 1ULL << 63) / 8 + 1;
-}
-
-/* Nearly all records are a tensor's, in one of two shapes. Returns false for any other. */
-static inline bool decode_tensor(struct record_cursor *cursor, struct record *record)
-{
-    const uint8_t *next = cursor->next;
-    if (cursor->end - next < RECORD_MAX_HEAD_BYTES)
-        return false;
-    bool is_free = next[0] == VLMT_TENSOR_FREE && next[1] == 1, is_long = false;
-    if (!is_free && (next[0] != VLMT_TENSOR || next[1] != 4))
-        return false;
-    record->type = next[0];
-    record->text = NULL;
-    record->text_bytes = 0;
-    next = get_short_number(next + 2, &record->tensor.address, &is_long);
-    if (!is_free) {
-        next = get_short_number(next, &record->tensor.bytes, &is_long);
-        record->tensor.device = *next;
-        is_long |= *next++ >= 0x80;
-        next = get_short_number(next, &record->tensor.stack, &is_long);
-    }
-    cursor->next = is_long ? cursor->next : next;
-    return !is_long;
 }
 
 static bool decode(struct record_cursor *cursor, struct record *record)
@@ -122,7 +82,7 @@ __attribute__((noinline)) static enum record_result next_of_any_kind(struct reco
 
 enum record_result record_next(struct record_cursor *cursor, struct record *record)
 {
-    return decode_tensor(cursor, record) ? RECORD_OK : next_of_any_kind(cursor, record);
+    return record_next_tensor(cursor, record) ? RECORD_OK : next_of_any_kind(cursor, record);
 }
 
 uint32_t record_checksum(const void *data, size_t size)

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "vlmtrace_format.h"
 
@@ -79,6 +80,61 @@ enum record_result {
  * fields of its type read as 0, and surplus ones are skipped. `record->text` points into the
  * cursor's bytes. */
 enum record_result record_next(struct record_cursor *cursor, struct record *record);
+
+/* Returns the number of `size` bytes, at most 8, that starts `word`. */
+static inline uint64_t record_short_number(uint64_t word, unsigned size)
+{
+    word &= 0x7f7f7f7f7f7f7f7fU >> (64 - 8 * size);
+    word = (word & 0x007f007f007f007fU) | (word & 0x7f007f007f007f00U) >> 1;
+    word = (word & 0x00003fff00003fffU) | (word & 0x3fff00003fff0000U) >> 2;
+    return (word & 0x0fffffffU) | (word & 0x0fffffff00000000U) >> 4;
+}
+
+/* Nearly all records are a tensor's, in one of two shapes. This reads the next if it is of those,
+ * and otherwise returns false without moving on. Addresses nearly always take 7 bytes, and a branch
+ * on that lets the processor start on the next record early. */
+__attribute__((always_inline)) static inline bool record_next_tensor(struct record_cursor *cursor,
+                                                                     struct record *record)
+{
+    const uint64_t ends = 0x8080808080808080U;
+    const uint8_t *next = cursor->next;
+    if (cursor->end - next < RECORD_MAX_HEAD_BYTES)
+        return false;
+    uint16_t head;
+    uint64_t word;
+    memcpy(&head, next, sizeof head);
+    memcpy(&word, next + 2, sizeof word);
+    if ((head != (1 << 8 | VLMT_TENSOR_FREE) && head != (4 << 8 | VLMT_TENSOR)) || !(~word & ends))
+        return false;
+    if (__builtin_expect((word & ends >> 8) == ends >> 16, 1)) {
+        record->tensor.address = record_short_number(word, 7);
+        next += 2 + 7;
+    } else {
+        unsigned size = (unsigned)__builtin_ctzll(~word & ends) / 8 + 1;
+        record->tensor.address = record_short_number(word, size);
+        next += 2 + size;
+    }
+    if (head == (4 << 8 | VLMT_TENSOR)) {
+        memcpy(&word, next, sizeof word);
+        unsigned size = (unsigned)__builtin_ctzll((~word & ends) | 1ULL << 63) / 8 + 1;
+        record->tensor.bytes = record_short_number(word, size);
+        next += size;
+        if (size == 8 || next[0] >= 0x80 || (next[1] & next[2] & next[3]) >= 0x80)
+            return false;
+        record->tensor.device = next[0];
+        uint64_t stack = next[1];
+        if (next += 2, stack >= 0x80)
+            stack += ((uint64_t)*next++ - 1) << 7;
+        if (next[-1] >= 0x80)
+            stack += ((uint64_t)*next++ - 1) << 14;
+        record->tensor.stack = stack;
+    }
+    record->type = head & 0xff;
+    record->text = NULL;
+    record->text_bytes = 0;
+    cursor->next = next;
+    return true;
+}
 
 /* The checksum of headers: 32-bit FNV-1a. */
 uint32_t record_checksum(const void *data, size_t size);

@@ -33,7 +33,7 @@ static _Alignas(64) struct {
     uint32_t thread;      /* of the last record; 0 at the start of a chunk */
     uint64_t start, end;  /* positions */
     uint64_t time_us;     /* of the last record */
-    uint64_t clock_ticks; /* of the processor, when the clock was last read for a tensor */
+    uint64_t clock_ticks; /* of the processor, when the clock was last read */
     uint64_t exact_debt_us;
     uint32_t ring_bytes, chunk_bytes;
 } journal;
@@ -97,11 +97,28 @@ static size_t encode_stamp(enum vlmt_record_type type, uint64_t value, uint8_t *
     return record_encode_head(&(struct record){.type = type, .field = {value}}, out);
 }
 
+static bool is_device_event(enum vlmt_record_type type)
+{
+    return type >= VLMT_ALLOC && type != VLMT_TENSOR && type != VLMT_TENSOR_FREE;
+}
+
+/* Returns the time, or 0 if the last reading of the clock will do for a record of this type. */
+static inline uint64_t fresh_time_us(enum vlmt_record_type type, uint64_t ticks)
+{
+    bool may_be_exact =
+        is_device_event(type) &&
+        (type == VLMT_FAILURE || journal.exact_debt_us <= journal.time_us + EXACT_TIME_BURST_US);
+    if (ticks && ticks - journal.clock_ticks + FRESH_TICKS < 2 * FRESH_TICKS && journal.thread &&
+        !may_be_exact)
+        return 0;
+    journal.clock_ticks = ticks;
+    return journal_time_us();
+}
+
 static uint64_t time_step(enum vlmt_record_type type, uint64_t now_us)
 {
     uint64_t step = now_us > journal.time_us ? now_us - journal.time_us : 0;
-    bool is_device_event = type >= VLMT_ALLOC && type != VLMT_TENSOR && type != VLMT_TENSOR_FREE;
-    if (step && is_device_event &&
+    if (step && is_device_event(type) &&
         (type == VLMT_FAILURE ||
          os_rate_allows(&journal.exact_debt_us, now_us, EXACT_TIME_COST_US, EXACT_TIME_BURST_US)))
         return step;
@@ -141,13 +158,10 @@ bool journal_try_tensor(uint64_t address, uint64_t bytes, uint32_t device, uint3
                          : NULL,
             *next = start;
     if (start) {
-        if (ticks - journal.clock_ticks + FRESH_TICKS >= 2 * FRESH_TICKS || !ticks ||
-            !journal.thread) {
-            journal.clock_ticks = ticks;
-            next += encode_stamps(VLMT_TENSOR, journal_time_us(), next);
-        } else if (journal.thread != thread.id) {
-            next += encode_stamps(VLMT_TENSOR, 0, next);
-        }
+        uint64_t now_us = fresh_time_us(VLMT_TENSOR, ticks);
+        if (now_us || journal.thread != thread.id)
+            next += encode_stamps(VLMT_TENSOR, now_us, next);
+        __builtin_prefetch(start + STORE_WINDOW_BYTES, 1);
         *next++ = bytes ? VLMT_TENSOR : VLMT_TENSOR_FREE;
         *next++ = bytes ? 4 : 1;
         next = record_put_number(next, address);
@@ -166,7 +180,7 @@ void journal_append(const struct record *record)
     if (!thread.id)
         thread.id = (uint32_t)syscall(SYS_gettid);
     uint8_t head[3 * RECORD_MAX_HEAD_BYTES];
-    uint64_t now_us = journal_time_us();
+    uint64_t ticks = os_ticks();
 
     lock();
     for (int pauses = 0;
@@ -181,7 +195,8 @@ void journal_append(const struct record *record)
     }
     int error = 0;
     if (journal.is_open) {
-        size_t size = encode_stamps(record->type, now_us, head);
+        size_t size = encode_stamps(record->type, fresh_time_us(record->type, ticks), head);
+        thread.recent_us = journal.time_us;
         size += record_encode_head(record, head + size);
         error = store_append(head, size, record->text, record->text_bytes);
         advance(error ? 0 : size + record->text_bytes);

@@ -30,6 +30,8 @@ int __wrap_pipe2(int fds[2], int flags)
 /* The kernel reads the set before it refuses the invalid first argument. */
 static bool is_readable(uintptr_t address)
 {
+    if (address - (uintptr_t)__builtin_frame_address(0) < 16384 && address < thread.unwinder_top)
+        return true; /* libunwind's own frames */
     uintptr_t page = address & ~(uintptr_t)4095;
     if (!page || (page != thread.readable_page && syscall(SYS_rt_sigprocmask, -1, page, NULL, 8) &&
                   errno == EFAULT))
@@ -76,21 +78,24 @@ void native_capture(struct native_stack *stack, struct span stop)
     }
 
     thread.readable_page = 0;
+    thread.unwinder_top = (uintptr_t)__builtin_frame_address(0);
     int count = unw_backtrace(stack->addresses, NATIVE_MAX_FRAMES);
+    thread.unwinder_top = 0;
     fork_gate_leave();
     stack->generation = generation;
-    size_t first = 0, end = 0;
-    for (; (int)end < count && !is_within(stop, stack->addresses[end]); end++)
-        first = loader_is_tracer(stack->addresses[end]) ? end + 1 : first;
-    stack->first = first;
-    stack->end = end;
+    int end = stop.end || count < 0 ? 0 : count;
+    while (end < count && !is_within(stop, stack->addresses[end]))
+        end++;
+    stack->end = (size_t)end;
+    stack->addresses[end] = NULL;
 }
 
 uint64_t native_fingerprint(const struct native_stack *stack, uint64_t seed)
 {
     seed = hash_mix(seed, stack->generation);
-    for (size_t i = stack->first; i < stack->end; i++)
-        seed = hash_chain(seed, (uintptr_t)stack->addresses[i]);
+    for (size_t i = 0; i < stack->end; i += 2)
+        seed = hash_chain_pair(seed, (uintptr_t)stack->addresses[i],
+                               (uintptr_t)stack->addresses[i + 1]);
     return hash_mix(seed, 0);
 }
 
@@ -137,7 +142,7 @@ static uint32_t intern_address(const char *address, bool is_thorough)
 
 uint32_t native_intern(const struct native_stack *stack, uint32_t caller, bool is_thorough)
 {
-    for (size_t i = stack->end; i > stack->first; i--) {
+    for (size_t i = stack->end; i && !loader_is_tracer(stack->addresses[i - 1]); i--) {
         /* A return address is past its call, and may be past the end of its function. */
         const char *address = (const char *)stack->addresses[i - 1] - 1;
         uint64_t key = hash_mix(hash_mix(is_thorough, (uintptr_t)address), stack->generation);

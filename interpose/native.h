@@ -10,16 +10,16 @@ enum {
 };
 
 struct native_stack {
-    void *addresses[NATIVE_MAX_FRAMES];
-    size_t first, end;   /* the frames that count, innermost first */
+    void *addresses[NATIVE_MAX_FRAMES + 1]; /* innermost first; a NULL ends them */
+    size_t end;
     uint64_t generation; /* an address can change its meaning when a library is unloaded */
 };
 
-/* Takes the frames from the outermost hook up to, but not including, the first in `stop`. */
+/* Takes the frames up to, but not including, the first in `stop`. */
 void native_capture(struct native_stack *stack, struct span stop);
 
 uint64_t native_fingerprint(const struct native_stack *stack, uint64_t seed);
 
-/* Adds the frames under the stack `caller`, and returns the result or 0. If `is_thorough`, static
- * functions are named too, from their files' symbol tables. */
+/* Adds those beyond the outermost hook under the stack `caller`, and returns the result or 0. If
+ * `is_thorough`, static functions are named too, from their files' symbol tables. */
 uint32_t native_intern(const struct native_stack *stack, uint32_t caller, bool is_thorough);

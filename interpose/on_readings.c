@@ -30,12 +30,13 @@ void on_query(struct call *call, const size_t *free_bytes, const size_t *total_b
 
 void readings_take(uint32_t device, bool is_urgent)
 {
-    uint64_t start_us = os_monotonic_us(), debt_us = debts_us[device];
-    bool is_due = os_rate_allows(&debt_us, start_us, READING_COST_US, READING_BURST_US);
+    uint64_t debt_us = debts_us[device];
+    bool is_due = os_rate_allows(&debt_us, thread.recent_us, READING_COST_US, READING_BURST_US);
     if ((!is_due && !is_urgent) || driver_device() != device)
         return;
 
     size_t free_bytes, total_bytes;
+    uint64_t start_us = os_monotonic_us();
     pools_refresh();
     if (driver_read_memory(&free_bytes, &total_bytes))
         JOURNAL(VLMT_READING, reading, device, free_bytes, total_bytes, 0, false);

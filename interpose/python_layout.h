@@ -36,6 +36,7 @@ enum {
     OBJECT_SIZE = 16, /* the length of a tuple or a string */
     TYPE_NAME = 24,
     TYPE_BASIC_SIZE = 32,
+    TYPE_DESTRUCTOR = 48,
     TYPE_VERSION_TAG = 384,
     CELL_VALUE = 16,
     STRING_HASH = 24,
@@ -43,7 +44,6 @@ enum {
     STRING_KIND_SHIFT = 2,
     STRING_IS_COMPACT = 0x20,
     STRING_IS_ASCII = 0x40,
-    STRING_IS_PLAIN = STRING_IS_COMPACT | STRING_IS_ASCII,
     /* Before 3.11. */
     OLD_CODE_LOCAL_COUNT = 28,
     OLD_CODE_CELL_NAMES = 88,

@@ -21,6 +21,12 @@ enum {
 };
 static _Atomic uint64_t cache[ROWS][WAYS];
 
+/* The same entries for tensors that need no more than their id. A busy server's fit in one page. */
+enum {
+    RECENT_COUNT = 512
+};
+static _Alignas(4096) _Atomic uint64_t recent[RECENT_COUNT];
+
 /* By stack id: whether it loads weights. */
 static _Atomic bool is_loading[INTERN_MAX_ID + 1];
 
@@ -107,12 +113,23 @@ uint32_t stacks_of_tensor(void)
 uint32_t stacks_of_known_tensor(void)
 {
     const struct python_frame *python = python_top_frame();
-    uint32_t stack = python ? cache_find(fingerprint_of(python, NULL)) : 0;
-    return atomic_load_explicit(&is_loading[stack], memory_order_relaxed) ? 0 : stack;
+    if (!python)
+        return 0;
+    uint64_t fingerprint = fingerprint_of(python, NULL);
+    _Atomic uint64_t *slot = &recent[fingerprint % RECENT_COUNT];
+    uint64_t entry = atomic_load_explicit(slot, memory_order_acquire);
+    if ((entry ^ fingerprint) <= ID_MASK)
+        return entry & ID_MASK;
+    uint32_t stack = cache_find(fingerprint);
+    if (!stack || atomic_load_explicit(&is_loading[stack], memory_order_relaxed))
+        return 0;
+    atomic_store_explicit(slot, (fingerprint & ~(uint64_t)ID_MASK) | stack, memory_order_release);
+    return stack;
 }
 
 void stacks_forget(void)
 {
     memset((void *)cache, 0, sizeof cache);
+    memset((void *)recent, 0, sizeof recent);
     memset((void *)is_loading, 0, sizeof is_loading);
 }

@@ -15,7 +15,9 @@
 struct thread {
     uintptr_t outer_call;    /* where on the stack the outermost hook's call is, or 0 */
     uintptr_t readable_page; /* the last that the unwinder checked */
+    uintptr_t unwinder_top;  /* the frame that called it, while it runs */
     uint64_t freeing;        /* the address whose free is recorded and under way */
+    uint64_t recent_us;      /* the time of its last call to journal_append */
     uint32_t id;
     uint16_t outer_hook;
     uint8_t effects;    /* what hooks inside the current one have recorded */

@@ -78,6 +78,7 @@ static void forget_parent(void)
 {
     fork_gate_forget();
     thread.id = 0;
+    thread.recent_us = 0;
     if (tracer.pid) {
         store_forget();
         journal_forget();

@@ -92,11 +92,11 @@ def overhead(workload, starts, rounds):
 
 
 def tensors():
-    compare("A tensor, 42 Python frames deep", overhead("tensors", 5, 150)[0])
+    compare("A tensor, 42 Python frames deep", overhead("tensors", 3, 100)[0])
 
 
 def forward():
-    compare("A tensor of a transformers forward pass", overhead("forward", 4, 100)[0])
+    compare("A tensor of a transformers forward pass", overhead("forward", 8, 40)[0])
 
 
 def decode():

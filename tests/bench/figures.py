@@ -22,7 +22,8 @@ class Figure(NamedTuple):
         return cls(*statistics.quantiles(samples, method="inclusive"))
 
     def show(self, unit, scale=1):
-        low, middle, high = (f"{value / scale:.3g}" for value in self)
+        rounded = (float(f"{value / scale:.3g}") for value in self)
+        low, middle, high = (f"{value:g}" for value in rounded)
         return f"{middle} {unit} ({low} to {high})"
 
 

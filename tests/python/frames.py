@@ -113,6 +113,14 @@ def short_lived_code():
         __import__("gc").collect()
 
 
+def reused_functions():
+    """Likewise with no class, whose version would tell them apart."""
+    for index in range(40):
+        code = (lambda: allocate()).__code__.replace(co_name=f"f{index}", co_firstlineno=index + 1)
+        type(allocate)(code, globals())()
+        del code
+
+
 def main():
     cuda.cuInit(0)
     cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
@@ -131,6 +139,7 @@ def main():
     recurse(300)
     hot(Sometimes, 5000)
     short_lived_code()
+    reused_functions()
     thread = threading.Thread(target=in_thread)
     thread.start()
     thread.join()

@@ -16,12 +16,12 @@ def _integer_kernels(venv, torch):
     def make(folder):
         folder.mkdir()
         compiler = os.environ.get("CXX", "c++").split()
-        options = ["-std=c++20", "-shared", "-fPIC", "-isystem", torch / "include"]
+        options = ["-std=c++20", "-O1", "-shared", "-fPIC", "-isystem", torch / "include"]
         libraries = [f"-L{torch / 'lib'}", "-ltorch_cpu", "-lc10"]
         output = folder / "kernels.so"
         subprocess.run([*compiler, *options, "-o", output, source, *libraries], check=True)
 
-    recipe = (torch / "version.py").read_text() + source.read_text()
+    recipe = (torch / "version.py").read_text() + source.read_text() + Path(__file__).read_text()
     return install.cached(f"{venv.name}.kernels", recipe, make) / "kernels.so"
 
 
