@@ -48,6 +48,8 @@ static void *find(struct real *real)
     if (function || real->searched_loads == (loads = loader_counts().loads))
         return function;
     function = loader_find(RTLD_NEXT, real->name, NULL);
+    if (!function) /* an earlier preload may define it too, and call ours */
+        function = loader_find_in("libc10.so", real->name, NULL);
     if (!function)
         function = loader_find_anywhere(real->name, NULL);
     if (function) {

@@ -11,7 +11,8 @@ void find_graph_capture(struct postmortem *report, const struct scene *scene)
     struct finding *finding =
         finding_add(report, "graph-capture",
                     "CUDA graphs need memory of their own, and start-up had left too little.");
-    EVIDENCE(finding, "The weights and the KV cache left %s.", BYTES(scene_headroom_bytes(scene)));
+    EVIDENCE(finding, "All else left %s for them.",
+             BYTES(gpu->usage.phase_bytes[PHASE_CUDA_GRAPHS] + gpu->free_bytes));
     EVIDENCE(finding, "%s; how many were still to come is unknown.",
              graphs_bytes ? format("The graphs had reached %s", BYTES(graphs_bytes))
                           : "It failed in the trial run before a graph");

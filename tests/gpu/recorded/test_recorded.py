@@ -11,10 +11,14 @@ CAUSES = {
     "autograd": ["autograd-enabled"],
     "expandable": ["recovered"],  # the fragmentation run, with its fix
     "fragmentation": ["fragmentation"],
+    "graphs": ["graph-capture"],
     "healthy": [],
     "leak": ["leak"],
     "limit": ["memory-limit"],
     "neighbour": ["other-process"],
+    "pinned": ["pinned-host"],
+    "stack_limit": ["untracked-growth"],
+    "unexplained": ["undetermined"],
 }
 
 
