@@ -23,7 +23,7 @@ static struct {
 
 static _Atomic bool is_resolved;
 static _Atomic uint64_t searched_loads;
-static _Atomic uint64_t described_devices;
+static _Atomic uint64_t described_devices HOT;
 static pthread_mutex_t describe_lock;
 
 /* Returns whether the driver has the function, and it succeeded. */

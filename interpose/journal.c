@@ -36,7 +36,7 @@ static _Alignas(64) struct {
     uint64_t clock_ticks; /* of the processor, when the clock was last read */
     uint64_t exact_debt_us;
     uint32_t ring_bytes, chunk_bytes;
-} journal;
+} journal HOT;
 
 static const char no_answer[] = "the disk does not answer";
 static sem_t *wake_writer;

@@ -12,6 +12,7 @@
 #include "interpose/journal.h"
 #include "interpose/packages.h"
 #include "interpose/python_fingerprint.h"
+#include "interpose/thread.h"
 
 /* Of a deeper stack the middle is left out: the phase is told inside, and the stage outside. */
 enum {
@@ -30,7 +31,7 @@ static struct {
     _Atomic bool is_found;
     _Atomic uint64_t searched_loads;
     _Atomic(const struct interpreter *) known;
-} python;
+} python HOT;
 
 void python_set_up(bool is_allowed, const struct rules *rules)
 {

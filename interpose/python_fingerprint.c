@@ -4,12 +4,20 @@
 #include <stdatomic.h>
 
 #include "common/hash.h"
+#include "interpose/thread.h"
 
 typedef void destructor(void *object);
 
-/* Sets of addresses, which may have false members. `reused` is one cache line. */
-static _Atomic uint64_t watched[1024];
-static _Alignas(64) _Atomic uint64_t reused[8];
+/* Sets of addresses, which may have false members. */
+static _Atomic uint64_t watched[1024], reused[64];
+
+/* Live code whose address identifies it, so that the walk need not touch it. One page. */
+enum {
+    FAMILIAR_COUNT = 512,
+    HAS_SELF = 1, /* is added to the address */
+    BATCH_FRAMES = 64,
+};
+static _Alignas(4096) _Atomic uintptr_t familiar[FAMILIAR_COUNT];
 static _Atomic(destructor *) real_destructor;
 
 #define WORD_OF(set, code) (set)[((uintptr_t)(code) >> 12) % (sizeof(set) / sizeof *(set))]
@@ -18,8 +26,14 @@ static _Atomic(destructor *) real_destructor;
     (atomic_load_explicit(&WORD_OF(set, code), memory_order_relaxed) >> BIT_OF(code) & 1)
 #define INSERT(set, code) (WORD_OF(set, code) |= (uint64_t)1 << BIT_OF(code))
 
+INLINE _Atomic uintptr_t *slot_of(const void *code)
+{
+    return &familiar[((uintptr_t)code >> 4 ^ (uintptr_t)code >> 13) % FAMILIAR_COUNT];
+}
+
 static void destroy_code(void *code)
 {
+    atomic_store_explicit(slot_of(code), 0, memory_order_relaxed);
     if (CONTAINS(watched, code))
         INSERT(reused, code);
     real_destructor(code);
@@ -47,8 +61,7 @@ void fingerprint_watch_frames(const struct interpreter *in, const void *top)
 }
 
 /* A file's name may have no cached hash, and generated ones differ near their ends. */
-__attribute__((noinline)) static uint64_t hash_names(const struct interpreter *in, const void *code,
-                                                     uint64_t hash)
+static uint64_t hash_names(const struct interpreter *in, const void *code, uint64_t hash)
 {
     const void *file = POINTER(code, in->layout.code_file);
     const char *characters = characters_of(in, file);
@@ -61,10 +74,9 @@ __attribute__((noinline)) static uint64_t hash_names(const struct interpreter *i
     return tail ? hash_mix(hash, hash_bytes(characters + size - tail, tail)) : hash;
 }
 
-/* Stands for an object and its class where a frame has none, so that the walk need not branch: the
+/* Stands for locals or a cell where a frame has none, so that the walk need not branch: the
  * program has run since the last one, and the processor has forgotten which way they go. */
-static const void *const nothing[TYPE_VERSION_TAG / sizeof(void *) + 1] = {
-    [OBJECT_TYPE / sizeof(void *)] = nothing};
+static const void *nothing[CELL_VALUE / sizeof(void *) + 1] HOT;
 
 INLINE const void *or_nothing(uintptr_t address, bool is_valid)
 {
@@ -72,21 +84,46 @@ INLINE const void *or_nothing(uintptr_t address, bool is_valid)
                           ((address ^ (uintptr_t)nothing) & -(uintptr_t)is_valid));
 }
 
-/* Any first argument's class will do, since asking whether it is `self` takes three more objects.
- * Another thread can empty a cell, so only that of `self` is followed. */
-INLINE const void *first_class(const struct interpreter *in, const void *frame, const void *code)
+/* The address of a method's `self` or of the cell that holds it, or 0. */
+INLINE uintptr_t self_of(const struct interpreter *in, const void *frame, const void *code,
+                         bool is_method)
 {
-    bool has_argument = FIELD(int, code, in->layout.code_argument_count) > 0;
     uintptr_t reference =
-        FIELD(uintptr_t, or_nothing((uintptr_t)frame + in->layout.frame_locals, has_argument), 0);
+        FIELD(uintptr_t, or_nothing((uintptr_t)frame + in->layout.frame_locals, is_method), 0);
     if (in->layout.minor >= 14)
-        reference =
-            reference & 2 /* a tagged integer */ ? 0 : (uintptr_t)untagged((void *)reference);
-    const void *type = POINTER(or_nothing(reference, reference), OBJECT_TYPE);
-    if (type != in->cell_type && (in->layout.minor >= 11 || reference))
-        return type;
-    type = class_of(in, frame, code);
-    return type ? type : nothing;
+        return reference & 2 /* a tagged integer */ ? 0 : (uintptr_t)untagged((void *)reference);
+    if (in->layout.minor < 11 && is_method && !reference)
+        return (uintptr_t)old_cell_of_self(in, frame, code);
+    return reference;
+}
+
+/* A loop of its own, and a short one, so that the cache misses of many frames overlap. */
+INLINE uint64_t hash_classes(const struct interpreter *in, const void *const *selves, size_t count,
+                             uint64_t hash)
+{
+    for (size_t i = 0; i < count; i++) {
+        bool is_cell = POINTER(selves[i], OBJECT_TYPE) == in->cell_type;
+        uintptr_t content = FIELD(uintptr_t, or_nothing((uintptr_t)selves[i], is_cell), CELL_VALUE);
+        const void *type = POINTER(content ? (const void *)content : selves[i], OBJECT_TYPE);
+        /* A class that takes a freed one's place has another version. */
+        hash = hash_chain_pair(hash, (uintptr_t)type, FIELD(uint32_t, type, TYPE_VERSION_TAG));
+    }
+    return hash;
+}
+
+struct meeting {
+    uint64_t hash;
+    uintptr_t entry;
+};
+
+__attribute__((noinline, cold)) static struct meeting
+meet(const struct interpreter *in, const void *code, uint64_t hash, bool is_watching)
+{
+    uintptr_t entry = (uintptr_t)code + (has_self(in, code) ? HAS_SELF : 0);
+    if (CONTAINS(reused, code) || !is_watching)
+        return (struct meeting){hash_names(in, code, hash), entry};
+    atomic_store_explicit(slot_of(code), entry, memory_order_relaxed);
+    return (struct meeting){hash, entry};
 }
 
 /* This runs for every frame of every tensor, so `layout` is a constant in each copy of it. */
@@ -98,17 +135,24 @@ INLINE uint64_t walk(const struct interpreter *known, const struct python_layout
     /* Another tool may have put its own destructor there. */
     bool is_watching =
         __atomic_load_n(destructor_of(in->code_type), __ATOMIC_RELAXED) == destroy_code;
-    for (; frame; frame = POINTER(frame, layout->frame_previous)) {
-        const void *code = running_code(in, frame);
-        if (!code)
-            continue;
-        if (__builtin_expect(CONTAINS(reused, code) || !is_watching, 0))
-            hash = hash_names(known, code, hash);
-        const void *type = first_class(in, frame, code);
-        /* A class that takes a freed one's place has another version. */
-        hash =
-            hash_chain_pair(hash, (uintptr_t)code << 16 ^ (uint32_t)instruction_of(in, frame, code),
-                            (uintptr_t)type << 16 ^ FIELD(uint32_t, type, TYPE_VERSION_TAG));
+    while (frame) {
+        const void *selves[BATCH_FRAMES];
+        size_t count = 0;
+        for (; frame && count < BATCH_FRAMES; frame = POINTER(frame, layout->frame_previous)) {
+            const void *code = running_code(in, frame);
+            if (!code)
+                continue;
+            struct meeting met = {hash, atomic_load_explicit(slot_of(code), memory_order_relaxed)};
+            if (__builtin_expect((met.entry ^ (uintptr_t)code) > HAS_SELF || !is_watching, 0))
+                met = meet(known, code, hash, is_watching);
+            uintptr_t self = self_of(in, frame, code, met.entry & HAS_SELF);
+            __builtin_prefetch((const char *)or_nothing(self, self) + OBJECT_TYPE);
+            selves[count] = (const void *)self;
+            count += self != 0;
+            hash = hash_chain_pair(met.hash, (uintptr_t)code + !self,
+                                   (uint32_t)instruction_of(in, frame, code));
+        }
+        hash = hash_classes(in, selves, count, hash);
     }
     return hash_mix(hash, 0);
 }

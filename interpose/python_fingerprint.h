@@ -2,7 +2,8 @@
  *
  * A code object's address identifies it, until it is freed and another takes its place. Reading its
  * names each time would double the cache misses of a walk. So the code type's destructor is
- * wrapped, and only code at an address that may have been reused is told by its names. */
+ * wrapped, and only code at an address that may have been reused is told by its names. Of other
+ * code, a small table remembers whether it is a method. */
 #pragma once
 
 #include "interpose/python_objects.h"

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "interpose/thread.h"
 #include "interpose/trace_file.h"
 
 enum {
@@ -32,7 +33,7 @@ static struct {
     /* Any thread may set these while the header moves to a copy. */
     _Atomic int32_t exit_status;
     _Atomic uint32_t ending;
-} store;
+} store HOT;
 
 static int publish(const void *field, uint64_t value)
 {

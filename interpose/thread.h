@@ -12,6 +12,9 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+/* Data that each tensor touches. The program runs in between, so every page more is a miss. */
+#define HOT __attribute__((section("vlmtrace_hot")))
+
 struct thread {
     uintptr_t outer_call;    /* where on the stack the outermost hook's call is, or 0 */
     uintptr_t readable_page; /* the last that the unwinder checked */

@@ -37,8 +37,8 @@ struct real {
     _Atomic(void *) function;
     _Atomic uint64_t searched_loads;
 };
-static struct real real_usage = {.name = REPORT_USAGE}, real_failure = {.name = REPORT_FAILURE};
-static _Atomic bool has_reported;
+static struct real real_usage HOT = {.name = REPORT_USAGE}, real_failure = {.name = REPORT_FAILURE};
+static _Atomic bool has_reported HOT;
 
 /* Python opens libc10 RTLD_LOCAL, out of RTLD_NEXT's sight. */
 static void *find(struct real *real)
@@ -71,7 +71,8 @@ bool torch_is_loaded(void)
     return has_reported || real_usage.function;
 }
 
-static void record_usage(uintptr_t address, int64_t change, struct c10_device where)
+__attribute__((noinline)) static void record_usage(uintptr_t address, int64_t change,
+                                                   struct c10_device where)
 {
     if (change < 0 && tracer_is_on()) {
         JOURNAL(VLMT_TENSOR_FREE, tensor, address, 0, 0, 0);
@@ -85,7 +86,8 @@ static void record_usage(uintptr_t address, int64_t change, struct c10_device wh
 }
 
 /* The usual case needs nothing that could disturb the thread, so it is not worth stepping in. */
-static bool record_at_once(uintptr_t address, int64_t change, struct c10_device where)
+__attribute__((hot, flatten)) static bool record_at_once(uintptr_t address, int64_t change,
+                                                         struct c10_device where)
 {
     if (!has_reported || !tracer_is_on() || !change)
         return false;
@@ -95,8 +97,8 @@ static bool record_at_once(uintptr_t address, int64_t change, struct c10_device 
                                                     (uint32_t)where.index, stack);
 }
 
-void report_usage(void *address, int64_t change, size_t allocated, size_t reserved,
-                  struct c10_device device)
+__attribute__((hot)) void report_usage(void *address, int64_t change, size_t allocated,
+                                       size_t reserved, struct c10_device device)
 {
     usage_function *real = (usage_function *)real_usage.function;
     if (!thread.is_inside && (!real || (device.type == C10_CUDA &&

@@ -55,7 +55,7 @@ static struct {
     _Atomic(char *) path; /* set once the file and the writer exist */
     char *early_marks[MAX_EARLY_MARKS];
     size_t early_mark_count;
-} tracer;
+} tracer HOT;
 
 static void before_fork(void)
 {

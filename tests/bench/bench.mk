@@ -7,9 +7,9 @@ $(BENCH)/libcuda.so.1: tests/bench/null_driver.c
 	$(BENCH_CC) -shared -fPIC -Wl,-soname,$(@F)
 $(BENCH)/calls: tests/bench/calls.c $(BENCH)/libcuda.so.1
 	$(BENCH_CC) -isystem $(UNWIND)/include $(BENCH)/libcuda.so.1 $(UNWIND)/lib/libunwind.a
-$(BENCH)/counting.so: tests/bench/counting.c
+$(BENCH)/%.so: tests/bench/%.c
 	$(BENCH_CC) -shared -fPIC
 
 .PHONY: bench
-bench: all sim $(BENCH)/calls $(BUILD)/bounds/server $(BENCH)/counting.so
+bench: all sim $(BENCH)/calls $(BUILD)/bounds/server $(BENCH)/counting.so $(BENCH)/switch.so
 	@ENGINE_CACHE="$(ENGINE_CACHE)" $(PYTHON) -m tests.bench.run $(ONLY)

@@ -12,7 +12,7 @@ from tests.bench.figures import BENCH, Figure, added, interleave, row, scratch
 from tests.engines.transformers import environment
 from tests.engines.vllm import models, server
 from tests.format import reader
-from tests.support import Run, analyze
+from tests.support import TRACER, Run, analyze
 
 SCRIPT = Path(__file__).with_name("workloads.py")
 MODES = ("untraced", "vlmtrace", "peer")
@@ -51,10 +51,6 @@ class Worker(Run):
             raise RuntimeError(self.stderr[-3000:])
         return list(map(int, answer.split()))
 
-    def time_a_tensor_ns(self):
-        span_ns, count = self.ask()
-        return span_ns / count
-
 
 @contextlib.contextmanager
 def workers(workload, modes=MODES, **options):
@@ -68,40 +64,37 @@ def workers(workload, modes=MODES, **options):
             worker.kill()
 
 
-def compare(title, samples):
-    ours, peer = added(samples, "vlmtrace"), added(samples, "peer")
-    base = Figure.of(samples["untraced"])
-    figures = [figure.show("ns") for figure in (ours, peer)]
-    row(
-        title,
-        f"{base.middle:.0f} ns untraced; +{figures[0]}",
-        f"+{figures[1]}",
-        f"{ours.middle / peer.middle:.2f}",
-    )
-
-
-def overhead(workload, starts, rounds):
-    """Each process has its own luck with addresses, so there are several of each."""
-    samples = {mode: [] for mode in MODES}
-    for _ in range(starts):
-        with workers(workload) as started:
-            timers = {mode: worker.time_a_tensor_ns for mode, worker in started.items()}
-            for mode, more in interleave(rounds, **timers).items():
-                samples[mode] += more
-    return samples, started["vlmtrace"].traces[0]
+@contextlib.contextmanager
+def compare(title, workload, cycles):
+    preload = f"{BENCH / 'switch.so'}:{TRACER}"
+    with workers(workload, ["vlmtrace"], LD_PRELOAD=preload) as started:
+        samples = [started["vlmtrace"].ask("turns") for _ in range(cycles)]
+        base, ours, peer = map(Figure.of, zip(*samples, strict=True))
+        row(
+            title,
+            f"{base.middle:.0f} ns untraced; +{ours.show('ns')}",
+            f"+{peer.show('ns')}",
+            f"{ours.middle / peer.middle:.2f}",
+        )
+        yield started["vlmtrace"]
 
 
 def tensors():
-    compare("A tensor, 42 Python frames deep", overhead("tensors", 3, 100)[0])
+    with compare("A tensor, 42 Python frames deep", "tensors", 40):
+        pass
 
 
 def forward():
-    compare("A tensor of a transformers forward pass", overhead("forward", 8, 40)[0])
+    with compare("A tensor of a transformers forward pass", "forward", 30):
+        pass
 
 
 def decode():
-    samples, trace = overhead("decode", 2, 50)
-    compare("A tensor of vLLM's eager decode steps", samples)
+    with compare("A tensor of vLLM's eager decode steps", "decode", 30) as worker:
+        total = 0
+        while total < 200_000:
+            total += worker.ask()[1]
+    (trace,) = worker.traces
     data = trace.read_bytes()
     chunks = list(reader.chunks(data))[-6:]
     events = sum(
@@ -122,7 +115,7 @@ def instructions():
     )
     with workers("tensors", prefix=prefix) as started:
         for mode, worker in started.items():
-            _, count = worker.ask(f"count {BENCH / 'counting.so'}")
+            (count,) = worker.ask(f"count {BENCH / 'counting.so'}")
             (dump,) = worker.folder.parent.glob("callgrind.out.*.1-01")
             counts[mode] = (
                 int(re.search(r"^(?:summary|totals): (\d+)", dump.read_text(), re.M)[1]) / count

@@ -3,7 +3,8 @@
 usage: workloads.py tensors|forward|decode untraced|vlmtrace|peer
 
 The line `latency` times each tensor alone, `count LIBRARY` runs a round for callgrind, and
-`dump FILE` saves the peer's history.
+`dump FILE` saves the peer's history. `turns` needs switch.so, and prints the nanoseconds that a
+tensor takes untraced, and that vlmtrace and the peer add.
 """
 
 import ctypes
@@ -11,6 +12,7 @@ import os
 import sys
 import tempfile
 import time
+import traceback
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
@@ -20,7 +22,8 @@ import torch
 from tests.engines.transformers import qwen2_vl
 from tests.engines.vllm import models
 
-FRAMES, TENSORS, NEW_TOKENS = 42, 5000, 16
+FRAMES, TENSORS, TURNS = 42, 5000, 12
+PEER_ENTRIES = int(os.environ.get("PEER_ENTRIES", 100_000))
 
 
 class Layer:
@@ -29,8 +32,8 @@ class Layer:
 
 
 def deep(work):
-    """The module, serve, its lambda, this and `work` are frames too."""
-    return Layer().forward(FRAMES - 6, work)
+    """Leaves room for the last layer and `work`."""
+    return Layer().forward(FRAMES - sum(1 for _ in traceback.walk_stack(sys._getframe())) - 2, work)
 
 
 def tensors(_):
@@ -58,8 +61,10 @@ def decode(folder):
 
     models.qwen2(layers=28).write(folder / "model")
     engine = LLM(str(folder / "model"), load_format="dummy", enforce_eager=True)
-    options = SamplingParams(max_tokens=NEW_TOKENS, ignore_eos=True, temperature=0)
-    return lambda: engine.generate(["Hello"] * 4, options, use_tqdm=False)
+    options = SamplingParams(max_tokens=30_000, ignore_eos=True, temperature=0, detokenize=False)
+    for index in range(4):
+        engine.llm_engine.add_request(str(index), "Hello", options)
+    return engine.llm_engine.step
 
 
 def time_each_tensor():
@@ -76,6 +81,42 @@ def allocated():
     return torch.cuda.memory_stats()["allocation.all.allocated"]
 
 
+def record_history():
+    torch.cuda.memory._record_memory_history(
+        stacks="python", context="alloc", max_entries=PEER_ENTRIES
+    )
+
+
+def time_round(work):
+    before, start = allocated(), time.perf_counter_ns()
+    work()
+    return time.perf_counter_ns() - start, allocated() - before
+
+
+def take_turns(work):
+    """The peer forgets its history when it is turned off, so its ring is filled each time.
+
+    A shared machine only ever adds time, so each contender's fastest round counts.
+    """
+    switch_tracer = ctypes.CDLL(None).switch_tracer
+
+    def time_a_tensor(is_traced):
+        switch_tracer(is_traced)
+        span, count = time_round(work)
+        return span / count
+
+    switch_tracer(0)
+    record_history()
+    full = allocated() + PEER_ENTRIES // 3  # it makes three entries of a tensor
+    while allocated() < full:
+        work()
+    peer = min(time_a_tensor(0) for _ in range(TURNS))
+    torch.cuda.memory._record_memory_history(None)
+    pairs = [(time_a_tensor(0), time_a_tensor(1)) for _ in range(TURNS)]
+    untraced, traced = map(min, zip(*pairs, strict=True))
+    return map(round, (untraced, traced - untraced, peer - untraced))
+
+
 def serve(work, answers):
     for command, *arguments in (line.split() or [""] for line in sys.stdin):
         figures = ()
@@ -83,17 +124,16 @@ def serve(work, answers):
             figures = deep(time_each_tensor)
         elif command == "dump":
             torch.cuda.memory._dump_snapshot(*arguments)
-        else:
-            counter = ctypes.CDLL(*arguments) if command == "count" else None
-            before = allocated()
-            if counter:
-                counter.counting_start()
-            start = time.perf_counter_ns()
+        elif command == "turns":
+            figures = take_turns(work)
+        elif command == "count":
+            counter, before = ctypes.CDLL(*arguments), allocated()
+            counter.counting_start()
             work()
-            span = time.perf_counter_ns() - start
-            if counter:
-                counter.counting_stop()
-            figures = span, allocated() - before
+            counter.counting_stop()
+            figures = (allocated() - before,)
+        else:
+            figures = time_round(work)
         print(*figures, file=answers, flush=True)
 
 
@@ -103,8 +143,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         work = globals()[sys.argv[1]](Path(scratch))
         if sys.argv[2] == "peer":
-            entries = int(os.environ.get("PEER_ENTRIES", 100_000))
-            torch.cuda.memory._record_memory_history(
-                stacks="python", context="alloc", max_entries=entries
-            )
+            record_history()
         serve(work, answers)

@@ -91,6 +91,10 @@ std::unique_ptr<at::ObserverContext> before(const at::RecordFunction &function)
     auto call = std::make_unique<Call>();
     if (name)
         call->op = c10::Dispatcher::singleton().findSchema(*name);
+    if (call->op && name->name == "aten::empty") { // a Triton kernel would fill it, with token ids
+        call->repeatable = false;
+        return call;
+    }
     if (!call->op || !computes(call->op->schema()))
         return nullptr;
     const auto &parameters = call->op->schema().arguments();
