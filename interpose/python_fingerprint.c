@@ -26,14 +26,26 @@ static _Atomic(destructor *) real_destructor;
     (atomic_load_explicit(&WORD_OF(set, code), memory_order_relaxed) >> BIT_OF(code) & 1)
 #define INSERT(set, code) (WORD_OF(set, code) |= (uint64_t)1 << BIT_OF(code))
 
-INLINE _Atomic uintptr_t *slot_of(const void *code)
+/* Code is in either of two neighbouring slots, or in neither. */
+INLINE _Atomic uintptr_t *slots_of(const void *code)
 {
-    return &familiar[((uintptr_t)code >> 4 ^ (uintptr_t)code >> 13) % FAMILIAR_COUNT];
+    return &familiar[((uintptr_t)code * 0x9e3779b97f4a7c15U >> 32) % (FAMILIAR_COUNT / 2) * 2];
+}
+
+/* Returns 0 or HAS_SELF if the code is familiar, and something larger if not. */
+INLINE uintptr_t recall(const void *code)
+{
+    uintptr_t one = atomic_load_explicit(slots_of(code), memory_order_relaxed) ^ (uintptr_t)code;
+    uintptr_t other =
+        atomic_load_explicit(slots_of(code) + 1, memory_order_relaxed) ^ (uintptr_t)code;
+    return one < other ? one : other;
 }
 
 static void destroy_code(void *code)
 {
-    atomic_store_explicit(slot_of(code), 0, memory_order_relaxed);
+    for (int way = 0; way < 2; way++)
+        if ((slots_of(code)[way] ^ (uintptr_t)code) <= HAS_SELF)
+            slots_of(code)[way] = 0;
     if (CONTAINS(watched, code))
         INSERT(reused, code);
     real_destructor(code);
@@ -97,6 +109,12 @@ INLINE uintptr_t self_of(const struct interpreter *in, const void *frame, const 
     return reference;
 }
 
+INLINE uint64_t chain(uint64_t hash, uintptr_t address, uint32_t number)
+{
+    return ((hash << 29 | hash >> 35) ^ address) * 0x9e3779b97f4a7c15U +
+           number * 0xa0761d6478bd642fU;
+}
+
 /* A loop of its own, and a short one, so that the cache misses of many frames overlap. */
 INLINE uint64_t hash_classes(const struct interpreter *in, const void *const *selves, size_t count,
                              uint64_t hash)
@@ -106,24 +124,27 @@ INLINE uint64_t hash_classes(const struct interpreter *in, const void *const *se
         uintptr_t content = FIELD(uintptr_t, or_nothing((uintptr_t)selves[i], is_cell), CELL_VALUE);
         const void *type = POINTER(content ? (const void *)content : selves[i], OBJECT_TYPE);
         /* A class that takes a freed one's place has another version. */
-        hash = hash_chain_pair(hash, (uintptr_t)type, FIELD(uint32_t, type, TYPE_VERSION_TAG));
+        hash = chain(hash, (uintptr_t)type, FIELD(uint32_t, type, TYPE_VERSION_TAG));
     }
     return hash;
 }
 
 struct meeting {
     uint64_t hash;
-    uintptr_t entry;
+    uintptr_t flags;
 };
 
 __attribute__((noinline, cold)) static struct meeting
 meet(const struct interpreter *in, const void *code, uint64_t hash, bool is_watching)
 {
-    uintptr_t entry = (uintptr_t)code + (has_self(in, code) ? HAS_SELF : 0);
+    uintptr_t flags = has_self(in, code) ? HAS_SELF : 0;
     if (CONTAINS(reused, code) || !is_watching)
-        return (struct meeting){hash_names(in, code, hash), entry};
-    atomic_store_explicit(slot_of(code), entry, memory_order_relaxed);
-    return (struct meeting){hash, entry};
+        return (struct meeting){hash_names(in, code, hash), flags};
+    /* Only this thread's own code may be written, since any other can be freed meanwhile. */
+    _Atomic uintptr_t *slots = slots_of(code);
+    slots[slots[0] && (!slots[1] || hash_mix(hash, slots[0] + slots[1]) >> 63)] =
+        (uintptr_t)code + flags;
+    return (struct meeting){hash, flags};
 }
 
 /* This runs for every frame of every tensor, so `layout` is a constant in each copy of it. */
@@ -142,15 +163,15 @@ INLINE uint64_t walk(const struct interpreter *known, const struct python_layout
             const void *code = running_code(in, frame);
             if (!code)
                 continue;
-            struct meeting met = {hash, atomic_load_explicit(slot_of(code), memory_order_relaxed)};
-            if (__builtin_expect((met.entry ^ (uintptr_t)code) > HAS_SELF || !is_watching, 0))
+            struct meeting met = {hash, recall(code)};
+            if (__builtin_expect(met.flags > HAS_SELF || !is_watching, 0))
                 met = meet(known, code, hash, is_watching);
-            uintptr_t self = self_of(in, frame, code, met.entry & HAS_SELF);
+            uintptr_t self = self_of(in, frame, code, met.flags);
             __builtin_prefetch((const char *)or_nothing(self, self) + OBJECT_TYPE);
             selves[count] = (const void *)self;
             count += self != 0;
-            hash = hash_chain_pair(met.hash, (uintptr_t)code + !self,
-                                   (uint32_t)instruction_of(in, frame, code));
+            hash =
+                chain(met.hash, (uintptr_t)code + !self, (uint32_t)instruction_of(in, frame, code));
         }
         hash = hash_classes(in, selves, count, hash);
     }

@@ -69,7 +69,8 @@ def compare(title, workload, cycles):
     preload = f"{BENCH / 'switch.so'}:{TRACER}"
     with workers(workload, ["vlmtrace"], LD_PRELOAD=preload) as started:
         samples = [started["vlmtrace"].ask("turns") for _ in range(cycles)]
-        base, ours, peer = map(Figure.of, zip(*samples, strict=True))
+        base, peer = (Figure.of(sample[at] for sample in samples) for at in (0, 1))
+        ours = Figure.of(added for sample in samples for added in sample[2:])
         row(
             title,
             f"{base.middle:.0f} ns untraced; +{ours.show('ns')}",
@@ -85,12 +86,12 @@ def tensors():
 
 
 def forward():
-    with compare("A tensor of a transformers forward pass", "forward", 30):
+    with compare("A tensor of a transformers forward pass", "forward", 60):
         pass
 
 
 def decode():
-    with compare("A tensor of vLLM's eager decode steps", "decode", 30) as worker:
+    with compare("A tensor of vLLM's eager decode steps", "decode", 70) as worker:
         total = 0
         while total < 200_000:
             total += worker.ask()[1]

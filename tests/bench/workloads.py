@@ -4,7 +4,7 @@ usage: workloads.py tensors|forward|decode untraced|vlmtrace|peer
 
 The line `latency` times each tensor alone, `count LIBRARY` runs a round for callgrind, and
 `dump FILE` saves the peer's history. `turns` needs switch.so, and prints the nanoseconds that a
-tensor takes untraced, and that vlmtrace and the peer add.
+tensor takes untraced, that the peer adds, and several samples of what vlmtrace adds.
 """
 
 import ctypes
@@ -22,7 +22,7 @@ import torch
 from tests.engines.transformers import qwen2_vl
 from tests.engines.vllm import models
 
-FRAMES, TENSORS, TURNS = 42, 5000, 12
+FRAMES, TENSORS, TURNS = 42, 5000, 6
 PEER_ENTRIES = int(os.environ.get("PEER_ENTRIES", 100_000))
 
 
@@ -94,27 +94,25 @@ def time_round(work):
 
 
 def take_turns(work):
-    """The peer forgets its history when it is turned off, so its ring is filled each time.
-
-    A shared machine only ever adds time, so each contender's fastest round counts.
-    """
+    """The peer forgets its history when it is turned off, so its ring is filled each time."""
     switch_tracer = ctypes.CDLL(None).switch_tracer
 
     def time_a_tensor(is_traced):
         switch_tracer(is_traced)
-        span, count = time_round(work)
-        return span / count
+        work()  # a server's caches are not cold
+        return min(span / count for span, count in (time_round(work), time_round(work)))
 
     switch_tracer(0)
     record_history()
     full = allocated() + PEER_ENTRIES // 3  # it makes three entries of a tensor
     while allocated() < full:
         work()
-    peer = min(time_a_tensor(0) for _ in range(TURNS))
+    peer = time_a_tensor(0)
     torch.cuda.memory._record_memory_history(None)
-    pairs = [(time_a_tensor(0), time_a_tensor(1)) for _ in range(TURNS)]
-    untraced, traced = map(min, zip(*pairs, strict=True))
-    return map(round, (untraced, traced - untraced, peer - untraced))
+    spans = [time_a_tensor(turn % 2) for turn in range(2 * TURNS + 1)]
+    switch_tracer(1)
+    ours = (spans[at] - (spans[at - 1] + spans[at + 1]) / 2 for at in range(1, len(spans), 2))
+    return map(round, (spans[0], peer - spans[0], *ours))
 
 
 def serve(work, answers):
