@@ -11,7 +11,7 @@ CFLAGS ?= -O2 -g -flto=auto
 BASE_CFLAGS := -std=c11 -D_GNU_SOURCE -Wall -Wextra $(if $(WERROR),-Werror)
 
 UNWIND := $(CACHE)/libunwind
-PACKAGES := gcc g++ libc6-dev libzstd-dev uthash-dev libjansson-dev libcmocka-dev python3 \
+PACKAGES := gcc g++ libc6-dev libzstd-dev uthash-dev libjansson-dev libarchive-dev libcmocka-dev python3 \
 	python3-venv dpkg-dev autoconf automake libtool libjemalloc2 libtcmalloc-minimal4 iproute2 valgrind
 RULES := $(BUILD)/objects/built-in.rules
 PRODUCT_CFLAGS := $(BASE_CFLAGS) -I. -Iinclude -isystem $(UNWIND)/include \
@@ -24,8 +24,9 @@ ANALYZER := $(call objects,analyzer/*.c analyzer/*/*.c)
 
 # libsupc++ is there for its demangler, which is plain C.
 DEMANGLER := -l:libsupc++.a
-ANALYZER_LIBRARIES := -l:libjansson.a -l:libzstd.a $(DEMANGLER) -lm
-ANALYZER_PARTS := $(filter-out $(call objects,analyzer/main.c analyzer/command_*.c),$(ANALYZER))
+ARCHIVE_NEEDS ?= -l:libz.a -l:libbz2.a -l:liblzma.a -l:libnettle.a
+ANALYZER_LIBRARIES := -Wl,--gc-sections -l:libjansson.a -l:libarchive.a $(ARCHIVE_NEEDS) -l:libzstd.a $(DEMANGLER) -lm
+ANALYZER_PARTS := $(filter-out $(call objects,analyzer/commands/*.c analyzer/doctor/*.c),$(ANALYZER))
 
 .PHONY: all deps pythons test test-programs lint clean
 .DELETE_ON_ERROR:
@@ -50,8 +51,11 @@ $(BUILD)/objects/%.o: %.c | $(UNWIND)/lib/libunwind.a
 # A sanitizer calls dlsym before it can run any code of its own making.
 $(call objects,interpose/dlsym.c interpose/loader.c): override CFLAGS += -fno-sanitize=all
 # Link-time optimisation cannot follow the symbols that assembly or --wrap names.
-$(call objects,interpose/dlsym.c interpose/hooks.c interpose/native.c common/rules.c): override CFLAGS += -fno-lto
+$(call objects,interpose/dlsym.c interpose/hooks.c interpose/native.c common/rules.c \
+	analyzer/render/html.c analyzer/doctor/trials.c): override CFLAGS += -fno-lto
 
+$(BUILD)/objects/analyzer/render/html.o: $(wildcard analyzer/render/page/*)
+$(BUILD)/objects/analyzer/doctor/trials.o: analyzer/doctor/probe.py
 $(BUILD)/objects/common/rules.o: $(RULES)
 $(RULES): $(filter-out %/general.rules,$(sort $(wildcard common/rules/*.rules))) \
 		common/rules/general.rules

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analyzer/archive.h"
 #include "analyzer/clocks.h"
 #include "common/settings.h"
 #include "common/text.h"
@@ -20,6 +21,7 @@ enum {
 struct search {
     struct launches found;
     LIST(struct launch_status) statuses;
+    text_list losses; /* that any launch may have suffered */
 };
 
 static struct launch_files *launch_named(struct launches *launches, const char *raw_id)
@@ -34,25 +36,61 @@ static struct launch_files *launch_named(struct launches *launches, const char *
 }
 
 /* One file named twice, or a copy of it, counts once. The longer copy is kept. */
-static const char *add_trace(struct search *search, const char *path)
+static void add_opened(struct search *search, struct trace trace)
 {
-    struct trace trace;
-    const char *trouble = trace_open(&trace, path);
-    if (trouble)
-        return format("%s %s", path, trouble);
-
     struct launch_files *launch = launch_named(&search->found, trace.header.launch);
     FOR_EACH (known, launch->traces) {
         if (known->header.pid != trace.header.pid ||
             known->header.start_time_us != trace.header.start_time_us)
             continue;
-        if (!trace.damage &&
-            (known->damage || trace.header.journal_end > known->header.journal_end))
+        bool is_better = !trace.damage && !(trace.header.flags & VLMT_IS_COPY) &&
+                         (known->damage || known->header.flags & VLMT_IS_COPY ||
+                          trace.header.journal_end > known->header.journal_end);
+        trace_close(is_better ? known : &trace);
+        if (is_better)
             *known = trace;
-        return NULL;
+        return;
     }
     *LIST_ADD(launch->traces) = trace;
-    return NULL;
+}
+
+static const char *add_trace(struct search *search, const char *path)
+{
+    struct trace trace;
+    const char *trouble = trace_open(&trace, path);
+    if (!trouble)
+        add_opened(search, trace);
+    return trouble ? format("%s %s", path, trouble) : NULL;
+}
+
+static void add_member(void *argument, const char *name, int fd)
+{
+    struct search *search = argument;
+    struct trace trace;
+    struct launch_status status;
+    char line[LAUNCH_STATUS_SIZE] = "";
+    const char *trouble = NULL;
+    if (text_matches("*" LAUNCH_STATUS_SUFFIX, name)) {
+        if (pread(fd, line, sizeof line - 1, 0) > 0 && launch_parse_status(line, &status))
+            *LIST_ADD(search->statuses) = status;
+    } else if ((trouble = trace_adopt(&trace, name, fd))) {
+        *LIST_ADD(search->found.unreadable) = format("%s %s", name, trouble);
+    } else {
+        add_opened(search, trace);
+        return;
+    }
+    close(fd);
+}
+
+static bool search_archive(struct search *search, const char *path)
+{
+    const char *trouble;
+    if (!archive_unpack(path, "*" VLMT_SUFFIX "|*" LAUNCH_STATUS_SUFFIX, add_member, search,
+                        &trouble))
+        return false;
+    if (trouble)
+        *LIST_ADD(search->losses) = format("%s %s", path, trouble);
+    return true;
 }
 
 static void search_folder(struct search *search, const char *folder, bool wants_traces, int depth)
@@ -96,8 +134,12 @@ static void search_path(struct search *search, const char *path)
         return;
     }
     const char *trouble = add_trace(search, path);
+    if (trouble && search_archive(search, path))
+        return;
     if (trouble)
-        die(EXIT_UNREADABLE, "%s", trouble);
+        die(EXIT_UNREADABLE, "%s%s", trouble,
+            text_matches("*.xz|*.bz2|*.zst|*.7z|*.rar", path) ? "; unpack it, or use zip or tar.gz"
+                                                              : "");
     int folder_length = (int)(text_base_name(path) - path);
     search_folder(search, folder_length ? format("%.*s", folder_length, path) : ".", false, 0);
 }
@@ -116,7 +158,7 @@ static int newest_launch_first(const void *left, const void *right)
 
 /* Under an id that the user chose, the same pid may be another host's, or a restarted container's.
  */
-static bool has_made_up_id(const struct launch_files *launch)
+bool launch_has_made_up_id(const struct launch_files *launch)
 {
     return strlen(launch->id) == 12 && strspn(launch->id, "0123456789abcdef") == 12;
 }
@@ -132,7 +174,8 @@ static bool has_execed(const struct launch_files *launch, const struct trace *tr
     FOR_EACH (other, launch->traces) {
         if (other == trace || !(other->header.flags & VLMT_IS_ROOT))
             continue;
-        if (other > trace && other->header.pid == trace->header.pid && has_made_up_id(launch))
+        if (other > trace && other->header.pid == trace->header.pid &&
+            launch_has_made_up_id(launch))
             return true;
         has_other_root = true;
     }
@@ -157,6 +200,8 @@ static void complete(struct launch_files *launch, const struct search *search)
     FOR_EACH (trouble, search->found.unreadable)
         if (strstr(*trouble, launch_tag(launch->id).text))
             *LIST_ADD(launch->unreadable) = *trouble;
+    FOR_EACH (loss, search->losses)
+        *LIST_ADD(launch->unreadable) = *loss;
 }
 
 struct launches launches_find(char *const *paths, size_t count)
@@ -166,6 +211,8 @@ struct launches launches_find(char *const *paths, size_t count)
         search_path(&search, paths[i]);
     FOR_EACH (launch, search.found.all)
         complete(launch, &search);
+    if (!search.found.all.count && search.losses.count)
+        search.found.unreadable = search.losses;
     LIST_SORT(search.found.all, newest_launch_first);
     return search.found;
 }
@@ -184,4 +231,11 @@ struct launches launches_require(char *const *paths, size_t count)
             launches.unreadable.count ? launches.unreadable.items[0]
                                       : format("%s has no traces (*" VLMT_SUFFIX ")", paths[0]));
     return launches;
+}
+
+void launches_close(struct launches *launches)
+{
+    FOR_EACH (launch, launches->all)
+        FOR_EACH (trace, launch->traces)
+            trace_close(trace);
 }

@@ -13,6 +13,7 @@ struct launch_files {
     struct launch_status status; /* from a root that has no trace */
     text_list unreadable;        /* a sentence for each file that is, by its name, part of it */
     text_list notes;
+    const char *rules_text; /* NULL, or valid rules that take precedence over those in the traces */
 };
 
 struct launches {
@@ -20,9 +21,14 @@ struct launches {
     text_list unreadable;          /* a sentence for each file or folder that gave no trace */
 };
 
-/* Each path is a trace or a folder. A path that does not exist, or a file that is named outright
- * and is no trace, ends the command. */
+/* Each path is a trace, a folder or an archive. A path that does not exist, or a file that is named
+ * outright and is no trace, ends the command. */
 struct launches launches_find(char *const *paths, size_t count);
 
 /* Likewise, but no paths means the tracer's folder, and finding no launch ends the command. */
 struct launches launches_require(char *const *paths, size_t count);
+
+void launches_close(struct launches *launches);
+
+/* Whether the tracer chose its id, and not the user. */
+bool launch_has_made_up_id(const struct launch_files *launch);

@@ -77,6 +77,20 @@ const char *place_where(const struct place *place)
     return *place->function ? file : format("%s+0x%llx", file, (unsigned long long)place->offset);
 }
 
+place_list stack_telling_places(const struct replay_process *process, uint32_t stack)
+{
+    place_list all = {0}, telling = {0};
+    struct place place, previous = {.function = "", .class_name = ""};
+    while (stack_next_place(process, &stack, &place)) {
+        *LIST_ADD(all) = place;
+        bool repeats = *place.function && place.function == previous.function &&
+                       place.class_name == previous.class_name;
+        if (!repeats && !place_is_plumbing(&place))
+            *LIST_ADD(telling) = previous = place;
+    }
+    return telling.count ? telling : all;
+}
+
 bool stack_mentions(const struct replay_process *process, uint32_t stack, const char *patterns,
                     size_t depth)
 {

@@ -23,6 +23,10 @@ bool place_is_plumbing(const struct place *place);
 const char *place_name(const struct place *place);  /* Class.function */
 const char *place_where(const struct place *place); /* file.py:12 */
 
+/* The frames that tell a reader most, innermost first: no plumbing, unless that is all there is. */
+typedef LIST(struct place) place_list;
+place_list stack_telling_places(const struct replay_process *process, uint32_t stack);
+
 /* Whether a function or a class matches, among the `depth` innermost frames that are no plumbing.
  */
 bool stack_mentions(const struct replay_process *process, uint32_t stack, const char *patterns,

@@ -9,12 +9,8 @@
 
 static int by_host_and_ordinal(const void *left, const void *right)
 {
-    const struct replay_gpu *a = (*(const struct gpu_snapshot *const *)left)->gpu;
-    const struct replay_gpu *b = (*(const struct gpu_snapshot *const *)right)->gpu;
-    int order = strcmp(a->host, b->host);
-    if (!order)
-        order = COMPARE(a->ordinal, b->ordinal);
-    return order ? order : COMPARE(a->index, b->index);
+    return replay_compare_gpus((*(const struct gpu_snapshot *const *)left)->gpu,
+                               (*(const struct gpu_snapshot *const *)right)->gpu);
 }
 
 static struct moment resolve(struct postmortem *report, struct moment moment)
@@ -105,6 +101,34 @@ static long gpu_at_sizing(const struct survey *survey)
     return chosen;
 }
 
+/* Returns NULL, or what suggests that some route to the driver escaped the tracer. */
+static const char *sign_of_missed_calls(const struct scene *scene)
+{
+    FOR_EACH (process, scene->survey->replay->processes) {
+        const struct ledger *ledger = process->ledger;
+        uint64_t graph_bytes = 0; /* a graph's allocations may be freed outside it */
+        for (int ordinal = 0; ordinal < VLMT_MAX_DEVICES; ordinal++)
+            graph_bytes += ledger->devices[ordinal].graph_bytes;
+        if (process->trace->damage)
+            continue;
+        if (ledger->orphan_tensors)
+            return format("%s made tensors in memory that the trace did not see allocated",
+                          process_title(process));
+        if (ledger->unknown_frees && !graph_bytes)
+            return format("%s freed memory that the trace did not see allocated",
+                          process_title(process));
+    }
+    const struct gpu_snapshot *gpu = scene->gpu;
+    uint64_t usual_bytes = scene_context_bytes(scene) +
+                           (gpu->others_view == OTHERS_KNOWN ? 0 : gpu->first_beyond_bytes);
+    if (scene->survey->is_complete &&
+        percent_of_gpu(less_by(gpu->untracked_bytes, usual_bytes), gpu) >= 4)
+        return format("%s of GPU %u is untracked, which is more than contexts and kernels take%s",
+                      BYTES(gpu->untracked_bytes), gpu->gpu->ordinal,
+                      gpu->others_view == OTHERS_KNOWN ? "" : ", unless another process came");
+    return NULL;
+}
+
 /* A diagnosis looks at its own moment, whichever is shown. */
 static void diagnose(struct postmortem *report, const struct gpu_snapshot *shown)
 {
@@ -141,6 +165,10 @@ static void diagnose(struct postmortem *report, const struct gpu_snapshot *shown
         return;
 
     findings_diagnose(report, &scene);
+    const char *sign = sign_of_missed_calls(&scene);
+    if (sign)
+        *LIST_ADD(report->notes) = format(
+            "allocations may have been missed: %s. Run `vlmtrace doctor` where it ran", sign);
     double fraction = scene_inferred_fraction(&scene);
     if (fraction > 0 && !setup_requested(&report->setup, scene.engine->fraction_flag))
         setup_add(&report->setup, scene.engine->fraction_flag, format("%.2f", fraction),
@@ -164,6 +192,7 @@ struct postmortem *postmortem_make(const struct survey *survey, struct moment mo
     struct postmortem *report = keep_zeroed(1, sizeof *report);
     *report = (struct postmortem){.survey = survey,
                                   .outcome = survey->outcome,
+                                  .holder_limit = DEFAULT_HOLDERS,
                                   .setup = setup_learn(survey->replay),
                                   .model = model ? *model : learn_model(survey->replay),
                                   .machines = machines_describe(survey)};
@@ -179,4 +208,19 @@ struct postmortem *postmortem_make(const struct survey *survey, struct moment mo
     note_early_peak(report, moment);
     diagnose(report, snapshots);
     return report;
+}
+
+static int earliest_first(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+const uint64_t *postmortem_steps(const struct postmortem *report)
+{
+    LIST(uint64_t) steps = {0};
+    for (size_t i = 0; i < report->survey->gpus.count; i++)
+        *LIST_ADD(steps) = report->gpus[i]->step;
+    *LIST_ADD(steps) = UINT64_MAX;
+    LIST_SORT(steps, earliest_first);
+    return steps.items;
 }

@@ -3,6 +3,10 @@
 
 #include "analyzer/advice.h"
 
+enum {
+    DEFAULT_HOLDERS = 5
+};
+
 struct finding {
     const char *id, *summary;
     text_list evidence;
@@ -16,7 +20,8 @@ struct postmortem {
     struct setup setup;
     struct model model;
     struct machines machines;
-    size_t launch_count; /* that the paths held */
+    size_t launch_count;     /* that the paths held */
+    const char *choice_note; /* the one of the notes that says which was taken, or NULL */
 
     const struct failure *failure;          /* NULL unless the outcome is oom */
     const struct gpu_snapshot *failure_gpu; /* at that moment */
@@ -37,3 +42,6 @@ struct postmortem {
 /* AT_DEFAULT is the failure, or else the peak. `model` overrides the trace's, unless it is NULL. */
 struct postmortem *postmortem_make(const struct survey *survey, struct moment moment,
                                    const struct model *model);
+
+/* The steps at which the GPUs are shown, in order, and then UINT64_MAX. */
+const uint64_t *postmortem_steps(const struct postmortem *report);

@@ -32,3 +32,8 @@ void progress_end(void)
     passes += is_shown;
     is_shown = false;
 }
+
+void progress_hide(void)
+{
+    due_ms = UINT64_MAX;
+}

@@ -8,3 +8,6 @@ void progress_show(uint64_t done, uint64_t all);
 
 /* Ends the pass, and clears the line. */
 void progress_end(void);
+
+/* For work that nobody is waiting for. */
+void progress_hide(void);

@@ -48,15 +48,16 @@ static void add_own_rules(const struct replay *replay, struct replay_process *pr
         add_rules(process, replay->rules_text, strlen(replay->rules_text));
 }
 
-struct replay *replay_new(struct launch_files *launch, const char *rules_text)
+struct replay *replay_new(struct launch_files *launch)
 {
     struct replay *replay = keep_zeroed(1, sizeof *replay);
-    replay->rules_text = rules_text;
+    replay->rules_text = launch->rules_text;
+    replay->alarm_us = UINT64_MAX;
     FOR_EACH (trace, launch->traces)
         LIST_ADD(replay->processes)->trace = trace;
     FOR_EACH (process, replay->processes) {
         process->index = (size_t)(process - replay->processes.items);
-        process->host = process->name = process->command = process->python = "";
+        process->host = process->name = process->command = process->python = process->tracer = "";
         process->rules = need(rules_new());
         process->ledger = need(ledger_new(process->rules));
         process->ledger->splitter = splitter_new(process->rules);
@@ -66,6 +67,16 @@ struct replay *replay_new(struct launch_files *launch, const char *rules_text)
         fetch(process);
     }
     return replay;
+}
+
+void replay_resume(struct replay *replay)
+{
+    FOR_EACH (process, replay->processes) {
+        if (trace_is_live(process->trace)) {
+            trace_resume(&process->reader);
+            fetch(process);
+        }
+    }
 }
 
 void replay_free(struct replay *replay)
@@ -131,12 +142,30 @@ const struct usage *replay_usage(struct replay_gpu *gpu)
     return &gpu->sum;
 }
 
+int replay_compare_gpus(const struct replay_gpu *a, const struct replay_gpu *b)
+{
+    int order = strcmp(a->host, b->host);
+    if (!order)
+        order = COMPARE(a->ordinal, b->ordinal);
+    return order ? order : COMPARE(a->index, b->index);
+}
+
 static void retire(struct replay_process *process)
 {
     process->is_gone = true;
     for (int ordinal = 0; ordinal < VLMT_MAX_DEVICES; ordinal++)
         if (process->gpus[ordinal])
             process->gpus[ordinal]->epoch++;
+}
+
+void replay_retire_the_ended(struct replay *replay)
+{
+    bool is_running = false;
+    FOR_EACH (process, replay->processes)
+        is_running |= process->trace->is_running;
+    FOR_EACH (process, replay->processes)
+        if (is_running && !process->trace->is_running && !process->is_gone)
+            retire(process);
 }
 
 /* A GPU that has less in use than the launch holds shows that a lingering process has died. */
@@ -217,11 +246,13 @@ static void take_fact(struct replay_process *process, const struct record *recor
     } facts[] = {{"host=", &process->host},
                  {"name=", &process->name},
                  {"command=", &process->command},
-                 {"python=", &process->python}};
+                 {"python=", &process->python},
+                 {"tracer=", &process->tracer}};
     const char *text = keep_clean(record->text, record->text_bytes);
     for (size_t i = 0; i < COUNT(facts); i++)
         if (!strncmp(text, facts[i].prefix, strlen(facts[i].prefix)))
             *facts[i].value = text + strlen(facts[i].prefix);
+    *LIST_ADD(process->facts) = text;
     if (text_matches("env=*=*", text))
         *LIST_ADD(process->variables) = text + strlen("env=");
     if (text_matches("package=* *", text))
@@ -312,18 +343,28 @@ static void look_around(const struct replay *replay, struct replay_process *curr
     progress_show(done_bytes, all_bytes);
 }
 
+static void pass_time(struct replay *replay, uint64_t time_us)
+{
+    if (time_us >= replay->alarm_us && replay->alarm)
+        replay->alarm_us = replay->alarm(replay->alarm_argument, time_us);
+    keep_larger(&replay->time_us, time_us);
+}
+
 /* `process` has fetched its next record, or is NULL. */
 __attribute__((noinline)) static bool take_turn(struct replay *replay,
                                                 struct replay_process *process, struct step *step)
 {
     if (!process || !process->has_next || process->next_time_us > replay->current_until_us) {
-        for (choose(replay); replay->current && !replay->current->has_next; choose(replay))
+        for (choose(replay); replay->current && !replay->current->has_next; choose(replay)) {
+            pass_time(replay, replay->current->next_time_us);
             retire(replay->current);
+        }
         if (!(process = replay->current)) {
             progress_end();
             return false;
         }
     }
+    pass_time(replay, process->next_time_us);
     *step = (struct step){.number = ++replay->steps,
                           .time_us = process->next_time_us,
                           .thread = process->reader.cursor.thread,

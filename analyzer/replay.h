@@ -10,10 +10,11 @@ struct replay_process {
     size_t index; /* in the replay's list */
     struct trace *trace;
     struct ledger *ledger;
-    const char *host, *name, *command, *python; /* "" if unknown */
-    text_list variables;                        /* NAME=value */
-    text_list inputs;                           /* the facts about a model and a --config file */
-    text_list packages;                         /* NAME VERSION */
+    const char *host, *name, *command, *python, *tracer; /* "" if unknown */
+    text_list variables;                                 /* NAME=value */
+    text_list inputs;   /* the facts about a model and a --config file */
+    text_list facts;    /* all of them, as KEY=value */
+    text_list packages; /* NAME VERSION */
     struct surroundings surroundings;
     struct replay_gpu *gpus[VLMT_MAX_DEVICES];
     bool is_gone; /* its memory has gone back to the driver */
@@ -43,10 +44,15 @@ struct replay_gpu {
 struct replay {
     LIST(struct replay_process) processes;
     LIST(struct replay_gpu *) gpus;
+    uint64_t steps, time_us; /* so far; the time is of the latest record or death */
+
+    /* Is called before anything happens at `alarm_us` or later, and returns the next such time. */
+    uint64_t (*alarm)(void *argument, uint64_t time_us);
+    void *alarm_argument;
+    uint64_t alarm_us;
 
     /* Private. */
     const char *rules_text;
-    uint64_t steps;
     struct replay_process *current;
     uint64_t current_until_us;
 };
@@ -61,10 +67,13 @@ struct step {
     struct replay_gpu *gpu; /* the one that the record names, or NULL */
 };
 
-/* `rules_text` is NULL, or valid rules that take precedence over those in the traces. */
-struct replay *replay_new(struct launch_files *launch, const char *rules_text);
+struct replay *replay_new(struct launch_files *launch);
 /* Takes the same `step` each time. */
 bool replay_step(struct replay *replay, struct step *step);
+/* After the last step: lets the next ones be what live processes have written since. */
+void replay_resume(struct replay *replay);
+/* Likewise then: takes the processes that have ended off their GPUs, if others still run. */
+void replay_retire_the_ended(struct replay *replay);
 void replay_free(struct replay *replay);
 
 /* The value of a recorded variable in the first process that has it, or NULL. */
@@ -75,3 +84,6 @@ bool replay_is_segment(const struct step *step);
 
 /* What the launch's living processes hold on `gpu`. Valid until the next step. */
 const struct usage *replay_usage(struct replay_gpu *gpu);
+
+/* Orders GPUs by host and ordinal. */
+int replay_compare_gpus(const struct replay_gpu *a, const struct replay_gpu *b);

@@ -36,6 +36,7 @@ static void take(struct watch *watch, struct replay_gpu *gpu, uint64_t time_us)
     watch->is_taken = true;
     watch->is_settled = !gpu || (watch->reading.exists && watch->reading.time_us == time_us);
     snapshot->time_us = time_us;
+    snapshot->step = watch->step;
     if (!gpu)
         return;
     watch->epoch = gpu->epoch;
@@ -148,7 +149,7 @@ static void balance(struct gpu_snapshot *snapshot, const struct reading *reading
 
 static uint64_t last_step_by(const struct survey *survey, uint64_t time_us)
 {
-    struct replay *replay = replay_new(survey->launch, survey->rules_text);
+    struct replay *replay = replay_new(survey->launch);
     uint64_t last = 0;
     for (struct step step; replay_step(replay, &step) && step.time_us <= time_us;)
         last = step.number;
@@ -202,7 +203,7 @@ struct gpu_snapshot *snapshot_take(const struct survey *survey, struct moment mo
                                      : moment.step;
     }
 
-    struct replay *replay = replay_new(survey->launch, survey->rules_text);
+    struct replay *replay = replay_new(survey->launch);
     uint64_t due = take_due(watches, count, replay, 0, moment.time_us);
     for (struct step step; replay_step(replay, &step);) {
         if (step.gpu && step.gpu->index < count)

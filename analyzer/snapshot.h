@@ -33,7 +33,7 @@ struct holder {
 /* usage.held_bytes + untracked + others + free - oversubscribed = total. */
 struct gpu_snapshot {
     const struct replay_gpu *gpu; /* the survey's */
-    uint64_t time_us;
+    uint64_t time_us, step;
     struct usage usage;
     uint64_t total_bytes, untracked_bytes, others_bytes, free_bytes, oversubscribed_bytes;
     bool is_total_known;   /* if not, the total is only what the launch holds */

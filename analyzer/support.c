@@ -47,9 +47,14 @@ static struct kept {
     struct kept *next;
 } *volatile all;
 
-void keep_no_more(void)
+const void *keep_mark(void)
 {
-    for (struct kept *kept; (kept = all); free(kept)) {
+    return all;
+}
+
+void keep_no_more(const void *mark)
+{
+    for (struct kept *kept; (kept = all) != mark; free(kept)) {
         all = kept->next;
         free(kept->memory);
     }
@@ -81,6 +86,28 @@ const char *format(const char *format, ...)
 const char *keep_clean(const char *text, size_t size)
 {
     return keep(text_clean(text, size));
+}
+
+static const char *clip_to(const char *text, size_t limit, size_t tail)
+{
+    size_t length = strlen(text), head = less_by(limit, tail + strlen("..."));
+    if (length <= limit)
+        return text;
+    while (head && is_within_character(text[head]))
+        head--;
+    while (is_within_character(text[length - tail]))
+        tail--;
+    return format("%.*s...%s", (int)head, text, text + length - tail);
+}
+
+const char *clip(const char *text, size_t limit)
+{
+    return clip_to(text, limit, 0);
+}
+
+const char *clip_middle(const char *text, size_t limit)
+{
+    return clip_to(text, limit, limit / 2);
 }
 
 /* The capacity is the count, rounded up to a power of two. */

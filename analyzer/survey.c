@@ -11,7 +11,8 @@
 const char *const outcome_names[] = {OUTCOMES(OUTCOME_NAME)};
 
 enum {
-    MAX_NOTES = 32
+    MAX_NOTES = 32,
+    TIMELINE_SLOTS = 128,
 };
 
 static void add_note(struct survey *survey, const char *note, bool is_gap)
@@ -44,6 +45,7 @@ static void see_gpu(struct survey *survey, const struct step *step)
         LIST_ADD(survey->gpus)->peak_step = step->number;
     struct gpu_history *history = &survey->gpus.items[step->gpu->index];
     const struct usage *usage = replay_usage(step->gpu);
+    timeline_see(&survey->timeline, step, usage);
     if (usage_exceeds(usage, &history->peak) ||
         (!history->peak.held_bytes && step->record->type == VLMT_READING)) {
         history->peak = *usage;
@@ -96,6 +98,7 @@ static void play(struct survey *survey)
     struct replay *replay = survey->replay;
     uint64_t *last_steps = keep_zeroed(replay->processes.count, sizeof *last_steps);
     uint64_t *last_times_us = keep_zeroed(replay->processes.count, sizeof *last_times_us);
+    timeline_begin(&survey->timeline, replay, TIMELINE_SLOTS, 0);
     for (struct step step; replay_step(replay, &step);) {
         const struct record *record = step.record;
         size_t index = step.process->index;
@@ -115,6 +118,7 @@ static void play(struct survey *survey)
         else if (record->type == VLMT_NOTE)
             add_note(survey, keep_clean(record->text, record->text_bytes), record->note.is_gap);
     }
+    timeline_end(&survey->timeline);
     for (size_t i = 0; i < survey->mark_count; i++)
         keep((char *)survey->marks[i].name);
     for (size_t i = 0; i < survey->gpus.count; i++) {
@@ -175,9 +179,11 @@ static void note_thinning(struct survey *survey, const struct replay_process *pr
     }
     if (end_us)
         add_note(survey,
-                 format("%s reached its size cap, so most events from %s to %s in were dropped; "
+                 format("%s %s, so most events from %s to %s in were dropped; "
                         "its counts of allocations, peak, first failure and end are exact",
-                        text_base_name(process->trace->path),
+                        process->trace->name,
+                        process->trace->header.flags & VLMT_IS_COPY ? "was thinned to keep it small"
+                                                                    : "reached its size cap",
                         time_span(less_by(start_us, launch_us)),
                         time_span(less_by(end_us, launch_us))),
                  true);
@@ -191,7 +197,7 @@ static void note_gaps(struct survey *survey)
         add_note(survey, *trouble, true);
     FOR_EACH (process, survey->replay->processes) {
         const struct trace *trace = process->trace;
-        const char *file = text_base_name(trace->path);
+        const char *file = trace->name;
         if (trace->damage)
             add_note(survey, format("%s %s", file, trace->damage), true);
         else if (process->ledger->is_inexact)
@@ -205,12 +211,11 @@ static void note_gaps(struct survey *survey)
     }
 }
 
-struct survey *survey_launch(struct launch_files *launch, const char *rules_text)
+struct survey *survey_launch(struct launch_files *launch)
 {
     struct survey *survey = keep_zeroed(1, sizeof *survey);
     *survey = (struct survey){.launch = launch,
-                              .rules_text = rules_text,
-                              .replay = replay_new(launch, rules_text),
+                              .replay = replay_new(launch),
                               .end_us = launch->start_us,
                               .is_complete = true};
     play(survey);

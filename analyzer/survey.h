@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/failures.h"
+#include "analyzer/timeline.h"
 
 /* In order of precedence. */
 #define OUTCOMES(X)               \
@@ -53,13 +54,13 @@ enum {
 
 struct survey {
     struct launch_files *launch;
-    const char *rules_text;
     struct replay *replay; /* at its end */
     enum outcome outcome;  /* never refused: that takes a diagnosis */
     bool has_exit_status;
     int exit_status, signal; /* of the launch; `signal` is 0 unless it is known */
     struct failures failures;
     LIST(struct gpu_history) gpus; /* in the replay's order */
+    struct timeline timeline;      /* a coarse one */
     uint64_t end_us;
     struct mark marks[SURVEY_MAX_MARKS]; /* the latest, oldest first */
     size_t mark_count;
@@ -68,8 +69,7 @@ struct survey {
     text_list notes;
 };
 
-/* `rules_text` is as for replay_new. */
-struct survey *survey_launch(struct launch_files *launch, const char *rules_text);
+struct survey *survey_launch(struct launch_files *launch);
 
 static inline bool survey_ended_badly(const struct survey *survey)
 {

@@ -11,6 +11,7 @@
 #include <zstd.h>
 
 #include "analyzer/support.h"
+#include "common/text.h"
 
 /* No tracer comes near these. docs/limits.md lists them. */
 enum {
@@ -119,8 +120,11 @@ static const char *inspect(struct trace *trace, int fd)
 
     bool has_journal = take_snapshot(trace, fd);
     struct vlmt_header *header = &trace->header;
-    trace->is_running = is_locked && !(header->ending & VLMT_EXITED);
+    trace->is_running =
+        (is_locked || header->flags & VLMT_WAS_RUNNING) && !(header->ending & VLMT_EXITED);
     trace->file_bytes = fstat(fd, &status) ? 0 : (uint64_t)status.st_size;
+    trace->inode = status.st_ino;
+    trace->own_start_us = header->start_time_us;
     if (header->checksum != record_checksum(header, offsetof(struct vlmt_header, checksum)))
         note_damage(trace, "has a damaged header");
     if (!has_journal || header->chunks_end > trace->file_bytes)
@@ -133,7 +137,7 @@ static const char *inspect(struct trace *trace, int fd)
 
 static const char *open_once(struct trace *trace, const char *path, bool *is_replaced)
 {
-    *trace = (struct trace){.path = path, .fd = -1};
+    *trace = (struct trace){.path = path, .name = text_base_name(path), .fd = -1};
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return errno == ENOENT ? "does not exist" : format("cannot be read: %s", strerror(errno));
@@ -155,6 +159,42 @@ const char *trace_open(struct trace *trace, const char *path)
     return is_replaced && !trace->is_running ? open_once(trace, path, &is_replaced) : trouble;
 }
 
+const char *trace_adopt(struct trace *trace, const char *path, int fd)
+{
+    *trace = (struct trace){.path = path, .name = text_base_name(path), .fd = fd};
+    return inspect(trace, fd);
+}
+
+void trace_close(struct trace *trace)
+{
+    if (trace->fd >= 0)
+        close(trace->fd);
+    trace->fd = -1;
+}
+
+void trace_resume(struct trace_reader *reader)
+{
+    struct trace *trace = reader->trace, fresh;
+    const void *mark = keep_mark();
+    if (reader->is_refused || trace_open(&fresh, trace->path) ||
+        fresh.header.start_time_us != trace->own_start_us) {
+        trace->is_running = false;
+        return;
+    }
+    if (fresh.inode != trace->inode)
+        reader->offset = sizeof trace->header;
+    reader->journal = need(realloc(reader->journal, fresh.journal_bytes + 1));
+    if (fresh.journal_bytes)
+        memcpy(reader->journal, fresh.journal, fresh.journal_bytes);
+    fresh.journal = reader->journal;
+    fresh.header.start_time_us = trace->header.start_time_us;
+    fresh.damage = trace->damage ? trace->damage : fresh.damage;
+    keep_no_more(mark);
+    trace_close(trace);
+    *trace = fresh;
+    reader->is_in_journal = false;
+}
+
 void trace_begin(struct trace_reader *reader, struct trace *trace)
 {
     *reader = (struct trace_reader){.trace = trace, .offset = sizeof trace->header};
@@ -163,7 +203,8 @@ void trace_begin(struct trace_reader *reader, struct trace *trace)
 void trace_end(struct trace_reader *reader)
 {
     free(reader->records);
-    reader->records = NULL;
+    free(reader->journal);
+    reader->records = reader->journal = NULL;
 }
 
 static bool is_chunk(const struct vlmt_chunk *chunk)
@@ -252,8 +293,8 @@ static void read_chunk(struct trace_reader *reader, int fd, const struct vlmt_ch
 
 static bool is_needed(const struct trace_reader *reader, const struct vlmt_chunk *chunk)
 {
-    return chunk->magic == VLMT_EVENTS_MAGIC || chunk->position > reader->position ||
-           (chunk->magic == VLMT_STATE_MAGIC && reader->has_gap);
+    uint64_t end = chunk->position + (chunk->magic == VLMT_EVENTS_MAGIC ? chunk->record_bytes : 0);
+    return end > reader->position || (chunk->magic == VLMT_STATE_MAGIC && reader->has_gap);
 }
 
 /* A finished file is opened for each chunk, so that the limit on descriptors limits no launch. */
@@ -278,7 +319,7 @@ void trace_refuse(struct trace_reader *reader, const char *excess)
     reader->trace->damage =
         format("is beyond what vlmtrace reads: it has %s. The rest was not read", excess);
     reader->cursor.next = reader->cursor.end;
-    reader->is_in_journal = true;
+    reader->is_in_journal = reader->is_refused = true;
 }
 
 /* Counts the text that a replay holds on to. */
@@ -307,6 +348,9 @@ bool trace_next(struct trace_reader *reader, struct record *record)
             reader->position = reader->state_position;
             reader->has_gap = false;
         }
+        if (result == RECORD_OK && record->text && trace->filter &&
+            !trace->filter(trace->filter_argument, record))
+            continue;
         if (result == RECORD_OK)
             return (!record->text && (record->type < VLMT_INFO || record->type > VLMT_NOTE)) ||
                    is_within_limits(reader, record);

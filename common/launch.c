@@ -96,14 +96,19 @@ static bool has_name_with(int folder, const char *part)
     return false;
 }
 
+int launch_format_status(char line[LAUNCH_STATUS_SIZE], const struct launch_status *status)
+{
+    return snprintf(line, LAUNCH_STATUS_SIZE, "%s %s %d\n", status->id,
+                    status->signal ? "signal" : "exit",
+                    status->signal ? status->signal : status->exit_status);
+}
+
 static void write_status(int folder, const char *tag, const struct launch_status *status)
 {
-    char name[64], random[9], line[128];
+    char name[64], random[9], line[LAUNCH_STATUS_SIZE];
     launch_random_digits(random, 8);
     snprintf(name, sizeof name, "launch%s%s" LAUNCH_STATUS_SUFFIX, tag, random);
-    int length =
-        snprintf(line, sizeof line, "%s %s %d\n", status->id, status->signal ? "signal" : "exit",
-                 status->signal ? status->signal : status->exit_status);
+    int length = launch_format_status(line, status);
 
     struct rlimit limit; /* a write past it would raise SIGXFSZ */
     if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < sizeof line)
@@ -111,6 +116,7 @@ static void write_status(int folder, const char *tag, const struct launch_status
     int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return;
+    setting_apply_mode(fd);
     if (write(fd, line, (size_t)length) != length)
         unlinkat(folder, name, 0);
     close(fd);
@@ -129,11 +135,10 @@ bool launch_write_status(const char *path, const struct launch_status *status)
     return has_trace;
 }
 
-bool launch_read_status(const char *path, struct launch_status *status)
+bool launch_parse_status(char *line, struct launch_status *status)
 {
-    size_t size;
-    char *text = text_read_file(path, 128, &size), *rest;
-    const char *id = text ? strtok_r(text, " ", &rest) : NULL;
+    char *rest;
+    const char *id = strtok_r(line, " ", &rest);
     const char *how = id ? strtok_r(NULL, " ", &rest) : NULL;
     bool is_valid = how && text_matches("exit|signal", how) && *rest;
     if (is_valid) {
@@ -141,6 +146,14 @@ bool launch_read_status(const char *path, struct launch_status *status)
         copy_id(status->id, id, strlen(id));
         *(*how == 's' ? &status->signal : &status->exit_status) = (int)strtol(rest, NULL, 10);
     }
+    return is_valid;
+}
+
+bool launch_read_status(const char *path, struct launch_status *status)
+{
+    size_t size;
+    char *text = text_read_file(path, LAUNCH_STATUS_SIZE, &size);
+    bool is_valid = text && launch_parse_status(text, status);
     free(text);
     return is_valid;
 }

@@ -41,3 +41,10 @@ struct launch_status {
  * no lock and allocates nothing, so it is safe in a signal handler. */
 bool launch_write_status(const char *folder, const struct launch_status *status);
 bool launch_read_status(const char *path, struct launch_status *status);
+
+/* The text of such a file. Parsing changes it. */
+enum {
+    LAUNCH_STATUS_SIZE = 128
+};
+int launch_format_status(char line[LAUNCH_STATUS_SIZE], const struct launch_status *status);
+bool launch_parse_status(char *line, struct launch_status *status);

@@ -243,6 +243,14 @@ void ledger_apply(struct ledger *ledger, const struct record *r, uint64_t thread
     }
 }
 
+static struct holding graph_holding(const struct ledger *ledger, uint32_t ordinal)
+{
+    const struct ledger_device *device = &ledger->devices[ordinal];
+    struct label label = {PHASE_CUDA_GRAPHS,
+                          catalog_label(&ledger->catalog, device->graph_stack).stage};
+    return (struct holding){device->graph_bytes, device->graph_stack, ordinal, label, {0}, 0};
+}
+
 void ledger_visit(const struct ledger *ledger, void (*visit)(const struct holding *, void *),
                   void *argument)
 {
@@ -251,13 +259,30 @@ void ledger_visit(const struct ledger *ledger, void (*visit)(const struct holdin
         if (!block->is_carved && !memory_is_on_host(block->memory))
             visit(&block->holding, argument);
     tensors_visit(ledger, visit, argument);
-
     for (uint32_t i = 0; i < VLMT_MAX_DEVICES; i++) {
-        const struct ledger_device *device = &ledger->devices[i];
-        struct label label = {PHASE_CUDA_GRAPHS,
-                              catalog_label(&ledger->catalog, device->graph_stack).stage};
-        if (device->graph_bytes)
-            visit(&(struct holding){device->graph_bytes, device->graph_stack, i, label, {0}, 0},
+        struct holding graphs = graph_holding(ledger, i);
+        if (graphs.bytes)
+            visit(&graphs, argument);
+    }
+}
+
+void ledger_visit_extents(const struct ledger *ledger, void (*visit)(const struct extent *, void *),
+                          void *argument)
+{
+    for (const struct block *block = ledger->all_blocks; block; block = block->next) {
+        const struct range *range = block->ranges;
+        bool is_in_place = range && range->end - range->start == block->holding.bytes;
+        if (!memory_is_on_host(block->memory))
+            visit(&(struct extent){block->is_carved ? EXTENT_SEGMENT : EXTENT_WHOLE,
+                                   is_in_place ? range->start : 0, block->holding,
+                                   block->memory == VLMT_VMM},
                   argument);
     }
+    FOR_TENSORS (tensor, ledger->tensors)
+        visit(&(struct extent){tensor->is_orphan ? EXTENT_WHOLE : EXTENT_TENSOR, tensor->address,
+                               holding_of(tensor), false},
+              argument);
+    for (uint32_t i = 0; i < VLMT_MAX_DEVICES; i++)
+        if (ledger->devices[i].graph_bytes)
+            visit(&(struct extent){EXTENT_WHOLE, 0, graph_holding(ledger, i), false}, argument);
 }

@@ -77,6 +77,9 @@ struct ledger {
     struct ledger_counts counts;
     bool is_inexact; /* a record made no sense, or memory ran out */
 
+    /* Signs of allocations that no hook saw. */
+    uint64_t orphan_tensors, unknown_frees;
+
     struct label last_label; /* of the latest tensor */
     struct birth now;        /* the caller may keep its step and time up to date */
 
@@ -136,3 +139,17 @@ struct holding {
 /* Calls `visit` for each live block and tensor. Their bytes add up to the phases' totals. */
 void ledger_visit(const struct ledger *ledger, void (*visit)(const struct holding *, void *),
                   void *argument);
+
+/* Where things lie. A tensor counts only as far as it lies in segments. */
+struct extent {
+    enum extent_kind {
+        EXTENT_SEGMENT, /* belongs to its tensors, and the rest of it is cached */
+        EXTENT_TENSOR,
+        EXTENT_WHOLE, /* belongs to its own phase */
+    } kind;
+    uint64_t address; /* 0 if it has none */
+    struct holding holding;
+    bool is_mapped; /* by the program, as a page of an expandable segment is */
+};
+void ledger_visit_extents(const struct ledger *ledger, void (*visit)(const struct extent *, void *),
+                          void *argument);

@@ -8,7 +8,7 @@
 /* A free is recorded before the call is made, so each thread's last one may yet be taken back. */
 struct last_free {
     uint64_t thread;
-    bool is_set;
+    bool is_set, is_unknown;
     bool is_still_mapped; /* a VMM block that outlived the release, at `mapped_at` */
     uint64_t mapped_at;
     struct block block;
@@ -265,8 +265,12 @@ void blocks_free(struct ledger *ledger, struct block_key key, uint64_t thread)
 {
     struct block *block = find_block(ledger, key);
     struct last_free *last = last_free_of(ledger, thread);
-    if (last)
+    bool is_unknown = !block && key.address && key.space == VLMT_SPACE_DEVICE;
+    ledger->unknown_frees += is_unknown;
+    if (last) {
         last->is_set = block != NULL;
+        last->is_unknown = is_unknown;
+    }
     if (!block)
         return;
     if (last) {
@@ -283,6 +287,10 @@ void blocks_free(struct ledger *ledger, struct block_key key, uint64_t thread)
 void blocks_undo_free(struct ledger *ledger, uint64_t thread)
 {
     struct last_free *last = last_free_of(ledger, thread);
+    if (last) {
+        ledger->unknown_frees -= last->is_unknown;
+        last->is_unknown = false;
+    }
     if (!last || !last->is_set)
         return;
     last->is_set = false;

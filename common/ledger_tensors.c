@@ -154,6 +154,7 @@ void tensors_allocate(struct ledger *ledger, const struct record *record, uint64
             .addresses[ledger->conversions.count++ % COUNT(ledger->conversions.addresses)] =
             tensor->address;
     tensor->is_orphan = !claim_all(ledger, tensor);
+    ledger->orphan_tensors += tensor->is_orphan && tensor->bytes;
     if (tensor->is_orphan)
         count_orphan(ledger, tensor, 1);
 }

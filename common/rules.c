@@ -192,6 +192,16 @@ char *rules_add_file(struct rules *rules, const char *path, char error[RULES_ERR
     return NULL;
 }
 
+const char *rules_verb_name(enum verb verb)
+{
+    return verbs[verb];
+}
+
+const char *rules_value_name(enum verb verb, unsigned value)
+{
+    return values[verb].names[value];
+}
+
 static struct rules built_in;
 
 static void parse_built_in(void)

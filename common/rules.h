@@ -55,6 +55,10 @@ char *rules_add_file(struct rules *rules, const char *path, char error[RULES_ERR
  */
 struct verdict rules_match(const struct rules *rules, const char *const subjects[SUBJECT_COUNT]);
 
+/* The words of the language, as in "phase kv_cache". */
+const char *rules_verb_name(enum verb verb);
+const char *rules_value_name(enum verb verb, unsigned value);
+
 /* The verdict on a stack, from that on its callers and that on its innermost frame. */
 struct verdict verdict_nest(struct verdict outer, struct verdict inner);
 struct label verdict_label(struct verdict verdict);

@@ -28,12 +28,8 @@ bool setting_switch(enum setting setting, bool *is_on)
     return !value || on || off;
 }
 
-bool setting_size(enum setting setting, uint64_t *bytes)
+bool setting_parse_size(const char *value, uint64_t *bytes)
 {
-    *bytes = setting == SETTING_MAX_FILE ? 256ULL << 20 : 2ULL << 30;
-    const char *value = setting_text(setting);
-    if (!value)
-        return true;
     static const char units[] = "KMGT";
     double number = 0, place = 1; /* strtod would follow the program's locale */
     for (; *value >= '0' && *value <= '9'; value++)
@@ -47,10 +43,37 @@ bool setting_size(enum setting setting, uint64_t *bytes)
         number *= (double)(1ULL << 10 * (unit - units + 1));
         value += 1 + (value[1] == 'i');
     }
-    if (value[*value == 'B' || *value == 'b'] || number < 4 << 20 || number > 1e15)
+    if (value[*value == 'B' || *value == 'b'] || number < 1 || number > 1e15)
         return false;
     *bytes = (uint64_t)number;
     return true;
+}
+
+bool setting_size(enum setting setting, uint64_t *bytes)
+{
+    const char *value = setting_text(setting);
+    bool is_valid = value && setting_parse_size(value, bytes) && *bytes >= 4 << 20;
+    if (!is_valid)
+        *bytes = setting == SETTING_MAX_FILE ? 256ULL << 20 : 2ULL << 30;
+    return is_valid || !value;
+}
+
+unsigned setting_mode(void)
+{
+    static _Atomic int known = -1;
+    if (known < 0) {
+        const char *value = setting_text(SETTING_MODE);
+        char *rest = "";
+        unsigned long mode = value ? strtoul(value, &rest, 8) : 0600;
+        known = !*rest && (mode & ~066UL) == 0600 ? (int)mode : 0;
+    }
+    return (unsigned)known;
+}
+
+void setting_apply_mode(int fd)
+{
+    if (setting_mode() & 066)
+        fchmod(fd, setting_mode());
 }
 
 static bool default_folder(char path[PATH_MAX])
@@ -81,8 +104,12 @@ const char *setting_make_folder(const char *path)
         *slash = '\0';
         mkdir(partial, 0777); /* if this matters, the last step fails for the same reason */
     }
-    if (mkdir(path, 0700) && errno != EEXIST)
+    bool is_new = !mkdir(path, 0700);
+    if (!is_new && errno != EEXIST)
         return strerror(errno);
+    unsigned readers = setting_mode() & 044;
+    if (is_new && readers)
+        chmod(path, 0700 | readers | readers >> 2);
 
     /* Anybody could have made the default folder first. */
     struct stat status;

@@ -18,6 +18,10 @@
       "the cap on each process's trace (default: 256M)")                                       \
     X(SETTING_MAX_FOLDER, "VLMTRACE_MAX_FOLDER", "max-folder", "SIZE", false,                  \
       "beyond this, the folder's oldest finished traces go (default: 2G)")                     \
+    X(SETTING_MODE, "VLMTRACE_MODE", "mode", "MODE", false,                                    \
+      "the traces' permissions, in octal (default: 600)")                                      \
+    X(SETTING_TERMINATION_LOG, "VLMTRACE_TERMINATION_LOG", "termination-log", "FILE", false,   \
+      "where `vlmtrace run` writes the verdict if the command ends badly")                     \
     X(SETTING_QUIET, "VLMTRACE_QUIET", "quiet", NULL, false,                                   \
       "print only the tracer's own trouble on the program's stderr")                           \
     X(SETTING_PYTHON, "VLMTRACE_PYTHON", "no-python", NULL, true, "do not read Python frames") \
@@ -46,7 +50,16 @@ bool setting_switch(enum setting setting, bool *is_on);
 /* Reads one of the two caps. Returns false, having given the default, unless it is SETTING_SIZES.
  */
 bool setting_size(enum setting setting, uint64_t *bytes);
+bool setting_parse_size(const char *text, uint64_t *bytes); /* of any amount */
 #define SETTING_SIZES "a size of 4M or more, such as 500M or 2G"
+
+/* The permissions of new files, as they were set at the first call; or 0 if that is not
+ * SETTING_MODES. Later calls are safe in a signal handler. */
+unsigned setting_mode(void);
+#define SETTING_MODES "octal permissions from 600 to 666, such as 644"
+
+/* Gives a new file those, whatever the umask. */
+void setting_apply_mode(int fd);
 
 /* Gives the folder for traces as an absolute path. Returns false if that is too long. */
 bool setting_folder(char path[PATH_MAX]);

@@ -32,7 +32,9 @@ enum {
 };
 
 enum {
-    VLMT_IS_ROOT = 1 /* the launch's first process */
+    VLMT_IS_ROOT = 1,     /* the launch's first process */
+    VLMT_IS_COPY = 2,     /* written by `vlmtrace pack` */
+    VLMT_WAS_RUNNING = 4, /* when it was copied */
 };
 
 struct vlmt_header {

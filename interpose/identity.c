@@ -124,6 +124,21 @@ static void record_variables(void)
     }
 }
 
+/* Lets `vlmtrace pack` find these in paths, wherever it is run, without adding them to the trace.
+ */
+static void record_private_names(void)
+{
+    static const char *const variables[] = {"HOME", "USER", "LOGNAME", "SUDO_USER"};
+    for (size_t i = 0; i < COUNT(variables); i++) {
+        const char *value = getenv(variables[i]);
+        size_t length = value ? strlen(value) : 0;
+        char text[32];
+        snprintf(text, sizeof text, "%zu %08x", length, record_checksum(value, length));
+        if (length > 1)
+            identity_record_fact("private", text);
+    }
+}
+
 void identity_record(const char *command)
 {
     struct utsname system;
@@ -134,4 +149,5 @@ void identity_record(const char *command)
     recorded_name = 0;
     identity_record_name();
     record_variables();
+    record_private_names();
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "interpose/identity.h"
 #include "interpose/loader.h"
 
 struct memory {
@@ -48,6 +49,14 @@ static struct list find_list(void *library, const char *kind)
     return list;
 }
 
+static void record_version(void *library)
+{
+    char text[128] = "nvidia-driver ";
+    int (*read)(char *, unsigned) = loader_find(library, "nvmlSystemGetDriverVersion", NULL);
+    if (read && !read(text + strlen(text), 96))
+        identity_record_fact("package", text);
+}
+
 const char *nvml_open(void)
 {
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
@@ -59,7 +68,10 @@ const char *nvml_open(void)
     nvml.lists[0] = find_list(library, "Compute");
     nvml.lists[1] = find_list(library, "Graphics");
     nvml.lists[2] = find_list(library, "MPSCompute");
-    return start && nvml.device_by_uuid && !start() ? NULL : "it does not start";
+    if (!start || !nvml.device_by_uuid || start())
+        return "it does not start";
+    record_version(library);
+    return NULL;
 }
 
 /* CUDA's UUID does not tell a MIG instance from a whole GPU. */

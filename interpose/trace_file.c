@@ -13,6 +13,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "common/settings.h"
 #include "interpose/os.h"
 
 static bool is_same(const struct trace_file *file, const struct stat *status)
@@ -51,6 +52,7 @@ int trace_file_create(struct trace_file *file, const char *path)
     if (fd < 0 || fstat(fd, &status))
         return errno;
     take_lock(fd);
+    setting_apply_mode(fd);
     *file = (struct trace_file){path, fd, status.st_dev, status.st_ino};
     return 0;
 }

@@ -118,6 +118,7 @@ static void load(void)
     os_note_stderr();
     config.has_folder = setting_folder(config.folder);
     setting_switch(SETTING_QUIET, &config.is_quiet);
+    setting_mode();
     config.launch = identity_join_launch(false);
     config.report_command = make_report_command();
     pthread_atfork(before_fork, after_fork, forget_parent);
@@ -163,6 +164,8 @@ static const char *create_file(char **path, uint64_t cap_bytes)
         config.has_folder ? setting_make_folder(config.folder) : strerror(ENAMETOOLONG);
     if (trouble)
         return trouble;
+    if (!setting_mode())
+        say("%s must be " SETTING_MODES "; using 600.", settings[SETTING_MODE].variable);
 
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);

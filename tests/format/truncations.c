@@ -11,7 +11,7 @@ int main(int argc, char **argv)
         struct trace trace;
         if (!trace_open(&trace, path) && !trace.damage)
             die(EXIT_UNREADABLE, "a cut at %zu was not noticed", length);
-        keep_no_more();
+        keep_no_more(NULL);
     }
     free(data);
     printf("tried %zu\n", size);

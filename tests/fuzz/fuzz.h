@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analyzer/render.h"
+#include "analyzer/render/render.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -52,10 +52,9 @@ static inline void report_on(const char *path, enum moment_kind kind)
     if (trace_open(trace, path))
         return;
     launch.start_us = trace->header.start_time_us;
-    struct survey *survey = survey_launch(&launch, NULL);
+    struct survey *survey = survey_launch(&launch);
     struct postmortem *report =
         postmortem_make(survey, (struct moment){kind, .time_us = launch.start_us + 1000}, NULL);
-    report->holder_limit = DEFAULT_HOLDERS;
     char *text;
     size_t size;
     FILE *out = need(open_memstream(&text, &size));

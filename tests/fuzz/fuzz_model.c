@@ -38,6 +38,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                             .checkpoint = {0, strlen(header)}});
     splitter_next(splitter, PHASE_WEIGHTS, 512);
     splitter_free(splitter);
-    keep_no_more();
+    keep_no_more(NULL);
     return 0;
 }

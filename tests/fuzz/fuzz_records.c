@@ -22,6 +22,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     memcpy(header + 1, data + 1, size - 1);
     report_on(write_scratch("trace.vlmt", header, sizeof *header + size),
               (*data >> 5) % (AT_TIME + 1));
-    keep_no_more();
+    keep_no_more(NULL);
     return 0;
 }

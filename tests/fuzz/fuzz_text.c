@@ -60,6 +60,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         take_command(text);
     else
         take_value(data, size, text);
-    keep_no_more();
+    keep_no_more(NULL);
     return 0;
 }

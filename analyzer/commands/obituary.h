@@ -1,0 +1,13 @@
+/* What `vlmtrace run` says of a launch that has ended: its own, and the one before. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Starts a child that says on stderr how the folder's last launch died, if it did. Gives that a
+ * head start, but does not wait for a long trace. */
+void obituary_of_previous(const char *folder);
+
+/* Notes how launch `id` ended, given its first process's wait status. If that was badly, prints the
+ * post-mortem on stderr, and writes the verdict to the termination log. Returns whether it left a
+ * trace. */
+bool obituary_of_own(const char *folder, const char *id, int wait_status);

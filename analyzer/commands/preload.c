@@ -1,0 +1,60 @@
+/* Looks for the library around the command itself. */
+#include "analyzer/commands/preload.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "analyzer/support.h"
+#include "common/text.h"
+
+static const char *own_folder(void)
+{
+    char *self = realpath("/proc/self/exe", NULL);
+    self = self ? self : realpath((const char *)getauxval(AT_EXECFN), NULL);
+    if (!self)
+        return "./";
+    self[text_base_name(self) - self] = '\0';
+    return keep(self);
+}
+
+const char *preload_find(void)
+{
+    static const char *const places[] = {"", "../lib/", "../lib64/", "../lib/x86_64-linux-gnu/",
+                                         "../lib/aarch64-linux-gnu/"};
+    for (size_t i = 0; i < COUNT(places); i++) {
+        char *path = realpath(format("%s%slibvlmtrace.so", own_folder(), places[i]), NULL);
+        if (path)
+            return keep(path);
+    }
+    return NULL;
+}
+
+const char *preload_why_missing(void)
+{
+    return format("libvlmtrace.so is neither in %s nor in %s../lib", own_folder(), own_folder());
+}
+
+static void prepend(const char *variable, const char *value)
+{
+    const char *old = getenv(variable);
+    setenv(variable, old && *old ? format("%s:%s", value, old) : value, 1);
+}
+
+/* LD_PRELOAD splits at spaces, but the search path does not. */
+void preload_add(void)
+{
+    const char *preloaded = getenv("LD_PRELOAD");
+    if (preloaded && strstr(preloaded, "libvlmtrace"))
+        return;
+    const char *library = preload_find();
+    if (!library)
+        die(EXIT_UNREADABLE, "%s", preload_why_missing());
+    const char *name = text_base_name(library);
+    if (strchr(library, ':'))
+        die(EXIT_UNREADABLE, "%s cannot be preloaded from a path with a colon in it", library);
+    if (strchr(library, ' '))
+        prepend("LD_LIBRARY_PATH", format("%.*s", (int)(name - library), library));
+    prepend("LD_PRELOAD", strchr(library, ' ') ? name : library);
+}

@@ -1,0 +1,9 @@
+/* Finds libvlmtrace.so, and has it loaded into the programs that this process starts. */
+#pragma once
+
+/* The library's path, or NULL; and where it was looked for. */
+const char *preload_find(void);
+const char *preload_why_missing(void);
+
+/* Sets LD_PRELOAD, unless that has the library already; or ends the command. */
+void preload_add(void);

@@ -1,0 +1,72 @@
+/* One page that needs nothing else. Its script gets the data as JSON, and sets it only as text. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyzer/render/page_data.h"
+#include "analyzer/render/render.h"
+#include "common/embed.h"
+
+#define PAGE "analyzer/render/page/"
+EMBED_TEXT(page_markup, PAGE "page.html");
+EMBED_TEXT(page_style, PAGE "style.css");
+EMBED_TEXT(page_parts, PAGE "parts.js");
+EMBED_TEXT(page_chart, PAGE "chart.js");
+EMBED_TEXT(page_flame, PAGE "flame.js");
+EMBED_TEXT(page_explorer, PAGE "explorer.js");
+EMBED_TEXT(page_main, PAGE "main.js");
+
+enum {
+    MAX_DATA_BYTES = 4500 * 1000
+};
+
+/* Nothing in the result can end a script, or begin a comment. */
+static const char *dump(json_t *data)
+{
+    char *json = need(json_dumps(data, JSON_COMPACT | JSON_REAL_PRECISION(14))), *text;
+    size_t size;
+    FILE *out = need(open_memstream(&text, &size));
+    for (const char *at = json; *at; at++)
+        if (strchr("<>&", *at))
+            fprintf(out, "\\u%04x", *at);
+        else
+            fputc(*at, out);
+    fclose(out);
+    free(json);
+    json_decref(data);
+    return keep(text);
+}
+
+static void print_page(FILE *out, const char *data)
+{
+    const struct {
+        const char *name, *text;
+    } parts[] = {{"@style@", page_style},
+                 {"@data@", data},
+                 {"@script@", format("%s\n%s\n%s\n%s\n%s", page_parts, page_chart, page_flame,
+                                     page_explorer, page_main)}};
+    const char *markup = page_markup;
+    for (size_t i = 0; i < COUNT(parts); i++) {
+        const char *place = need(strstr(markup, parts[i].name));
+        fprintf(out, "%.*s%s", (int)(place - markup), markup, parts[i].text);
+        markup = place + strlen(parts[i].name);
+    }
+    fputs(markup, out);
+}
+
+void render_html(const struct postmortem *report, FILE *out)
+{
+    const char *data = NULL;
+    for (size_t detail = PAGE_FULL_DETAIL; detail && (!data || strlen(data) > MAX_DATA_BYTES);
+         detail /= 4)
+        data = dump(page_report(report, detail));
+    print_page(out, data);
+}
+
+void render_comparison_html(const struct comparison *comparison, FILE *out)
+{
+    const char *data = NULL;
+    for (size_t detail = PAGE_FULL_DETAIL; detail && (!data || strlen(data) > MAX_DATA_BYTES);
+         detail /= 4)
+        data = dump(page_comparison(comparison, detail));
+    print_page(out, data);
+}

@@ -1,0 +1,288 @@
+/* The report as JSON. Fields may be added, but never renamed; docs/report.md lists them. */
+#include <jansson.h>
+#include <string.h>
+
+#include "analyzer/render/render.h"
+#include "analyzer/times.h"
+
+/* A request of SIZE_MAX is a real thing to find in a trace, but not a JSON integer to jansson. */
+static json_t *number(uint64_t value)
+{
+    return value > INT64_MAX ? json_real((double)value) : json_integer((json_int_t)value);
+}
+
+static json_t *number_if(bool is_known, uint64_t value)
+{
+    return is_known ? number(value) : json_null();
+}
+
+static json_t *text_or_null(const char *text)
+{
+    return *text ? json_string(text) : json_null();
+}
+
+static void set(json_t *object, const char *key, json_t *value)
+{
+    json_object_set_new(object, key, need(value));
+}
+
+static json_t *add_object(json_t *array)
+{
+    json_t *object = need(json_object());
+    json_array_append_new(array, object);
+    return object;
+}
+
+static json_t *add_array(json_t *object, const char *key)
+{
+    json_t *array = json_array();
+    set(object, key, array);
+    return array;
+}
+
+static void add_texts(json_t *object, const char *key, text_list texts)
+{
+    json_t *array = add_array(object, key);
+    FOR_EACH (text, texts)
+        json_array_append_new(array, json_string(*text));
+}
+
+static void add_variables(json_t *object, text_list assignments)
+{
+    json_t *variables = json_object();
+    FOR_EACH (variable, assignments) {
+        int length = (int)strcspn(*variable, "=");
+        set(variables, format("%.*s", length, *variable), json_string(*variable + length + 1));
+    }
+    set(object, "env", variables);
+}
+
+static void add_stack(json_t *object, const struct replay_process *process, uint32_t stack)
+{
+    json_t *frames = add_array(object, "stack");
+    for (struct place place; stack_next_place(process, &stack, &place);) {
+        json_t *frame = add_object(frames);
+        set(frame, "function", json_string(place.function));
+        set(frame, "file", json_string(place.file));
+        set(frame, "line", number_if(place.line, place.line));
+        set(frame, "class", text_or_null(place.class_name));
+        set(frame, "language", json_string(place.is_python ? "python" : "native"));
+        if (!place.is_python)
+            set(frame, "offset", number(place.offset));
+    }
+}
+
+static void add_identity(json_t *object, const struct replay_process *process)
+{
+    long rank = process_rank(process);
+    set(object, "host", json_string(process->host));
+    set(object, "pid", number(process->trace->header.pid));
+    set(object, "rank", number_if(rank >= 0, (uint64_t)rank));
+}
+
+static json_t *failure_json(const struct failure *failure)
+{
+    json_t *object = json_object();
+    set(object, "time", json_string(time_iso(failure->time_us)));
+    add_identity(object, failure->process);
+    set(object, "device", number(failure->ordinal));
+    set(object, "device_uuid", text_or_null(failure->gpu->uuid));
+    set(object, "call",
+        json_string(catalog_string(&failure->process->ledger->catalog, failure->call)));
+    set(object, "requested_bytes", number(failure->bytes));
+    set(object, "on_host", json_boolean(memory_is_on_host(failure->memory)));
+    set(object, "phase", json_string(phase_names[failure->label.phase]));
+    set(object, "stage", json_string(stage_names[failure->label.stage]));
+    add_stack(object, failure->process, failure->stack);
+    return object;
+}
+
+static void add_phases(json_t *object, const char *key, const uint64_t bytes[PHASE_COUNT])
+{
+    json_t *phases = json_object();
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        set(phases, phase_names[phase], number(bytes[phase]));
+    set(object, key, phases);
+}
+
+static void add_history(json_t *object, const struct gpu_snapshot *snapshot, size_t holder_limit)
+{
+    json_t *stages = add_array(object, "stages");
+    FOR_EACH (growth, snapshot->history.stages) {
+        json_t *row = add_object(stages);
+        set(row, "stage", json_string(stage_names[growth->stage]));
+        set(row, "start", json_string(time_iso(growth->start_us)));
+        set(row, "held_bytes", number(growth->held_bytes));
+        set(row, "peak_bytes", number(growth->peak_bytes));
+        add_phases(row, "peak_phases", growth->peak_phase_bytes);
+    }
+    json_t *holders = add_array(object, "holders");
+    for (size_t i = 0; i < snapshot->holders.count && i < holder_limit; i++) {
+        const struct holder *holder = &snapshot->holders.items[i];
+        json_t *row = add_object(holders);
+        set(row, "bytes", number(holder->bytes));
+        set(row, "count", number(holder->count));
+        set(row, "pid", number(holder->process->trace->header.pid));
+        set(row, "phase", json_string(phase_names[holder->label.phase]));
+        set(row, "stage", json_string(stage_names[holder->label.stage]));
+        add_stack(row, holder->process, holder->stack);
+    }
+}
+
+static void fill_device(json_t *object, const struct gpu_snapshot *snapshot, size_t holder_limit)
+{
+    set(object, "host", json_string(snapshot->gpu->host));
+    set(object, "ordinal", number(snapshot->gpu->ordinal));
+    set(object, "uuid", text_or_null(snapshot->gpu->uuid));
+    set(object, "name", text_or_null(snapshot->gpu->name));
+    set(object, "time", json_string(time_iso(snapshot->time_us)));
+    set(object, "total_bytes", number(snapshot->total_bytes));
+    set(object, "total_is_known", json_boolean(snapshot->is_total_known));
+    add_phases(object, "phases", snapshot->usage.phase_bytes);
+    set(object, "cached_bytes", number(snapshot->usage.cached_bytes));
+    set(object, "untracked_bytes", number(snapshot->untracked_bytes));
+    set(object, "other_processes_bytes",
+        number_if(snapshot->others_view == OTHERS_KNOWN, snapshot->others_bytes));
+    json_t *others = add_array(object, "other_processes");
+    FOR_EACH (other, snapshot->others) {
+        json_t *row = add_object(others);
+        set(row, "pid", number(other->pid));
+        set(row, "name", text_or_null(other->name));
+        set(row, "bytes", number_if(other->bytes, other->bytes));
+    }
+    set(object, "free_bytes", number(snapshot->free_bytes));
+    set(object, "free_is_measured", json_boolean(snapshot->is_free_measured));
+    set(object, "oversubscribed_bytes", number(snapshot->oversubscribed_bytes));
+    add_history(object, snapshot, holder_limit);
+}
+
+static void fill_process(json_t *object, const struct survey *survey,
+                         const struct replay_process *process)
+{
+    const struct vlmt_header *header = &process->trace->header;
+    const struct ledger_counts *counts = &process->ledger->counts;
+    add_identity(object, process);
+    set(object, "name", json_string(process->name));
+    set(object, "outcome",
+        json_string(outcome_names[survey_process_outcome(survey, process->trace)]));
+    set(object, "exit_status",
+        header->ending & VLMT_EXITED ? json_integer(header->exit_status) : json_null());
+    set(object, "allocations", number(counts->allocations));
+    set(object, "frees", number(counts->frees));
+    set(object, "live_bytes", number(counts->live_bytes));
+    set(object, "peak_bytes", number(counts->peak_bytes));
+    set(object, "tensors", number(counts->tensors));
+    set(object, "tensor_peak_bytes", number(counts->tensor_peak_bytes));
+    set(object, "pinned_host_live_bytes", number(counts->pinned_live_bytes));
+    set(object, "pinned_host_peak_bytes", number(counts->pinned_peak_bytes));
+    set(object, "python", text_or_null(process->python));
+    add_variables(object, process->variables);
+}
+
+static void fill_finding(json_t *object, const struct finding *finding)
+{
+    set(object, "id", json_string(finding->id));
+    set(object, "summary", json_string(finding->summary));
+    add_texts(object, "evidence", finding->evidence);
+    json_t *fixes = add_array(object, "fixes");
+    FOR_EACH (fix, finding->fixes) {
+        json_t *row = add_object(fixes);
+        set(row, "text", json_string(fix->text));
+        add_texts(row, "args", fix->args);
+        add_variables(row, fix->env);
+    }
+    add_texts(object, "will_not_help", finding->futile);
+}
+
+static void add_launch(json_t *root, const struct postmortem *report)
+{
+    const struct survey *survey = report->survey;
+    set(root, "launch", json_string(survey->launch->id));
+    set(root, "launches_found", number(report->launch_count));
+    set(root, "command", json_string(report->setup.command));
+    set(root, "start", json_string(time_iso(survey->launch->start_us)));
+    set(root, "end", json_string(time_iso(survey->end_us)));
+    set(root, "exit_status",
+        survey->has_exit_status ? json_integer(survey->exit_status) : json_null());
+    set(root, "signal", survey->signal ? json_integer(survey->signal) : json_null());
+    set(root, "at", json_string(moment_names[report->moment]));
+}
+
+static void add_setup(json_t *root, const struct setup *setup)
+{
+    set(root, "engine",
+        setup->engine ? json_pack("{s:s, s:o}", "name", setup->engine->name, "version",
+                                  text_or_null(setup->version))
+                      : json_null());
+    json_t *array = add_array(root, "settings");
+    FOR_EACH (setting, setup->settings)
+        json_array_append_new(
+            array, json_pack("{s:s, s:s, s:s, s:s}", "name", setting->name, "value", setting->value,
+                             "source", source_names[setting->source], "where", setting->where));
+}
+
+static void add_machines(json_t *root, const struct machines *machines)
+{
+    json_t *array = add_array(root, "unused_gpus");
+    FOR_EACH (unused, machines->unused_gpus) {
+        json_t *row = add_object(array);
+        set(row, "host", json_string(unused->host));
+        set(row, "ordinal", number(unused->ordinal));
+        set(row, "uuid", json_string(unused->gpu.uuid));
+        set(row, "name", text_or_null(unused->gpu.name));
+        set(row, "total_bytes", number(unused->gpu.total_bytes));
+        set(row, "free_bytes", number_if(unused->gpu.is_free_known, unused->gpu.free_bytes));
+    }
+    array = add_array(root, "hosts");
+    FOR_EACH (host, machines->hosts) {
+        const struct host_memory *memory = &host->memory;
+        json_t *row = add_object(array);
+        set(row, "host", json_string(host->name));
+        set(row, "total_bytes", number_if(memory->total_bytes, memory->total_bytes));
+        set(row, "available_bytes", number_if(memory->total_bytes, memory->available_bytes));
+        set(row, "cgroup_limit_bytes", number_if(memory->limit_bytes, memory->limit_bytes));
+        set(row, "cgroup_used_bytes", number_if(memory->limit_bytes, memory->group_bytes));
+    }
+}
+
+void render_json(const struct postmortem *report, FILE *out)
+{
+    const struct survey *survey = report->survey;
+    json_t *root = need(json_object());
+    set(root, "schema", number(JSON_SCHEMA));
+    set(root, "complete", json_boolean(survey->is_complete));
+    set(root, "outcome", json_string(outcome_names[report->outcome]));
+    add_launch(root, report);
+    add_setup(root, &report->setup);
+    set(root, "model",
+        *report->model.path
+            ? json_pack("{s:s, s:o, s:b}", "path", report->model.path, "weight_bytes",
+                        number_if(report->model.weight_bytes, report->model.weight_bytes),
+                        "size_is_estimate", report->model.is_estimate)
+            : json_null());
+    set(root, "failure", report->failure ? failure_json(report->failure) : json_null());
+
+    json_t *array = add_array(root, "findings");
+    FOR_EACH (finding, report->findings)
+        fill_finding(add_object(array), finding);
+    array = add_array(root, "devices");
+    for (size_t i = 0; i < survey->gpus.count; i++)
+        fill_device(add_object(array), report->gpus[i], report->holder_limit);
+    add_machines(root, &report->machines);
+    array = add_array(root, "processes");
+    FOR_EACH (process, survey->replay->processes)
+        fill_process(add_object(array), survey, process);
+    array = add_array(root, "marks");
+    for (size_t i = 0; i < survey->mark_count; i++) {
+        json_t *row = add_object(array);
+        set(row, "name", json_string(survey->marks[i].name));
+        set(row, "time", json_string(time_iso(survey->marks[i].time_us)));
+        set(row, "pid", number(survey->marks[i].pid));
+        set(row, "used_bytes", number(survey->marks[i].used_bytes));
+    }
+    add_texts(root, "notes", report->notes);
+
+    json_dumpf(root, out, JSON_INDENT(2));
+    fputc('\n', out);
+    json_decref(root);
+}

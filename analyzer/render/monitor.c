@@ -1,0 +1,108 @@
+/* A running launch, on one screen. */
+#include "analyzer/render/phrases.h"
+#include "analyzer/render/render.h"
+#include "analyzer/render/terminal.h"
+#include "analyzer/times.h"
+
+enum {
+    GROWERS = 3,
+    LINES_A_GPU = 16,
+};
+
+static void print_row(FILE *out, const struct monitored_gpu *gpu, enum series series,
+                      const char *title, uint64_t bytes)
+{
+    uint64_t total = gpu->gpu->total_bytes;
+    unsigned percent = total ? (unsigned)smaller((100 * bytes + total / 2) / total, 999) : 0;
+    if (!bytes && (series != SERIES_FREE || !total))
+        return;
+    print_bar(out, series, title, bytes,
+              !total              ? ""
+              : bytes && !percent ? "<1%"
+                                  : format("%u%%", percent),
+              percent);
+    fputc('\n', out);
+}
+
+static const char *outlook(const struct monitor_view *view, const struct monitored_gpu *gpu)
+{
+    if (!view->running_count)
+        return "";
+    if (!gpu->bytes_a_minute)
+        return view->window_us ? "; not growing" : "";
+    return format("; +%s a minute%s", BYTES(gpu->bytes_a_minute),
+                  gpu->time_left_us ? format(", full in %s", time_span(gpu->time_left_us)) : "");
+}
+
+static const char *headroom(const struct monitor_view *view, const struct monitored_gpu *gpu)
+{
+    return format("Headroom %s%s", gpu->gpu->total_bytes ? BYTES(gpu->headroom_bytes) : "unknown",
+                  outlook(view, gpu));
+}
+
+static void print_gpu(FILE *out, const struct monitor_view *view, const struct monitored_gpu *gpu)
+{
+    const char *stage = stage_names[gpu->stage];
+    fputc('\n', out);
+    paragraph_in(INK_BOLD, out, "", 2,
+                 format("%s, %s, %s%s", phrase_gpu_name(view->replay, gpu->gpu),
+                        clip(gpu->gpu->name, 40),
+                        gpu->gpu->total_bytes ? BYTES(gpu->gpu->total_bytes) : "size unknown",
+                        gpu->stage ? format(": %s", stage) : ""));
+    for (int i = 0; i < PHASE_COUNT; i++)
+        print_row(out, gpu, stacking_order[i], phase_titles[stacking_order[i]],
+                  gpu->usage.phase_bytes[stacking_order[i]]);
+    print_row(out, gpu, SERIES_CACHED, "Cached, unused", gpu->usage.cached_bytes);
+    print_row(out, gpu, SERIES_UNTRACKED, "Context and others", gpu->beyond_bytes);
+    print_row(out, gpu, SERIES_FREE, "Free", gpu->free_bytes);
+    paragraph_in(gpu->time_left_us && view->running_count ? INK_ALARM : INK_PLAIN, out, "  ", 4,
+                 format("%s. Peak in use %s.", headroom(view, gpu), BYTES(gpu->peak_bytes)));
+    if (gpu->failures)
+        paragraph_in(INK_ALARM, out, "  ", 4,
+                     format("Requests refused so far: %llu", (unsigned long long)gpu->failures));
+    for (size_t i = 0; view->running_count && i < gpu->growers.count && i < GROWERS; i++) {
+        const struct grower *grower = &gpu->growers.items[i];
+        if (!i)
+            fprintf(out, "  Growing over the last %s\n", time_span(view->window_us));
+        fprintf(out, "  %10s/min %9s  %s\n", format("+%s", BYTES(grower->bytes_a_minute)),
+                BYTES(grower->bytes),
+                clip_middle(stack_inner_title(grower->process, grower->stack), WIDTH - 28));
+    }
+}
+
+/* The one that will be full first, or else has least room. */
+static const struct monitored_gpu *tightest(const struct monitor_view *view)
+{
+    const struct monitored_gpu *found = view->gpus.items;
+    FOR_EACH (gpu, view->gpus)
+        if (gpu->time_left_us != found->time_left_us
+                ? gpu->time_left_us - 1 < found->time_left_us - 1
+                : gpu->headroom_bytes < found->headroom_bytes)
+            found = gpu;
+    return found;
+}
+
+void render_monitor(const struct monitor_view *view, const char *launch_id, size_t lines, FILE *out)
+{
+    const char *state = view->running_count
+                            ? format("%zu process%s %s, %s in", view->running_count,
+                                     view->running_count == 1 ? "" : "es",
+                                     view->is_live ? "running" : "running when it was packed",
+                                     time_span(view->age_us))
+                            : format("ended after %s", time_span(view->age_us));
+    paragraph_in(INK_BOLD, out, "", 2, format("Launch %s: %s", launch_id, state));
+    const char *command = view->replay->processes.items[0].command;
+    fprintf(out, "%s$ %s%s\n", ink(INK_FAINT), clip_middle(command, WIDTH - 2), ink(INK_PLAIN));
+
+    bool has_room = view->gpus.count <= larger(lines / LINES_A_GPU, 1);
+    FOR_EACH (gpu, view->gpus)
+        if (has_room || gpu == tightest(view))
+            print_gpu(out, view, gpu);
+    fputs(has_room ? "" : "\n", out);
+    FOR_EACH (gpu, view->gpus)
+        if (!has_room && gpu != tightest(view))
+            fprintf(
+                out, "%s\n",
+                clip(format("%s: %s", phrase_gpu_name(view->replay, gpu->gpu), headroom(view, gpu)),
+                     WIDTH));
+}

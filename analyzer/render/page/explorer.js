@@ -1,0 +1,171 @@
+// The part that moves: pick a GPU, zoom into a time, and see who held what then.
+
+const LISTED_HOLDERS = 6;
+
+function rowsAt(report, gpu, point) {
+  const rows = layersOf(point).map((bytes, layer) => ({ series: gpu.layers[layer], bytes }));
+  const [beyond, cached] = [rows.shift(), rows.pop()];
+  const free = { series: report.special.free, bytes: Math.max(0, gpu.total - heightOf(point)) };
+  return [...rows.sort((a, b) => b.bytes - a.bytes), cached, beyond, free].filter((row) => row.bytes);
+}
+
+function breakdown(report, gpu, rows, hasBars) {
+  return el("table", rows.map(({ series, title, bytes, hasFailed }) => {
+    const kind = report.series[series], share = gpu.total ? bytes / gpu.total : 0;
+    const shown = bytes && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`;
+    const isFree = series === report.special.free;
+    return el("tr",
+      el("td.label", swatch(isFree ? { colour: "none" } : kind), title ?? kind.title),
+      el("td.number", size(bytes)),
+      hasBars && el("td.number.faint", gpu.total ? shown : ""),
+      hasBars && el("td", !isFree && meter("div.meter", kind, share),
+        hasFailed && el("div.failed.faint", "failed here")));
+  }));
+}
+
+function holderTable(report, holders) {
+  return el("table", holders.slice(0, LISTED_HOLDERS).map(([node, phase, bytes, count]) => {
+    const frames = framesOf(report, node), kind = report.series[phase];
+    return el("tr", tipOf(() => frames.slice(0, 16).map(frameLine)),
+      el("td.number", size(bytes)),
+      el("td", swatch(kind), kind.title, el("span.faint", ` ${plural(count, "allocation")}`),
+        frames.slice(0, 2).map(frameLine)));
+  }));
+}
+
+class Explorer {
+  constructor(report) {
+    this.report = report;
+    this.whole = this.view = [0, Math.max(report.end, 0.01) * 1.01];
+    this.flame = new Flame(report);
+    this.ranks = report.gpus.length < 2 ? [] : report.gpus.map((gpu) => {
+      const chart = new Chart(report, gpu, false);
+      const used = sum(gpu.shown.rows.filter((row) => row.series < report.special.cached)
+        .map((row) => row.bytes));
+      const button = el("button", { onclick: () => this.select(gpu) },
+        el("div", el("b", gpu.name), ` ${size(used)} in use`, gpu.failure && el("b.failed", " failed")),
+        el("div.faint", gpu.process), chart.canvas);
+      return { gpu, chart, button };
+    });
+    const button = (id, text, onclick) => el("button", text, { id, onclick });
+    this.title = el("h2");
+    this.plot = el("div");
+    this.detail = el("div.columns", { id: "moment" });
+    this.reset = button("reset", "Whole launch", () => this.zoom(...this.whole));
+    this.home = button("home", "", () => this.goHome());
+    const missing = report.gpuCount - report.gpus.length;
+    this.node = el("section",
+      this.ranks.length > 0 && el("h2", plural(report.gpuCount, "GPU"),
+        missing > 0 && el("span.faint", ` ${missing} are not drawn`)),
+      el("div.ranks", this.ranks.map((rank) => rank.button)),
+      el("div.bar", this.title, el("span.faint", "Drag to zoom. Click, or use ← →, to pick a moment."),
+        this.home, this.reset),
+      this.plot, this.detail, this.flame.node);
+  }
+
+  // Once it is in the document.
+  start() {
+    this.select(this.report.gpus.find((gpu) => gpu.isFocus));
+    new ResizeObserver(() => this.draw()).observe(this.plot);
+    matchMedia("(prefers-color-scheme: dark)").onchange = () => this.draw();
+  }
+
+  select(gpu) {
+    const { series } = this.report;
+    this.gpu = gpu;
+    this.chart = new Chart(this.report, gpu, true);
+    this.title.textContent = gpu.title;
+    this.home.textContent = gpu.failure ? "Zoom to the failure" : "Zoom to the report's moment";
+    for (const rank of this.ranks) rank.button.ariaPressed = rank.gpu === gpu;
+    const drawn = gpu.layers.filter((_, layer) => gpu.points.some((point) => point[2 + layer]));
+    this.plot.replaceChildren(this.chart.canvas,
+      el("div.legend", drawn.map((at) => el("span", swatch(series[at]), series[at].title))));
+    this.listen(this.chart);
+    this.show(gpu.shown);
+  }
+
+  show(moment) {
+    this.moment = moment;
+    this.detail.replaceChildren(
+      el("div", el("h2", `${this.gpu.name} ${moment.title}`),
+        breakdown(this.report, this.gpu, moment.rows, true)),
+      el("div", el("h2", "Largest holders"), holderTable(this.report, moment.holders)));
+    this.flame.show(moment);
+    this.draw();
+  }
+
+  // Holders are known only at some points, so this goes to the nearest of those.
+  pick(index, direction = 0) {
+    const { gpu } = this;
+    const known = Object.keys(gpu.holders).map(Number)
+      .filter((at) => !direction || (at - index) * direction > 0)
+      .sort((a, b) => Math.abs(a - index) - Math.abs(b - index));
+    if (!known.length) return;
+    const point = gpu.points[known[0]];
+    this.show({
+      index: known[0], time: point[0], title: `at ${span(point[0], 1)}`,
+      rows: rowsAt(this.report, gpu, point), holders: gpu.holders[known[0]],
+    });
+  }
+
+  zoom(from, to) {
+    const [, end] = this.whole, width = Math.min(Math.max(to - from, 0.05), end);
+    from = Math.min(Math.max(from, 0), end - width);
+    this.view = [from, from + width];
+    this.draw();
+  }
+
+  // To the stretch over which memory in use rose to the report's moment.
+  goHome() {
+    const { gpu } = this, time = gpu.failure?.time ?? gpu.shown.time, last = pointAt(gpu, time);
+    let first = Math.max(last, 0);
+    while (first > 0 && last - first < 60 && time - gpu.points[first - 1][0] < this.report.end / 8) first--;
+    const width = Math.max(time - (gpu.points[first]?.[0] ?? 0), this.report.end / 500);
+    this.zoom(time - 1.2 * width, time + 0.3 * width);
+    this.show(gpu.shown);
+  }
+
+  draw(dragged) {
+    this.chart.draw(this.view, this.moment.time, dragged);
+    if (!dragged) for (const { chart } of this.ranks) chart.draw(this.view);
+    this.reset.disabled = this.view[1] - this.view[0] >= this.whole[1];
+    this.plot.dataset.view = this.view.join(" ");
+  }
+
+  hover(event, chart) {
+    const { report, gpu } = this, point = gpu.points[chart.columnAt(event.offsetX).index];
+    if (!point || event.offsetX < chart.left) return showTip(event);
+    const marks = report.marks.filter(([time]) => Math.abs(chart.x(time) - event.offsetX) < 5);
+    showTip(event, el("b", span(Math.max(chart.timeAt(event.offsetX), 0), 1)), ` ${report.stages[point[1]]}`,
+      marks.map(([, name]) => el("div", `Mark: ${name}`)),
+      breakdown(report, gpu, rowsAt(report, gpu, point), false));
+  }
+
+  listen(chart) {
+    let start = null;
+    Object.assign(chart.canvas, {
+      tabIndex: 0,
+      onpointerdown: (event) => {
+        start = event.offsetX;
+        chart.canvas.setPointerCapture(event.pointerId);
+      },
+      onpointermove: (event) =>
+        start === null ? this.hover(event, chart) : this.draw([start, event.offsetX]),
+      onpointerup: ({ offsetX: x }) => {
+        if (start === null) return;
+        const isAtReport = Math.abs(chart.x(this.gpu.shown.time) - x) < 5;
+        if (Math.abs(x - start) > 4) this.zoom(...[start, x].sort((a, b) => a - b).map((at) => chart.timeAt(at)));
+        else if (isAtReport) this.show(this.gpu.shown);
+        else this.pick(chart.columnAt(x).index);
+        start = null;
+      },
+      onpointercancel: () => { start = null; },
+      onpointerleave: (event) => showTip(event),
+      ondblclick: () => this.zoom(...this.whole),
+      onkeydown: (event) => {
+        const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+        if (direction) this.pick(this.moment.index ?? pointAt(this.gpu, this.moment.time), direction);
+      },
+    });
+  }
+}

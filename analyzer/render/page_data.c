@@ -1,0 +1,123 @@
+/* The words of the page. */
+#include "analyzer/render/page_data.h"
+
+#include <string.h>
+
+#include "analyzer/render/phrases.h"
+#include "analyzer/render/render.h"
+
+json_t *page_text(const char *text, size_t detail)
+{
+    return json_string(clip(text, 200 + 4 * detail));
+}
+
+static json_t *texts_json(text_list texts, size_t detail)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < texts.count && i < 8 + detail / 8; i++)
+        json_array_append_new(array, page_text(texts.items[i], detail));
+    return array;
+}
+
+static json_t *series_json(void)
+{
+    static const char *const others[] = {"Cached, unused", "Context and others", "Other processes",
+                                         "Not on the GPU", "Free"};
+    json_t *array = json_array();
+    for (int i = 0; i < SERIES_COUNT; i++)
+        json_array_append_new(array,
+                              json_pack("{s:s, s:s}", "title",
+                                        i < PHASE_COUNT ? phase_titles[i] : others[i - PHASE_COUNT],
+                                        "colour", format("#%06x", palette[i])));
+    return array;
+}
+
+static json_t *where_json(const struct failure *failure)
+{
+    json_t *array = json_array();
+    place_list places =
+        failure ? stack_telling_places(failure->process, failure->stack) : (place_list){0};
+    for (size_t i = 0; i < places.count && i < FAILURE_FRAMES; i++)
+        json_array_append_new(array, json_pack("[oo]", page_text(place_name(&places.items[i]), 0),
+                                               page_text(place_where(&places.items[i]), 0)));
+    return array;
+}
+
+json_t *page_report(const struct postmortem *report, size_t detail)
+{
+    json_t *findings = json_array(), *facts = json_array(), *stages = json_array();
+    text_list fixes = {0}, futile = {0};
+    FOR_EACH (finding, report->findings) {
+        json_array_append_new(findings,
+                              json_pack("{s:s, s:s, s:o, s:o}", "kind",
+                                        phrase_finding_kind(report, finding), "id", finding->id,
+                                        "summary", page_text(finding->summary, detail), "evidence",
+                                        texts_json(finding->evidence, detail)));
+        FOR_EACH (fix, finding->fixes)
+            *LIST_ADD(fixes) = fix->text;
+        FOR_EACH (remedy, finding->futile)
+            *LIST_ADD(futile) = *remedy;
+    }
+    fact_list all = phrase_facts(report);
+    FOR_EACH (fact, all)
+        json_array_append_new(facts,
+                              json_pack("[so]", fact->title, texts_json(fact->values, detail)));
+    for (int stage = 0; stage < STAGE_COUNT; stage++)
+        json_array_append_new(stages, json_string(stage ? stage_names[stage] : ""));
+
+    json_t *root = need(json_pack(
+        "{s:s, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:{s:i, s:i, s:i}, s:o}", "launch",
+        report->survey->launch->id, "isBad", survey_ended_badly(report->survey), "verdict",
+        texts_json(phrase_verdict(report), detail), "findings", findings, "fixes",
+        texts_json(fixes, detail), "futile", texts_json(futile, detail), "where",
+        where_json(phrase_failure(report)), "command", page_text(report->setup.command, detail),
+        "facts", facts, "notes", texts_json(report->notes, detail), "series", series_json(),
+        "special", "cached", SERIES_CACHED, "beyond", SERIES_UNTRACKED, "free", SERIES_FREE,
+        "stages", stages));
+    page_add_gpus(root, report, detail);
+    return root;
+}
+
+static int series_of(const char *name)
+{
+    int phase = name_index(phase_names, PHASE_COUNT, name);
+    return phase >= 0                         ? phase
+           : text_matches("cached*", name)    ? SERIES_CACHED
+           : text_matches("untracked*", name) ? SERIES_UNTRACKED
+           : text_matches("other*", name)     ? SERIES_OTHERS
+                                              : SERIES_FREE;
+}
+
+static json_t *change_json(const struct size_change *change, bool is_lead)
+{
+    return json_pack("{s:o, s:i, s:b, s:[II], s:[sss]}", "title", page_text(change->title, 0),
+                     "series", series_of(change->name), "isLead", is_lead, "bytes",
+                     (json_int_t)change->bytes[SIDE_A], (json_int_t)change->bytes[SIDE_B], "sizes",
+                     BYTES(change->bytes[SIDE_A]), BYTES(change->bytes[SIDE_B]),
+                     phrase_change(size_change_bytes(change)));
+}
+
+json_t *page_comparison(const struct comparison *comparison, size_t detail)
+{
+    json_t *terms = json_array(), *holders = json_array(), *settings = json_array(),
+           *sides = json_array();
+    FOR_EACH (term, comparison->terms)
+        json_array_append_new(terms, change_json(term, comparison->lead == term->name));
+    FOR_EACH (holder, comparison->holders)
+        if (json_array_size(holders) < smaller(comparison->sides[SIDE_A]->holder_limit, 8 + detail))
+            json_array_append_new(holders, change_json(holder, false));
+    FOR_EACH (change, comparison->settings)
+        json_array_append_new(
+            settings, json_pack("[ooo]", page_text(change->name, detail),
+                                page_text(setting_change_text(change->sides[SIDE_A]), detail),
+                                page_text(setting_change_text(change->sides[SIDE_B]), detail)));
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        json_t *report = page_report(comparison->sides[side], (detail + 1) / 2);
+        json_object_set_new(report, "side", json_string(phrase_side(comparison->sides[side])));
+        json_array_append_new(sides, report);
+    }
+    return need(json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "summary",
+                          page_text(comparison->summary, detail), "evidence",
+                          texts_json(comparison->evidence, detail), "terms", terms, "holders",
+                          holders, "settings", settings, "sides", sides));
+}

@@ -1,0 +1,244 @@
+/* Words a post-mortem. */
+#include "analyzer/render/phrases.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyzer/times.h"
+
+const char *phrase_since_start(const struct postmortem *report, uint64_t time_us)
+{
+    return time_span(less_by(time_us, report->survey->launch->start_us));
+}
+
+static const char *gpu_number(const struct replay *replay, const struct replay_gpu *gpu)
+{
+    bool has_hosts = false;
+    FOR_EACH (other, replay->gpus)
+        has_hosts |= strcmp((*other)->host, gpu->host) != 0;
+    return format("GPU %u%s%s", gpu->ordinal, has_hosts ? " of " : "", has_hosts ? gpu->host : "");
+}
+
+static bool needs_uuid(const struct replay *replay, const struct replay_gpu *gpu)
+{
+    FOR_EACH (other, replay->gpus)
+        if (*other != gpu && (*other)->ordinal == gpu->ordinal &&
+            !strcmp((*other)->host, gpu->host))
+            return *gpu->uuid;
+    return false;
+}
+
+static const char *short_uuid(const struct replay_gpu *gpu)
+{
+    return keep_clean(gpu->uuid, strnlen(gpu->uuid, 12));
+}
+
+const char *phrase_gpu_name(const struct replay *replay, const struct replay_gpu *gpu)
+{
+    const char *number = gpu_number(replay, gpu);
+    return needs_uuid(replay, gpu) ? format("%s (%s)", number, short_uuid(gpu)) : number;
+}
+
+const char *phrase_gpu(const struct postmortem *report, const struct gpu_snapshot *snapshot)
+{
+    const struct replay *replay = report->survey->replay;
+    const struct replay_gpu *gpu = snapshot->gpu;
+    return format("%s (%s%s%s%s)", gpu_number(replay, gpu), gpu->name, *gpu->name ? ", " : "",
+                  snapshot->is_total_known ? BYTES(snapshot->total_bytes) : "size unknown",
+                  needs_uuid(replay, gpu) ? format(", %s", short_uuid(gpu)) : "");
+}
+
+const char *phrase_moment(const struct postmortem *report, const struct gpu_snapshot *gpu)
+{
+    static const char *const moments[] = {[AT_FAILURE] = "at the failure, ",
+                                          [AT_PEAK] = "at its peak, ",
+                                          [AT_END] = "at the end, ",
+                                          [AT_TIME] = ""};
+    return format("%s%s in", moments[report->moment], phrase_since_start(report, gpu->time_us));
+}
+
+static void tell_failure(text_list *lines, const struct postmortem *report)
+{
+    const struct failure *failure = report->failure;
+    const struct gpu_snapshot *gpu = report->failure_gpu;
+    bool is_on_host = memory_is_on_host(failure->memory);
+    const char *stage = stage_titles[failure->label.stage];
+    *LIST_ADD(*lines) =
+        format("Out of %s%s%s, at %s (%s in).",
+               is_on_host ? "pinned host memory" : format("memory on %s", phrase_gpu(report, gpu)),
+               *stage ? " " : "", stage, time_readable(failure->time_us),
+               phrase_since_start(report, failure->time_us));
+
+    char phrase[32];
+    const char *call = catalog_string(&failure->process->ledger->catalog, failure->call);
+    const char *request = failure->bytes ? format("asked %s for %s%s", call,
+                                                  BYTES_BESIDE(failure->bytes, gpu->free_bytes),
+                                                  phase_phrase(failure->label.phase, phrase))
+                                         : format("failed in %s", call);
+    bool tells_free = gpu->is_free_measured && !is_on_host;
+    *LIST_ADD(*lines) = format(
+        "%s %s%s.", process_title(failure->process), request,
+        tells_free ? format("; %s was free", BYTES_BESIDE(gpu->free_bytes, failure->bytes)) : "");
+}
+
+static void tell_ending(text_list *lines, const struct postmortem *report)
+{
+    const struct survey *survey = report->survey;
+    const char *after = phrase_since_start(report, survey->end_us), *ending;
+    if (report->outcome == OUTCOME_REFUSED)
+        ending = format("The engine gave up over memory while starting, after %s.", after);
+    else if (survey->outcome == OUTCOME_RUNNING)
+        ending = format("Still running, %s in.", after);
+    else if (survey->signal)
+        ending = format("Killed by signal %d (%s) after %s.", survey->signal,
+                        strsignal(survey->signal), after);
+    else if (survey->outcome == OUTCOME_KILLED)
+        ending = format("A process was killed, or crashed, after %s.", after);
+    else if (survey->outcome == OUTCOME_FAILED)
+        ending = format("Exited with status %d after %s.", survey->exit_status, after);
+    else
+        ending = format("Exited normally after %s.", after);
+
+    const char *verdict = survey->failures.recovered.step ? ""
+                          : survey->is_complete           ? " No request for GPU memory failed."
+                                                : " No failed request is in what could be read.";
+    *LIST_ADD(*lines) = format("%s%s", ending, verdict);
+}
+
+text_list phrase_verdict(const struct postmortem *report)
+{
+    text_list lines = {0};
+    (report->failure ? tell_failure : tell_ending)(&lines, report);
+    if (!report->survey->is_complete)
+        *LIST_ADD(lines) = "The trace is incomplete, so figures may be wrong; see the notes below.";
+    return lines;
+}
+
+const char *phrase_finding_kind(const struct postmortem *report, const struct finding *finding)
+{
+    return !report->has_cause ? "Note" : finding == report->findings.items ? "Cause" : "Also";
+}
+
+const char *phrase_holder(const struct gpu_snapshot *gpu, const struct holder *holder)
+{
+    return format("%s, %llu allocation%s%s", phase_titles[holder->label.phase],
+                  (unsigned long long)holder->count, holder->count == 1 ? "" : "s",
+                  gpu->process_count > 1 ? format(", %s", process_title(holder->process)) : "");
+}
+
+const char *phrase_neighbour(const struct neighbour *other)
+{
+    return format("%s (pid %u)%s", *other->name ? other->name : "a process", other->pid,
+                  other->bytes ? format(", %s", BYTES(other->bytes)) : "");
+}
+
+const char *phrase_process(const struct survey *survey, const struct replay_process *process)
+{
+    const struct trace *trace = process->trace;
+    enum outcome outcome = survey_process_outcome(survey, trace);
+    return format("%s: peak %s; %s", process_title(process),
+                  BYTES(process->ledger->counts.peak_bytes),
+                  outcome == OUTCOME_RUNNING  ? "running"
+                  : outcome == OUTCOME_KILLED ? "killed or crashed"
+                  : trace->has_execed         ? "became another program"
+                                      : format("exit status %d", trace->header.exit_status));
+}
+
+const char *phrase_setting(const struct setup_setting *setting)
+{
+    return format("%s%s%s (%s %s)", setting->name, *setting->value ? " " : "", setting->value,
+                  source_names[setting->source], setting->where);
+}
+
+const char *phrase_model(const struct model *model)
+{
+    return model->weight_bytes ? format("%s, %s%s", model->path, model->is_estimate ? "about " : "",
+                                        BYTES(model->weight_bytes))
+                               : model->path;
+}
+
+const char *phrase_host(const struct host *host)
+{
+    const struct host_memory *memory = &host->memory;
+    const char *group = memory->limit_bytes
+                            ? format("; its control group used %s of %s",
+                                     BYTES(memory->group_bytes), BYTES(memory->limit_bytes))
+                            : "";
+    return memory->total_bytes
+               ? format("%s: %s of %s available%s", host->name, BYTES(memory->available_bytes),
+                        BYTES(memory->total_bytes), group)
+               : host->name;
+}
+
+const char *phrase_unused_gpu(const struct unused_gpu *unused)
+{
+    return format("GPU %u (%s, %s) was visible but unused%s", unused->ordinal, unused->gpu.name,
+                  BYTES(unused->gpu.total_bytes),
+                  unused->gpu.is_free_known ? format("; %s free", BYTES(unused->gpu.free_bytes))
+                                            : "");
+}
+
+const char *phrase_side(const struct postmortem *report)
+{
+    const struct survey *survey = report->survey;
+    return format("%s, %s: %s; shown at its %s%s", survey->launch->id,
+                  time_readable(survey->launch->start_us), outcome_names[report->outcome],
+                  moment_names[report->moment],
+                  survey->is_complete ? "" : ". The trace is incomplete, so figures may be wrong");
+}
+
+const char *phrase_change(int64_t bytes)
+{
+    return bytes ? format("%c%s", bytes < 0 ? '-' : '+', BYTES((uint64_t)llabs(bytes))) : "";
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : strcmp(a->title, b->title);
+}
+
+static void add_row(row_list *rows, enum series series, const char *title, uint64_t bytes)
+{
+    *LIST_ADD(*rows) = (struct row){series, title, .bytes = bytes};
+}
+
+row_list phrase_rows(const struct postmortem *report, const struct gpu_snapshot *gpu)
+{
+    const struct failure *failure = gpu == report->focus ? report->shown_failure : NULL;
+    row_list rows = {0};
+    for (int phase = 0; phase < PHASE_COUNT; phase++) {
+        bool has_failed =
+            failure && failure->label.phase == phase && !memory_is_on_host(failure->memory);
+        if (gpu->usage.phase_bytes[phase] || has_failed) {
+            add_row(&rows, phase, phase_titles[phase], gpu->usage.phase_bytes[phase]);
+            rows.items[rows.count - 1].has_failed = has_failed;
+        }
+    }
+    LIST_SORT(rows, largest_first);
+    if (gpu->usage.cached_bytes)
+        add_row(&rows, SERIES_CACHED, "Cached, unused", gpu->usage.cached_bytes);
+    if (gpu->untracked_bytes)
+        add_row(&rows, SERIES_UNTRACKED,
+                gpu->others_view == OTHERS_KNOWN ? "Context and kernels" : "Context and others",
+                gpu->untracked_bytes);
+    if (gpu->others_bytes)
+        add_row(&rows, SERIES_OTHERS, "Other processes", gpu->others_bytes);
+    if (gpu->oversubscribed_bytes)
+        add_row(&rows, SERIES_OFF_GPU, "Not on the GPU", gpu->oversubscribed_bytes);
+    if (gpu->is_total_known)
+        add_row(&rows, SERIES_FREE, gpu->is_free_measured ? "Free" : "Free or others'",
+                gpu->free_bytes);
+    FOR_EACH (row, rows) {
+        row->percent = gpu->is_total_known ? percent_of_gpu(row->bytes, gpu) : 0;
+        row->share = !gpu->is_total_known          ? ""
+                     : row->bytes && !row->percent ? "<1%"
+                                                   : format("%u%%", row->percent);
+    }
+    return rows;
+}
+
+const struct failure *phrase_failure(const struct postmortem *report)
+{
+    return report->failure ? report->failure : report->shown_failure;
+}

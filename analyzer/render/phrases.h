@@ -1,0 +1,48 @@
+/* The sentences and rows that every format for people shares. */
+#pragma once
+
+#include "analyzer/postmortem.h"
+#include "analyzer/render/palette.h"
+
+const char *phrase_since_start(const struct postmortem *report, uint64_t time_us);
+
+/* "GPU 0", with what else tells it from the launch's others; and that, with its name and size. */
+const char *phrase_gpu_name(const struct replay *replay, const struct replay_gpu *gpu);
+const char *phrase_gpu(const struct postmortem *report, const struct gpu_snapshot *gpu);
+const char *phrase_moment(const struct postmortem *report, const struct gpu_snapshot *gpu);
+
+/* What happened: one to three sentences. */
+text_list phrase_verdict(const struct postmortem *report);
+const char *phrase_finding_kind(const struct postmortem *report, const struct finding *finding);
+
+const char *phrase_holder(const struct gpu_snapshot *gpu, const struct holder *holder);
+const char *phrase_neighbour(const struct neighbour *neighbour);
+const char *phrase_process(const struct survey *survey, const struct replay_process *process);
+const char *phrase_setting(const struct setup_setting *setting);
+const char *phrase_model(const struct model *model);
+const char *phrase_host(const struct host *host);
+const char *phrase_unused_gpu(const struct unused_gpu *unused);
+const char *phrase_side(const struct postmortem *report); /* of a comparison */
+const char *phrase_change(int64_t bytes);                 /* "+2.0 GiB", or "" for 0 */
+
+/* What a maintainer asks first: the command aside, every version, GPU, neighbour and setting. */
+struct fact {
+    const char *title;
+    text_list values;
+};
+typedef LIST(struct fact) fact_list;
+fact_list phrase_facts(const struct postmortem *report);
+
+/* A GPU's breakdown: the phases, largest first, and then the rest. */
+struct row {
+    enum series series;
+    const char *title, *share;
+    uint64_t bytes;
+    unsigned percent;
+    bool has_failed;
+};
+typedef LIST(struct row) row_list;
+row_list phrase_rows(const struct postmortem *report, const struct gpu_snapshot *gpu);
+
+/* The failure whose stack is shown, or NULL. */
+const struct failure *phrase_failure(const struct postmortem *report);

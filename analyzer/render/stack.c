@@ -1,0 +1,30 @@
+/* Prints a stack for people: the frames of the model and the engine, without the plumbing. */
+#include <string.h>
+
+#include "analyzer/render/render.h"
+#include "analyzer/render/terminal.h"
+#include "common/text.h"
+
+enum {
+    NAME_COLUMN = 50
+};
+
+static void print_place(FILE *out, const struct place *place, int indent)
+{
+    const char *where = clip_middle(place_where(place), WIDTH / 2);
+    const char *name = clip_middle(place_name(place), WIDTH - 1 - (size_t)indent - strlen(where));
+    int column = NAME_COLUMN;
+    if (column + 1 + (int)strlen(where) > WIDTH)
+        column = WIDTH - 1 - (int)strlen(where);
+    fprintf(out, "%*s%-*s %s\n", indent, "", column > indent ? column - indent : 0, name, where);
+}
+
+void render_stack(FILE *out, const struct replay_process *process, uint32_t stack, int indent,
+                  size_t limit)
+{
+    place_list places = stack_telling_places(process, stack);
+    for (size_t i = 0; i < places.count && i < limit; i++)
+        print_place(out, &places.items[i], indent);
+    if (!places.count)
+        fprintf(out, "%*s(no stack)\n", indent, "");
+}
