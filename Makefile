@@ -2,11 +2,15 @@
 # make deps       install what the build and the tests need
 # make demo       trace a small program to its failure on the simulated GPU
 # make test       everything that needs no GPU and no engine
-# make test-engines, make test-gpu, make lint, make clean
+# make install    into PREFIX (/usr/local), under DESTDIR
+# make dist       tarballs and wheels for glibc 2.28
+# make test-engines, test-viewers, test-dist, test-gpu, bench, lint, clean
 
 BUILD := build
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/vlmtrace
 PYTHON ?= python3
+PREFIX ?= /usr/local
+VERSION := $(shell sed -n 's/.*VLMTRACE_VERSION "\(.*\)"/\1/p' common/version.h)
 CFLAGS ?= -O2 -g -flto=auto
 BASE_CFLAGS := -std=c11 -D_GNU_SOURCE -Wall -Wextra $(if $(WERROR),-Werror)
 
@@ -28,7 +32,7 @@ ARCHIVE_NEEDS ?= -l:libz.a -l:libbz2.a -l:liblzma.a -l:libnettle.a
 ANALYZER_LIBRARIES := -Wl,--gc-sections -l:libjansson.a -l:libarchive.a $(ARCHIVE_NEEDS) -l:libzstd.a $(DEMANGLER) -lm
 ANALYZER_PARTS := $(filter-out $(call objects,analyzer/commands/*.c analyzer/doctor/*.c),$(ANALYZER))
 
-.PHONY: all deps pythons test test-programs lint clean
+.PHONY: all install uninstall deps libunwind pythons test test-programs lint clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/libvlmtrace.so $(BUILD)/vlmtrace
@@ -36,12 +40,12 @@ all: $(BUILD)/libvlmtrace.so $(BUILD)/vlmtrace
 # Everything but glibc is linked in and hidden, so that nothing displaces the program's own copy.
 $(BUILD)/libvlmtrace.so: $(TRACER) $(COMMON) interpose/exports.map
 	$(CC) -shared $(CFLAGS) $(LDFLAGS) -o $@ $(TRACER) $(COMMON) $(UNWIND)/lib/libunwind.a -l:libzstd.a \
-		$(DEMANGLER) -static-libgcc -pthread -ldl \
+		$(DEMANGLER) -static-libgcc -pthread -ldl $(LDLIBS) \
 		-Wl,--version-script=interpose/exports.map,--exclude-libs=ALL,--wrap=pipe2 \
 		-Wl,--gc-sections,-z,defs,-z,now,-z,nodelete,-z,noexecstack
 
 $(BUILD)/vlmtrace: $(ANALYZER) $(COMMON)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBRARIES)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBRARIES) -ldl -pthread $(LDLIBS)
 
 $(BUILD)/objects/%.o: %.c | $(UNWIND)/lib/libunwind.a
 	@mkdir -p $(@D)
@@ -69,13 +73,27 @@ $(UNWIND)/lib/libunwind.a:
 
 deps:
 	@scripts/install-packages.sh $(PACKAGES)
-	@scripts/build-libunwind.sh $(UNWIND)
+	@scripts/build-library.sh libunwind $(UNWIND)
+
+libunwind:
+	@scripts/build-library.sh libunwind $(UNWIND)
+
+INSTALLED = $(addprefix "$(DESTDIR)$(PREFIX)"/,bin/vlmtrace lib/libvlmtrace.so include/vlmtrace.h \
+	share/man/man1/vlmtrace.1)
+install: all
+	install -D -t "$(DESTDIR)$(PREFIX)/bin" $(BUILD)/vlmtrace
+	install -D -t "$(DESTDIR)$(PREFIX)/lib" $(BUILD)/libvlmtrace.so
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" include/vlmtrace.h
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" docs/vlmtrace.1
+
+uninstall:
+	rm -f $(INSTALLED)
 
 # Every CPython that the frame tests cover; without this they take those on PATH.
 pythons:
 	@scripts/install-pythons.sh $(CACHE)/python
 
-SUITES = sim abi preload hazards bounds python report format \
+SUITES = sim abi preload hazards bounds python report share format \
 	$(patsubst tests/%,%,$(wildcard tests/gpu/recorded tests/engines/*/recorded))
 test: test-programs test-unit
 	TEST_BUILD="$(BUILD)" PYTHON_CACHE="$(CACHE)/python" $(PYTHON) tests/run.py $(SUITES)
@@ -86,7 +104,7 @@ lint: | $(UNWIND)/lib/libunwind.a
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard tests/*/*.mk)
+include $(wildcard tests/*/*.mk) scripts/dist/dist.mk
 test-programs: all sim preload-programs $(BUILD)/demo/toy_server $(TEST_PROGRAMS)
 
 # `make -j deps test` must finish installing before it compiles.

@@ -52,6 +52,8 @@ bool stack_next_place(const struct replay_process *process, uint32_t *stack, str
 
 bool place_is_plumbing(const struct place *place)
 {
+    if (place->is_python && text_matches("*/torch/_ops.py|*/torch/utils/_device.py", place->file))
+        return true;
     if (place->is_python)
         return text_matches("_call_impl|_wrapped_call_impl|decorate_context|wrapper|wrapped*|"
                             "_bootstrap*|_run_code|_run_module_as_main",

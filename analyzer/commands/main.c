@@ -6,6 +6,7 @@
 
 #include "analyzer/commands/commands.h"
 #include "analyzer/commands/options.h"
+#include "analyzer/commands/preload.h"
 #include "common/text.h"
 #include "common/version.h"
 
@@ -26,11 +27,21 @@ static const struct command {
 static void print_help(FILE *out)
 {
     fputs("vlmtrace tells what filled a GPU's memory, and why.\n\n"
-          "usage: vlmtrace COMMAND [--help] ...\n\n",
+          "usage: vlmtrace COMMAND [--help] ...\n"
+          "       vlmtrace --library    prints the path for LD_PRELOAD\n"
+          "       vlmtrace --version\n\n",
           out);
     for (size_t i = 0; i < COUNT(commands); i++)
         fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
     fputs("\nexample: vlmtrace run -- vllm serve Qwen/Qwen2-VL-7B-Instruct\n", out);
+}
+
+static int print_library(void)
+{
+    const char *path = preload_find();
+    if (!path)
+        die(EXIT_UNREADABLE, "%s", preload_why_missing());
+    return puts(path) < 0;
 }
 
 static const struct command *find_command(const char *word)
@@ -42,6 +53,7 @@ static const struct command *find_command(const char *word)
         *LIST_ADD(names) = commands[i].name;
     }
     *LIST_ADD(names) = "--help";
+    *LIST_ADD(names) = "--library";
     *LIST_ADD(names) = "--version";
     const char *nearest = nearest_name(word, names);
     if (!nearest && !access(word, F_OK))
@@ -60,6 +72,8 @@ int main(int argc, char **argv)
         return find_command(argv[2])->function(2, (char *[]){argv[2], "--help", NULL});
     if (text_matches("-h|--help|help", argv[1]))
         print_help(stdout);
+    else if (!strcmp(argv[1], "--library"))
+        return print_library();
     else if (text_matches("-V|--version|version", argv[1]))
         puts("vlmtrace " VLMTRACE_VERSION);
     else

@@ -19,27 +19,37 @@ LIBRARY_PATH = os.pathsep.join(
 _run_numbers = itertools.count()
 
 
-@functools.cache
-def _why_skipped():
-    return why_no_gpu() or (None if CUDARTS else "these tests run through `make test-gpu`")
+_why_no_gpu = functools.cache(why_no_gpu)
 
 
 def require_gpu():
-    if _why_skipped():
-        raise unittest.SkipTest(_why_skipped())
+    if _why_no_gpu():
+        raise unittest.SkipTest(_why_no_gpu())
+
+
+def require_toolkit():
+    require_gpu()
+    if not CUDARTS:
+        raise unittest.SkipTest("this needs the CUDA toolkit, and runs through `make test-gpu`")
 
 
 class OnRealGpu:
     """Goes before a TracedTestCase among a class's bases. Keeps the traces."""
 
     gpus = None
-    programs = GPU_BUILD / "programs"
-    majors = MAJORS
+    programs = GPU_BUILD / "programs" if CUDARTS else Path(__file__).with_name("prebuilt")
+
+    @property
+    def majors(self):
+        require_toolkit()
+        return MAJORS
 
     def setUp(self):
         require_gpu()
 
     def start(self, *command, env=None, **options):
+        if not Path(command[0]).exists():
+            require_toolkit()
         name = f"{type(self).__name__}.{self._testMethodName}.{next(_run_numbers)}"
         env = {"LD_LIBRARY_PATH": LIBRARY_PATH, **(env or {})}
         return super().start(*command, env=env, folder=GPU_BUILD / "traces" / name, **options)

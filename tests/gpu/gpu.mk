@@ -1,5 +1,6 @@
 # `make test-gpu`: checks on a real GPU. It uses the tracer and the analyzer as already built, and
 # compiles only its own programs, against the toolkit that nvcc belongs to (12.5 or later).
+# The tarball has some of them built, for a machine with no toolkit.
 # OTHER_CUDARTS adds runtimes of other major versions: paths to libcudart.so.N files.
 
 NVCC ?= $(or $(shell command -v nvcc),$(wildcard /usr/local/cuda/bin/nvcc))
@@ -37,8 +38,9 @@ gpu-programs: $(GPU_PROBES)
 test-gpu: export GPU_TEST_CUDARTS = $(GPU_CUDARTS)
 test-gpu:
 	@if ! reason=$$($(PYTHON) tests/gpu/machine.py); then echo "test-gpu skipped: $$reason"; \
-	elif [ -z "$(NVCC)" ]; then echo "test-gpu skipped: there is no nvcc; set NVCC"; \
+	elif [ -z "$(NVCC)" ] && [ ! -d tests/gpu/prebuilt ]; then \
+		echo "test-gpu skipped: there is no nvcc; set NVCC, or run it from the tarball"; \
 	elif [ ! -e $(BUILD)/libvlmtrace.so ] || [ ! -e $(BUILD)/vlmtrace ]; then \
 		echo "test-gpu needs a built tree: run make first" >&2; exit 1; \
-	else rm -rf $(GPU_BUILD)/traces && $(MAKE) -s -j$$(nproc) gpu-programs && \
-		$(PYTHON) tests/run.py gpu; fi
+	else rm -rf $(GPU_BUILD)/traces && $(if $(NVCC),$(MAKE) -s -j$$(nproc) gpu-programs &&) \
+		$(BUILD)/vlmtrace doctor --python $(PYTHON) && $(PYTHON) tests/run.py gpu; fi

@@ -7,7 +7,7 @@ import functools
 import subprocess
 import unittest
 
-from tests.gpu.case import GPU_BUILD, LIBRARY_PATH, MAJORS, require_gpu
+from tests.gpu.case import GPU_BUILD, LIBRARY_PATH, MAJORS, require_toolkit
 from tests.support import MIB, PATIENCE_S, clean_environment, parse_facts
 
 PROBES = GPU_BUILD / "probes"
@@ -93,7 +93,7 @@ class RuntimeLog:
 
 class Runtimes(unittest.TestCase):
     def setUp(self):
-        require_gpu()
+        require_toolkit()
         self.logs = [RuntimeLog(build) for build in (*MAJORS, "static")]
 
     def test_a_runtime_works_with_wrapped_driver_functions(self):
@@ -129,7 +129,7 @@ class ProbeTestCase(unittest.TestCase):
     probe = None
 
     def setUp(self):
-        require_gpu()
+        require_toolkit()
         self.facts = parse_facts(output_of(self.probe))
 
     def assert_facts(self, prefix, **expected):

@@ -151,8 +151,9 @@ class Chart {
       this.line(this.x(time), this.head, this.x(time), this.bottom, ...look);
     if (gpu.total) {
       this.line(this.left, this.y(gpu.total), right, this.y(gpu.total), "ink", [6, 4]);
-      const label = `Capacity ${size(gpu.total)}`;
-      if (isLarge) this.text(label, this.left + 4, this.y(gpu.total) - 5, "ink", "left");
+      const isTaken = gpu.failure && this.x(gpu.failure.time) < this.left + this.width / 2;
+      const [x, align] = isTaken ? [right - 4, "right"] : [this.left + 4, "left"];
+      if (isLarge) this.text(`Capacity ${size(gpu.total)}`, x, this.y(gpu.total) - 5, "ink", align);
     }
     for (const [time] of isLarge ? this.report.marks : []) {
       if (isInView(time)) upright(time, "faint", [1, 3]);
@@ -161,11 +162,11 @@ class Chart {
     if (!gpu.failure || !isInView(gpu.failure.time)) return;
 
     // The marker stays above the stack, so that it does not cover the spike that it points to.
-    const x = this.x(gpu.failure.time), isOnLeft = x < this.left + 330;
+    const x = this.x(gpu.failure.time), isOnLeft = x < this.left + 130;
     this.line(x, this.head, x, this.y(this.columnAt(x).height), "alarm", [], 3);
     const label = gpu.failure.bytes ? `${size(gpu.failure.bytes)} refused` : "failure";
     this.pen.font = "bold 12px system-ui, sans-serif";
-    if (isLarge && x > this.left + 120) {
+    if (isLarge) {
       this.text(label, x + (isOnLeft ? 6 : -6), this.head + 14, "alarm", isOnLeft ? "left" : "right");
     }
   }

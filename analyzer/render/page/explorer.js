@@ -18,18 +18,19 @@ function breakdown(report, gpu, rows, hasBars) {
       el("td.label", swatch(isFree ? { colour: "none" } : kind), title ?? kind.title),
       el("td.number", size(bytes)),
       hasBars && el("td.number.faint", gpu.total ? shown : ""),
-      hasBars && el("td", !isFree && meter("div.meter", kind, share),
-        hasFailed && el("div.failed.faint", "failed here")));
+      hasBars && el("td", !isFree && meter("span.meter", kind, 0.55 * share),
+        hasFailed && el("b.failed", " ← failed here")));
   }));
 }
 
 function holderTable(report, holders) {
   return el("table", holders.slice(0, LISTED_HOLDERS).map(([node, phase, bytes, count]) => {
     const frames = framesOf(report, node), kind = report.series[phase];
+    const own = frames.filter(([, where]) => !where.startsWith("libggml"));
     return el("tr", tipOf(() => frames.slice(0, 16).map(frameLine)),
       el("td.number", size(bytes)),
       el("td", swatch(kind), kind.title, el("span.faint", ` ${plural(count, "allocation")}`),
-        frames.slice(0, 2).map(frameLine)));
+        (own.length ? own : frames).slice(0, 2).map(frameLine)));
   }));
 }
 
