@@ -26,8 +26,10 @@ static _Atomic uint64_t searched_loads;
 static _Atomic uint64_t described_devices HOT;
 static pthread_mutex_t describe_lock;
 
+/* GCC reads an atomic pointer plainly if it is called at once. */
+#define CALL(name, ...) atomic_load (&cu.name)(__VA_ARGS__)
 /* Returns whether the driver has the function, and it succeeded. */
-#define ASK(name, ...) (driver_prepare(), cu.name && !cu.name(__VA_ARGS__))
+#define ASK(name, ...) (driver_prepare(), cu.name && !CALL(name, __VA_ARGS__))
 
 static void *find(const char *library, const char *name, const char *base, int version)
 {
@@ -73,7 +75,7 @@ static int relax(void)
 static bool restore(int mode, bool result)
 {
     if (mode >= 0)
-        cu.cuThreadExchangeStreamCaptureMode(&mode);
+        CALL(cuThreadExchangeStreamCaptureMode, &mode);
     return result;
 }
 
@@ -164,7 +166,8 @@ bool driver_read_pool(void *pool, uint64_t *reserved_bytes)
     if (!cu.cuMemPoolGetAttribute)
         return false;
     int mode = relax();
-    return restore(mode, !cu.cuMemPoolGetAttribute(pool, CU_POOL_RESERVED_BYTES, reserved_bytes));
+    return restore(mode,
+                   !CALL(cuMemPoolGetAttribute, pool, CU_POOL_RESERVED_BYTES, reserved_bytes));
 }
 
 bool driver_read_graph_memory(uint32_t device, uint64_t *reserved_bytes)

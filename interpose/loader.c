@@ -196,7 +196,7 @@ EXPORTED int dlclose(void *handle)
     if (!next)
         next = (int (*)(void *))loader_find(RTLD_NEXT, "dlclose", NULL);
     closes_under_way++;
-    int result = next(handle);
+    int result = atomic_load(&next)(handle);
     uint64_t unloads = loader_counts().unloads, known = known_unloads;
     while (known < unloads && !atomic_compare_exchange_weak(&known_unloads, &known, unloads))
         continue;

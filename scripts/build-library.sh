@@ -2,7 +2,7 @@
 # usage: build-library.sh NAME PREFIX
 #
 # Builds a static, position-independent library into PREFIX, with its licence, using $CC.
-# NAME is libunwind, libzstd, jansson, zlib, libarchive or uthash. The source is the distribution's
+# NAME is libunwind, libzstd, jansson, zlib or libarchive. The source is the distribution's
 # own source package, or the unpacked release that LIBUNWIND_SOURCE, ZLIB_SOURCE and so on name.
 #
 # Every build needs this for libunwind: distributions' libunwind.a cannot go into a shared library,
@@ -31,7 +31,14 @@ fetch_source_package() {
     set -- -qq -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/parts" \
         -o "Dir::State::Lists=$work/lists" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=
     apt-get "$@" update || true # one unreachable repository need not be the one that matters
-    (cd "$work/fetched" && apt-get "$@" source "$name") && mv "$work"/fetched/*/ "$work/source"
+    for version in $(apt-cache "$@" madison "$name" | awk '/Sources/ { print $3 }'); do
+        if (cd "$work/fetched" && apt-get "$@" source "$name=$version"); then
+            mv "$work"/fetched/*/ "$work/source"
+            return
+        fi
+        echo "vlmtrace: the mirror lacks the source of $name $version; trying an older one" >&3
+    done
+    return 1
 }
 
 with_autotools() {
@@ -59,7 +66,6 @@ build() {
             --disable-acl --disable-xattr --without-bz2lib --without-libb2 --without-lz4 \
             --without-zstd --without-lzma --without-openssl --without-xml2 --without-expat
         ;;
-    uthash) mkdir -p "$prefix/include" && cp src/*.h "$prefix/include" ;;
     esac
 }
 
@@ -81,7 +87,7 @@ fail() {
 echo "building $name in $prefix"
 if source=$(printenv "$variable"); then
     cp -R "$source" "$work/source"
-elif ! fetch_source_package >"$log" 2>&1; then
+elif ! fetch_source_package 3>&2 >"$log" 2>&1; then
     fail "cannot fetch the source package of $name. Unpack a release and set $variable."
 fi
 (cd "$work/source" && build && keep_licence) >"$log" 2>&1 ||

@@ -7,6 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analyzer/export/export.h"
+#include "analyzer/pack/pack.h"
+#include "analyzer/pack/scrub.h"
 #include "analyzer/render/render.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -44,7 +47,7 @@ static inline void require_harmless(const char *text)
             abort();
 }
 
-/* Does all that `report` does with a file, in each format. */
+/* Does all that `report`, `export` and `pack` do with a file. */
 static inline void report_on(const char *path, enum moment_kind kind)
 {
     struct launch_files launch = {.id = "fuzz"};
@@ -60,8 +63,19 @@ static inline void report_on(const char *path, enum moment_kind kind)
     FILE *out = need(open_memstream(&text, &size));
     render_text(report, out);
     render_json(report, out);
-    fclose(out);
+    render_markdown(report, out);
+    struct export_request request = {report, .event_limit = 100};
+    export_folded(&request, out);
+    export_perfetto(&request, out);
+    export_pytorch(&request, out);
+    fflush(out);
     require_harmless(text);
+    render_html(report, out);
+    fclose(out);
     free(text);
+    if (kind == AT_END)
+        pack_make(
+            postmortem_make(survey_launch(scrub_launch(report, true)), (struct moment){0}, NULL),
+            3000, "");
     replay_free(survey->replay);
 }

@@ -8,13 +8,13 @@ import signal
 import sys
 
 from tests.report.case import HERE, ReportTestCase
-from tests.support import ANALYZER, BUILD, ROOT, TRACER, analyze, json_report
+from tests.support import ANALYZER, BUILD, ROOT, SANITIZER, TRACER, analyze, json_report
 
 
 class Run(ReportTestCase):
     def begin(self, script, *options, analyzer=ANALYZER):
         command = [sys.executable, "-c", f"from toy import *; {script}"]
-        env = {"LD_PRELOAD": None, "PYTHONPATH": HERE}
+        env = {"LD_PRELOAD": SANITIZER and TRACER, "PYTHONPATH": HERE}  # a sanitizer must be first
         return self.start(analyzer, "run", *options, "--", *command, env=env)
 
     def test_a_healthy_command_gets_no_post_mortem(self):

@@ -14,7 +14,7 @@ from tests.support import ROOT, analyze
 
 PAGE = ROOT / "docs" / "examples.md"
 BLOCK = re.compile(r"(<!-- (\w+) ([^>]+) -->\n```\n).*?(```\n)", re.DOTALL)
-LEFT_OUT = ("Largest holders", "Growth", "Launch ", "Host ", "Where")
+LEFT_OUT = re.compile("Largest holders|Growth|Launch |Host |Where|GPU .* over time")
 
 
 def unpack(name, scratch):
@@ -34,7 +34,7 @@ def output_of(command, *names, options=()):
 def _fill(match):
     parts = output_of(match[2], *match[3].split()).strip().split("\n\n")
     gpus = [part for part in parts if part.startswith("GPU ")]
-    shown = [part for part in parts if not part.startswith(LEFT_OUT) and part not in gpus[1:]]
+    shown = [part for part in parts if not LEFT_OUT.match(part) and part not in gpus[1:]]
     return match[1] + "\n\n".join(shown) + "\n" + match[4]
 
 

@@ -71,13 +71,13 @@ def run_script(version, folder, source, *, gpus, env):
 class Server:
     """`vllm serve`, for the model in `folder`. As a context, it has ended afterwards."""
 
-    def __init__(self, version, folder, flags, *, gpus, env):
+    def __init__(self, version, folder, flags, *, gpus, env, wrapper=()):
         commands, settings = prepare(version)
         self._port = harness.free_port()
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         command = [commands / "python", commands / "vllm", "serve", "model", "--load-format=dummy"]
         command += ["--host", HOST, "--port", self._port, *flags]
-        self.run = Run(command, folder, gpus=gpus, env=settings | env)
+        self.run = Run([*wrapper, *command], folder, gpus=gpus, env=settings | env)
 
     def __enter__(self):
         return self

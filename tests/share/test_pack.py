@@ -1,0 +1,104 @@
+"""A pack tells what its launch tells, and nothing of who ran it."""
+
+import json
+import zipfile
+
+from tests.share.case import TWO_RANKS, VARIED, ShareTestCase, readable_contents, verdict
+from tests.support import BUILD, analyze, json_report
+
+SERVER = BUILD / "bounds" / "server"
+
+
+class Pack(ShareTestCase):
+    def test_recorded_launches_keep_their_cause_and_figures(self):
+        for name in VARIED:
+            folder = self.recorded(name)
+            expected = verdict(json_report(folder))
+            for options in ([], ["--anonymize"]):
+                with self.subTest(name, options=options):
+                    pack = self.written("a.zip", "pack", folder, *options)
+                    self.assertEqual(verdict(json_report(pack)), expected)
+
+    def test_it_holds_every_trace_and_the_report_and_says_so(self):
+        pack = self.scratch() / "a.zip"
+        said = " ".join(self.output("pack", self.recorded(TWO_RANKS), "-o", pack).split())
+        self.assertIn("holds report.md and 2 traces", said)
+        with zipfile.ZipFile(pack) as archive:
+            self.assertEqual(sum(name.endswith(".vlmt") for name in archive.namelist()), 2)
+            inside = archive.read("report.md").decode()
+        self.assertTrue(inside.startswith(self.output("report", pack, "--format", "markdown")))
+
+    def test_every_command_reads_it(self):
+        folder = self.recorded(TWO_RANKS)
+        pack = self.written("a.zip", "pack", folder)
+        self.assertIn("vision-spike", self.output("list", pack))
+        self.assertIn("KV cache", self.output("top", pack))
+        self.assertIn(";kv_cache;", self.output("export", "--to", "folded", pack))
+        terms = json.loads(self.output("diff", folder, pack, "--format", "json"))["terms"]
+        self.assertEqual({term["change_bytes"] for term in terms}, {0})
+        self.assertEqual(json_report(self.written("b.zip", "pack", pack)), json_report(pack))
+
+    def private_launch(self):
+        home = self.scratch() / "marguerite"
+        script = f"""
+            source = "def price_forecast():\\n  take(500, 'kv_cache'); take(30000)"
+            exec(compile(source, "{home}/acme_project/pipeline.py", "exec"))
+            mark("customer-globex")
+            price_forecast()
+        """
+        command = "vllm serve acme/Falcon-Eye-9B --download-dir /scratch/marguerite/hub"
+        env = {"HOME": home, "USER": "marguerite", "VLMTRACE_LAUNCH": f"toy|1|{command}"}
+        return self.play(script, env=env).folder
+
+    def contents(self, folder, *options):
+        return readable_contents(self.written("a.zip", "pack", folder, *options), self.scratch())
+
+    def test_the_user_goes_even_when_another_packs_it(self):
+        contents = self.contents(self.private_launch())
+        self.assertNotIn(b"marguerite", contents)
+        for kept in (b"/home/USER/acme_project/pipeline.py", b"price_forecast", b"Falcon-Eye"):
+            self.assertIn(kept, contents)
+
+    def test_anonymize_hides_the_model_and_the_users_code(self):
+        contents = self.contents(self.private_launch(), "--anonymize")
+        for name in ("marguerite", "acme", "Falcon", "price_forecast", "pipeline", "globex"):
+            self.assertNotIn(name.encode(), contents)
+        self.assertIn(b"vllm serve", contents)
+
+    def test_hosts_stay_apart_under_other_names(self):
+        folder = self.recorded("engines/launchers/recorded/TwoHosts")
+        hosts = {process["host"] for process in json_report(folder)["processes"]}
+        packed = json_report(self.written("a.zip", "pack", folder))["processes"]
+        self.assertEqual({process["host"] for process in packed}, {"host-1", "host-2"})
+        for host in hosts:
+            self.assertNotIn(host.encode(), self.contents(folder))
+
+    def test_history_is_thinned_to_fit_and_the_post_mortem_is_not(self):
+        for how, status in (("leak", 1), ("steady", 0)):
+            with self.subTest(how):
+                run = self.trace(SERVER, 1_500_000, 500, how, status=status)
+                self.assertGreater(run.traces[0].stat().st_size, 1_000_000)
+                pack = self.scratch() / "a.zip"
+                said = self.output("pack", run.folder, "--max-size", "400K", "-o", pack)
+                self.assertIn("thinned", said)
+                self.assertLessEqual(pack.stat().st_size, 400 << 10)
+                self.assertEqual(verdict(json_report(pack)), verdict(run.report()))
+                self.assertFalse(json_report(pack)["complete"])
+
+    def test_a_running_launch(self):
+        run = self.launch("take(700, 'kv_cache'); ready()").wait_until_ready()
+        report = json_report(self.written("a.zip", "pack", run.folder))
+        self.assertEqual(report["outcome"], "running")
+        self.assertEqual(report["devices"][0]["phases"]["kv_cache"], 700 << 20)
+
+    def test_a_limit_that_cannot_be_met_writes_nothing(self):
+        pack = self.scratch() / "a.zip"
+        arguments = ["pack", self.recorded(TWO_RANKS), "--max-size", "2K", "-o", pack]
+        self.assert_refused(arguments, 1, "raise --max-size")
+        self.assertFalse(pack.exists())
+
+    def test_it_does_not_write_over_its_input(self):
+        pack = self.written("a.zip", "pack", self.recorded(TWO_RANKS))
+        before = pack.read_bytes()
+        self.assertEqual(analyze("pack", pack, "-o", pack).returncode, 2)
+        self.assertEqual(pack.read_bytes(), before)
