@@ -23,7 +23,7 @@ def find_python(version):
     return None
 
 
-class Frames(TracedTestCase):
+class FramesTestCase(TracedTestCase):
     def python(self, version):
         return find_python(version) or self.skipTest(f"no Python {version}; `make pythons` adds it")
 
@@ -56,6 +56,8 @@ class Frames(TracedTestCase):
             self.assertEqual(run.report()["outcome"], "ok")
             self.assertGreater(run.counts().allocations, 0)
 
+
+class Frames(FramesTestCase):
     def test_an_unknown_interpreter_gets_no_frames_and_a_note(self):
         report, traced, expected = self.stacks(self.python("3.14t"))
         self.assertEqual(report["processes"][0]["allocations"], len(expected))

@@ -24,7 +24,7 @@ QUERY = """async function query(sql, column) {
     while (!window.app?.trace) await new Promise((done) => setTimeout(done, 100));
     const result = await app.trace.engine.query(`select cast((${column}) as text) as v ${sql}`);
     const rows = [];
-    for (const row = result.iter({ v: "" }); row.valid(); row.next()) rows.push(row.v);
+    for (const row = result.iter({ v: "str" }); row.valid(); row.next()) rows.push(row.v);
     return rows;
 }"""
 

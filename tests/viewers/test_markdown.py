@@ -11,7 +11,7 @@ OUR_TAGS = "p strong code pre ul ol li h3 table thead tbody tr th td"
 
 class Markdown(ShareTestCase):
     def rendered(self, folder):
-        extensions = [f"--extension={name}" for name in ("table", "autolink", "strikethrough")]
+        extensions = ["-e", "table", "-e", "autolink", "-e", "strikethrough"]
         path = self.written("report.md", "report", folder)
         return subprocess.check_output(["cmark-gfm", "--unsafe", *extensions, path], text=True)
 

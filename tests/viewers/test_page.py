@@ -97,7 +97,7 @@ class Page(ShareTestCase):
 
     def test_hostile_names_stay_text(self):
         folder = self.hostile()
-        for arguments in (["report", folder], ["diff", folder, self.recorded(FRAGMENTED)]):
+        for arguments in (["report", folder], ["diff", self.recorded(FRAGMENTED), folder]):
             self.show(*arguments)
             self.browser.drag("canvas.large", 0.9)
             self.assertIn("</script><img src=x onerror=alert(1)>", self.browser.text())
