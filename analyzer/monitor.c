@@ -65,19 +65,22 @@ static void tally_holding(const struct holding *holding, void *argument)
         need(tally->hh.tbl);
     }
     tally->bytes[SAMPLES] += holding->bytes;
+    /* What an engine takes as it starts does not go on growing. */
+    if (gpu && !stage_is_start_up(holding->label.stage) && !phase_is_weights(holding->label.phase))
+        gauge_of(monitor, gpu)->used_bytes[SAMPLES] += holding->bytes;
 }
 
 static void measure(struct monitor *monitor)
 {
     for (struct tally *tally = monitor->tallies; tally; tally = tally->hh.next)
         tally->bytes[SAMPLES] = 0;
+    FOR_EACH (gpu, monitor->replay->gpus)
+        gauge_of(monitor, *gpu)->used_bytes[SAMPLES] = 0;
     FOR_EACH (process, monitor->replay->processes) {
         monitor->visited = process;
         if (!process->is_gone)
             ledger_visit(process->ledger, tally_holding, monitor);
     }
-    FOR_EACH (gpu, monitor->replay->gpus)
-        gauge_of(monitor, *gpu)->used_bytes[SAMPLES] = usage_in_use(replay_usage(*gpu));
 }
 
 static void shift(samples values)

@@ -29,7 +29,7 @@ static const char *outlook(const struct monitor_view *view, const struct monitor
     if (!view->running_count)
         return "";
     if (!gpu->bytes_a_minute)
-        return view->window_us ? "; not growing" : "";
+        return view->window_us && !gpu->growers.count ? "; not growing" : "";
     return format("; +%s a minute%s", BYTES(gpu->bytes_a_minute),
                   gpu->time_left_us ? format(", full in %s", time_span(gpu->time_left_us)) : "");
 }

@@ -1,4 +1,6 @@
-# `make bench` measures speed and size; ONLY="NAME..." picks some.
+# `make bench` measures speed and size; ONLY="NAME..." picks some. See docs/performance.md.
+# BENCH_PYTHON=PATH runs the PyTorch ones with that Python, on the real GPU.
+# BENCH_CYCLES=N is how often the tracer and its peer take turns.
 
 BENCH := $(BUILD)/bench
 BENCH_CC = mkdir -p $(@D) && $(CC) $(BASE_CFLAGS) -O2 -g -pthread -o $@ $<

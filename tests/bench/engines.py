@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import re
 import subprocess
 import sys
@@ -16,6 +17,8 @@ from tests.support import TRACER, Run, analyze
 
 SCRIPT = Path(__file__).with_name("workloads.py")
 MODES = ("untraced", "vlmtrace", "peer")
+CYCLES = int(os.environ.get("BENCH_CYCLES", 40))
+REAL_PYTHON = os.environ.get("BENCH_PYTHON")
 SUM_SNAPSHOT = """\
 import collections, pickle, sys, time
 start = time.perf_counter()
@@ -38,10 +41,13 @@ class Worker(Run):
             python = commands / "python"
             env = env | {"VLLM_ENABLE_V1_MULTIPROCESSING": 0, "VLLM_LOGGING_LEVEL": "WARNING"}
         else:
-            python, env = environment.prepare()
+            python, env = (REAL_PYTHON, {}) if REAL_PYTHON else environment.prepare()
         env = env | more | ({} if mode == "vlmtrace" else {"LD_PRELOAD": None})
         super().__init__(
-            [*prefix, python, SCRIPT, workload, mode], scratch(), gpus="24GiB", env=env
+            [*prefix, python, SCRIPT, workload, mode],
+            scratch(),
+            gpus=None if python == REAL_PYTHON else "24GiB",
+            env=env,
         )
 
     def ask(self, line=""):
@@ -69,29 +75,29 @@ def compare(title, workload, cycles):
     preload = f"{BENCH / 'switch.so'}:{TRACER}"
     with workers(workload, ["vlmtrace"], LD_PRELOAD=preload) as started:
         samples = [started["vlmtrace"].ask("turns") for _ in range(cycles)]
-        base, peer = (Figure.of(sample[at] for sample in samples) for at in (0, 1))
-        ours = Figure.of(added for sample in samples for added in sample[2:])
+        base, ring, unbounded = (Figure.of(sample[at] for sample in samples) for at in range(3))
+        ours = Figure.of(added for sample in samples for added in sample[3:])
         row(
             title,
             f"{base.middle:.0f} ns untraced; +{ours.show('ns')}",
-            f"+{peer.show('ns')}",
-            f"{ours.middle / peer.middle:.2f}",
+            f"+{ring.show('ns')} with a ring; +{unbounded.show('ns')} unbounded",
+            f"{ours.middle / ring.middle:.2f}; {ours.middle / unbounded.middle:.2f}",
         )
         yield started["vlmtrace"]
 
 
 def tensors():
-    with compare("A tensor, 42 Python frames deep", "tensors", 40):
+    with compare("A tensor, 42 Python frames deep", "tensors", CYCLES):
         pass
 
 
 def forward():
-    with compare("A tensor of a transformers forward pass", "forward", 60):
+    with compare("A tensor of a transformers forward pass", "forward", CYCLES):
         pass
 
 
 def decode():
-    with compare("A tensor of vLLM's eager decode steps", "decode", 70) as worker:
+    with compare("A tensor of vLLM's eager decode steps", "decode", CYCLES) as worker:
         total = 0
         while total < 200_000:
             total += worker.ask()[1]

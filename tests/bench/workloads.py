@@ -4,7 +4,7 @@ usage: workloads.py tensors|forward|decode untraced|vlmtrace|peer
 
 The line `latency` times each tensor alone, `count LIBRARY` runs a round for callgrind, and
 `dump FILE` saves the peer's history. `turns` needs switch.so, and prints the nanoseconds that a
-tensor takes untraced, that the peer adds, and several samples of what vlmtrace adds.
+tensor takes untraced, that the peer adds with a ring and by default, and several samples of what vlmtrace adds.
 """
 
 import ctypes
@@ -22,7 +22,7 @@ import torch
 from tests.engines.transformers import qwen2_vl
 from tests.engines.vllm import models
 
-FRAMES, TENSORS, TURNS = 42, 5000, 6
+FRAMES, TENSORS, TURNS = 42, 5000, 12
 PEER_ENTRIES = int(os.environ.get("PEER_ENTRIES", 100_000))
 
 
@@ -81,10 +81,8 @@ def allocated():
     return torch.cuda.memory_stats()["allocation.all.allocated"]
 
 
-def record_history():
-    torch.cuda.memory._record_memory_history(
-        stacks="python", context="alloc", max_entries=PEER_ENTRIES
-    )
+def record_history(**options):
+    torch.cuda.memory._record_memory_history(stacks="python", context="alloc", **options)
 
 
 def time_round(work):
@@ -102,17 +100,21 @@ def take_turns(work):
         work()  # a server's caches are not cold
         return min(span / count for span, count in (time_round(work), time_round(work)))
 
-    switch_tracer(0)
-    record_history()
-    full = allocated() + PEER_ENTRIES // 3  # it makes three entries of a tensor
-    while allocated() < full:
-        work()
-    peer = time_a_tensor(0)
-    torch.cuda.memory._record_memory_history(None)
+    def time_the_peer(**options):
+        switch_tracer(0)
+        record_history(**options)
+        full = allocated() + PEER_ENTRIES // 3  # it makes three entries of a tensor
+        while allocated() < full:
+            work()
+        span = time_a_tensor(0)
+        torch.cuda.memory._record_memory_history(None)
+        return span - time_a_tensor(0)
+
+    peers = time_the_peer(max_entries=PEER_ENTRIES), time_the_peer()
     spans = [time_a_tensor(turn % 2) for turn in range(2 * TURNS + 1)]
     switch_tracer(1)
     ours = (spans[at] - (spans[at - 1] + spans[at + 1]) / 2 for at in range(1, len(spans), 2))
-    return map(round, (spans[0], peer - spans[0], *ours))
+    return map(round, (spans[0], *peers, *ours))
 
 
 def serve(work, answers):
@@ -141,5 +143,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         work = globals()[sys.argv[1]](Path(scratch))
         if sys.argv[2] == "peer":
-            record_history()
+            record_history(max_entries=PEER_ENTRIES)
         serve(work, answers)

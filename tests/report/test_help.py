@@ -17,11 +17,11 @@ class Help(ReportTestCase):
             self.assertEqual(analyze("help", command).stdout, text)
             self.assertLessEqual(max(map(len, text.splitlines())), 80, command)
 
-    def test_the_manual_page_has_every_flag(self):
-        page = (ROOT / "docs" / "vlmtrace.1").read_text().replace("\\-", "-")
-        for command in COMMANDS:
-            flags = re.findall(r"(?m)^  (?:-\w, )?(--[\w-]+)", analyze(command, "--help").stdout)
-            self.assertEqual([flag for flag in flags if flag not in page], [], command)
+    def test_the_manual_page_has_every_command_and_variable(self):
+        page = (ROOT / "docs" / "vlmtrace.1").read_text()
+        variables = re.findall(r"VLMTRACE_\w+", analyze("run", "--help").stdout)
+        for name in (*variables, *(f"\n.B {command}\n" for command in COMMANDS)):
+            self.assertIn(name, page)
 
     def test_a_slip_gets_a_suggestion(self):
         for arguments, meant in (

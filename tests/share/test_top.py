@@ -12,7 +12,7 @@ LEAKING = """
     while True:
         time.sleep(0.01)
         due = int((time.monotonic() - start) * 500) * 2
-        take(due - kept, "llm_activations")
+        take(due - kept, {phase!r})
         if kept < 2000 <= due:
             print("ready", flush=True)
         kept = due
@@ -20,6 +20,13 @@ LEAKING = """
 
 
 class Top(ShareTestCase):
+    def frame_of_growing(self, phase):
+        run = self.launch(LEAKING.format(phase=phase), gpus="1000GiB").wait_until_ready()
+        return self.output("top", run.folder)
+
+    def test_a_model_that_is_loading_is_no_leak(self):
+        self.assertNotRegex(self.frame_of_growing("llm_weights"), "full in|not growing")
+
     def test_a_steady_launch(self):
         run = self.launch("take(4096, 'kv_cache'); ready()").wait_until_ready()
         frame = self.output("top", run.folder)
@@ -28,8 +35,7 @@ class Top(ShareTestCase):
         self.assertNotIn("full in", frame)
 
     def test_a_leak_gets_its_holder_and_the_time_left(self):
-        run = self.launch(LEAKING, gpus="1000GiB").wait_until_ready()
-        frame = self.output("top", run.folder)
+        frame = self.frame_of_growing("llm_activations")
         rate = re.search(r"\+([\d.]+) GiB a minute, full in 1\dm", frame)
         self.assertTrue(rate, frame)
         self.assertAlmostEqual(float(rate[1]), 60_000 / 1024, delta=15)

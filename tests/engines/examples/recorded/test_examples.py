@@ -5,6 +5,7 @@ import unittest
 
 from tests.engines import harness
 from tests.engines.examples import page
+from tests.support import ROOT
 
 
 class Examples(unittest.TestCase):
@@ -84,3 +85,10 @@ class Examples(unittest.TestCase):
             0
         ]
         self.assertRegex(lead, "(?s)refused its KV cache.*--gpu-memory-utilization.*0.15")
+
+
+class Readme(unittest.TestCase):
+    def test_its_post_mortem_is_part_of_a_real_one(self):
+        shown = (ROOT / "README.md").read_text().split("```text")[1].split("```")[0]
+        real = page.output_of("report", "vllm/0.10.2-l40s-video")
+        self.assertLessEqual(set(shown.splitlines()), set(real.splitlines()))
