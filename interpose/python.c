@@ -18,7 +18,8 @@
 enum {
     INNER_FRAMES = 384,
     OUTER_FRAMES = 128,
-    MAX_TEXT_BYTES = 1024
+    MAX_TEXT_BYTES = 1024,
+    STATE_HEAD_BYTES = 256, /* of a thread state, among which is its thread's id */
 };
 
 static struct {
@@ -31,6 +32,8 @@ static struct {
     _Atomic bool is_found;
     _Atomic uint64_t searched_loads;
     _Atomic(const struct interpreter *) known;
+    _Atomic bool has_first;
+    struct interpreter first; /* nearly always the known one */
 } python HOT;
 
 void python_set_up(bool is_allowed, const struct rules *rules)
@@ -79,7 +82,7 @@ static struct interpreter *describe(const void *anchor, const char *version)
     const struct python_layout *layout = layout_for(version, found.code_type);
     struct interpreter *copy = NULL;
     if (layout && found.thread_state && found.is_initialized && found.address_to_line &&
-        (copy = malloc(sizeof *copy))) {
+        (copy = atomic_exchange(&python.has_first, true) ? malloc(sizeof *copy) : &python.first)) {
         found.layout = *layout;
         *copy = found;
     }
@@ -140,12 +143,41 @@ static const void *caller_of(const struct interpreter *in, const void *frame)
     return first_visible(in, POINTER(frame, in->layout.frame_previous));
 }
 
+/* Since 3.11 the main thread's state is in the interpreter's own image, and is never freed. So that
+ * thread need not ask again, which takes it through several cold pages. */
+__attribute__((noinline)) static const void *ask_for_frames(const struct interpreter *in)
+{
+    const void *state = in->thread_state();
+    bool is_lasting = (uintptr_t)state - in->span.start < in->span.end - in->span.start;
+    thread.python_state = NULL;
+    for (uint16_t at = 0; is_lasting && !thread.python_state && at < STATE_HEAD_BYTES; at += 8)
+        if (FIELD(uintptr_t, state, at) == (uintptr_t)pthread_self()) {
+            thread.python_state = state;
+            thread.python_owner = (uintptr_t)pthread_self();
+            thread.python_owner_at = at;
+        }
+    return state ? POINTER(state, in->layout.state_frame) : NULL;
+}
+
+/* The state may have passed to another thread, so its owner is checked after its frames are read.
+ */
+static const void *own_frames(const struct interpreter *in)
+{
+    const char *state = thread.python_state;
+    if (state) {
+        const void *frames =
+            __atomic_load_n((void *const *)(state + in->layout.state_frame), __ATOMIC_ACQUIRE);
+        if (frames && FIELD(uintptr_t, state, thread.python_owner_at) == thread.python_owner)
+            return frames;
+    }
+    return ask_for_frames(in);
+}
+
 const struct python_frame *python_top_frame(void)
 {
     /* Shutdown clears the flag before it frees the states of daemon threads. */
     const struct interpreter *in = known();
-    const void *state = in && in->is_initialized() ? in->thread_state() : NULL;
-    const void *frame = state ? POINTER(state, in->layout.state_frame) : NULL;
+    const void *frame = in && in->is_initialized() ? own_frames(in) : NULL;
     if (frame && in->layout.cframe_frame >= 0)
         frame = POINTER(frame, in->layout.cframe_frame);
     return frame ? first_visible(in, frame) : NULL;

@@ -16,12 +16,15 @@
 #define HOT __attribute__((section("vlmtrace_hot")))
 
 struct thread {
-    uintptr_t outer_call;    /* where on the stack the outermost hook's call is, or 0 */
-    uintptr_t readable_page; /* the last that the unwinder checked */
-    uintptr_t unwinder_top;  /* the frame that called it, while it runs */
-    uint64_t freeing;        /* the address whose free is recorded and under way */
-    uint64_t recent_us;      /* the time of its last call to journal_append */
+    uintptr_t outer_call;     /* where on the stack the outermost hook's call is, or 0 */
+    uintptr_t readable_page;  /* the last that the unwinder checked */
+    uintptr_t unwinder_top;   /* the frame that called it, while it runs */
+    uint64_t freeing;         /* the address whose free is recorded and under way */
+    uint64_t recent_us;       /* the time of its last call to journal_append */
+    const void *python_state; /* python.c: if it lasts as long as the process */
+    uintptr_t python_owner;   /* what that state names this thread by */
     uint32_t id;
+    uint16_t python_owner_at; /* and where */
     uint16_t outer_hook;
     uint8_t effects;    /* what hooks inside the current one have recorded */
     uint8_t phase;      /* 1 + the phase that the program set, or 0 */

@@ -40,7 +40,7 @@ class Refusals(ReportTestCase):
             (["report", "--frmat", "json"], "--frmat is not an option"),
             (["report", "-x"], "-x is not an option"),
             (["report", "--format"], "--format needs a value"),
-            (["report", "--format", "xml"], "text or json"),
+            (["report", "--format", "xml"], "text, json, markdown or html"),
             (["report", "--at", "noon"], "not 'noon'"),
             (["report", "--holders", "-1"], "takes a number"),
             (["report", "-o", "a.vlmt"], "would overwrite a trace"),

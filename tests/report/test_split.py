@@ -40,4 +40,4 @@ class Split(ReportTestCase):
         self.phases(96)
         contents = everything_in(self.traced.traces[0])
         self.assertIn(b'"model.layers.0.up": {"dtype"', contents)
-        self.assertNotIn(b"private", contents)
+        self.assertNotIn(b"confidential", contents)
