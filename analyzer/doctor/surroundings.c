@@ -38,8 +38,8 @@ void doctor_check_folder(void)
                    trouble ? trouble : strerror(errno));
         return;
     }
-    if (!setting_size(SETTING_MAX_FILE, &file_bytes) |
-        !setting_size(SETTING_MAX_FOLDER, &folder_bytes))
+    bool is_file_cap_valid = setting_size(SETTING_MAX_FILE, &file_bytes);
+    if (!setting_size(SETTING_MAX_FOLDER, &folder_bytes) || !is_file_cap_valid)
         doctor_say(HEALTH_WARNING, "Settings",
                    "VLMTRACE_MAX_FILE and VLMTRACE_MAX_FOLDER must each be " SETTING_SIZES);
     uint64_t free_bytes = (uint64_t)system.f_bavail * (uint64_t)system.f_bsize;

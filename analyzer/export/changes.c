@@ -2,6 +2,7 @@
  * again and compared. */
 #include "analyzer/export/changes.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,6 +38,7 @@ static void remove_block(struct changes *changes, struct live_block *block, uint
     *change = block->added;
     change->kind = BLOCK_REMOVED;
     change->time_us = time_us;
+    assert(changes->live);
     HASH_DEL(changes->live, block);
     free(block);
 }

@@ -4,7 +4,8 @@ usage: workloads.py tensors|forward|decode untraced|vlmtrace|peer
 
 The line `latency` times each tensor alone, `count LIBRARY` runs a round for callgrind, and
 `dump FILE` saves the peer's history. `turns` needs switch.so, and prints the nanoseconds that a
-tensor takes untraced, that the peer adds with a ring and by default, and several samples of what vlmtrace adds.
+tensor takes untraced, that the peer adds with a ring and by default, and several samples of what
+vlmtrace adds.
 """
 
 import ctypes
