@@ -15,6 +15,9 @@ CFLAGS ?= -O2 -g -flto=auto
 BASE_CFLAGS := -std=c11 -D_GNU_SOURCE -Wall -Wextra $(if $(WERROR),-Werror)
 
 UNWIND := $(CACHE)/libunwind
+# Not a prerequisite: under `sudo make install` it would be looked for in another home.
+NEED_DEPS = test -f $(UNWIND)/lib/libunwind.a || \
+	{ echo "vlmtrace: $(UNWIND) is missing. Run 'make deps' first." >&2; exit 1; }
 PACKAGES := gcc g++ libc6-dev libzstd-dev uthash-dev libjansson-dev libarchive-dev libcmocka-dev python3 \
 	python3-venv dpkg-dev autoconf automake libtool libjemalloc2 libtcmalloc-minimal4 iproute2 valgrind
 RULES := $(BUILD)/objects/built-in.rules
@@ -47,7 +50,8 @@ $(BUILD)/libvlmtrace.so: $(TRACER) $(COMMON) interpose/exports.map
 $(BUILD)/vlmtrace: $(ANALYZER) $(COMMON)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBRARIES) -ldl -pthread $(LDLIBS)
 
-$(BUILD)/objects/%.o: %.c | $(UNWIND)/lib/libunwind.a
+$(BUILD)/objects/%.o: %.c
+	@$(NEED_DEPS)
 	@mkdir -p $(@D)
 	$(CC) $(PRODUCT_CFLAGS) -fPIC -fvisibility=hidden -ffunction-sections -MMD -MP $(CPPFLAGS) \
 		$(CFLAGS) -c $< -o $@
@@ -67,9 +71,6 @@ $(RULES): $(filter-out %/general.rules,$(sort $(wildcard common/rules/*.rules)))
 	awk 1 $^ >$@
 
 -include $(patsubst %.o,%.d,$(COMMON) $(TRACER) $(ANALYZER))
-
-$(UNWIND)/lib/libunwind.a:
-	@echo "vlmtrace: $@ is missing. Run 'make deps' first." >&2; exit 1
 
 deps:
 	@scripts/install-packages.sh $(PACKAGES)
@@ -98,13 +99,14 @@ SUITES = sim abi preload hazards bounds python report share format \
 test: test-programs test-unit
 	TEST_BUILD="$(BUILD)" PYTHON_CACHE="$(CACHE)/python" $(PYTHON) tests/run.py $(SUITES)
 
-lint: | $(UNWIND)/lib/libunwind.a
+lint:
+	@$(NEED_DEPS)
 	scripts/lint.sh $(PRODUCT_CFLAGS)
 
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard tests/*/*.mk) scripts/dist/dist.mk
+include scripts/dist/dist.mk $(wildcard tests/*/*.mk)
 test-programs: all sim preload-programs $(BUILD)/demo/toy_server $(TEST_PROGRAMS)
 
 # `make -j deps test` must finish installing before it compiles.

@@ -54,7 +54,8 @@ static void see_gpu(struct survey *survey, const struct step *step)
             !history->has_started && usage->phase_bytes[PHASE_KV_CACHE] < 128 * MIB;
         history->started_peak_step = 0;
     }
-    if (history->has_started && history->is_peak_early && usage->phase_bytes[PHASE_KV_CACHE] &&
+    if (history->has_started && history->is_peak_early &&
+        usage->phase_bytes[PHASE_KV_CACHE] > history->peak.phase_bytes[PHASE_KV_CACHE] &&
         usage_exceeds(usage, &history->started_peak)) {
         history->started_peak = *usage;
         history->started_peak_step = step->number;

@@ -23,7 +23,7 @@
     X(SETTING_TERMINATION_LOG, "VLMTRACE_TERMINATION_LOG", "termination-log", "FILE", false,   \
       "where `vlmtrace run` writes the verdict if the command ends badly")                     \
     X(SETTING_QUIET, "VLMTRACE_QUIET", "quiet", NULL, false,                                   \
-      "print only the tracer's own trouble on the program's stderr")                           \
+      "say nothing but the tracer's own trouble until the command ends")                       \
     X(SETTING_PYTHON, "VLMTRACE_PYTHON", "no-python", NULL, true, "do not read Python frames") \
     X(SETTING_NVML, "VLMTRACE_NVML", "no-nvml", NULL, true,                                    \
       "do not ask NVML about other processes")                                                 \

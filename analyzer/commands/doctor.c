@@ -39,6 +39,8 @@ int command_doctor(int argc, char **argv)
     doctor_say(HEALTH_OK, "vlmtrace", VLMTRACE_VERSION ", on glibc %s", gnu_get_libc_version());
     doctor_say(library ? HEALTH_OK : HEALTH_FAILED, "Library", "%s",
                library ? library : preload_why_missing());
+    if (library && preload_caveat(library))
+        doctor_say(HEALTH_WARNING, "Library", "%s", preload_caveat(library));
     doctor_check_folder();
     doctor_check_preloads();
     bool has_gpu = doctor_check_gpu();

@@ -41,6 +41,8 @@ static int print_library(void)
     const char *path = preload_find();
     if (!path)
         die(EXIT_UNREADABLE, "%s", preload_why_missing());
+    if (preload_caveat(path))
+        warn("%s", preload_caveat(path));
     return puts(path) < 0;
 }
 

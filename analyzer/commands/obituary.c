@@ -63,7 +63,7 @@ static void tell_of_previous(const char *folder)
         if (!survey_ended_badly(survey))
             return;
         text_list lines = brief(postmortem_make(survey, (struct moment){0}, NULL), folder);
-        warn("the previous launch in this folder ended badly:");
+        warn("the previous launch with a trace in this folder ended badly:");
         FOR_EACH (line, lines)
             warn("  %s", *line);
         return;
@@ -138,4 +138,15 @@ bool obituary_of_own(const char *folder, const char *id, int wait_status)
         render_text(report, stderr);
     }
     return true;
+}
+
+void obituary_of_untraced(const char *program, int wait_status)
+{
+    text_list lines = {0};
+    *LIST_ADD(lines) =
+        format("%s %s %d, and left no trace: it did not use CUDA, or could not be traced.", program,
+               WIFSIGNALED(wait_status) ? "was killed by signal" : "exited with status",
+               WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status));
+    if (wait_status)
+        write_log(lines);
 }

@@ -11,3 +11,6 @@ void obituary_of_previous(const char *folder);
  * post-mortem on stderr, and writes the verdict to the termination log. Returns whether it left a
  * trace. */
 bool obituary_of_own(const char *folder, const char *id, int wait_status);
+
+/* For a command that left no trace: writes the termination log, if it ended badly. */
+void obituary_of_untraced(const char *program, int wait_status);

@@ -36,18 +36,36 @@ const char *preload_why_missing(void)
     return format("libvlmtrace.so is neither in %s nor in %s../lib", own_folder(), own_folder());
 }
 
+const char *preload_caveat(const char *library)
+{
+    return strpbrk(library, " :")
+               ? "LD_PRELOAD cannot name a path with a space or a colon: copy the library elsewhere"
+               : NULL;
+}
+
 static void prepend(const char *variable, const char *value)
 {
     const char *old = getenv(variable);
     setenv(variable, old && *old ? format("%s:%s", value, old) : value, 1);
 }
 
-/* LD_PRELOAD splits at spaces, but the search path does not. */
+/* A copy that is named without its folder, or is not there, may not load: ours takes its place.
+ * LD_PRELOAD splits at spaces, but the search path does not. */
 void preload_add(void)
 {
     const char *preloaded = getenv("LD_PRELOAD");
-    if (preloaded && strstr(preloaded, "libvlmtrace"))
-        return;
+    char *rest, *list = keep(strdup(preloaded ? preloaded : ""));
+    const char *before = "", *after = "";
+    for (const char *path; (path = strtok_r(list, ": ", &rest)); list = NULL) {
+        if (!strstr(text_base_name(path), "libvlmtrace")) {
+            after = format("%s:%s", after, path);
+        } else if (strchr(path, '/') && (strchr(path, '$') || !access(path, R_OK))) {
+            return;
+        } else {
+            before = format("%s%s%s", before, after + !!*after, *after ? ":" : "");
+            after = "";
+        }
+    }
     const char *library = preload_find();
     if (!library)
         die(EXIT_UNREADABLE, "%s", preload_why_missing());
@@ -56,5 +74,5 @@ void preload_add(void)
         die(EXIT_UNREADABLE, "%s cannot be preloaded from a path with a colon in it", library);
     if (strchr(library, ' '))
         prepend("LD_LIBRARY_PATH", format("%.*s", (int)(name - library), library));
-    prepend("LD_PRELOAD", strchr(library, ' ') ? name : library);
+    setenv("LD_PRELOAD", format("%s%s%s", before, strchr(library, ' ') ? name : library, after), 1);
 }

@@ -5,5 +5,8 @@
 const char *preload_find(void);
 const char *preload_why_missing(void);
 
+/* Why that path will not do for LD_PRELOAD, or NULL. */
+const char *preload_caveat(const char *library);
+
 /* Sets LD_PRELOAD, unless that has the library already; or ends the command. */
 void preload_add(void);

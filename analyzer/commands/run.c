@@ -32,7 +32,7 @@ static _Noreturn void print_help(void)
          "Traces COMMAND and all that it starts. Passes on signals and the exit status,\n"
          "and prints the post-mortem on stderr if it ends badly. It can be a container's\n"
          "first process. Each option sets the variable beside it, which the tracer also\n"
-         "reads with LD_PRELOAD=libvlmtrace.so alone.\n");
+         "reads with LD_PRELOAD=$(vlmtrace --library) alone.\n");
     for (int i = 0; i < SETTING_COUNT; i++) {
         const struct setting_row *row = &settings[i];
         printf("  %-24s %s%s\n      %s\n",
@@ -124,12 +124,13 @@ static void end_the_container(void)
 
 static int run_child(int argc, char **argv, const char *folder, bool is_quiet)
 {
-    static const int passed_on[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
-                                    SIGUSR2, SIGALRM, SIGWINCH, SIGCHLD};
+    /* Faults and failed writes are this process's own, and a shell stops the whole group. */
+    static const int not_passed_on[] = {SIGSEGV, SIGBUS,  SIGFPE,  SIGILL,  SIGTRAP, SIGSYS,
+                                        SIGPIPE, SIGXFSZ, SIGTSTP, SIGTTIN, SIGTTOU};
     sigset_t signals, before;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < COUNT(passed_on); i++)
-        sigaddset(&signals, passed_on[i]);
+    sigfillset(&signals);
+    for (size_t i = 0; i < COUNT(not_passed_on); i++)
+        sigdelset(&signals, not_passed_on[i]);
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &signals, &before);
 
@@ -165,8 +166,10 @@ int command_run(int argc, char **argv)
         end_the_container();
     int exit_status =
         WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
-    if (!obituary_of_own(folder, launch.id, status) && !is_quiet && exit_status != EXIT_NOT_FOUND &&
-        exit_status != EXIT_NOT_EXECUTABLE)
+    if (obituary_of_own(folder, launch.id, status))
+        return exit_status;
+    obituary_of_untraced(argv[optind], status);
+    if (!is_quiet && exit_status != EXIT_NOT_FOUND && exit_status != EXIT_NOT_EXECUTABLE)
         warn("%s left no trace: it did not use CUDA, or could not be traced", argv[optind]);
     return exit_status;
 }

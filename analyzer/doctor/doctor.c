@@ -54,6 +54,7 @@ static _Noreturn void become(char *const *argv, const char *folder, int output)
     }
     alarm(PATIENCE_S);
     execvp(argv[0], argv);
+    dprintf(STDERR_FILENO, "cannot run %s: %s\n", argv[0], strerror(errno));
     _exit(EXIT_NOT_STARTED);
 }
 

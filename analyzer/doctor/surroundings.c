@@ -67,6 +67,10 @@ static size_t check_list(const char *origin, const char *list)
         if (text_matches("libvlmtrace*", name) && !is_missing)
             continue;
         count++;
+        if (text_matches("libvlmtrace*", name)) {
+            doctor_say(HEALTH_FAILED, "Preload", "%s, in %s, cannot be read", path, origin);
+            continue;
+        }
         doctor_say(is_tested && !is_missing ? HEALTH_OK : HEALTH_WARNING, "Other preloads",
                    "%s, in %s, %s", path, origin,
                    is_missing  ? "cannot be read"

@@ -70,6 +70,16 @@ static bool has_line(text_list lines, const char *pattern)
     return false;
 }
 
+static void pass_on(const char *message)
+{
+    static text_list said;
+    FOR_EACH (line, said)
+        if (!strcmp(*line, message))
+            return;
+    *LIST_ADD(said) = message;
+    doctor_say(HEALTH_WARNING, "Message", "%s", message);
+}
+
 static text_list run_probe(const char *what, char *const *argv, char *folder, bool is_python)
 {
     static const char *const words[] = {"ok", "absent", "warning", "failed", "allocated"};
@@ -86,7 +96,7 @@ static text_list run_probe(const char *what, char *const *argv, char *folder, bo
         else if (word >= 0 && word <= HEALTH_FAILED)
             doctor_say((enum health)word, subject, "%s", colon + 2);
         else if (text_matches("vlmtrace: *|*ld.so*|*libvlmtrace*", *line) && !strstr(*line, "NVML"))
-            doctor_say(HEALTH_WARNING, "Message", "%s", *line);
+            pass_on(*line);
     }
     if (trouble)
         doctor_say(is_python && !folder ? HEALTH_WARNING : HEALTH_FAILED, what, "%s", trouble);
@@ -152,8 +162,10 @@ void doctor_check_python(bool has_gpu, const char *chosen)
         doctor_say(HEALTH_ABSENT, "Python", "there is no python3 on PATH");
         return;
     }
-    if (has_line(run_probe("Python", argv, NULL, true), "ok PyTorch: *|warning PyTorch: *") &&
-        has_gpu) {
+    text_list lines = run_probe("Python", argv, NULL, true);
+    if (chosen && !has_line(lines, "ok Python: *|warning Python: *"))
+        doctor_say(HEALTH_FAILED, "Python", "%s did not answer as Python does", chosen);
+    if (has_line(lines, "ok PyTorch: *|warning PyTorch: *") && has_gpu) {
         argv[3] = "allocate";
         run_traced("PyTorch tensor", argv, true);
     }

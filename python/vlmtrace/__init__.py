@@ -1,9 +1,11 @@
 """Labels a program's GPU memory for vlmtrace. In a process that is not traced, it does nothing."""
 
 import ctypes
+import functools
+import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, Optional, get_args
 
@@ -50,7 +52,7 @@ def is_traced() -> bool:
 def mark(name: str) -> None:
     """Names this moment. The report shows the latest marks, with the memory in use at each."""
     if _is_traced:
-        _process.vlmtrace_mark(name.encode(errors="replace"))
+        _process.vlmtrace_mark(str(name).encode(errors="replace"))
 
 
 def _apply() -> None:
@@ -58,17 +60,25 @@ def _apply() -> None:
     _process.vlmtrace_set_phase(name and name.encode())
 
 
+@functools.cache
+def _complain(name: str) -> None:
+    """Not with `warnings`, which a program may have made into errors."""
+    with suppress(OSError):
+        os.write(2, f"vlmtrace: {name} is not a phase: {', '.join(get_args(Phase))}\n".encode())
+
+
 @contextmanager
 def phase(name: Phase) -> Iterator[None]:
     """Gives what this thread allocates within the block the phase `name`, whatever the rules say.
 
-    Blocks may nest. Traced, it raises ValueError if `name` is not a phase.
+    Blocks may nest. Traced, a name that is not a phase gets one message, and has no effect.
     """
-    if not _is_traced:
+    is_known = name in get_args(Phase)
+    if _is_traced and not is_known:
+        _complain(repr(name))
+    if not _is_traced or not is_known:
         yield
         return
-    if name not in get_args(Phase):
-        raise ValueError(f"{name!r} is not one of the phases: {', '.join(get_args(Phase))}")
     phases, block = _thread.phases, object()
     phases[block] = name
     _apply()

@@ -28,7 +28,8 @@ GPU_TEST_FILES = include tests/*.py tests/sim/*.py tests/sim/include tests/gpu/*
 dist-files: all $(DRIVER_PROGRAMS:%=$(BUILD)/preload/%)
 	rm -rf $(STAGE)
 	@$(MAKE) --no-print-directory install PREFIX=$(STAGE) DESTDIR=
-	cp -R README.md LICENSE docs $(UNWIND)/share/licenses $(STAGE)
+	cp scripts/dist/tarball.md $(STAGE)/README.md
+	cp -R LICENSE docs $(UNWIND)/share/licenses $(STAGE)
 	cp scripts/dist/gcc-runtime.txt $(STAGE)/licenses
 	cp scripts/dist/tarball.mk $(STAGE)/Makefile
 	tar -c --exclude=__pycache__ $(GPU_TEST_FILES) | tar -x -C $(STAGE)

@@ -19,7 +19,8 @@ class Emulated:
     @classmethod
     def setUpClass(cls):
         cls.release = unpacked(cls, "aarch64")
-        cls.qemu = [shutil.which(QEMU), "-L", sysroot("aarch64")]
+        # Without a limit, qemu takes minutes to map the terabyte that a failing test asks for.
+        cls.qemu = [shutil.which(QEMU), "-R", "128G", "-L", sysroot("aarch64")]
 
     def start(self, *command, env=None, **options):
         own = {

@@ -26,7 +26,8 @@ with vlmtrace.phase("kv_cache"):
     with vlmtrace.phase("vision_weights"):
         b = tensor(40)
     c = tensor(100)
-d = tensor(20)
+with vlmtrace.phase("kv-cache"):
+    d = tensor(20)
 vlmtrace.mark("loaded")
 print("traced", int(vlmtrace.is_traced()))
 """
@@ -89,6 +90,10 @@ class Wheel(InstallTestCase):
         self.assertEqual(phases, {"kv_cache": 200, "vision_weights": 40, "unknown": 20})
         self.assertEqual([mark["name"] for mark in report["marks"]], ["loaded"])
 
+    def test_the_command_leaves_the_locale_alone(self):
+        command = ["env", "-i", self.install() / "bin" / "vlmtrace", "run", "/usr/bin/env"]
+        self.assertNotIn("LC_CTYPE", self.succeed(*command))
+
     def test_the_manuals_recipe_for_a_notebook(self):
         venv, home = self.install("ipykernel"), self.scratch()
         env = {"HOME": home, "PATH": f"{venv / 'bin'}:{os.environ['PATH']}", "LD_PRELOAD": None}
@@ -117,7 +122,8 @@ class Source(InstallTestCase):
         stage = self.scratch()
         make = ["make", "-C", ROOT, f"-j{os.cpu_count()}", f"BUILD={self.scratch()}", "WERROR=1"]
         make += ["CC=clang", "LDFLAGS=-Wl,-rpath,/planted", f"DESTDIR={stage}", "PREFIX=/opt/v"]
-        self.succeed(*make, "install", MAKEFLAGS="")
+        self.succeed(*make, "all", MAKEFLAGS="")
+        self.succeed(*make, "install", "CACHE=/as/under/sudo", MAKEFLAGS="")
         prefix = stage / "opt" / "v"
         self.assertEqual(
             {str(path.relative_to(prefix)) for path in stage.rglob("*") if path.is_file()},

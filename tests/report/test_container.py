@@ -30,7 +30,10 @@ class FirstProcess(ReportTestCase):
     def test_a_crash_loop(self):
         starts = [self.expect_status(self.container(FAILING), 1) for _ in range(3)]
         self.assertEqual([launch["outcome"] for launch in self.launches()], ["oom"] * 3)
-        told = ["previous launch in this folder ended badly" in run.stderr for run in starts]
+        told = [
+            "previous launch with a trace in this folder ended badly" in run.stderr
+            for run in starts
+        ]
         self.assertEqual(told, [False, True, True])
 
         loading = self.container("take(5000, 'llm_weights'); ready()").wait_until_ready()

@@ -40,6 +40,17 @@ class Doctor(ReportTestCase):
         run = self.examine(folder="/dev/null/traces", status=1)
         self.assertRegex(run.stdout, r"FAILED +Trace folder +cannot write")
 
+    def test_a_python_that_is_none_fails(self):
+        for path, cause in (("/no/python", "No such file"), ("/bin/true", "did not answer")):
+            run = self.trace(ANALYZER, "doctor", "--python", path, status=1)
+            self.assertIn(cause, " ".join(run.stdout.split()))
+
+    def test_a_stale_preload_is_the_one_failure(self):
+        self.skip_if_sanitized("the real library has to be preloaded after the sanitizer's")
+        run = self.examine(env={"LD_PRELOAD": "/gone/libvlmtrace.so"}, status=1)
+        self.assertEqual(run.stdout.count("FAILED"), 1)
+        self.assertRegex(run.stdout, "FAILED +Preload +/gone/libvlmtrace.so")
+
     def test_other_preloads_are_named(self):
         self.skip_if_sanitized("the real library has to be preloaded after the sanitizer's")
         run = self.examine(env={"LD_PRELOAD": "libm.so.6"})

@@ -52,6 +52,9 @@ class Moments(ReportTestCase):
         self.assertEqual(phases(self.story.report("0s")), {})
         self.assert_refused(["report", self.story.folder, "--at", "1h30m"], 2, "outside the launch")
 
+    def test_a_peak_that_has_its_kv_cache_is_not_called_early(self):
+        self.assertEqual(self.play("take(100, 'kv_cache')").report()["notes"], [])
+
     def test_growth_by_stage(self):
         stages = self.story.report()["devices"][0]["stages"]
         self.assertEqual(

@@ -31,11 +31,19 @@ class Run(ReportTestCase):
         self.assertTrue(report["command"].startswith(f"{sys.executable} -c "))
 
     def test_a_signal_is_passed_on(self):
-        script = "import signal; signal.signal(15, lambda *_: sys.exit(3)); ready()"
-        run = self.begin(script).wait_until_ready()
-        os.kill(run.pid, signal.SIGTERM)
-        run.child.wait()
-        self.expect_status(run, 3)
+        for number in (signal.SIGTERM, signal.SIGABRT, signal.SIGPWR, signal.SIGRTMIN + 3):
+            script = f"import signal; signal.signal({number:d}, lambda *_: sys.exit(3)); ready()"
+            run = self.begin(script).wait_until_ready()
+            os.kill(run.pid, number)
+            run.child.wait()
+            self.expect_status(run, 3)
+
+    def test_a_preload_that_would_not_load_is_replaced_where_it_stands(self):
+        self.skip_if_sanitized("the real library has to be preloaded after the sanitizer's")
+        for stale in ("/gone/libvlmtrace.so", "libvlmtrace.so"):
+            env = {"LD_PRELOAD": f"libm.so.6 {stale}:libdl.so.2"}
+            run = self.trace(ANALYZER, "run", "printenv", "LD_PRELOAD", env=env)
+            self.assertEqual(run.stdout, f"libm.so.6:{TRACER.resolve()}:libdl.so.2\n")
 
     def test_a_signal_arrives_once_however_it_is_sent(self):
         script = (
@@ -60,6 +68,7 @@ class Run(ReportTestCase):
             shutil.copy(path, folder)
         run = self.expect_status(self.begin("take(1)", analyzer=folder / "vlmtrace"), 0)
         self.assertEqual(run.report()["processes"][0]["allocations"], 1)
+        self.assertIn("with a space", self.trace(folder / "vlmtrace", "--library").stderr)
 
     def test_flags_set_the_variables(self):
         script = "import json; print(json.dumps(dict(os.environ)))"
@@ -73,7 +82,10 @@ class Run(ReportTestCase):
         self.assert_refused(["run", "-o", "/dev/null/traces", "true"], 2, "Not a directory")
 
     def test_a_command_that_never_uses_cuda(self):
-        self.assert_refused(["run", "-o", self.scratch(), "false"], 1, "left no trace")
+        log = self.scratch() / "log"
+        arguments = ["run", "-o", self.scratch(), "--termination-log", log, "false"]
+        self.assert_refused(arguments, 1, "left no trace")
+        self.assertIn("false exited with status 1, and left no trace", log.read_text())
 
     def test_the_manual_lists_every_setting(self):
         def variables(text):
