@@ -206,8 +206,15 @@ static void choose_lead(struct comparison *comparison, const struct size_change 
     enum side short_side = has_run_short(comparison->sides[SIDE_B]), more = short_side;
     const uint64_t *totals = terms[TERM_TOTAL].bytes;
     uint64_t most_bytes = smaller(totals[SIDE_A], totals[SIDE_B]) / 100;
+    const struct postmortem *report = comparison->sides[short_side];
+    /* A spike leaves cache behind it. Where another cause is known, that is tried last. */
+    bool is_cache_an_effect = is_one_short && report->has_cause &&
+                              strcmp(report->findings.items[0].id, "fragmentation") != 0;
     int lead = -1;
-    for (int term = 0; term < TERM_FREE; term++) {
+    for (int turn = 0; turn <= TERM_FREE; turn++) {
+        int term = turn < TERM_FREE ? turn : TERM_CACHED;
+        if (term == TERM_CACHED && is_cache_an_effect && (turn < TERM_FREE || lead >= 0))
+            continue;
         for (enum side side = 0; side < SIDE_COUNT; side++) {
             uint64_t bytes = less_by(
                 wanted_bytes(comparison, terms, term, side),
@@ -255,7 +262,6 @@ static void choose_lead(struct comparison *comparison, const struct size_change 
             name_settings(comparison, TERM_CACHED);
         }
     }
-    const struct postmortem *report = comparison->sides[short_side];
     if (is_one_short && report->findings.count)
         *LIST_ADD(comparison->evidence) =
             format("%s's own report: %s [%s]", side_names[short_side],

@@ -228,8 +228,10 @@ struct launches launches_require(char *const *paths, size_t count)
     struct launches launches = launches_find(paths, count ? count : 1);
     if (!launches.all.count)
         die(EXIT_UNREADABLE, "%s",
-            launches.unreadable.count ? launches.unreadable.items[0]
-                                      : format("%s has no traces (*" VLMT_SUFFIX ")", paths[0]));
+            launches.unreadable.count
+                ? launches.unreadable.items[0]
+                : format("%s has no traces (*" VLMT_SUFFIX "); an archive must be named itself",
+                         paths[0]));
     return launches;
 }
 

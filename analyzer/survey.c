@@ -107,7 +107,8 @@ static void play(struct survey *survey)
             *LIST_ADD(survey->gaps) =
                 (struct gap){step.process, last_times_us[index], step.time_us};
         last_steps[index] = step.number;
-        last_times_us[index] = step.time_us;
+        if (!record_outlasts_thinning(record) || !last_times_us[index])
+            last_times_us[index] = step.time_us;
         if (step.time_us > survey->end_us)
             survey->end_us = step.time_us;
         if (survey->failures.open.count || record->type == VLMT_FAILURE)

@@ -25,10 +25,23 @@ static enum hook hook_named(const char *name)
     return hook;
 }
 
-static void *find_as_caller(void *handle, const char *name, const void *caller)
+/* Not a tail call, so that the search starts after the tracer. Before glibc 2.36, one from an
+ * earlier object would find the tracer's own export, though there is no driver. */
+__attribute__((noinline)) static void *search_past_tracer(void *handle, const char *name)
 {
-    if (handle == RTLD_NEXT)
-        return loader_tracer_is_next(caller, name) ? loader_find(RTLD_NEXT, name, NULL) : NULL;
+    void *volatile symbol = loader_next_dlsym()(handle, name);
+    return symbol;
+}
+
+static void *find_as_caller(void *handle, const char *name, const void *caller,
+                            dlsym_function **next)
+{
+    if (handle == RTLD_NEXT) {
+        if (!loader_tracer_is_next(caller, name))
+            return NULL;
+        *next = search_past_tracer;
+        return loader_find(RTLD_NEXT, name, NULL);
+    }
     void *function = loader_next_dlsym()(handle, name);
     return function || handle != RTLD_DEFAULT ? function : loader_find_near(caller, name, NULL);
 }
@@ -46,7 +59,7 @@ struct decision dlsym_decide(void *handle, const char *name, const void *caller)
     thread_step_in(&visit);
     /* Under WSL the driver is a shim that looks up the real one's functions. */
     if (!text_matches("libcuda.so*", text_base_name(loader_path_of(caller))))
-        decision.wrapper = hooks_wrap(hook, find_as_caller(handle, name, caller));
+        decision.wrapper = hooks_wrap(hook, find_as_caller(handle, name, caller, &decision.next));
     thread_step_out(&visit);
     return decision;
 }

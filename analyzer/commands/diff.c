@@ -102,6 +102,8 @@ int command_diff(int argc, char **argv)
                                                      render_comparison_html};
     struct request request = parse_options(argc, argv);
     const char *name = request.format ? request.format : output_format(request.output);
+    if (!request.format && !strcmp(name, "markdown"))
+        die(EXIT_WRONG_CALL, "diff writes no Markdown; name a .txt, .json or .html file");
     comparison_renderer *render = renderers[parse_choice("--format", "text|json|html", name)];
     output_protect(request.output, argv + optind, (size_t)(argc - optind));
     struct postmortem *reports[SIDE_COUNT];

@@ -1,5 +1,6 @@
 /* Options, their values, and suggestions. */
 #include "analyzer/commands/options.h"
+#include "analyzer/commands/output.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -102,6 +103,7 @@ size_t parse_count(const char *option, const char *text)
 const char *read_rules(const char *path)
 {
     char error[RULES_ERROR_SIZE];
+    output_spare(path);
     struct rules *rules = need(rules_new());
     char *text = rules_add_file(rules, path, error);
     rules_free(rules);

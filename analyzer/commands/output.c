@@ -7,6 +7,7 @@
 
 #include "analyzer/render/terminal.h"
 #include "analyzer/support.h"
+#include "common/launch.h"
 #include "common/text.h"
 #include "vlmtrace_format.h"
 
@@ -23,17 +24,27 @@ static _Noreturn void fail(const char *path)
 
 const char *output_check(const char *path)
 {
-    if (text_matches("*" VLMT_SUFFIX, path))
+    if (text_matches("*" VLMT_SUFFIX "|*" LAUNCH_STATUS_SUFFIX, path))
         die(EXIT_WRONG_CALL, "-o %s would overwrite a trace; give the report another name", path);
     return path;
+}
+
+static text_list spared;
+
+void output_spare(const char *input)
+{
+    *LIST_ADD(spared) = input;
 }
 
 void output_protect(const char *path, char *const *inputs, size_t count)
 {
     struct stat output, input;
-    for (size_t i = 0; i < count && is_file(path) && !stat(path, &output); i++)
-        if (!stat(inputs[i], &input) && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino)
+    for (size_t i = 0; i < count; i++)
+        output_spare(inputs[i]);
+    if (!is_file(path) || stat(path, &output))
+        return;
+    FOR_EACH (name, spared)
+        if (!stat(*name, &input) && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
             die(EXIT_WRONG_CALL, "-o %s would overwrite the input; give it another name", path);
 }
 

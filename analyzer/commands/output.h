@@ -6,7 +6,10 @@
 /* Returns `path`, unless writing there would destroy a trace. */
 const char *output_check(const char *path);
 
-/* Ends the command if `path` is one of its inputs. */
+/* Names an input that an option gave. */
+void output_spare(const char *input);
+
+/* Ends the command if `path` is one of those, or of `inputs`. */
 void output_protect(const char *path, char *const *inputs, size_t count);
 
 /* The format that the name asks for, or "text". */

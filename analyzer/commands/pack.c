@@ -1,9 +1,11 @@
 /* vlmtrace pack: writes a launch as one zip file, checks it, and says what it holds. */
 #include "analyzer/pack/pack.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "analyzer/commands/choice.h"
@@ -61,14 +63,19 @@ static const char *lead_of(const struct postmortem *report)
     return report->findings.count ? report->findings.items[0].id : "none";
 }
 
-/* Reads the pack as its receiver will. Returns NULL, or how its report differs. */
-static const char *check(const struct pack *pack, const struct postmortem *original)
+/* As its receiver will. Returns NULL if it cannot. */
+static const struct postmortem *read_back(const struct pack *pack)
 {
     int fd = memfd_create("pack", MFD_CLOEXEC);
     char *path = (char *)format("/proc/self/fd/%d", fd);
     if (fd < 0 || write(fd, pack->bytes, pack->size) != (ssize_t)pack->size || access(path, R_OK))
-        return "it could not be checked";
-    const struct postmortem *copy = choice_report(&(struct choice){0}, &path, 1);
+        return NULL;
+    return choice_report(&(struct choice){0}, &path, 1);
+}
+
+/* Returns NULL, or how the copy's report differs. */
+static const char *compare(const struct postmortem *copy, const struct postmortem *original)
+{
     if (copy->outcome != original->outcome || strcmp(lead_of(copy), lead_of(original)) != 0)
         return format("its traces lead to '%s' (%s), and the original's to '%s' (%s)",
                       lead_of(copy), outcome_names[copy->outcome], lead_of(original),
@@ -102,15 +109,31 @@ static void describe(FILE *out, const struct request *request, const struct post
                      count == 1 ? "" : "s", report->survey->launch->id,
                      outcome_names[report->outcome]));
     paragraph(out, "  ", 4,
-              pack->is_thinned ? "Its history was thinned to fit. The start-up, the peak, the "
-                                 "failure and the end are kept."
-                               : "It has every event of those traces.");
+              pack->is_thinned
+                  ? "Its history was thinned to fit. The cause and its figures are kept."
+              : report->survey->is_complete
+                  ? "It has every event of those traces."
+                  : "It has all that those traces have, but they are incomplete: see its notes.");
     paragraph(out, "  ", 4, privacy(request->anonymizes));
     paragraph(out, "  ", 4,
               request->anonymizes
                   ? "It still shows flags, versions, sizes, GPUs, and the model's shapes."
                   : "It still shows the command, the model, and the names of files and functions; "
                     "--anonymize hides those.");
+}
+
+static const char *unused_name(const struct launch_files *launch, bool anonymizes)
+{
+    char *id = keep(strdup(launch->id));
+    for (char *at = id; *at; at++)
+        if (!isalnum((unsigned char)*at))
+            *at = '-';
+    const char *stem = format("vlmtrace-%s%s", id, anonymizes ? "-anonymized" : "");
+    const char *name = format("%s.zip", stem);
+    struct stat status;
+    for (unsigned number = 2; !lstat(name, &status); number++)
+        name = format("%s.%u.zip", stem, number);
+    return name;
 }
 
 int command_pack(int argc, char **argv)
@@ -130,16 +153,20 @@ int command_pack(int argc, char **argv)
             BYTES_BESIDE(pack.size, request.limit_bytes),
             BYTES_BESIDE(request.limit_bytes, pack.size));
 
-    if (!request.output) {
-        request.output =
-            format("vlmtrace-%s.zip", launch_has_made_up_id(launch) ? launch->id : "launch");
-        output_protect(request.output, argv + optind, (size_t)(argc - optind));
-    }
+    const struct postmortem *copy = read_back(&pack);
+    const char *loss = copy && pack.is_thinned ? compare(copy, report) : NULL;
+    if (loss)
+        die(EXIT_UNREADABLE,
+            "the post-mortem does not fit in %s: thinned that far, %s; raise --max-size",
+            BYTES(request.limit_bytes), loss);
+
+    if (!request.output)
+        request.output = unused_name(launch, request.anonymizes);
     FILE *out = output_open(request.output);
     fwrite(pack.bytes, 1, pack.size, out);
     output_close(out, request.output);
     describe(strcmp(request.output, "-") ? stdout : stderr, &request, report, &pack);
-    const char *difference = check(&pack, original);
+    const char *difference = copy ? compare(copy, original) : "it could not be checked";
     if (difference)
         warn("%s; paste the original's `vlmtrace report --format markdown` beside it", difference);
     return EXIT_REPORTED;

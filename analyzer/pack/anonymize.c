@@ -7,12 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyzer/pack/public.h"
 #include "common/hash.h"
 
-static const char public_packages[] =
-    "torch|torchvision|transformers|accelerate|vllm|sglang|sgl_kernel|lmdeploy|triton|flash_attn|"
-    "flashinfer|xformers|bitsandbytes|peft|timm|safetensors|ray|numpy|nvidia|uvloop|uvicorn|"
-    "fastapi|starlette|anyio|IPython|ipykernel|torch_memory_saver";
 static const char public_files[] =
     "libc.so*|libpthread*|libstdc++*|libffi*|libpython*|_ctypes.*|ld-linux*|libgomp*|libcuda*|"
     "libcublas*|libcudnn*|libcufft*|libcusolver*|libcusparse*|libnccl*|libc10*|libtorch*|libggml*|"
@@ -21,7 +18,17 @@ static const char public_files[] =
 static const char public_processes[] =
     "VLLM::*|sglang::*|ray::IDLE|ray::RayWorkerWrapper|Xorg|gnome-shell|nvidia-*";
 static const char public_words[] =
-    "serve|api_server|bench|sglang.launch_server|vllm.entrypoints.*|torch.distributed.run|REDACTED";
+    "serve|api_server|bench|sglang.launch_server|vllm.entrypoints.*|torch.distributed.run|REDACTED|"
+    "auto|dummy|none|true|false|on|off|half|float16|bfloat16|float32|f16|bf16|fp8*|q4_0|q8_0|awq|"
+    "gptq|bitsandbytes|safetensors|gguf|triton|pytorch|turbomind|flashinfer|fa3|torch_native|ray|"
+    "mp";
+
+/* Engines name some of their own files and functions after a family of models. In lower case. */
+static const char model_families[] =
+    "*qwen*|*gemma*|*llava*|*internv*|*internl*|*interns*|*intern_*|*deepseek*|*mistral*|*mixtral*|"
+    "*pixtral*|*mllama*|*llama4*|*phi3*|*phi4*|*glm*|*minicpm*|*molmo*|*idefics*|*smolvlm*|*siglip*"
+    "|"
+    "*kimi*|*ovis2*|*ernie*|*cogvlm*|*hunyuan*|*nemotron*|*granite*|*minimax*|*janus*|*gpt_oss*";
 
 /* In lower case. The findings look for some of them. */
 static const char plain_words[] =
@@ -65,6 +72,30 @@ static const char *hide(struct anonymizer *anonymizer, const char *name)
     return format("hidden%zu%s", number_of(anonymizer, name, NULL), suffix);
 }
 
+static char *lower_case(const char *text)
+{
+    char *copy = keep(strdup(text));
+    for (char *at = copy; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return copy;
+}
+
+static bool names_a_family(const char *text)
+{
+    return text_matches(model_families, lower_case(text));
+}
+
+/* As GPUModelRunner in gpu_model_runner.py: such a class tells no more than its file does. */
+static bool is_named_after(const char *class_name, const char *file)
+{
+    char *stem = lower_case(text_base_name(file)), *out = stem;
+    for (const char *at = stem; *at; at++)
+        if (*at != '_')
+            *out++ = *at;
+    *out = '\0';
+    return strstr(stem, lower_case(class_name));
+}
+
 /* A word ends where the case changes: "RMSNorm" is two. */
 static size_t word_length(const char *text)
 {
@@ -106,28 +137,14 @@ static const char *hide_identifier(struct anonymizer *anonymizer, const char *na
     return result;
 }
 
-/* The part of a path from a public package's folder on, or NULL. A checkout has the name twice. */
-static const char *within_package(const char *path)
-{
-    const char *parent = "", *found = NULL;
-    for (const char *at = path; (at = strchr(at, '/')); at++) {
-        const char *name = format("%.*s", (int)strcspn(at + 1, "/"), at + 1);
-        if (text_matches(public_packages, name) && strchr(at + 1, '/') && !found &&
-            (text_matches("*-packages", parent) || !strcmp(parent, name) ||
-             text_matches("python/sglang|src/transformers", format("%s/%s", parent, name))))
-            found = at;
-        if (text_matches("lib|lib64", parent) && text_matches("python3*", name) &&
-            !strstr(at, "-packages/"))
-            return at;
-        parent = name;
-    }
-    return found;
-}
-
 /* What may be said of a file. *is_public says whether that goes for its functions too. */
 static const char *hide_file(struct anonymizer *anonymizer, const char *path, bool *is_public)
 {
-    const char *inner = within_package(path), *models = inner ? strstr(inner, "/models/") : NULL;
+    const char *inner = public_part_of(path), *models = inner ? strstr(inner, "/models/") : NULL;
+    if (inner && !models)
+        models = strstr(inner, "/processors/");
+    if (inner && !models && names_a_family(inner))
+        models = strchrnul(inner + 1, '/');
     *is_public = inner ? !models : !*path || text_matches(public_files, text_base_name(path));
     if (models)
         return format("/site-packages%.*s/models/%s", (int)(models - inner), inner,
@@ -154,11 +171,15 @@ static void rename_frames(struct anonymizer *anonymizer, const struct catalog *c
                 strings[file] =
                     hide_file(anonymizer, catalog_string(catalog, file), &is_public[file]);
             is_shared[function] |= is_public[file] || frame->kind == VLMT_FRAME_PHASE;
-            if (pass && !is_shared[function] && !strings[function])
-                strings[function] = hide_identifier(anonymizer, catalog_string(catalog, function));
             /* A library's frame can have one of the user's classes for its `self`. */
-            if (pass && !strings[type])
-                strings[type] = hide_identifier(anonymizer, catalog_string(catalog, type));
+            is_shared[type] |=
+                is_public[file] && is_named_after(catalog_string(catalog, type), strings[file]);
+            const uint32_t names[] = {function, type};
+            for (size_t i = 0; pass && i < COUNT(names); i++) {
+                const char *name = catalog_string(catalog, names[i]);
+                if (!strings[names[i]] && (!is_shared[names[i]] || names_a_family(name)))
+                    strings[names[i]] = hide_identifier(anonymizer, name);
+            }
         }
     }
 }
@@ -246,8 +267,9 @@ static const char *hide_word(struct anonymizer *anonymizer, const char *word)
     if (is_number || is_flag || text_matches(public_words, word) ||
         is_in_a_setting(anonymizer, word))
         return word;
-    return text_matches(public_files, text_base_name(word)) ? text_base_name(word)
-                                                            : hide(anonymizer, word);
+    if (!text_matches(public_files, text_base_name(word)))
+        return hide(anonymizer, word);
+    return strchr(word, '/') ? format("/hidden/%s", text_base_name(word)) : word;
 }
 
 /* Quotes and brackets stay, so a command within a command still reads as one. */
@@ -291,7 +313,7 @@ static const char *hide_fact(struct anonymizer *anonymizer, const char *fact)
     const char *value = fact + key + !!fact[key];
     if (text_matches("package=*", fact)) {
         const char *name = format("%.*s", (int)strcspn(value, " "), value);
-        return text_matches(public_packages, name) || !strcmp(name, "nvidia-driver") ||
+        return public_has_package(name) || !strcmp(name, "nvidia-driver") ||
                        text_matches(public_files, format("%s.so", name))
                    ? fact
                    : NULL;

@@ -83,19 +83,12 @@ static void add_text(struct writer *writer, enum vlmt_record_type type, bool is_
     add(&(struct record){type, text, strnlen(text, VLMT_MAX_TEXT_BYTES), .note = {is_gap}}, writer);
 }
 
-/* What later records refer to, and what is written only when it changes. */
-static bool outlasts_its_stretch(enum vlmt_record_type type)
-{
-    return (type <= VLMT_DEVICE && type != VLMT_MARK) ||
-           (type >= VLMT_CHECKPOINT && type <= VLMT_NEIGHBOURS);
-}
-
 static void see(struct writer *writer, const struct step *step)
 {
     const struct stretch *stretch = writer->stretch;
     writer->time_us = step->time_us - step->process->trace->header.start_time_us;
     writer->thread = step->thread;
-    if (!stretch || stretch->is_kept || outlasts_its_stretch(step->record->type))
+    if (!stretch || stretch->is_kept || record_outlasts_thinning(step->record))
         add(step->record, writer);
     else if (step->record->type == VLMT_HOST)
         writer->host = *step->record;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/utsname.h>
 
 #include "common/text.h"
@@ -77,6 +78,16 @@ static bool starts_word(const char *text, const char *at)
     return at == text || !isalpha((unsigned char)at[-1]) || *at == '/';
 }
 
+/* As it stands, or in lower case. */
+static bool has_checksum(const char *text, const struct checksum *checksum)
+{
+    char lower[MAX_NAME_BYTES];
+    for (size_t i = 0; i < checksum->length; i++)
+        lower[i] = (char)tolower((unsigned char)text[i]);
+    return record_checksum(text, checksum->length) == checksum->value ||
+           record_checksum(lower, checksum->length) == checksum->value;
+}
+
 static void search_text(struct search *search, const char *text)
 {
     static const char *const parents[] = {"/home/", "/Users/"};
@@ -92,11 +103,39 @@ static void search_text(struct search *search, const char *text)
         }
         FOR_EACH (checksum, search->checksums) {
             if (checksum->length > size - (size_t)(at - text) ||
-                isalpha((unsigned char)at[checksum->length]) ||
-                record_checksum(at, checksum->length) != checksum->value)
+                isalpha((unsigned char)at[checksum->length]) || !has_checksum(at, checksum))
                 continue;
             (*at == '/' ? add_home : add_user)(search, at, checksum->length);
         }
+    }
+}
+
+/* Takes "HOST[:PORT][/PATH]", or several with commas between. */
+static void add_addresses(struct search *search, const char *list)
+{
+    for (size_t length; *list; list += length + !!list[length]) {
+        length = strcspn(list, ",");
+        const char *host = format("%.*s", (int)length, list), *at;
+        host = (at = strstr(host, "://")) ? at + 3 : host;
+        host = (at = strchr(host, '@')) ? at + 1 : host;
+        bool has_port = strchr(host, ':') == strrchr(host, ':');
+        host = *host == '[' ? format("%.*s", (int)strcspn(host + 1, "]"), host + 1)
+                            : format("%.*s", (int)strcspn(host, has_port ? ":/" : "/"), host);
+        if (host[strspn(host, "0123456789")] && !text_matches("0.0.0.0|127.*|::|::1|auto|-*", host))
+            add_host(search, host);
+    }
+}
+
+static void search_command(struct search *search, const char *command)
+{
+    static const char flags[] = "--*host|--*hostname|--*addr|--*address|--*-ip|--*_ip|--*endpoint|"
+                                "--*-url|--*_url|--server-name|--rpc";
+    char *rest, *words = keep(strdup(command));
+    const char *previous = "";
+    for (const char *word; (word = strtok_r(words, " ='\"", &rest)); words = NULL) {
+        if (text_matches(flags, previous) || text_matches("http://*|https://*|tcp://*", word))
+            add_addresses(search, word);
+        previous = word;
     }
 }
 
@@ -146,8 +185,11 @@ struct identities identities_find(const struct replay *replay, const char *launc
         const struct catalog *catalog = &process->ledger->catalog;
         for (size_t id = 1; id < catalog->string_count; id++)
             search_text(&search, catalog_string(catalog, id));
-        FOR_EACH (fact, process->facts)
+        FOR_EACH (fact, process->facts) {
             search_text(&search, *fact);
+            if (text_matches("command=*|config=*", *fact))
+                search_command(&search, *fact);
+        }
     }
     LIST_SORT(search.found.all, longest_first);
     return search.found;
@@ -157,8 +199,8 @@ static const struct identity *identity_at(const struct identities *identities, c
                                           const char *at)
 {
     FOR_EACH (identity, identities->all) {
-        size_t length = *at == *identity->name ? strlen(identity->name) : 0;
-        if (!length || strncmp(at, identity->name, length) != 0)
+        size_t length = (*at | ' ') == (*identity->name | ' ') ? strlen(identity->name) : 0;
+        if (!length || strncasecmp(at, identity->name, length) != 0)
             continue;
         bool is_whole =
             *at == '/'

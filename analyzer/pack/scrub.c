@@ -6,6 +6,7 @@
 
 #include "analyzer/pack/anonymize.h"
 #include "analyzer/pack/identities.h"
+#include "analyzer/pack/public.h"
 
 struct scrubber {
     struct identities identities;
@@ -29,6 +30,16 @@ static const char *new_text(struct scrubber *scrubber, const struct record *reco
     return anonymize_text(scrubber->anonymizer, record->type, text);
 }
 
+/* A user named "intern" did not write vLLM's intern_vit.py. */
+static const char *scrub_name(const struct identities *identities, const char *name)
+{
+    const char *inner = strstr(name, "-packages/") ? public_part_of(name) : NULL;
+    if (!inner)
+        return identities_remove(identities, name);
+    return format("%s%s", identities_remove(identities, format("%.*s", (int)(inner - name), name)),
+                  inner);
+}
+
 static bool filter(void *argument, struct record *record)
 {
     struct scrubber *scrubber = argument;
@@ -38,7 +49,8 @@ static bool filter(void *argument, struct record *record)
     const char *text = new_text(scrubber, record);
     if (!text)
         return false;
-    record->text = identities_remove(&scrubber->identities, text);
+    record->text = record->type == VLMT_STRING ? scrub_name(&scrubber->identities, text)
+                                               : identities_remove(&scrubber->identities, text);
     record->text_bytes = strnlen(record->text, VLMT_MAX_TEXT_BYTES);
     return true;
 }

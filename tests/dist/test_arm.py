@@ -53,6 +53,6 @@ class Command(Emulated, test_frames.FramesTestCase):
         self.check_version("3.12")
 
     def test_the_analyzer_agrees_with_the_native_one(self):
-        run = self.trace(self.programs / "tensors", "out_of_memory", status=1)
+        run = self.trace(self.programs / "tensors", "out_of_memory", 1, status=1)
         command = [self.release / "bin" / "vlmtrace", "report", run.folder, "--format", "json"]
         self.assertEqual(json.loads(subprocess.check_output([*self.qemu, *command])), run.report())

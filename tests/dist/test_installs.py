@@ -99,7 +99,7 @@ class Wheel(InstallTestCase):
         env = {"HOME": home, "PATH": f"{venv / 'bin'}:{os.environ['PATH']}", "LD_PRELOAD": None}
         manual = (ROOT / "docs" / "install.md").read_text()
         self.trace("sh", "-c", re.search(r"python -m ipykernel[^`]*", manual)[0], env=env)
-        cell = "from toy import *; take(30000)"
+        cell = "from toy import *; torch_fails(30000)"
         env["PYTHONPATH"] = ROOT / "tests" / "report"
         run = self.trace(
             venv / "bin/python", Path(__file__).with_name("notebook.py"), cell, env=env

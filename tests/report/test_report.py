@@ -53,7 +53,7 @@ class Moments(ReportTestCase):
         self.assert_refused(["report", self.story.folder, "--at", "1h30m"], 2, "outside the launch")
 
     def test_a_peak_that_has_its_kv_cache_is_not_called_early(self):
-        self.assertEqual(self.play("take(100, 'kv_cache')").report()["notes"], [])
+        self.assertEqual(self.play("take(100, 'kv_cache')", status=0).report()["notes"], [])
 
     def test_growth_by_stage(self):
         stages = self.story.report()["devices"][0]["stages"]

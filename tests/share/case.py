@@ -22,6 +22,8 @@ VARIED = (
     *FOUNDING[:2],
     "engines/vllm/recorded/0.35.0-internvl-expandable",
     "engines/vllm/recorded/0.35.0-sleep",
+    "engines/vllm/recorded/0.10.2-long-context",
+    "engines/sglang/recorded/qwen",
     "engines/launchers/recorded/TwoHosts",
     "gpu/recorded/graphs",
     "gpu/recorded/leak",

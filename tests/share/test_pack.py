@@ -1,10 +1,12 @@
 """A pack tells what its launch tells, and nothing of who ran it."""
 
 import json
+import subprocess
 import zipfile
+from datetime import datetime
 
-from tests.share.case import TWO_RANKS, VARIED, ShareTestCase, readable_contents, verdict
-from tests.support import BUILD, analyze, json_report
+from tests.share.case import FOUNDING, TWO_RANKS, VARIED, ShareTestCase, readable_contents, verdict
+from tests.support import ANALYZER, BUILD, analyze, json_report
 
 SERVER = BUILD / "bounds" / "server"
 
@@ -65,6 +67,42 @@ class Pack(ShareTestCase):
             self.assertNotIn(name.encode(), contents)
         self.assertIn(b"vllm serve", contents)
 
+    def test_anonymize_hides_the_family_that_an_engines_own_code_names(self):
+        for name in ("lmdeploy/recorded/turbomind-qwen", "sglang/recorded/qwen"):
+            contents = self.contents(self.recorded(f"engines/{name}"), "--anonymize")
+            self.assertFalse(b"qwen" in contents.lower(), name)
+        self.assertTrue(b"--attention-backend triton" in contents)
+
+    def test_addresses_on_the_command_line_go(self):
+        command = (
+            "vllm serve Marguerite/m --host gpu07.acme.example --master-addr=10.2.3.4"
+            " --dist-init-addr node7.example:5000 --x http://[fd00::7]:80/y --port 8000"
+        )
+        env = {"USER": "marguerite", "VLMTRACE_LAUNCH": f"toy|1|{command}"}
+        pack = self.written("a.zip", "pack", self.play("take(30000)", env=env).folder)
+        self.assertRegex(
+            json_report(pack)["command"],
+            r"^vllm serve USER/m --host host-\d --master-addr=host-\d"
+            r" --dist-init-addr host-\d:5000 --x http://\[host-\d\]:80/y --port 8000$",
+        )
+
+    def test_a_users_name_stays_where_it_is_a_public_files(self):
+        folder, pack = self.recorded(FOUNDING[2]), self.scratch() / "a.zip"
+        self.output("pack", folder, "-o", pack, env={"USER": "intern"})
+        self.assertTrue(b"/intern_vit.py" in readable_contents(pack, self.scratch()))
+
+    def test_thinning_that_would_change_the_cause_is_refused(self):
+        pack = self.scratch() / "a.zip"
+        arguments = ["pack", self.recorded(FOUNDING[2]), "--max-size", "180K", "-o", pack]
+        self.assert_refused(arguments, 1, "raise --max-size")
+        self.assertFalse(pack.exists())
+
+    def test_a_default_name_is_always_a_new_one(self):
+        folder, here = self.play("take(30000)").folder, self.scratch()
+        for options in ([], [], ["--anonymize"]):
+            subprocess.run([ANALYZER, "pack", folder, *options], cwd=here, capture_output=True)
+        self.assertEqual(len(list(here.glob("vlmtrace-*.zip"))), 3)
+
     def test_hosts_stay_apart_under_other_names(self):
         folder = self.recorded("engines/launchers/recorded/TwoHosts")
         hosts = {process["host"] for process in json_report(folder)["processes"]}
@@ -85,6 +123,30 @@ class Pack(ShareTestCase):
                 self.assertEqual(verdict(json_report(pack)), verdict(run.report()))
                 self.assertFalse(json_report(pack)["complete"])
 
+    def test_a_moment_in_a_thinned_pack_is_exact_or_says_that_it_was_dropped(self):
+        script = """
+            take(9000, "kv_cache")
+            for index in range(60_000):
+                function = eval("\\n" * (index // 200) + "lambda mib: take(mib, 'activations')")
+                give_back(function(1 + index * 7919 % 997))
+            take(30000)
+        """
+        run = self.play(script)
+        limit = self.written("whole.zip", "pack", run.folder).stat().st_size // 2
+        pack = self.written("a.zip", "pack", run.folder, "--max-size", limit)
+        report, dropped = run.report(), 0
+        start, end = (datetime.fromisoformat(report[name][:-1]) for name in ("start", "end"))
+        span_s = (end - start).total_seconds()
+        for tenth in range(1, 10):
+            ours, whole = (
+                json_report(p, "--at", f"{span_s * tenth / 10:.3f}s") for p in (pack, run.folder)
+            )
+            if "at that time were dropped" in " ".join(ours["notes"]):
+                dropped += 1
+            else:
+                self.assertEqual(verdict(ours), verdict(whole))
+        self.assertGreater(dropped, 4)
+
     def test_a_running_launch(self):
         run = self.launch("take(700, 'kv_cache'); ready()").wait_until_ready()
         report = json_report(self.written("a.zip", "pack", run.folder))
@@ -102,3 +164,7 @@ class Pack(ShareTestCase):
         before = pack.read_bytes()
         self.assertEqual(analyze("pack", pack, "-o", pack).returncode, 2)
         self.assertEqual(pack.read_bytes(), before)
+        rules = self.scratch() / "my.rules"
+        rules.write_text("# mine\n")
+        self.assert_refused(["report", pack, "--rules", rules, "-o", rules], 2, "overwrite")
+        self.assert_refused(["report", pack, "-o", rules.with_suffix(".status")], 2, "overwrite")

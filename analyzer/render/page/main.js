@@ -60,7 +60,8 @@ function showReport(parent, report) {
 function changeTable(series, heading, changes) {
   const widest = largest(changes.flatMap((change) => change.bytes)) || 1;
   return changes.length > 0 && el("table",
-    el("tr", el("th", heading), ["A", "B", "B less A"].map((name) => el("th.number", name)), el("th")),
+    el("tr", el("th", heading), ["A", "B", "B less A"].map((name) => el("th.number", name)),
+      el("th", "A above, B below")),
     changes.map(({ title, series: at, isLead, bytes, sizes }) => el(isLead ? "tr.lead" : "tr",
       el("td", swatch(series[at]), title), sizes.map((text) => el("td.number", text)),
       el("td", { style: { width: "40%", verticalAlign: "middle" } },
