@@ -86,45 +86,48 @@ static uint64_t hash_names(const struct interpreter *in, const void *code, uint6
     return tail ? hash_mix(hash, hash_bytes(characters + size - tail, tail)) : hash;
 }
 
-/* Stands for locals or a cell where a frame has none, so that the walk need not branch: the
+/* Stands for a `self` or a cell where a frame has none, so that the walk need not branch: the
  * program has run since the last one, and the processor has forgotten which way they go. */
-static const void *nothing[CELL_VALUE / sizeof(void *) + 1] HOT;
+static const void *nothing[TYPE_VERSION_TAG / sizeof(void *) + 1] HOT = {
+    [OBJECT_TYPE / sizeof(void *)] = nothing};
 
-INLINE const void *or_nothing(uintptr_t address, bool is_valid)
+INLINE const void *or_nothing(const void *address, bool is_valid)
 {
     return (const void *)((uintptr_t)nothing ^
-                          ((address ^ (uintptr_t)nothing) & -(uintptr_t)is_valid));
+                          (((uintptr_t)address ^ (uintptr_t)nothing) & -(uintptr_t)is_valid));
 }
 
-/* The address of a method's `self` or of the cell that holds it, or 0. */
-INLINE uintptr_t self_of(const struct interpreter *in, const void *frame, const void *code,
-                         bool is_method)
+/* A method's `self` or the cell that holds it, or NULL. Any frame has room for a first local, and
+ * for other code the result is not used. */
+INLINE const void *self_of(const struct interpreter *in, const void *frame, const void *code,
+                           bool is_method)
 {
-    uintptr_t reference =
-        FIELD(uintptr_t, or_nothing((uintptr_t)frame + in->layout.frame_locals, is_method), 0);
+    const void *reference = POINTER(frame, in->layout.frame_locals);
     if (in->layout.minor >= 14)
-        return reference & 2 /* a tagged integer */ ? 0 : (uintptr_t)untagged((void *)reference);
+        return (uintptr_t)reference & 2 /* a tagged integer */ ? NULL : untagged(reference);
     if (in->layout.minor < 11 && is_method && !reference)
-        return (uintptr_t)old_cell_of_self(in, frame, code);
+        return old_cell_of_self(in, frame, code);
     return reference;
 }
 
-INLINE uint64_t chain(uint64_t hash, uintptr_t address, uint32_t number)
+/* The number's low bits go above the address's. */
+INLINE uint64_t chain(uint64_t hash, const void *address, uint64_t number)
 {
-    return ((hash << 29 | hash >> 35) ^ address) * 0x9e3779b97f4a7c15U +
-           number * 0xa0761d6478bd642fU;
+    return ((hash << 29 | hash >> 35) ^ ((uintptr_t)address + (number << 47 | number >> 17))) *
+           0x9e3779b97f4a7c15U;
 }
 
 /* A loop of its own, and a short one, so that the cache misses of many frames overlap. */
-INLINE uint64_t hash_classes(const struct interpreter *in, const void *const *selves, size_t count,
-                             uint64_t hash)
+INLINE uint64_t hash_classes(const struct interpreter *in, const void *const *selves,
+                             const void *const *end, uint64_t hash)
 {
-    for (size_t i = 0; i < count; i++) {
-        bool is_cell = POINTER(selves[i], OBJECT_TYPE) == in->cell_type;
-        uintptr_t content = FIELD(uintptr_t, or_nothing((uintptr_t)selves[i], is_cell), CELL_VALUE);
-        const void *type = POINTER(content ? (const void *)content : selves[i], OBJECT_TYPE);
+    for (; selves < end; selves++) {
+        const void *self = *selves ? *selves : nothing;
+        const void *content =
+            POINTER(or_nothing(self, POINTER(self, OBJECT_TYPE) == in->cell_type), CELL_VALUE);
+        const void *type = POINTER(content ? content : self, OBJECT_TYPE);
         /* A class that takes a freed one's place has another version. */
-        hash = chain(hash, (uintptr_t)type, FIELD(uint32_t, type, TYPE_VERSION_TAG));
+        hash = chain(hash, type, FIELD(uint32_t, type, TYPE_VERSION_TAG));
     }
     return hash;
 }
@@ -156,24 +159,26 @@ INLINE uint64_t walk(const struct interpreter *known, const struct python_layout
     /* Another tool may have put its own destructor there. */
     bool is_watching =
         __atomic_load_n(destructor_of(in->code_type), __ATOMIC_RELAXED) == destroy_code;
+    uintptr_t unfamiliar = is_watching ? HAS_SELF + 1 : 0;
     while (frame) {
-        const void *selves[BATCH_FRAMES];
-        size_t count = 0;
-        for (; frame && count < BATCH_FRAMES; frame = POINTER(frame, layout->frame_previous)) {
+        const void *selves[BATCH_FRAMES], **end = selves;
+        for (; frame && end < selves + BATCH_FRAMES;
+             frame = POINTER(frame, layout->frame_previous)) {
             const void *code = running_code(in, frame);
-            if (!code)
+            if (layout->minor >= 12 && !code)
                 continue;
             struct meeting met = {hash, recall(code)};
-            if (__builtin_expect(met.flags > HAS_SELF || !is_watching, 0))
+            if (__builtin_expect(met.flags >= unfamiliar, 0))
                 met = meet(known, code, hash, is_watching);
-            uintptr_t self = self_of(in, frame, code, met.flags);
-            __builtin_prefetch((const char *)or_nothing(self, self) + OBJECT_TYPE);
-            selves[count] = (const void *)self;
-            count += self != 0;
-            hash =
-                chain(met.hash, (uintptr_t)code + !self, (uint32_t)instruction_of(in, frame, code));
+            const void *self = or_nothing(self_of(in, frame, code, met.flags), met.flags);
+            __builtin_prefetch((const char *)self + OBJECT_TYPE);
+            *end = self;
+            end += met.flags;
+            hash = chain(met.hash, code,
+                         layout->minor < 11 ? FIELD(uint32_t, frame, layout->frame_instruction)
+                                            : FIELD(uintptr_t, frame, layout->frame_instruction));
         }
-        hash = hash_classes(in, selves, count, hash);
+        hash = hash_classes(in, selves, end, hash);
     }
     return hash_mix(hash, 0);
 }

@@ -81,7 +81,7 @@ def compare(title, workload, cycles):
             title,
             f"{base.middle:.0f} ns untraced; +{ours.show('ns')}",
             f"+{ring.show('ns')} with a ring; +{unbounded.show('ns')} unbounded",
-            f"{ours.middle / ring.middle:.2f}; {ours.middle / unbounded.middle:.2f}",
+            f"{ours.over(ring)}; {ours.over(unbounded)}",
         )
         yield started["vlmtrace"]
 

@@ -1,5 +1,6 @@
 """Medians with their spread, and the table that shows them."""
 
+import math
 import statistics
 import tempfile
 from pathlib import Path
@@ -16,13 +17,21 @@ class Figure(NamedTuple):
     low: float
     middle: float
     high: float
+    count: int
 
     @classmethod
     def of(cls, samples):
-        return cls(*statistics.quantiles(samples, method="inclusive"))
+        samples = list(samples)
+        return cls(*statistics.quantiles(samples, method="inclusive"), len(samples))
+
+    def over(self, other):
+        """The ratio of the medians, and its 95% interval by the rule for a box plot's notch."""
+        errors = (1.57 * (f.high - f.low) / math.sqrt(f.count) / f.middle for f in (self, other))
+        ratio = self.middle / other.middle
+        return f"{ratio:.2f} ± {abs(ratio) * math.hypot(*errors):.2f}"
 
     def show(self, unit, scale=1):
-        rounded = (float(f"{value / scale:.3g}") for value in self)
+        rounded = (float(f"{value / scale:.3g}") for value in self[:3])
         low, middle, high = (f"{value:g}" for value in rounded)
         return f"{middle} {unit} ({low} to {high})"
 

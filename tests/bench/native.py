@@ -31,7 +31,7 @@ def cuda_call():
         "An allocation, 35 native frames deep",
         f"+{ours.show('ns')}",
         f"one unw_backtrace: {bare.show('ns')}",
-        f"{ours.middle / bare.middle:.2f}",
+        ours.over(bare),
     )
 
 
@@ -45,7 +45,7 @@ def threads():
         f"CPU time an event, with {cores} threads",
         many.show("ns"),
         f"one thread: {one.show('ns')}",
-        f"{many.middle / one.middle:.2f}",
+        many.over(one),
     )
 
 
