@@ -73,9 +73,10 @@ static inline void report_on(const char *path, enum moment_kind kind)
     render_html(report, out);
     fclose(out);
     free(text);
-    if (kind == AT_END)
-        pack_make(
-            postmortem_make(survey_launch(scrub_launch(report, true)), (struct moment){0}, NULL),
-            3000, "");
+    if (kind == AT_END) {
+        struct survey *scrubbed = survey_launch(scrub_launch(report, true));
+        pack_make(postmortem_make(scrubbed, (struct moment){0}, NULL), 3000, "");
+        replay_free(scrubbed->replay);
+    }
     replay_free(survey->replay);
 }
