@@ -1,12 +1,12 @@
 """What tracing adds to real PyTorch, transformers and vLLM, beside PyTorch's own recorder."""
 
 import contextlib
-import functools
 import os
 import re
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.bench.figures import BENCH, Figure, added, interleave, row, scratch
@@ -18,6 +18,8 @@ from tests.support import TRACER, Run, analyze
 SCRIPT = Path(__file__).with_name("workloads.py")
 MODES = ("untraced", "vlmtrace", "peer")
 CYCLES = int(os.environ.get("BENCH_CYCLES", 40))
+START_UPS = 10
+SWITCHED = f"{BENCH / 'switch.so'}:{TRACER}"
 REAL_PYTHON = os.environ.get("BENCH_PYTHON")
 SUM_SNAPSHOT = """\
 import collections, pickle, sys, time
@@ -72,8 +74,7 @@ def workers(workload, modes=MODES, **options):
 
 @contextlib.contextmanager
 def compare(title, workload, cycles):
-    preload = f"{BENCH / 'switch.so'}:{TRACER}"
-    with workers(workload, ["vlmtrace"], LD_PRELOAD=preload) as started:
+    with workers(workload, ["vlmtrace"], LD_PRELOAD=SWITCHED) as started:
         samples = [started["vlmtrace"].ask("turns") for _ in range(cycles)]
         base, ring, unbounded = (Figure.of(sample[at] for sample in samples) for at in range(3))
         ours = Figure.of(added for sample in samples for added in sample[3:])
@@ -137,19 +138,21 @@ def instructions():
 
 
 def tensor_latency():
-    with workers("tensors") as started:
-        spans = {mode: worker.ask("latency") for mode, worker in started.items()}
-    shown = {mode: " / ".join(f"{ns / 1000:.1f}" for ns in spans[mode]) + " us" for mode in MODES}
+    with workers("forward", ["vlmtrace"], LD_PRELOAD=SWITCHED) as started:
+        spans = [started["vlmtrace"].ask(f"latency {is_traced}") for is_traced in (1, 0)]
+    ours, base = (" / ".join(f"{ns / 1000:.1f}" for ns in each) + " us" for each in spans)
     row(
-        "A whole tensor: median / 99.9% / worst",
-        f"{shown['untraced']} untraced; {shown['vlmtrace']}",
-        shown["peer"],
+        "A tensor's hook in that forward pass: median / 99.9% / worst",
+        ours,
+        f"untraced: {base}",
         "",
     )
 
 
 def start_up():
-    def start(**env):
+    """The two start side by side, so that they meet the same noise."""
+
+    def start(env):
         folder = scratch()
         models.qwen2_vl().write(folder / "model")
         began = time.perf_counter()
@@ -158,14 +161,20 @@ def start_up():
                 raise RuntimeError(vllm.run.stderr[-3000:])
             return time.perf_counter() - began
 
-    start()
-    samples = interleave(4, untraced=functools.partial(start, LD_PRELOAD=None), vlmtrace=start)
+    start({})
+    samples, envs = {"untraced": [], "vlmtrace": []}, {"untraced": {"LD_PRELOAD": None}}
+    with ThreadPoolExecutor(2) as pool:
+        for index in range(START_UPS):
+            names = sorted(samples, reverse=bool(index % 2))
+            spans = pool.map(start, [envs.get(name, {}) for name in names])
+            for name, span in zip(names, spans, strict=True):
+                samples[name].append(span)
     more, base = added(samples, "vlmtrace"), Figure.of(samples["untraced"])
     row(
         "vLLM's start-up",
-        f"{base.show('s')} untraced; +{more.show('s')}",
+        f"{base.show('s')} untraced; {more.show('s')} more",
         "",
-        f"{more.middle / base.middle:.1%}",
+        f"{more.middle / base.middle:.1%} ± {more.margin() / base.middle:.1%}",
     )
 
 

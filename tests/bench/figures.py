@@ -24,9 +24,12 @@ class Figure(NamedTuple):
         samples = list(samples)
         return cls(*statistics.quantiles(samples, method="inclusive"), len(samples))
 
+    def margin(self):
+        """Half of the median's 95% interval, by the rule for a box plot's notch."""
+        return 1.57 * (self.high - self.low) / math.sqrt(self.count)
+
     def over(self, other):
-        """The ratio of the medians, and its 95% interval by the rule for a box plot's notch."""
-        errors = (1.57 * (f.high - f.low) / math.sqrt(f.count) / f.middle for f in (self, other))
+        errors = (figure.margin() / figure.middle for figure in (self, other))
         ratio = self.middle / other.middle
         return f"{ratio:.2f} ± {abs(ratio) * math.hypot(*errors):.2f}"
 

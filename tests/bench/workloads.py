@@ -2,10 +2,10 @@
 
 usage: workloads.py tensors|forward|decode untraced|vlmtrace|peer
 
-The line `latency` times each tensor alone, `count LIBRARY` runs a round for callgrind, and
-`dump FILE` saves the peer's history. `turns` needs switch.so, and prints the nanoseconds that a
-tensor takes untraced, that the peer adds with a ring and by default, and several samples of what
-vlmtrace adds.
+The line `count LIBRARY` runs a round for callgrind, and `dump FILE` saves the peer's history.
+Two more need switch.so. `latency 0|1` times each of PyTorch's reports, untraced or traced. `turns`
+prints the nanoseconds that a tensor takes untraced, that the peer adds with a ring and by default,
+and several samples of what vlmtrace adds.
 """
 
 import ctypes
@@ -68,13 +68,13 @@ def decode(folder):
     return engine.llm_engine.step
 
 
-def time_each_tensor():
-    like, spans = torch.empty(1024, device="cuda"), [0] * 300_000
-    for index in range(len(spans)):
-        start = time.perf_counter_ns()
-        torch.empty_like(like)
-        spans[index] = time.perf_counter_ns() - start
-    spans.sort()
+def time_each_report(work, is_traced):
+    switch, spans = ctypes.CDLL(None), (ctypes.c_long * 300_000)()
+    switch.switch_tracer(is_traced)
+    switch.time_reports(spans, len(spans))
+    while not spans[-1]:
+        work()
+    spans = sorted(spans)
     return spans[len(spans) // 2], spans[len(spans) * 999 // 1000], spans[-1]
 
 
@@ -122,7 +122,7 @@ def serve(work, answers):
     for command, *arguments in (line.split() or [""] for line in sys.stdin):
         figures = ()
         if command == "latency":
-            figures = deep(time_each_tensor)
+            figures = time_each_report(work, int(*arguments))
         elif command == "dump":
             torch.cuda.memory._dump_snapshot(*arguments)
         elif command == "turns":

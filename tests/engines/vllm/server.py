@@ -97,7 +97,7 @@ class Server:
                 return False
             if time.monotonic() > deadline:
                 raise AssertionError(f"vLLM hangs:\n{self.run.stderr[-20000:]}")
-            time.sleep(0.5)
+            time.sleep(0.05)
         return True
 
     def post(self, path, body=None):
