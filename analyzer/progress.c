@@ -21,7 +21,7 @@ void progress_show(uint64_t done, uint64_t all)
         return;
     due_ms = now_ms + 100;
     is_shown = true;
-    fprintf(stderr, "\rvlmtrace: reading%s, %2.0f%%", passes ? " again" : "",
+    fprintf(stderr, "\rvlmtrace: reading, pass %d, %2.0f%%", (int)passes + 1,
             done < all ? 99.0 * (double)done / (double)all : 99);
 }
 

@@ -117,6 +117,12 @@ INLINE uint64_t chain(uint64_t hash, const void *address, uint64_t number)
            0x9e3779b97f4a7c15U;
 }
 
+__attribute__((noinline, cold)) static uint64_t hash_name_of(const void *type)
+{
+    const char *name = POINTER(type, TYPE_NAME);
+    return name ? hash_bytes(name, strlen(name)) : 0;
+}
+
 /* A loop of its own, and a short one, so that the cache misses of many frames overlap. */
 INLINE uint64_t hash_classes(const struct interpreter *in, const void *const *selves,
                              const void *const *end, uint64_t hash)
@@ -126,8 +132,9 @@ INLINE uint64_t hash_classes(const struct interpreter *in, const void *const *se
         const void *content =
             POINTER(or_nothing(self, POINTER(self, OBJECT_TYPE) == in->cell_type), CELL_VALUE);
         const void *type = POINTER(content ? content : self, OBJECT_TYPE);
-        /* A class that takes a freed one's place has another version. */
-        hash = chain(hash, type, FIELD(uint32_t, type, TYPE_VERSION_TAG));
+        /* A class that takes a freed one's place has another version, unless both have none. */
+        uint64_t version = FIELD(uint32_t, type, TYPE_VERSION_TAG);
+        hash = chain(hash, type, __builtin_expect(version != 0, 1) ? version : hash_name_of(type));
     }
     return hash;
 }
@@ -138,11 +145,14 @@ struct meeting {
 };
 
 __attribute__((noinline, cold)) static struct meeting
-meet(const struct interpreter *in, const void *code, uint64_t hash, bool is_watching)
+meet(const struct interpreter *in, const void *frame, uint64_t hash, bool is_watching)
 {
+    const void *code = code_of(in, frame);
     uintptr_t flags = has_self(in, code) ? HAS_SELF : 0;
-    if (CONTAINS(reused, code) || !is_watching)
-        return (struct meeting){hash_names(in, code, hash), flags};
+    if (CONTAINS(reused, code) || !is_watching) {
+        int line = in->address_to_line(code, instruction_of(in, frame, code));
+        return (struct meeting){hash_mix(hash_names(in, code, hash), (uint64_t)line), flags};
+    }
     /* Only this thread's own code may be written, since any other can be freed meanwhile. */
     _Atomic uintptr_t *slots = slots_of(code);
     slots[slots[0] && (!slots[1] || hash_mix(hash, slots[0] + slots[1]) >> 63)] =
@@ -169,7 +179,7 @@ INLINE uint64_t walk(const struct interpreter *known, const struct python_layout
                 continue;
             struct meeting met = {hash, recall(code)};
             if (__builtin_expect(met.flags >= unfamiliar, 0))
-                met = meet(known, code, hash, is_watching);
+                met = meet(known, frame, hash, is_watching);
             const void *self = or_nothing(self_of(in, frame, code, met.flags), met.flags);
             __builtin_prefetch((const char *)self + OBJECT_TYPE);
             *end = self;

@@ -97,10 +97,13 @@ def _time_report(title, folder, events):
 def scale():
     """Each run ends in an OOM, so the report has to read all of it."""
     server, env = BUILD / "bounds" / "server", {"VLMTRACE_MAX_FILE": "1G"}
-    for millions in (1, 10, 100):
-        run = Run([server, millions * 10**6, 1000, "leak"], scratch(), gpus="2GiB", env=env)
+    for millions, live in ((1, 1000), (10, 1000), (100, 1000), (10, 100_000)):
+        gpus = "2GiB" if live == 1000 else "4GiB"
+        run = Run([server, millions * 10**6, live, "leak"], scratch(), gpus=gpus, env=env)
         _time_report(
-            f"A report on {millions} million events", run.folder, run.finish(600).facts["events"]
+            f"A report on {millions} million events, {live:,} weights",
+            run.folder,
+            run.finish(600).facts["events"],
         )
 
     folder, events = scratch(), 0

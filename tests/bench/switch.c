@@ -11,16 +11,14 @@ typedef void usage_function(void *address, int64_t change, size_t allocated, siz
                             int16_t device);
 usage_function report_usage __asm__(REPORT_USAGE);
 
-static usage_function *target;
-static long *spans_ns;
-static int spans_left;
+enum {
+    TURN_REPORTS = 128
+};
 
-/* Keeps how long each of the next `count` reports takes. */
-void time_reports(long *spans, int count)
-{
-    spans_ns = spans;
-    spans_left = count;
-}
+static usage_function *targets[2];
+static int is_traced = 1;
+static long *spans_ns, *sums_ns, turn_start_ns;
+static int spans_left, turn_left;
 
 static long now_ns(void)
 {
@@ -31,16 +29,45 @@ static long now_ns(void)
 
 void switch_tracer(int is_on)
 {
-    void *library = is_on ? RTLD_NEXT : dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
-    target = (usage_function *)dlsym(library, REPORT_USAGE);
+    is_traced = is_on;
+}
+
+/* Keeps how long each of the next `count` reports takes. */
+void time_reports(long *spans, int count)
+{
+    spans_ns = spans;
+    spans_left = count;
+}
+
+static void end_turn(void)
+{
+    long end_ns = now_ns();
+    if (sums_ns)
+        sums_ns[is_traced] += end_ns - turn_start_ns;
+    turn_start_ns = end_ns;
+    turn_left = TURN_REPORTS;
+}
+
+/* Switches every few reports, and adds the time to sums[0] or sums[1], until `sums` is NULL. */
+void alternate(long *sums)
+{
+    end_turn();
+    sums_ns = sums;
 }
 
 void report_usage(void *address, int64_t change, size_t allocated, size_t reserved, int16_t device)
 {
-    if (!target)
-        switch_tracer(1);
+    if (!targets[0]) {
+        void *c10 = dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
+        targets[1] = (usage_function *)dlsym(RTLD_NEXT, REPORT_USAGE);
+        targets[0] = (usage_function *)dlsym(c10, REPORT_USAGE);
+    }
+    if (sums_ns && !--turn_left) {
+        end_turn();
+        is_traced = !is_traced;
+    }
     long start_ns = spans_left ? now_ns() : 0;
-    target(address, change, allocated, reserved, device);
+    targets[is_traced](address, change, allocated, reserved, device);
     if (start_ns) {
         *spans_ns++ = now_ns() - start_ns + 1;
         spans_left--;

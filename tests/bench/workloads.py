@@ -94,28 +94,37 @@ def time_round(work):
 
 def take_turns(work):
     """The peer forgets its history when it is turned off, so its ring is filled each time."""
-    switch_tracer = ctypes.CDLL(None).switch_tracer
+    switch = ctypes.CDLL(None)
 
-    def time_a_tensor(is_traced):
-        switch_tracer(is_traced)
+    def time_a_tensor():
         work()  # a server's caches are not cold
-        return min(span / count for span, count in (time_round(work), time_round(work)))
+        spans, counts = zip(*(time_round(work) for _ in range(4)), strict=True)
+        return sum(spans) / sum(counts)
 
     def time_the_peer(**options):
-        switch_tracer(0)
+        switch.switch_tracer(0)
         record_history(**options)
         full = allocated() + PEER_ENTRIES // 3  # it makes three entries of a tensor
         while allocated() < full:
             work()
-        span = time_a_tensor(0)
+        span = time_a_tensor()
         torch.cuda.memory._record_memory_history(None)
-        return span - time_a_tensor(0)
+        return span - time_a_tensor()
 
-    peers = time_the_peer(max_entries=PEER_ENTRIES), time_the_peer()
-    spans = [time_a_tensor(turn % 2) for turn in range(2 * TURNS + 1)]
-    switch_tracer(1)
-    ours = (spans[at] - (spans[at - 1] + spans[at + 1]) / 2 for at in range(1, len(spans), 2))
-    return map(round, (spans[0], *peers, *ours))
+    def time_the_tracer():
+        """Over two rounds, each part of the work is done once traced and once not."""
+        sums, before = (ctypes.c_long * 2)(), allocated()
+        for is_traced in (0, 1):
+            switch.switch_tracer(is_traced)
+            switch.alternate(sums)
+            work()
+            switch.alternate(None)
+        return (sums[1] - sums[0]) / ((allocated() - before) / 2)
+
+    figures = time_the_peer(max_entries=PEER_ENTRIES), time_the_peer()
+    figures = (time_a_tensor(), *figures, *(time_the_tracer() for _ in range(TURNS)))
+    switch.switch_tracer(1)
+    return map(round, figures)
 
 
 def serve(work, answers):

@@ -121,6 +121,24 @@ def reused_functions():
         del code
 
 
+def reused_classes():
+    """A class that was written to has no version."""
+
+    class Counting:
+        def forward(self):
+            type(self).calls = 1
+            allocate()
+
+    for index in range(20):
+        type(f"Layer{index}", (Counting,), {})().forward()
+        __import__("gc").collect()
+
+
+def reused_lines():
+    for index in range(20):
+        exec("\n" * index + "allocate()", globals())
+
+
 def main():
     cuda.cuInit(0)
     cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
@@ -140,6 +158,8 @@ def main():
     hot(Sometimes, 5000)
     short_lived_code()
     reused_functions()
+    reused_classes()
+    reused_lines()
     thread = threading.Thread(target=in_thread)
     thread.start()
     thread.join()
