@@ -40,14 +40,15 @@ static _Alignas(64) struct {
 
 static const char no_answer[] = "the disk does not answer";
 static sem_t *wake_writer;
-static uint64_t start_us;
+static uint64_t start_us, polled_end;
 
 /* It is held for nanoseconds, so a mutex's trip through the kernel would cost far more than the
  * wait. Sleeping, which raw system calls keep from being a cancellation point, lets a holder of
  * lower priority run. */
-__attribute__((noinline)) static void wait_for_lock(void)
+__attribute__((noinline)) static bool wait_for_lock(void)
 {
     int error_number = errno;
+    bool has_lock = true;
     for (unsigned tries = 0; journal.is_locked || atomic_exchange(&journal.is_locked, true);
          tries++) {
         if (tries < SPINS) {
@@ -57,16 +58,19 @@ __attribute__((noinline)) static void wait_for_lock(void)
         syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = PAUSE_US * 1000L}, NULL);
         if (tries == MAX_PAUSES)
             journal_give_up(no_answer);
-        if (!journal.is_open) /* the lock guards nothing any more, and its holder may be stuck */
+        if (!(has_lock =
+                  journal.is_open)) /* there is no more to write, and the holder may be stuck */
             break;
     }
     errno = error_number;
+    return has_lock;
 }
 
-static inline void lock(void)
+/* Can fail only once the journal is closed. */
+static inline bool lock(void)
 {
-    if (atomic_exchange_explicit(&journal.is_locked, true, memory_order_acquire))
-        wait_for_lock();
+    return !atomic_exchange_explicit(&journal.is_locked, true, memory_order_acquire) ||
+           wait_for_lock();
 }
 
 static inline void unlock(void)
@@ -151,7 +155,8 @@ static inline void advance(size_t size)
 bool journal_try_tensor(uint64_t address, uint64_t bytes, uint32_t device, uint32_t stack)
 {
     uint64_t ticks = os_ticks();
-    lock();
+    if (!lock())
+        return false;
     uint8_t *start = journal.is_open && thread.id &&
                              journal.end - journal.start + STORE_WINDOW_BYTES <= journal.ring_bytes
                          ? store_window(journal.end)
@@ -182,7 +187,8 @@ void journal_append(const struct record *record)
     uint8_t head[3 * RECORD_MAX_HEAD_BYTES];
     uint64_t ticks = os_ticks();
 
-    lock();
+    if (!lock())
+        return;
     for (int pauses = 0;
          journal.is_open &&
          journal.end - journal.start + sizeof head + record->text_bytes > journal.ring_bytes;
@@ -191,7 +197,8 @@ void journal_append(const struct record *record)
         os_pause_us(PAUSE_US);
         if (pauses == MAX_PAUSES)
             journal_give_up(no_answer);
-        lock();
+        if (!lock())
+            return;
     }
     int error = 0;
     if (journal.is_open) {
@@ -225,8 +232,10 @@ void journal_note(bool is_gap, const char *format, ...)
 
 uint64_t journal_poll(bool is_last, bool *is_cut)
 {
-    lock();
-    uint64_t end = journal.end;
+    *is_cut = false;
+    if (!lock())
+        return polled_end;
+    uint64_t end = polled_end = journal.end;
     *is_cut = journal.is_open && (is_last || end - journal.start >= journal.chunk_bytes);
     if (*is_cut)
         journal.thread = 0;
@@ -247,7 +256,8 @@ bool journal_add_chunk(const void *chunk, size_t size)
 {
     int error = 0;
     if (!store_has_room(size)) {
-        lock();
+        if (!lock())
+            return false;
         error = store_make_room(size);
         unlock();
     }
@@ -256,7 +266,8 @@ bool journal_add_chunk(const void *chunk, size_t size)
 
 bool journal_switch_to_copy(void)
 {
-    lock();
+    if (!lock())
+        return false;
     int error = store_switch_to_copy();
     unlock();
     return succeeds(error);
@@ -264,9 +275,8 @@ bool journal_switch_to_copy(void)
 
 bool journal_retire(uint64_t position)
 {
-    if (!succeeds(store_retire(position)))
+    if (!succeeds(store_retire(position)) || !lock())
         return false;
-    lock();
     journal.start = position;
     if (journal.end - journal.start >= journal.chunk_bytes)
         sem_post(wake_writer);
@@ -286,7 +296,8 @@ void journal_give_up(const char *reason)
 
 void journal_remove(void)
 {
-    lock();
+    if (!lock())
+        return;
     store_remove_ring();
     unlock();
 }
@@ -294,4 +305,5 @@ void journal_remove(void)
 void journal_forget(void)
 {
     memset(&journal, 0, sizeof journal);
+    polled_end = 0;
 }

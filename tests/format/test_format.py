@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from tests.format import reader
-from tests.support import BUILD, ROOT, TracedTestCase, json_report
+from tests.support import BUILD, ROOT, SANITIZER, TracedTestCase, json_report
 
 GOLDEN = Path(__file__).parent / "golden"
 
@@ -32,6 +32,8 @@ class Golden(TracedTestCase):
                 self.assertTrue(is_within(value, report[name]), f"{trace.name}: {report[name]}")
 
     def test_every_truncation_gives_a_report_or_a_refusal(self):
+        if "tsan" in (SANITIZER or ""):
+            self.skipTest("it has one thread, and takes too long under TSan")
         for trace in GOLDEN.glob("format-?.vlmt"):
             command = [BUILD / "format" / "truncations", trace]
             result = subprocess.run(command, cwd=self.scratch(), capture_output=True, text=True)

@@ -1,6 +1,8 @@
 /* Hands out addresses, and finds the block that an address is in. */
 #include <search.h>
 
+#include <errno.h>
+
 #include "driver.h"
 
 struct block_list all_blocks;
@@ -12,8 +14,10 @@ CUdeviceptr addresses_take(size_t bytes, size_t alignment, int protection)
         return 0;
     bytes = round_up(bytes, SIM_PAGE_BYTES);
     alignment = alignment > SIM_PAGE_BYTES ? alignment : SIM_PAGE_BYTES;
+    int error_number = errno;
     char *start = mmap(NULL, bytes + alignment, protection,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    errno = error_number;
     if (start == MAP_FAILED)
         return 0;
     size_t lead = round_up((uintptr_t)start, alignment) - (uintptr_t)start;
