@@ -18,8 +18,9 @@ UNWIND := $(CACHE)/libunwind
 # Not a prerequisite: under `sudo make install` it would be looked for in another home.
 NEED_DEPS = test -f $(UNWIND)/lib/libunwind.a || \
 	{ echo "vlmtrace: $(UNWIND) is missing. Run 'make deps' first." >&2; exit 1; }
-PACKAGES := gcc g++ libc6-dev libzstd-dev uthash-dev libjansson-dev libarchive-dev libcmocka-dev python3 \
-	python3-venv dpkg-dev autoconf automake libtool libjemalloc2 libtcmalloc-minimal4 iproute2 valgrind
+PACKAGES := gcc g++ libc6-dev libzstd-dev uthash-dev libjansson-dev \
+	libarchive-dev zlib1g-dev libbz2-dev liblzma-dev nettle-dev dpkg-dev autoconf automake libtool \
+	libcmocka-dev python3 python3-venv libjemalloc2 libtcmalloc-minimal4 iproute2 valgrind
 RULES := $(BUILD)/objects/built-in.rules
 PRODUCT_CFLAGS := $(BASE_CFLAGS) -I. -Iinclude -isystem $(UNWIND)/include \
 	-DBUILT_IN_RULES='"$(RULES)"'

@@ -19,6 +19,10 @@ HEADERS = {
     "uthash.h": "uthash-dev",
     "jansson.h": "libjansson-dev",
     "archive.h": "libarchive-dev",
+    "zlib.h": "zlib1g-dev",
+    "bzlib.h": "libbz2-dev",
+    "lzma.h": "liblzma-dev",
+    "nettle/aes.h": "nettle-dev",
 }
 LIBUNWIND_TOOLS = {"autoreconf": "autoconf", "automake": "automake", "libtoolize": "libtool"}
 

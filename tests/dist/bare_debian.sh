@@ -17,6 +17,6 @@ unshare --mount --pid --fork sh -ec '
     mount --bind "$0" "$0" && cd "$0"
     mount -t proc proc proc && mount --rbind /dev dev && mount --rbind /sys sys
     pivot_root . mnt && cd /vlmtrace
-    env -i HOME=/root PATH=/usr/local/bin:/usr/sbin:/usr/bin sh -ec \
+    env -i HOME=/root MAKEFLAGS=-j"$(nproc)" PATH=/usr/local/bin:/usr/sbin:/usr/bin sh -ec \
         "make deps && make install; vlmtrace doctor; make deps demo; make deps test"
 ' "$root"
