@@ -18,7 +18,7 @@ from tests.support import TRACER, Run, analyze
 SCRIPT = Path(__file__).with_name("workloads.py")
 MODES = ("untraced", "vlmtrace", "peer")
 CYCLES = int(os.environ.get("BENCH_CYCLES", 40))
-START_UPS = 10
+START_UPS = 6
 SWITCHED = f"{BENCH / 'switch.so'}:{TRACER}"
 REAL_PYTHON = os.environ.get("BENCH_PYTHON")
 SUM_SNAPSHOT = """\
