@@ -42,12 +42,19 @@ dlsym_function *loader_next_dlsym(void)
     return function;
 }
 
-static void *open_loaded(const char *library)
+void *loader_open(const char *library, int mode)
 {
-    void *handle = *library ? dlopen(library, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    fork_gate_enter();
+    void *handle = dlopen(library, mode);
+    fork_gate_leave();
     if (!handle)
         dlerror();
     return handle;
+}
+
+static void *open_loaded(const char *library)
+{
+    return *library ? loader_open(library, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 }
 
 static void *find_and_close(const char *library, const char *name, const char *version)
@@ -59,7 +66,9 @@ static void *find_and_close(const char *library, const char *name, const char *v
     /* If the program has closed it meanwhile, its destructors run here, and their calls count. */
     bool was_inside = thread.is_inside;
     thread.is_inside = false;
+    fork_gate_enter();
     dlclose(handle);
+    fork_gate_leave();
     thread.is_inside = was_inside;
     return loader_is_tracer(symbol) ? NULL : symbol;
 }

@@ -15,6 +15,9 @@ dlsym_function *loader_next_dlsym(void);
 /* dlsym or dlvsym, as called from the tracer. */
 void *loader_find(void *handle, const char *name, const char *version);
 
+/* dlopen, with forks held off: it, or whatever wraps it, may lock the loader's list. */
+void *loader_open(const char *library, int mode);
+
 /* Looks in a loaded library and its dependencies; a hit keeps the library loaded. */
 void *loader_find_in(const char *library, const char *name, const char *version);
 

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "interpose/fork_gate.h"
 #include "interpose/identity.h"
 #include "interpose/loader.h"
 
@@ -60,9 +59,7 @@ static void record_version(void *library)
 
 const char *nvml_open(void)
 {
-    fork_gate_enter();
-    void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    fork_gate_leave();
+    void *library = loader_open("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!library)
         return "libnvidia-ml.so.1 is missing";
     int (*start)(void) = (int (*)(void))loader_find(library, "nvmlInit_v2", NULL);

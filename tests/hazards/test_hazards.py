@@ -27,6 +27,9 @@ class Hazards(TracedTestCase):
     def test_forks_from_many_threads_under_load(self):
         self.survive_exactly("fork_under_load")
 
+    def test_forks_while_a_first_call_is_in_a_wrapped_dlopen(self):
+        self.survive_exactly("watched_loader")
+
     def test_vfork_posix_spawn_and_system(self):
         self.survive_exactly("spawning")
 
