@@ -19,7 +19,6 @@ enum {
     PAUSE_US = 100,
     MAX_PAUSES = 60000,
     SPINS = 200,
-    FRESH_TICKS = 1 << 18, /* a quarter of a millisecond at 1 GHz */
     /* Exact times compress badly, so most records get one only when a millisecond has passed. But
      * only time can order the large allocations of processes that share a GPU. */
     EXACT_TIME_COST_US = 16 * MILLISECOND_US,
@@ -30,17 +29,17 @@ enum {
 static _Alignas(64) struct {
     _Atomic bool is_locked;
     _Atomic bool is_open;
-    uint32_t thread;      /* of the last record; 0 at the start of a chunk */
-    uint64_t start, end;  /* positions */
-    uint64_t time_us;     /* of the last record */
-    uint64_t clock_ticks; /* of the processor, when the clock was last read */
+    uint32_t thread;     /* of the last record; 0 at the start of a chunk */
+    uint64_t start, end; /* positions */
+    uint64_t time_us;    /* of the last record */
+    uint64_t tick;       /* of the kernel, when a tensor's hook last read the clock */
     uint64_t exact_debt_us;
     uint32_t ring_bytes, chunk_bytes;
 } journal HOT;
 
 static const char no_answer[] = "the disk does not answer";
 static sem_t *wake_writer;
-static uint64_t start_us, polled_end;
+static uint64_t start_us HOT;
 
 /* It is held for nanoseconds, so a mutex's trip through the kernel would cost far more than the
  * wait. Sleeping, which raw system calls keep from being a cancellation point, lets a holder of
@@ -58,9 +57,10 @@ __attribute__((noinline)) static bool wait_for_lock(void)
         syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = PAUSE_US * 1000L}, NULL);
         if (tries == MAX_PAUSES)
             journal_give_up(no_answer);
-        if (!(has_lock =
-                  journal.is_open)) /* there is no more to write, and the holder may be stuck */
+        if (!journal.is_open) { /* there is no more to write, and the holder may be stuck */
+            has_lock = false;
             break;
+        }
     }
     errno = error_number;
     return has_lock;
@@ -106,19 +106,6 @@ static bool is_device_event(enum vlmt_record_type type)
     return type >= VLMT_ALLOC && type != VLMT_TENSOR && type != VLMT_TENSOR_FREE;
 }
 
-/* Returns the time, or 0 if the last reading of the clock will do for a record of this type. */
-static inline uint64_t fresh_time_us(enum vlmt_record_type type, uint64_t ticks)
-{
-    bool may_be_exact =
-        is_device_event(type) &&
-        (type == VLMT_FAILURE || journal.exact_debt_us <= journal.time_us + EXACT_TIME_BURST_US);
-    if (ticks && ticks - journal.clock_ticks + FRESH_TICKS < 2 * FRESH_TICKS && journal.thread &&
-        !may_be_exact)
-        return 0;
-    journal.clock_ticks = ticks;
-    return journal_time_us();
-}
-
 static uint64_t time_step(enum vlmt_record_type type, uint64_t now_us)
 {
     uint64_t step = now_us > journal.time_us ? now_us - journal.time_us : 0;
@@ -154,7 +141,7 @@ static inline void advance(size_t size)
 
 bool journal_try_tensor(uint64_t address, uint64_t bytes, uint32_t device, uint32_t stack)
 {
-    uint64_t ticks = os_ticks();
+    uint64_t tick = os_tick();
     if (!lock())
         return false;
     uint8_t *start = journal.is_open && thread.id &&
@@ -163,9 +150,11 @@ bool journal_try_tensor(uint64_t address, uint64_t bytes, uint32_t device, uint3
                          : NULL,
             *next = start;
     if (start) {
-        uint64_t now_us = fresh_time_us(VLMT_TENSOR, ticks);
-        if (now_us || journal.thread != thread.id)
-            next += encode_stamps(VLMT_TENSOR, now_us, next);
+        if (tick != journal.tick || journal.thread != thread.id) {
+            bool is_stale = tick != journal.tick || !journal.thread;
+            next += encode_stamps(VLMT_TENSOR, is_stale ? journal_time_us() : 0, next);
+            journal.tick = tick;
+        }
         __builtin_prefetch(start + STORE_WINDOW_BYTES, 1);
         *next++ = bytes ? VLMT_TENSOR : VLMT_TENSOR_FREE;
         *next++ = bytes ? 4 : 1;
@@ -185,7 +174,7 @@ void journal_append(const struct record *record)
     if (!thread.id)
         thread.id = (uint32_t)syscall(SYS_gettid);
     uint8_t head[3 * RECORD_MAX_HEAD_BYTES];
-    uint64_t ticks = os_ticks();
+    uint64_t now_us = journal_time_us();
 
     if (!lock())
         return;
@@ -202,7 +191,7 @@ void journal_append(const struct record *record)
     }
     int error = 0;
     if (journal.is_open) {
-        size_t size = encode_stamps(record->type, fresh_time_us(record->type, ticks), head);
+        size_t size = encode_stamps(record->type, now_us, head);
         thread.recent_us = journal.time_us;
         size += record_encode_head(record, head + size);
         error = store_append(head, size, record->text, record->text_bytes);
@@ -230,19 +219,18 @@ void journal_note(bool is_gap, const char *format, ...)
         .type = VLMT_NOTE, .note = {is_gap}, .text = text, .text_bytes = strlen(text)});
 }
 
-uint64_t journal_poll(bool is_last, bool *is_cut)
+bool journal_poll(bool is_last, uint64_t *end, bool *is_cut)
 {
-    *is_cut = false;
     if (!lock())
-        return polled_end;
-    uint64_t end = polled_end = journal.end;
-    *is_cut = journal.is_open && (is_last || end - journal.start >= journal.chunk_bytes);
+        return false;
+    *end = journal.end;
+    *is_cut = journal.is_open && (is_last || *end - journal.start >= journal.chunk_bytes);
     if (*is_cut)
         journal.thread = 0;
     if (is_last)
         journal.is_open = false;
     unlock();
-    return end;
+    return true;
 }
 
 static bool succeeds(int error)
@@ -256,9 +244,10 @@ bool journal_add_chunk(const void *chunk, size_t size)
 {
     int error = 0;
     if (!store_has_room(size)) {
-        if (!lock())
+        struct store_place place;
+        if (!succeeds(store_find_room(size, &place)) || !lock())
             return false;
-        error = store_make_room(size);
+        error = store_move_ring(place);
         unlock();
     }
     return succeeds(error ? error : store_add_chunk(chunk, size));
@@ -305,5 +294,4 @@ void journal_remove(void)
 void journal_forget(void)
 {
     memset(&journal, 0, sizeof journal);
-    polled_end = 0;
 }

@@ -30,9 +30,10 @@ __attribute__((format(printf, 2, 3))) void journal_note(bool is_gap, const char 
 
 /* The rest is for the writer's thread. */
 
-/* Returns the position of the journal's end. If that is worth a chunk, or if `is_last`, sets
- * *is_cut, and later records will not depend on earlier ones for their time and thread. */
-uint64_t journal_poll(bool is_last, bool *is_cut);
+/* Gives the position of the journal's end. If that is worth a chunk, or if `is_last`, sets *is_cut,
+ * and later records will not depend on earlier ones for their time and thread. Can fail only once
+ * the journal is closed. */
+bool journal_poll(bool is_last, uint64_t *end, bool *is_cut);
 
 /* Each of these three gives up, and returns false, if the store fails. */
 bool journal_add_chunk(const void *chunk, size_t size);

@@ -4,6 +4,7 @@
 #include <semaphore.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 enum {
     MILLISECOND_US = 1000,
@@ -12,14 +13,13 @@ enum {
 
 uint64_t os_monotonic_us(void);
 
-/* The processor's own count of time, which is cheaper than the clock; or 0 where it is not. */
-static inline uint64_t os_ticks(void)
+/* Changes with each tick of the kernel, which is every 1 to 10 ms. It is only a read of memory,
+ * while the processor's counter costs a tenth of a tensor's hook. */
+static inline uint64_t os_tick(void)
 {
-#if defined(__x86_64__)
-    return __builtin_ia32_rdtsc();
-#else
-    return 0;
-#endif
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (uint64_t)now.tv_sec << 30 | (uint64_t)now.tv_nsec;
 }
 
 /* For the body of a spin. */

@@ -173,14 +173,20 @@ static const void *own_frames(const struct interpreter *in)
     return ask_for_frames(in);
 }
 
-const struct python_frame *python_top_frame(void)
+const struct python_frame *python_last_frame(void)
 {
     /* Shutdown clears the flag before it frees the states of daemon threads. */
     const struct interpreter *in = known();
     const void *frame = in && in->is_initialized() ? own_frames(in) : NULL;
     if (frame && in->layout.cframe_frame >= 0)
         frame = POINTER(frame, in->layout.cframe_frame);
-    return frame ? first_visible(in, frame) : NULL;
+    return frame;
+}
+
+const struct python_frame *python_top_frame(void)
+{
+    const void *frame = python_last_frame();
+    return first_visible(known(), frame);
 }
 
 uint64_t python_fingerprint(const struct python_frame *top, uint64_t seed)

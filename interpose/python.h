@@ -19,6 +19,9 @@ void python_discover(uint64_t loads);
 /* The innermost frame, or NULL if the thread has none or the interpreter is not understood. */
 const struct python_frame *python_top_frame(void);
 
+/* Quicker, but it may be one that is still being set up. Such a frame is only fit to be hashed. */
+const struct python_frame *python_last_frame(void);
+
 /* The interpreter's own code. Valid if there is a frame. */
 struct span python_span(void);
 

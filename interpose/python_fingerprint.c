@@ -15,7 +15,6 @@ static _Atomic uint64_t watched[1024], reused[64];
 enum {
     FAMILIAR_COUNT = 512,
     HAS_SELF = 1, /* is added to the address */
-    BATCH_FRAMES = 64,
 };
 static _Alignas(4096) _Atomic uintptr_t familiar[FAMILIAR_COUNT];
 static _Atomic(destructor *) real_destructor;
@@ -86,26 +85,13 @@ static uint64_t hash_names(const struct interpreter *in, const void *code, uint6
     return tail ? hash_mix(hash, hash_bytes(characters + size - tail, tail)) : hash;
 }
 
-/* Stands for a `self` or a cell where a frame has none, so that the walk need not branch: the
- * program has run since the last one, and the processor has forgotten which way they go. */
-static const void *nothing[TYPE_VERSION_TAG / sizeof(void *) + 1] HOT = {
-    [OBJECT_TYPE / sizeof(void *)] = nothing};
-
-INLINE const void *or_nothing(const void *address, bool is_valid)
-{
-    return (const void *)((uintptr_t)nothing ^
-                          (((uintptr_t)address ^ (uintptr_t)nothing) & -(uintptr_t)is_valid));
-}
-
-/* A method's `self` or the cell that holds it, or NULL. Any frame has room for a first local, and
- * for other code the result is not used. */
-INLINE const void *self_of(const struct interpreter *in, const void *frame, const void *code,
-                           bool is_method)
+/* A method's `self` or the cell that holds it, or NULL. */
+INLINE const void *self_of(const struct interpreter *in, const void *frame, const void *code)
 {
     const void *reference = POINTER(frame, in->layout.frame_locals);
     if (in->layout.minor >= 14)
         return (uintptr_t)reference & 2 /* a tagged integer */ ? NULL : untagged(reference);
-    if (in->layout.minor < 11 && is_method && !reference)
+    if (in->layout.minor < 11 && !reference)
         return old_cell_of_self(in, frame, code);
     return reference;
 }
@@ -123,20 +109,14 @@ __attribute__((noinline, cold)) static uint64_t hash_name_of(const void *type)
     return name ? hash_bytes(name, strlen(name)) : 0;
 }
 
-/* A loop of its own, and a short one, so that the cache misses of many frames overlap. */
-INLINE uint64_t hash_classes(const struct interpreter *in, const void *const *selves,
-                             const void *const *end, uint64_t hash)
+INLINE uint64_t hash_class(const struct interpreter *in, const void *self, uint64_t hash)
 {
-    for (; selves < end; selves++) {
-        const void *self = *selves ? *selves : nothing;
-        const void *content =
-            POINTER(or_nothing(self, POINTER(self, OBJECT_TYPE) == in->cell_type), CELL_VALUE);
-        const void *type = POINTER(content ? content : self, OBJECT_TYPE);
-        /* A class that takes a freed one's place has another version, unless both have none. */
-        uint64_t version = FIELD(uint32_t, type, TYPE_VERSION_TAG);
-        hash = chain(hash, type, __builtin_expect(version != 0, 1) ? version : hash_name_of(type));
-    }
-    return hash;
+    const void *type = POINTER(self, OBJECT_TYPE);
+    if (__builtin_expect(type == in->cell_type, 0) && POINTER(self, CELL_VALUE))
+        type = POINTER(POINTER(self, CELL_VALUE), OBJECT_TYPE);
+    /* A class that takes a freed one's place has another version, unless both have none. */
+    uint64_t version = FIELD(uint32_t, type, TYPE_VERSION_TAG);
+    return chain(hash, type, __builtin_expect(version != 0, 1) ? version : hash_name_of(type));
 }
 
 struct meeting {
@@ -170,27 +150,23 @@ INLINE uint64_t walk(const struct interpreter *known, const struct python_layout
     bool is_watching =
         __atomic_load_n(destructor_of(in->code_type), __ATOMIC_RELAXED) == destroy_code;
     uintptr_t unfamiliar = is_watching ? HAS_SELF + 1 : 0;
-    while (frame) {
-        const void *selves[BATCH_FRAMES], **end = selves;
-        for (; frame && end < selves + BATCH_FRAMES;
-             frame = POINTER(frame, layout->frame_previous)) {
-            const void *code = running_code(in, frame);
-            if (layout->minor >= 12 && !code)
-                continue;
-            struct meeting met = {hash, recall(code)};
-            if (__builtin_expect(met.flags >= unfamiliar, 0))
-                met = meet(known, frame, hash, is_watching);
-            const void *self = or_nothing(self_of(in, frame, code, met.flags), met.flags);
-            __builtin_prefetch((const char *)self + OBJECT_TYPE);
-            *end = self;
-            end += met.flags;
-            hash = chain(met.hash, code,
-                         layout->minor < 11 ? FIELD(uint32_t, frame, layout->frame_instruction)
-                                            : FIELD(uintptr_t, frame, layout->frame_instruction));
-        }
-        hash = hash_classes(in, selves, end, hash);
+    /* A hash of their own, so that the next frame need not wait for a class's cache misses. */
+    uint64_t classes = 0;
+    for (; frame; frame = POINTER(frame, layout->frame_previous)) {
+        const void *code = running_code(in, frame);
+        if (layout->minor >= 12 && !code)
+            continue;
+        struct meeting met = {hash, recall(code)};
+        if (__builtin_expect(met.flags >= unfamiliar, 0))
+            met = meet(known, frame, hash, is_watching);
+        hash = chain(met.hash, code,
+                     layout->minor < 11 ? FIELD(uint32_t, frame, layout->frame_instruction)
+                                        : FIELD(uintptr_t, frame, layout->frame_instruction));
+        const void *self = met.flags ? self_of(in, frame, code) : NULL;
+        if (self)
+            classes = hash_class(in, self, classes + hash);
     }
-    return hash_mix(hash, 0);
+    return hash_mix(hash, classes);
 }
 
 uint64_t fingerprint_frames(const struct interpreter *in, const void *top, uint64_t seed)

@@ -21,11 +21,15 @@ enum {
 };
 static _Atomic uint64_t cache[ROWS][WAYS];
 
-/* The same entries for tensors that need no more than their id. A busy server's fit in one page. */
+/* The same entries for tensors that need no more than their id. Each layer of a model repeats the
+ * last one's stacks, so the slot that came next is fetched while the next stack is walked. */
 enum {
     RECENT_COUNT = 512
 };
-static _Alignas(4096) _Atomic uint64_t recent[RECENT_COUNT];
+static _Alignas(4096) struct recent {
+    _Atomic uint64_t entry;
+    _Atomic uint16_t next;
+} recent[RECENT_COUNT];
 
 /* By stack id: whether it loads weights. */
 static _Atomic bool is_loading[INTERN_MAX_ID + 1];
@@ -110,13 +114,23 @@ uint32_t stacks_of_tensor(void)
     return stack;
 }
 
+static struct recent *visit_slot(uint16_t index)
+{
+    if (index != thread.next_slot)
+        atomic_store_explicit(&recent[thread.last_slot].next, index, memory_order_relaxed);
+    thread.last_slot = index;
+    thread.next_slot = atomic_load_explicit(&recent[index].next, memory_order_relaxed);
+    return &recent[index];
+}
+
 uint32_t stacks_of_known_tensor(void)
 {
-    const struct python_frame *python = python_top_frame();
+    __builtin_prefetch(&recent[thread.next_slot]);
+    const struct python_frame *python = python_last_frame();
     if (!python)
         return 0;
     uint64_t fingerprint = fingerprint_of(python, NULL);
-    _Atomic uint64_t *slot = &recent[fingerprint % RECENT_COUNT];
+    _Atomic uint64_t *slot = &visit_slot(fingerprint % RECENT_COUNT)->entry;
     uint64_t entry = atomic_load_explicit(slot, memory_order_acquire);
     if ((entry ^ fingerprint) <= ID_MASK)
         return entry & ID_MASK;

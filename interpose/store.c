@@ -13,6 +13,10 @@
 #include "interpose/thread.h"
 #include "interpose/trace_file.h"
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* Linux 5.14; an older one refuses it */
+#endif
+
 enum {
     FIRST_RING_OFFSET = 64 << 10, /* a multiple of every page size */
     MIN_RING_BYTES = 4 * VLMT_MAX_TEXT_BYTES,
@@ -163,6 +167,21 @@ void store_read(uint64_t position, void *out, size_t size)
     memcpy((char *)out + part, store.ring, size - part);
 }
 
+static void warm(uint8_t *start, size_t size)
+{
+    if (store.is_mapped && size)
+        madvise(start, size, MADV_POPULATE_WRITE);
+}
+
+void store_warm(uint64_t position, size_t size)
+{
+    size_t page = (size_t)getpagesize(), at = position & (store.ring_bytes - 1) & -page;
+    size = size + page < store.ring_bytes ? size + page : store.ring_bytes;
+    size_t part = size < store.ring_bytes - at ? size : store.ring_bytes - at;
+    warm(store.ring + at, part);
+    warm(store.ring, size - part);
+}
+
 bool store_has_room(size_t chunk_size)
 {
     return store.header->chunks_end + chunk_size <= store.header->journal_offset;
@@ -180,17 +199,23 @@ static uint64_t ring_offset_beyond(uint64_t offset, uint64_t chunks_end)
     return offset;
 }
 
-/* Gives `file` the ring's contents at `offset`, and in *ring what to use from then on. */
-static int place_ring(struct trace_file *file, uint64_t offset, uint8_t **ring)
+/* Gives in *ring what to use once the ring is at `offset` in `file`. */
+static int map_ring(struct trace_file *file, uint64_t offset, uint8_t **ring)
 {
     if (offset + store.ring_bytes > store.cap_bytes)
         return STORE_IS_FULL;
     *ring = store.is_mapped ? trace_file_map(file, offset, store.ring_bytes, NULL) : store.ring;
     if (!*ring)
         return errno;
+    warm(*ring, store.ring_bytes);
+    return 0;
+}
+
+static int fill_ring(struct trace_file *file, uint64_t offset, uint8_t *ring)
+{
     if (!store.is_mapped)
         return trace_file_write(file, store.ring, store.ring_bytes, offset);
-    memcpy(*ring, store.ring, store.ring_bytes);
+    memcpy(ring, store.ring, store.ring_bytes);
     return 0;
 }
 
@@ -201,16 +226,20 @@ static void use_ring(uint8_t *ring)
     store.ring = ring;
 }
 
-int store_make_room(size_t chunk_size)
+int store_find_room(size_t chunk_size, struct store_place *place)
 {
-    uint64_t offset =
+    place->offset =
         ring_offset_beyond(store.header->journal_offset, store.header->chunks_end + chunk_size);
-    uint8_t *ring;
-    int error = place_ring(&store.file, offset, &ring);
+    return map_ring(&store.file, place->offset, &place->ring);
+}
+
+int store_move_ring(struct store_place place)
+{
+    int error = fill_ring(&store.file, place.offset, place.ring);
     if (error)
         return error;
-    use_ring(ring);
-    return set(&store.header->journal_offset, offset);
+    use_ring(place.ring);
+    return set(&store.header->journal_offset, place.offset);
 }
 
 int store_add_chunk(const void *chunk, size_t size)
@@ -328,7 +357,9 @@ int store_switch_to_copy(void)
     header.journal_offset = ring_offset_beyond(FIRST_RING_OFFSET, store.copy_end);
     header.ending |= VLMT_THINNED;
     uint8_t *ring;
-    int error = place_ring(&store.copy, header.journal_offset, &ring);
+    int error = map_ring(&store.copy, header.journal_offset, &ring);
+    if (!error)
+        error = fill_ring(&store.copy, header.journal_offset, ring);
     if (!error)
         error = trace_file_write(&store.copy, &header, sizeof header, 0);
     if (!error && !trace_file_is_in_place(&store.file))

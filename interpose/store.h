@@ -20,6 +20,11 @@ enum {
 
 #define STORE_COPY_SUFFIX ".part"
 
+struct store_place {
+    uint64_t offset;
+    uint8_t *ring;
+};
+
 /* Creates the file at `path`, which must not exist, and locks it for the life of the process. It
  * never grows beyond `cap_bytes`. */
 int store_create(const char *path, const struct vlmt_header *header, bool may_map,
@@ -37,14 +42,18 @@ int store_append(const void *head, size_t head_size, const void *text, size_t te
 /* Where to write up to STORE_WINDOW_BYTES at `position`, to be committed; or NULL. */
 uint8_t *store_window(uint64_t position);
 void store_commit(uint64_t end_position);
-int store_make_room(size_t chunk_size);
+int store_move_ring(struct store_place place);
 int store_switch_to_copy(void);
 void store_remove_ring(void);
 
 /* On the writer's thread. */
 void store_read(uint64_t position, void *out, size_t size);
+/* Takes the page faults that a hook would meet when it writes there. */
+void store_warm(uint64_t position, size_t size);
 uint64_t store_chunks_end(void);
 bool store_has_room(size_t chunk_size);
+/* Prepares a place for the ring beyond the chunk, which is too slow to do under the lock. */
+int store_find_room(size_t chunk_size, struct store_place *place);
 int store_add_chunk(const void *chunk, size_t size);
 int store_retire(uint64_t position);               /* the journal's records up to there */
 void store_seal(uint32_t size, uint32_t checksum); /* of the journal's first bytes */

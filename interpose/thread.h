@@ -26,12 +26,13 @@ struct thread {
     uint32_t id;
     uint16_t python_owner_at; /* and where */
     uint16_t outer_hook;
-    uint8_t effects;    /* what hooks inside the current one have recorded */
-    uint8_t phase;      /* 1 + the phase that the program set, or 0 */
-    uint8_t device;     /* from cudaSetDevice, for when the driver cannot say */
-    uint8_t gate_depth; /* fork_gate.c */
-    uint8_t share;      /* tally.h */
-    bool is_inside;     /* running the tracer's code: hooks pass straight through */
+    uint16_t last_slot, next_slot; /* stacks.c */
+    uint8_t effects;               /* what hooks inside the current one have recorded */
+    uint8_t phase;                 /* 1 + the phase that the program set, or 0 */
+    uint8_t device;                /* from cudaSetDevice, for when the driver cannot say */
+    uint8_t gate_depth;            /* fork_gate.c */
+    uint8_t share;                 /* tally.h */
+    bool is_inside;                /* running the tracer's code: hooks pass straight through */
 };
 
 extern _Thread_local struct thread thread __attribute__((tls_model("initial-exec")));

@@ -53,9 +53,14 @@ static void replay(size_t size)
 static void drain(bool is_last)
 {
     bool is_cut;
-    size_t size = journal_poll(is_last, &is_cut) - writer.position;
+    uint64_t end;
+    if (!journal_poll(is_last, &end, &is_cut))
+        return;
+    size_t size = end - writer.position;
     size_t seen = (size_t)(writer.cursor.next - writer.records);
     store_read(writer.position + seen, writer.records + seen, size - seen);
+    if (size > seen && !is_last) /* for twice what has come since the last look */
+        store_warm(end, 2 * (size - seen));
     if (size > seen && !is_cut) {
         writer.checksum = record_checksum_more(seen ? writer.checksum : record_checksum("", 0),
                                                writer.records + seen, size - seen);

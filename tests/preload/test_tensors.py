@@ -3,6 +3,7 @@
 The program itself checks that each report reaches the stand-in libc10 unchanged.
 """
 
+from tests.format import reader
 from tests.preload.case import TOO_MUCH, PreloadTestCase, in_use
 from tests.support import MIB, Counts
 
@@ -23,6 +24,11 @@ class Tensors(PreloadTestCase):
     def test_the_rest_of_a_segment_is_cached(self):
         device = self.only_device(self.play(*self.command(), "carve"), "end")
         self.assertEqual((in_use(device), device["cached_bytes"]), (14 * MIB, 50 * MIB))
+
+    def test_a_tensors_time_is_no_older_than_a_tick_of_the_kernel(self):
+        (trace,) = self.play(*self.command(), "frees_after_pauses").traces
+        times_us = [each.time_us for each in reader.read(trace) if each.type == reader.TENSOR_FREE]
+        self.assertGreater(min(times_us[1] - times_us[0], times_us[2] - times_us[1]), 89_000)
 
     def test_cpu_tensors_alone_make_no_trace(self):
         run = self.play(*self.command(), "on_the_cpu")

@@ -124,6 +124,16 @@ static void served_from_the_cache(void)
     exit(number_argument(0));
 }
 
+static void frees_after_pauses(void)
+{
+    carve();
+    usleep(100 * 1000);
+    tensor(10, -4);
+    usleep(100 * 1000);
+    tensor(0, -10);
+}
+
 MAIN_OF_SCENARIOS(SCENARIO(carve), SCENARIO(on_the_cpu), SCENARIO(on_both), SCENARIO(out_of_memory),
                   SCENARIO(over_the_fraction), SCENARIO(carries_on), SCENARIO(keeps_failing),
-                  SCENARIO(hangs_after_failing), SCENARIO(served_from_the_cache))
+                  SCENARIO(hangs_after_failing), SCENARIO(served_from_the_cache),
+                  SCENARIO(frees_after_pauses))
