@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -20,6 +21,13 @@ SIM = BUILD / "sim"
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 PATIENCE_S = 120  # only ends a hang; nothing is timed
+# A child's peak counts its parent's memory, so the parent has to be small.
+PEAK_MEMORY = """\
+import os, sys
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(usage.ru_maxrss)
+sys.exit(status != 0)
+"""
 
 
 class Counts(NamedTuple):
@@ -62,6 +70,12 @@ def analyze(*arguments, env=None):
         text=True,
         timeout=PATIENCE_S,
     )
+
+
+def memory_of_report(folder):
+    """The most bytes that the analyzer had resident."""
+    command = [sys.executable, "-S", "-c", PEAK_MEMORY, ANALYZER, "report", folder]
+    return int(subprocess.check_output([*command, "-o", os.devnull])) * KIB
 
 
 def check_device_sums(report):

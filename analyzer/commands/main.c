@@ -1,4 +1,5 @@
 /* The vlmtrace command: picks the subcommand. */
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -66,6 +67,8 @@ static const struct command *find_command(const char *word)
 
 int main(int argc, char **argv)
 {
+    /* Left alone, glibc raises this until chunks are unpacked in the heap, which they fragment. */
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
     if (argc < 2) {
         print_help(stderr);
         return EXIT_WRONG_CALL;

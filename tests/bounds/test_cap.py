@@ -4,7 +4,7 @@ import os
 import time
 from datetime import datetime
 
-from tests.support import BUILD, MIB, TracedTestCase, json_report
+from tests.support import BUILD, MIB, TracedTestCase, json_report, memory_of_report
 
 SERVER = BUILD / "bounds" / "server"
 
@@ -71,6 +71,13 @@ class Cap(CappedTestCase):
         self.assertEqual(len(run.tracer_lines), 1, run.stderr)
         self.assertIn("VLMTRACE_MAX_FILE", run.stderr)
         self.assertIn("ends early", str(run.report()["notes"]))
+
+
+class Analyzer(CappedTestCase):
+    def test_its_memory_does_not_grow_with_the_events(self):
+        self.skip_if_sanitized("a sanitizer's shadow memory counts too")
+        run = self.serve(30_000_000, 1000, "leak", 1024)
+        self.assertLess(memory_of_report(run.folder), 16 * MIB)
 
 
 class Soak(CappedTestCase):
