@@ -197,41 +197,53 @@ static const char *noun_of(int term)
                                     : "memory of unknown phase";
 }
 
+struct lead {
+    int term;       /* or -1 */
+    enum side side; /* that has more of it */
+    uint64_t bytes; /* by how much */
+};
+
 /* If only one side ran short, what counts is what that side has more of: having died early, it has
  * less of much else. */
+static void try_as_lead(const struct comparison *comparison, const struct size_change *terms,
+                        int term, struct lead *lead)
+{
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        bool is_short = has_run_short(comparison->sides[side]),
+             is_other_short = has_run_short(comparison->sides[!side]);
+        if (is_other_short && !is_short)
+            continue;
+        uint64_t other_bytes = is_short == is_other_short
+                                   ? wanted_bytes(comparison, terms, term, !side)
+                                   : most_held_bytes(comparison, terms, term, !side);
+        uint64_t bytes = less_by(wanted_bytes(comparison, terms, term, side), other_bytes);
+        if (bytes > lead->bytes)
+            *lead = (struct lead){term, side, bytes};
+    }
+}
+
 static void choose_lead(struct comparison *comparison, const struct size_change *terms)
 {
     bool is_one_short =
         has_run_short(comparison->sides[SIDE_A]) != has_run_short(comparison->sides[SIDE_B]);
-    enum side short_side = has_run_short(comparison->sides[SIDE_B]), more = short_side;
+    enum side short_side = has_run_short(comparison->sides[SIDE_B]);
     const uint64_t *totals = terms[TERM_TOTAL].bytes;
-    uint64_t most_bytes = smaller(totals[SIDE_A], totals[SIDE_B]) / 100;
     const struct postmortem *report = comparison->sides[short_side];
     /* A spike leaves cache behind it. Where another cause is known, that is tried last. */
     bool is_cache_an_effect = is_one_short && report->has_cause &&
                               strcmp(report->findings.items[0].id, "fragmentation") != 0;
-    int lead = -1;
-    for (int turn = 0; turn <= TERM_FREE; turn++) {
-        int term = turn < TERM_FREE ? turn : TERM_CACHED;
-        if (term == TERM_CACHED && is_cache_an_effect && (turn < TERM_FREE || lead >= 0))
-            continue;
-        for (enum side side = 0; side < SIDE_COUNT; side++) {
-            uint64_t bytes = less_by(
-                wanted_bytes(comparison, terms, term, side),
-                (is_one_short ? most_held_bytes : wanted_bytes)(comparison, terms, term, !side));
-            if (bytes > most_bytes && (!is_one_short || side == short_side)) {
-                most_bytes = bytes;
-                lead = term;
-                more = side;
-            }
-        }
-    }
+    struct lead lead = {.term = -1, .bytes = smaller(totals[SIDE_A], totals[SIDE_B]) / 100};
+    for (int term = 0; term < TERM_FREE; term++)
+        if (term != TERM_CACHED || !is_cache_an_effect)
+            try_as_lead(comparison, terms, term, &lead);
+    if (lead.term < 0)
+        try_as_lead(comparison, terms, TERM_CACHED, &lead);
     const char *opening =
         is_one_short ? format("Only %s ran short of memory. ", side_names[short_side]) : "";
     /* A refusal is over the budget, so what it happened to hold matters only if that is a lot. */
     bool is_refusal = is_one_short && comparison->sides[short_side]->outcome == OUTCOME_REFUSED &&
-                      most_bytes < totals[short_side] / 20;
-    if (is_one_short && less_by(totals[!short_side], totals[short_side]) > most_bytes) {
+                      lead.bytes < totals[short_side] / 20;
+    if (is_one_short && less_by(totals[!short_side], totals[short_side]) > lead.bytes) {
         comparison->lead = terms[TERM_TOTAL].name;
         comparison->summary = format("%sIt has %s less GPU memory: %s against %s.", opening,
                                      BYTES(totals[!short_side] - totals[short_side]),
@@ -242,14 +254,15 @@ static void choose_lead(struct comparison *comparison, const struct size_change 
             format("%sIt was refused its KV cache, for which %s had %s.", opening,
                    side_names[!short_side], BYTES(terms[PHASE_KV_CACHE].bytes[!short_side]));
         name_settings(comparison, PHASE_KV_CACHE);
-    } else if (lead >= 0) {
-        uint64_t bytes = wanted_bytes(comparison, terms, lead, more);
-        comparison->lead = terms[lead].name;
-        comparison->summary = format("%sThe difference is in %s: %s %s %s more, %s against %s.",
-                                     opening, noun_of(lead), side_names[more],
-                                     bytes > terms[lead].bytes[more] ? "needed at least" : "has",
-                                     BYTES(most_bytes), BYTES(bytes), BYTES(bytes - most_bytes));
-        name_settings(comparison, lead);
+    } else if (lead.term >= 0) {
+        uint64_t bytes = wanted_bytes(comparison, terms, lead.term, lead.side);
+        comparison->lead = terms[lead.term].name;
+        comparison->summary =
+            format("%sThe difference is in %s: %s %s %s more, %s against %s.", opening,
+                   noun_of(lead.term), side_names[lead.side],
+                   bytes > terms[lead.term].bytes[lead.side] ? "needed at least" : "has",
+                   BYTES(lead.bytes), BYTES(bytes), BYTES(bytes - lead.bytes));
+        name_settings(comparison, lead.term);
     } else {
         comparison->summary =
             is_one_short

@@ -113,6 +113,13 @@ bool text_matches(const char *patterns, const char *text)
     }
 }
 
+char *text_lower(char *out, const char *text, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        out[i] = (char)(text[i] >= 'A' && text[i] <= 'Z' ? text[i] - 'A' + 'a' : text[i]);
+    return out;
+}
+
 const char *text_base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -25,6 +25,9 @@ char *text_clean(const char *text, size_t size);
 /* Whether `text` matches any of the '|'-separated patterns, where '*' stands for any run. */
 bool text_matches(const char *patterns, const char *text);
 
+/* Writes `size` bytes of `text` to `out`, with ASCII's capitals in lower case. Returns `out`. */
+char *text_lower(char *out, const char *text, size_t size);
+
 /* The part of a path after its last slash. */
 const char *text_base_name(const char *path);
 

@@ -144,7 +144,7 @@ void obituary_of_untraced(const char *program, int wait_status)
 {
     text_list lines = {0};
     *LIST_ADD(lines) =
-        format("%s %s %d, and left no trace: it did not use CUDA, or could not be traced.", program,
+        format("%s %s %d, and " OBITUARY_NO_TRACE ".", program,
                WIFSIGNALED(wait_status) ? "was killed by signal" : "exited with status",
                WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status));
     if (wait_status)

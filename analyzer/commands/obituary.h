@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+#define OBITUARY_NO_TRACE "left no trace: it did not use CUDA, or could not be traced"
+
 /* Starts a child that says on stderr how the folder's last launch died, if it did. Gives that a
  * head start, but does not wait for a long trace. */
 void obituary_of_previous(const char *folder);

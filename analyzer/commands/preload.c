@@ -43,10 +43,10 @@ const char *preload_caveat(const char *library)
                : NULL;
 }
 
-static void prepend(const char *variable, const char *value)
+/* Either list may be empty, and the second NULL. */
+static const char *join(const char *first, const char *second)
 {
-    const char *old = getenv(variable);
-    setenv(variable, old && *old ? format("%s:%s", value, old) : value, 1);
+    return !*first ? second : !second || !*second ? first : format("%s:%s", first, second);
 }
 
 /* A copy that is named without its folder, or is not there, may not load: ours takes its place.
@@ -58,11 +58,11 @@ void preload_add(void)
     const char *before = "", *after = "";
     for (const char *path; (path = strtok_r(list, ": ", &rest)); list = NULL) {
         if (!strstr(text_base_name(path), "libvlmtrace")) {
-            after = format("%s:%s", after, path);
+            after = join(after, path);
         } else if (strchr(path, '/') && (strchr(path, '$') || !access(path, R_OK))) {
             return;
         } else {
-            before = format("%s%s%s", before, after + !!*after, *after ? ":" : "");
+            before = join(before, after);
             after = "";
         }
     }
@@ -72,7 +72,10 @@ void preload_add(void)
     const char *name = text_base_name(library);
     if (strchr(library, ':'))
         die(EXIT_UNREADABLE, "%s cannot be preloaded from a path with a colon in it", library);
-    if (strchr(library, ' '))
-        prepend("LD_LIBRARY_PATH", format("%.*s", (int)(name - library), library));
-    setenv("LD_PRELOAD", format("%s%s%s", before, strchr(library, ' ') ? name : library, after), 1);
+    if (strchr(library, ' ')) {
+        const char *folder = format("%.*s", (int)(name - library), library);
+        setenv("LD_LIBRARY_PATH", join(folder, getenv("LD_LIBRARY_PATH")), 1);
+        library = name;
+    }
+    setenv("LD_PRELOAD", join(join(before, library), after), 1);
 }

@@ -170,6 +170,6 @@ int command_run(int argc, char **argv)
         return exit_status;
     obituary_of_untraced(argv[optind], status);
     if (!is_quiet && exit_status != EXIT_NOT_FOUND && exit_status != EXIT_NOT_EXECUTABLE)
-        warn("%s left no trace: it did not use CUDA, or could not be traced", argv[optind]);
+        warn("%s " OBITUARY_NO_TRACE, argv[optind]);
     return exit_status;
 }

@@ -26,9 +26,9 @@ static const char public_words[] =
 /* Engines name some of their own files and functions after a family of models. In lower case. */
 static const char model_families[] =
     "*qwen*|*gemma*|*llava*|*internv*|*internl*|*interns*|*intern_*|*deepseek*|*mistral*|*mixtral*|"
-    "*pixtral*|*mllama*|*llama4*|*phi3*|*phi4*|*glm*|*minicpm*|*molmo*|*idefics*|*smolvlm*|*siglip*"
-    "|"
-    "*kimi*|*ovis2*|*ernie*|*cogvlm*|*hunyuan*|*nemotron*|*granite*|*minimax*|*janus*|*gpt_oss*";
+    "*pixtral*|*mllama*|*llama4*|*phi3*|*phi4*|*glm*|*minicpm*|*molmo*|*idefics*|*smolvlm*|"
+    "*siglip*|*kimi*|*ovis2*|*ernie*|*cogvlm*|*hunyuan*|*nemotron*|*granite*|*minimax*|*janus*|"
+    "*gpt_oss*";
 
 /* In lower case. The findings look for some of them. */
 static const char plain_words[] =
@@ -74,10 +74,7 @@ static const char *hide(struct anonymizer *anonymizer, const char *name)
 
 static char *lower_case(const char *text)
 {
-    char *copy = keep(strdup(text));
-    for (char *at = copy; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return copy;
+    return text_lower(keep(strdup(text)), text, strlen(text));
 }
 
 static bool names_a_family(const char *text)
@@ -118,8 +115,8 @@ static const char *hide_identifier(struct anonymizer *anonymizer, const char *na
     for (const char *at = name; *at;) {
         size_t length = word_length(at);
         char word[16] = "";
-        for (size_t i = 0; length < sizeof word && i < length; i++)
-            word[i] = (char)tolower((unsigned char)at[i]);
+        if (length < sizeof word)
+            text_lower(word, at, length);
         bool is_plain = length ? *word && text_matches(plain_words, word) : !!strchr("_<>", *at);
         bool is_capital = isupper((unsigned char)*at);
         length += !length;

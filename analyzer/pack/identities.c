@@ -82,8 +82,7 @@ static bool starts_word(const char *text, const char *at)
 static bool has_checksum(const char *text, const struct checksum *checksum)
 {
     char lower[MAX_NAME_BYTES];
-    for (size_t i = 0; i < checksum->length; i++)
-        lower[i] = (char)tolower((unsigned char)text[i]);
+    text_lower(lower, text, checksum->length);
     return record_checksum(text, checksum->length) == checksum->value ||
            record_checksum(lower, checksum->length) == checksum->value;
 }

@@ -1,9 +1,12 @@
 """vlmtrace diff, against the sizes that the scripts ask for."""
 
 import json
+import shutil
 
 from tests.report.case import FindingsTestCase
-from tests.support import MIB, analyze
+from tests.support import MIB, ROOT, analyze
+
+RECORDED = ROOT / "tests/engines/vllm/recorded"
 
 
 class Diff(FindingsTestCase):
@@ -53,6 +56,13 @@ class Diff(FindingsTestCase):
             'take(8000, "llm_weights"); take(10000, "kv_cache")', env=self.neighbour(4000)
         )
         self.assertEqual(self.diff(self.engine(10000), crowded.folder)["lead"], "other_processes")
+
+    def test_the_cache_that_a_spike_left_does_not_lead(self):
+        folders = [self.scratch(), self.scratch()]
+        for name, folder in zip(("0.10.2-eager", "0.10.2-large-image"), folders, strict=True):
+            shutil.unpack_archive(RECORDED / name / "traces.tar.xz", folder)
+        diff = self.diff(*folders)
+        self.assertEqual(diff["lead"], "kv_cache")
 
     def test_a_smaller_gpu_leads(self):
         diff = self.diff(self.engine(10000), self.engine(10000, status=1, gpus="16000MiB"))

@@ -102,6 +102,7 @@ class Pack(ShareTestCase):
         for options in ([], [], ["--anonymize"]):
             subprocess.run([ANALYZER, "pack", folder, *options], cwd=here, capture_output=True)
         self.assertEqual(len(list(here.glob("vlmtrace-*.zip"))), 3)
+        self.assertEqual(len(list(here.glob("vlmtrace-*-anonymized.zip"))), 1)
 
     def test_hosts_stay_apart_under_other_names(self):
         folder = self.recorded("engines/launchers/recorded/TwoHosts")
