@@ -3,13 +3,16 @@
 import contextlib
 import os
 import re
+import statistics
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
-from tests.bench.figures import BENCH, Figure, added, interleave, row, scratch
+from tests.bench.figures import BENCH, Figure, added, interleave, ratio, row, scratch
 from tests.engines.transformers import environment
 from tests.engines.vllm import models, server
 from tests.format import reader
@@ -17,7 +20,8 @@ from tests.support import TRACER, Run, analyze
 
 SCRIPT = Path(__file__).with_name("workloads.py")
 MODES = ("untraced", "vlmtrace", "peer")
-CYCLES = int(os.environ.get("BENCH_CYCLES", 40))
+CYCLES = int(os.environ.get("BENCH_CYCLES", 20))
+PAIRS, TURNS = 12, 60  # in a cycle
 START_UPS = 6
 SWITCHED = f"{BENCH / 'switch.so'}:{TRACER}"
 REAL_PYTHON = os.environ.get("BENCH_PYTHON")
@@ -72,33 +76,72 @@ def workers(workload, modes=MODES, **options):
             worker.kill()
 
 
+def time_a_tensor(worker):
+    worker.ask()  # a server's caches are not cold
+    span, count = worker.ask()
+    return span / count
+
+
+def time_the_peer(pair, kind):
+    """It cannot be switched quickly, so one process has it on and one off, round about. Then they
+    change places, which cancels what else differs between them."""
+    halves = []
+    for on, off in (pair, pair[::-1]):
+        on.ask(f"peer {kind}")
+        samples = interleave(
+            PAIRS, peer=partial(time_a_tensor, on), untraced=partial(time_a_tensor, off)
+        )
+        on.ask("peer off")
+        halves.append(added(samples, "peer").middle)
+    return statistics.mean(halves)
+
+
+def time_the_tracer(worker):
+    samples = [worker.ask("turns")[0] for _ in range(TURNS // 2)]
+    worker.ask("tracer 0")
+    return samples
+
+
+def time_a_cycle(pair):
+    """The tracer is timed on both sides of the ring, so that they meet the same machine."""
+    before = time_the_tracer(pair[0])
+    ring = time_the_peer(pair, "ring")
+    ours = statistics.median(before + time_the_tracer(pair[1]))
+    return time_a_tensor(pair[0]), ours, ring, time_the_peer(pair, "unbounded")
+
+
 @contextlib.contextmanager
-def compare(title, workload, cycles):
-    with workers(workload, ["vlmtrace"], LD_PRELOAD=SWITCHED) as started:
-        samples = [started["vlmtrace"].ask("turns") for _ in range(cycles)]
-        base, ring, unbounded = (Figure.of(sample[at] for sample in samples) for at in range(3))
-        ours = Figure.of(added for sample in samples for added in sample[3:])
+def compare(title, workload):
+    with (
+        workers(workload, ["vlmtrace"], LD_PRELOAD=SWITCHED) as first,
+        workers(workload, ["vlmtrace"], LD_PRELOAD=SWITCHED) as second,
+    ):
+        pair = first["vlmtrace"], second["vlmtrace"]
+        pair[1].ask("tracer 0")
+        base, ours, *peers = zip(*(time_a_cycle(pair) for _ in range(CYCLES)), strict=True)
+        ring, unbounded = (Figure.of(peer).show("ns") for peer in peers)
         row(
             title,
-            f"{base.middle:.0f} ns untraced; +{ours.show('ns')}",
-            f"+{ring.show('ns')} with a ring; +{unbounded.show('ns')} unbounded",
-            f"{ours.over(ring)}; {ours.over(unbounded)}",
+            f"{statistics.median(base):.0f} ns untraced; +{Figure.of(ours).show('ns')}",
+            f"+{ring} with a ring; +{unbounded} unbounded",
+            "; ".join(ratio(ours, peer) for peer in peers),
         )
-        yield started["vlmtrace"]
+        yield pair[0]
 
 
 def tensors():
-    with compare("A tensor, 42 Python frames deep", "tensors", CYCLES):
+    with compare("A tensor, 42 Python frames deep", "tensors"):
         pass
 
 
 def forward():
-    with compare("A tensor of a transformers forward pass", "forward", CYCLES):
+    with compare("A tensor of a transformers forward pass", "forward"):
         pass
 
 
 def decode():
-    with compare("A tensor of vLLM's eager decode steps", "decode", CYCLES) as worker:
+    with compare("A tensor of vLLM's eager decode steps", "decode") as worker:
+        worker.ask("tracer 1")
         total = 0
         while total < 200_000:
             total += worker.ask()[1]
@@ -149,33 +192,49 @@ def tensor_latency():
     )
 
 
+def cpu_seconds(session):
+    """Of every thread of its processes, and of their children that have ended."""
+    ticks = 0
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            fields = path.read_text().rpartition(")")[2].split()
+            ticks += sum(map(int, fields[11:15])) if int(fields[3]) == session else 0
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def start_vllm(core, mode, all_ready):
+    """Returns the seconds until it is ready, by the clock and of CPU time. It then waits for the
+    others, since its shutdown would take their core."""
+    folder, env = scratch(), {} if mode == "vlmtrace" else {"LD_PRELOAD": None}
+    models.qwen2_vl().write(folder / "model")
+    options = {"gpus": "24GiB", "env": env, "wrapper": ["taskset", "-c", core]}
+    began = time.perf_counter()
+    with server.Server(server.NEW, folder, ["--enforce-eager"], **options) as vllm:
+        if not vllm.starts():
+            raise RuntimeError(vllm.run.stderr[-3000:])
+        spans = time.perf_counter() - began, cpu_seconds(vllm.run.pid)
+        all_ready.wait(timeout=600)
+        return spans
+
+
 def start_up():
-    """The two start side by side, so that they meet the same noise."""
-
-    def start(env):
-        folder = scratch()
-        models.qwen2_vl().write(folder / "model")
-        began = time.perf_counter()
-        with server.Server(server.NEW, folder, ["--enforce-eager"], gpus="24GiB", env=env) as vllm:
-            if not vllm.starts():
-                raise RuntimeError(vllm.run.stderr[-3000:])
-            return time.perf_counter() - began
-
-    start({})
-    samples, envs = {"untraced": [], "vlmtrace": []}, {"untraced": {"LD_PRELOAD": None}}
-    with ThreadPoolExecutor(2) as pool:
-        for index in range(START_UPS):
-            names = sorted(samples, reverse=bool(index % 2))
-            spans = pool.map(start, [envs.get(name, {}) for name in names])
-            for name, span in zip(names, spans, strict=True):
-                samples[name].append(span)
-    more, base = added(samples, "vlmtrace"), Figure.of(samples["untraced"])
-    row(
-        "vLLM's start-up",
-        f"{base.show('s')} untraced; {more.show('s')} more",
-        "",
-        f"{more.middle / base.middle:.1%} ± {more.margin() / base.middle:.1%}",
-    )
+    """A traced one and an untraced one share a core, so that they meet the same noise."""
+    cores, pairs = sorted(os.sched_getaffinity(0))[:2], []
+    start_vllm(cores[0], "vlmtrace", threading.Barrier(1))
+    start = partial(start_vllm, all_ready=threading.Barrier(2 * len(cores)))
+    with ThreadPoolExecutor(2 * len(cores)) as pool:
+        while len(pairs) < START_UPS:
+            batch = [[pool.submit(start, core, mode) for mode in MODES[:2]] for core in cores]
+            pairs += [[future.result() for future in pair] for pair in batch]
+    alone = statistics.median(untraced[1] for untraced, _ in pairs)
+    for at, title in enumerate(("vLLM's start-up, by the clock", "Its CPU time")):
+        more = Figure.of(traced[at] - untraced[at] for untraced, traced in pairs)
+        row(
+            title,
+            f"{more.show('s')} more",
+            f"{alone:.0f} s of CPU time, untraced",
+            f"{more.middle / alone:.1%} ± {more.margin() / alone:.1%}",
+        )
 
 
 def report():

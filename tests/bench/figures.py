@@ -53,6 +53,12 @@ def added(samples, name, base="untraced"):
     return Figure.of([a - b for a, b in zip(samples[name], samples[base], strict=True)])
 
 
+def ratio(samples, others):
+    """Likewise from the ratios within each round."""
+    figure = Figure.of([a / b for a, b in zip(samples, others, strict=True)])
+    return f"{figure.middle:.3f} ± {figure.margin():.3f}"
+
+
 def row(measure, *cells):
     print("|", " | ".join([measure, *cells]), "|", flush=True)
 

@@ -2,21 +2,12 @@
 
 import functools
 import os
-import subprocess
-import sys
 import time
 
 from tests.bench.figures import BENCH, Figure, added, interleave, row, scratch
-from tests.support import ANALYZER, BUILD, MIB, TRACER, Run
+from tests.support import BUILD, MIB, TRACER, Run, memory_of_report
 
 ROUNDS = 300_000
-# A child's peak counts its parent's memory, so the parent has to be small.
-PEAK_MEMORY = """\
-import os, sys
-_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(usage.ru_maxrss)
-sys.exit(status != 0)
-"""
 
 
 def _calls(mode, threads=1, rounds=ROUNDS, **env):
@@ -80,9 +71,8 @@ def idle_process():
 def _time_report(title, folder, events):
     def once():
         began = time.perf_counter()
-        command = [sys.executable, "-S", "-c", PEAK_MEMORY, ANALYZER, "report", folder]
-        peak_kib = int(subprocess.check_output([*command, "-o", os.devnull]))
-        return time.perf_counter() - began, peak_kib << 10
+        peak_bytes = memory_of_report(folder)
+        return time.perf_counter() - began, peak_bytes
 
     spans, sizes = zip(*(once() for _ in range(3)), strict=True)
     span = Figure.of(spans)

@@ -16,9 +16,9 @@ enum {
 };
 
 static usage_function *targets[2];
-static int is_traced = 1;
+static int is_traced = 1, is_warm;
 static long *spans_ns, *sums_ns, turn_start_ns;
-static int spans_left, turn_left;
+static int spans_left, turn_left, timed_reports;
 
 static long now_ns(void)
 {
@@ -42,17 +42,22 @@ void time_reports(long *spans, int count)
 static void end_turn(void)
 {
     long end_ns = now_ns();
-    if (sums_ns)
+    if (sums_ns && is_warm)
         sums_ns[is_traced] += end_ns - turn_start_ns;
     turn_start_ns = end_ns;
     turn_left = TURN_REPORTS;
 }
 
-/* Switches every few reports, and adds the time to sums[0] or sums[1], until `sums` is NULL. */
-void alternate(long *sums)
+/* Switches every other turn, and adds the time of each second turn to sums[0] or sums[1], until
+ * `sums` is NULL. The first brings back the caches that a server's tracer would never have lost.
+ * Returns how many reports were timed. */
+int alternate(long *sums)
 {
+    int timed = timed_reports;
     end_turn();
     sums_ns = sums;
+    is_warm = timed_reports = 0;
+    return timed;
 }
 
 void report_usage(void *address, int64_t change, size_t allocated, size_t reserved, int16_t device)
@@ -64,8 +69,10 @@ void report_usage(void *address, int64_t change, size_t allocated, size_t reserv
     }
     if (sums_ns && !--turn_left) {
         end_turn();
-        is_traced = !is_traced;
+        is_traced ^= is_warm;
+        is_warm = !is_warm;
     }
+    timed_reports += is_warm;
     long start_ns = spans_left ? now_ns() : 0;
     targets[is_traced](address, change, allocated, reserved, device);
     if (start_ns) {

@@ -3,9 +3,9 @@
 usage: workloads.py tensors|forward|decode untraced|vlmtrace|peer
 
 The line `count LIBRARY` runs a round for callgrind, and `dump FILE` saves the peer's history.
-Two more need switch.so. `latency 0|1` times each of PyTorch's reports, untraced or traced. `turns`
-prints the nanoseconds that a tensor takes untraced, that the peer adds with a ring and by default,
-and several samples of what vlmtrace adds.
+`peer off|ring|unbounded` sets PyTorch's recorder. The rest need switch.so: `tracer 0|1` sends the
+reports past vlmtrace or through it, `latency 0|1` times each of them, and `turns` prints the
+nanoseconds that vlmtrace adds to a tensor.
 """
 
 import ctypes
@@ -23,7 +23,7 @@ import torch
 from tests.engines.transformers import qwen2_vl
 from tests.engines.vllm import models
 
-FRAMES, TENSORS, TURNS = 42, 5000, 12
+FRAMES, TENSORS = 42, 5000
 PEER_ENTRIES = int(os.environ.get("PEER_ENTRIES", 100_000))
 
 
@@ -92,39 +92,28 @@ def time_round(work):
     return time.perf_counter_ns() - start, allocated() - before
 
 
-def take_turns(work):
-    """The peer forgets its history when it is turned off, so its ring is filled each time."""
-    switch = ctypes.CDLL(None)
-
-    def time_a_tensor():
-        work()  # a server's caches are not cold
-        spans, counts = zip(*(time_round(work) for _ in range(4)), strict=True)
-        return sum(spans) / sum(counts)
-
-    def time_the_peer(**options):
-        switch.switch_tracer(0)
-        record_history(**options)
+def set_peer(work, kind):
+    """It forgets its history when it is turned off, so a ring is filled each time."""
+    if kind == "off":
+        torch.cuda.memory._record_memory_history(None)
+    elif kind == "unbounded":
+        record_history()
+    else:
+        record_history(max_entries=PEER_ENTRIES)
         full = allocated() + PEER_ENTRIES // 3  # it makes three entries of a tensor
         while allocated() < full:
             work()
-        span = time_a_tensor()
-        torch.cuda.memory._record_memory_history(None)
-        return span - time_a_tensor()
 
-    def time_the_tracer():
-        """Over two rounds, each part of the work is done once traced and once not."""
-        sums, before = (ctypes.c_long * 2)(), allocated()
-        for is_traced in (0, 1):
-            switch.switch_tracer(is_traced)
-            switch.alternate(sums)
-            work()
-            switch.alternate(None)
-        return (sums[1] - sums[0]) / ((allocated() - before) / 2)
 
-    figures = time_the_peer(max_entries=PEER_ENTRIES), time_the_peer()
-    figures = (time_a_tensor(), *figures, *(time_the_tracer() for _ in range(TURNS)))
-    switch.switch_tracer(1)
-    return map(round, figures)
+def take_turns(work):
+    """Over two rounds, each part of the work is done once traced and once not."""
+    switch, sums = ctypes.CDLL(None), (ctypes.c_long * 2)()
+    for is_traced in (1, 0):
+        switch.switch_tracer(is_traced)
+        switch.alternate(sums)
+        work()
+        reports = switch.alternate(None)
+    return round((sums[1] - sums[0]) / (reports / 2))  # a tensor is made and freed
 
 
 def serve(work, answers):
@@ -135,7 +124,11 @@ def serve(work, answers):
         elif command == "dump":
             torch.cuda.memory._dump_snapshot(*arguments)
         elif command == "turns":
-            figures = take_turns(work)
+            figures = (take_turns(work),)
+        elif command == "peer":
+            set_peer(work, *arguments)
+        elif command == "tracer":
+            ctypes.CDLL(None).switch_tracer(int(*arguments))
         elif command == "count":
             counter, before = ctypes.CDLL(*arguments), allocated()
             counter.counting_start()
