@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/hash.h"
+#include "analyzer/kept_hash.h"
 
 static const char *const side_names[] = {"A", "B"};
 
@@ -60,7 +60,6 @@ static void compare_holders(struct comparison *comparison)
                     row = keep_zeroed(1, sizeof *row);
                     row->change = (struct size_change){.name = phase, .title = name};
                     HASH_ADD_KEYPTR(hh, rows, key, strlen(key), row);
-                    need(row->hh.tbl);
                 }
                 row->change.bytes[side] += holder->bytes;
             }
@@ -69,7 +68,6 @@ static void compare_holders(struct comparison *comparison)
     for (row = rows; row; row = row->hh.next)
         if (size_change_bytes(&row->change))
             *LIST_ADD(comparison->holders) = row->change;
-    HASH_CLEAR(hh, rows);
     LIST_SORT(comparison->holders, largest_first);
 }
 

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "common/hash.h"
+#include "analyzer/kept_hash.h"
 
 enum {
     FLOOR_SLACK_BYTES = 1 << 20,
@@ -58,7 +58,6 @@ static void see_size(struct history *history, const struct event *event)
         sizes = keep_zeroed(1, sizeof *sizes);
         *sizes = (struct stack_sizes){key, .phase = event->label.phase};
         HASH_ADD(hh, history->sizes, key, sizeof key, sizes);
-        need(sizes->hh.tbl);
     }
     *recent = sizes;
     if (sizes->run != history->runs[sizes->phase].number) {
@@ -68,14 +67,6 @@ static void see_size(struct history *history, const struct event *event)
     }
     sizes->run_count++;
     keep_larger(&sizes->run_bytes, event->bytes);
-}
-
-void history_end(struct history *history)
-{
-    if (history->sizes) {
-        keep(history->sizes->hh.tbl->buckets);
-        keep(history->sizes->hh.tbl);
-    }
 }
 
 uint64_t history_run_count(const struct history *history, const struct replay_process *process,

@@ -42,9 +42,6 @@ struct history {
 /* Takes each allocation, tensor and reading on the GPU, and the failure if that is the moment. */
 void history_see(struct history *history, const struct step *step);
 
-/* After the last step. */
-void history_end(struct history *history);
-
 /* The most that one place in the model asked for in the runs that are over, or 0. */
 uint64_t history_earlier_size(const struct history *history, const struct replay_process *process,
                               uint32_t stack);

@@ -216,7 +216,6 @@ struct gpu_snapshot *snapshot_take(const struct survey *survey, struct moment mo
     }
     replay_free(replay);
     for (size_t i = 0; i < count; i++) {
-        history_end(&snapshots[i].history);
         sort_neighbours(&watches[i], survey->replay);
         balance(&snapshots[i], &watches[i].reading);
     }

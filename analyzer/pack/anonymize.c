@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyzer/kept_hash.h"
 #include "analyzer/pack/public.h"
-#include "common/hash.h"
 
 static const char public_files[] =
     "libc.so*|libpthread*|libstdc++*|libffi*|libpython*|_ctypes.*|ld-linux*|libgomp*|libcuda*|"
@@ -61,7 +61,6 @@ static size_t number_of(struct anonymizer *anonymizer, const char *name, bool *i
         alias = keep_zeroed(1, sizeof *alias);
         *alias = (struct alias){format("%s", name), .number = HASH_COUNT(anonymizer->aliases) + 1};
         HASH_ADD_KEYPTR(hh, anonymizer->aliases, alias->name, strlen(name), alias);
-        need(alias->hh.tbl);
     }
     return alias->number;
 }

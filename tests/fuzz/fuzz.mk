@@ -9,6 +9,11 @@ SANITIZED := -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all
 $(BUILD)/fuzz_%: tests/fuzz/fuzz_%.c tests/fuzz/fuzz.h $(ANALYZER_PARTS) $(COMMON)
 	$(CC) $(PRODUCT_CFLAGS) $(CFLAGS) -fsanitize=fuzzer -o $@ $(filter-out %.h,$^) $(ANALYZER_LIBRARIES)
 
+TEST_PROGRAMS += $(FUZZ_TARGETS:%=$(BUILD)/replay/%)
+$(BUILD)/replay/%: tests/fuzz/fuzz_%.c tests/fuzz/replay.c tests/fuzz/fuzz.h $(ANALYZER_PARTS) $(COMMON)
+	@mkdir -p $(@D)
+	$(CC) $(PRODUCT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter-out %.h,$^) $(ANALYZER_LIBRARIES)
+
 .PHONY: fuzz fuzz-build test-asan test-tsan
 fuzz: $(FUZZ_TARGETS:%=fuzz-%)
 fuzz-build:

@@ -3,6 +3,7 @@
 usage: python3 -m tests.fuzz.seeds FOLDER
 """
 
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from tests.format import reader, traces
 from tests.support import ROOT
 
 LIMIT = 8192
+FAILED_EXIT, MOMENTS = 0x11, 5  # in the first byte of fuzz_records.c's input
 TEXTS = [
     b"\1vllm serve 'a b' --api-key x y --extra '{\"token\": \"z\"}' https://u:p@h/?sig=1 hf_abc",
     *(b"\2" + text for text in (b"id|12|cmd", b"id exit 1", b"12m41s", b"2026-01-02T03:04:05.6Z")),
@@ -36,14 +38,15 @@ def excerpts(trace):
             if counts[record.type] <= 25 and len(record.text) < 400:
                 chosen.append(record)
         chosen = chosen if order is records else chosen[::-1]
-        yield b"\x11" + b"".join(traces.record(r.type, *r.fields, text=r.text) for r in chosen)
+        yield b"".join(traces.record(r.type, *r.fields, text=r.text) for r in chosen)
 
 
 def main(folder):
     files = sorted([*ROOT.glob("tests/format/golden/*.vlmt"), *ROOT.glob("tests/gpu/*/*/*.vlmt")])
+    openings = itertools.cycle(bytes([moment << 5 | FAILED_EXIT]) for moment in range(MOMENTS))
     seeds = {
         "file": [trace.read_bytes()[:LIMIT] for trace in files],
-        "records": [excerpt for trace in files for excerpt in excerpts(trace)],
+        "records": [next(openings) + excerpt for trace in files for excerpt in excerpts(trace)],
         "text": [b"\0" + path.read_bytes()[:1000] for path in ROOT.glob("common/rules/*")] + TEXTS,
         "model": [text.encode() for text in MODELS],
     }
