@@ -4,7 +4,7 @@
 int main(int argc, char **argv)
 {
     size_t size;
-    char *data = need(text_read_file(argv[argc - 1], 1 << 20, &size));
+    char *data = read_input(argv[argc - 1], &size);
     for (size_t length = 0; length < size; length++) {
         const char *path = write_scratch("cut.vlmt", data, length);
         report_on(path, AT_DEFAULT);

@@ -1,6 +1,7 @@
 /* What the libFuzzer targets share. */
 #pragma once
 
+#include <errno.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +12,8 @@
 #include "analyzer/pack/pack.h"
 #include "analyzer/pack/scrub.h"
 #include "analyzer/render/render.h"
+
+#define START_US (1ULL << 50)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -35,6 +38,43 @@ static inline const char *write_scratch(const char *name, const void *data, size
     return path;
 }
 
+static inline char *read_input(const char *path, size_t *size)
+{
+    char *data = text_read_file(path, 1 << 20, size);
+    if (!data)
+        die(EXIT_UNREADABLE, "cannot read %s: %s", path, strerror(errno));
+    return data;
+}
+
+/* Puts records in a sound file, so that no checksum stands before the ledger and the findings. The
+ * first byte's low five bits choose how the process ended. */
+static inline const char *write_records(uint32_t pid, uint64_t start_us, const uint8_t *data,
+                                        size_t size)
+{
+    struct vlmt_header *header = keep_zeroed(1, sizeof *header + size);
+    *header = (struct vlmt_header){VLMT_MAGIC,
+                                   VLMT_VERSION,
+                                   .pid = pid,
+                                   .start_time_us = start_us,
+                                   .launch = "fuzz",
+                                   .flags = pid == 1 ? VLMT_IS_ROOT : 0,
+                                   .chunks_end = sizeof *header,
+                                   .journal_offset = sizeof *header,
+                                   .journal_size = size,
+                                   .journal_end = size - 1,
+                                   .exit_status = *data >> 4 & 1,
+                                   .ending = *data & 15};
+    header->checksum = record_checksum(header, offsetof(struct vlmt_header, checksum));
+    memcpy(header + 1, data + 1, size - 1);
+    return write_scratch(format("%u" VLMT_SUFFIX, pid), header, sizeof *header + size);
+}
+
+/* By that byte's other bits. */
+static inline enum moment_kind moment_of(const uint8_t *data)
+{
+    return (*data >> 5) % (AT_TIME + 1);
+}
+
 static inline char *as_text(const uint8_t *data, size_t size)
 {
     return keep(strndup(size ? (const char *)data : "", size));
@@ -47,17 +87,12 @@ static inline void require_harmless(const char *text)
             abort();
 }
 
-/* Does all that `report`, `export` and `pack` do with a file. */
-static inline void report_on(const char *path, enum moment_kind kind)
+/* Does all that `report`, `export` and `pack` do with a launch. */
+static inline void report_on_launch(struct launch_files *launch, enum moment_kind kind)
 {
-    struct launch_files launch = {.id = "fuzz"};
-    struct trace *trace = LIST_ADD(launch.traces);
-    if (trace_open(trace, path))
-        return;
-    launch.start_us = trace->header.start_time_us;
-    struct survey *survey = survey_launch(&launch);
+    struct survey *survey = survey_launch(launch);
     struct postmortem *report =
-        postmortem_make(survey, (struct moment){kind, .time_us = launch.start_us + 1000}, NULL);
+        postmortem_make(survey, (struct moment){kind, .time_us = launch->start_us + 1000}, NULL);
     char *text;
     size_t size;
     FILE *out = need(open_memstream(&text, &size));
@@ -79,4 +114,14 @@ static inline void report_on(const char *path, enum moment_kind kind)
         replay_free(scrubbed->replay);
     }
     replay_free(survey->replay);
+}
+
+static inline void report_on(const char *path, enum moment_kind kind)
+{
+    struct launch_files launch = {.id = "fuzz"};
+    struct trace *trace = LIST_ADD(launch.traces);
+    if (trace_open(trace, path))
+        return;
+    launch.start_us = trace->header.start_time_us;
+    report_on_launch(&launch, kind);
 }

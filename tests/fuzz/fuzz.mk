@@ -21,7 +21,7 @@ fuzz-build:
 		$(FUZZ_TARGETS:%=$(FUZZ)/fuzz_%)
 	$(PYTHON) -m tests.fuzz.seeds $(FUZZ)/corpus
 fuzz-%: fuzz-build
-	cd $(FUZZ) && ./fuzz_$* -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -timeout=10 \
+	cd $(FUZZ) && ./fuzz_$* -max_total_time=$(FUZZ_SECONDS) -max_len=32768 -timeout=10 \
 		-verbosity=0 -print_final_stats=1 -artifact_prefix=$*- corpus/$*
 
 # A sanitizer's report ends its process with a status that no test expects. The fuzzers

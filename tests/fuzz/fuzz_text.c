@@ -38,7 +38,7 @@ static void take_value(const uint8_t *data, size_t size, const char *text)
     struct launch_status status;
     launch_parse(text);
     launch_read_status(write_scratch("status", data, size), &status);
-    time_parse(text, 1ULL << 50, &number);
+    time_parse(text, START_US, &number);
     char *variable = (char *)format("%s=%s", settings[SETTING_MAX_FILE].variable, text);
     putenv(variable);
     setting_size(SETTING_MAX_FILE, &number);

@@ -5,7 +5,7 @@ int main(int argc, char **argv)
 {
     for (int i = 1; i < argc; i++) {
         size_t size;
-        char *data = need(text_read_file(argv[i], 1 << 20, &size));
+        char *data = read_input(argv[i], &size);
         LLVMFuzzerTestOneInput((const uint8_t *)data, size);
         free(data);
     }

@@ -5,16 +5,20 @@ usage: python3 -m tests.fuzz.seeds FOLDER
 
 import itertools
 import json
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 from tests.engines.llama_cpp import gguf
 from tests.engines.transformers import qwen2_vl
 from tests.format import reader, traces
+from tests.fuzz.digest import digest
 from tests.support import ROOT
 
 LIMIT = 8192
 FAILED_EXIT, MOMENTS = 0x11, 5  # in the first byte of fuzz_records.c's input
+DELAYS_US = (1000, 3_600_000_000)
 TEXTS = [
     b"\1vllm serve 'a b' --api-key x y --extra '{\"token\": \"z\"}' https://u:p@h/?sig=1 hf_abc",
     *(b"\2" + text for text in (b"id|12|cmd", b"id exit 1", b"12m41s", b"2026-01-02T03:04:05.6Z")),
@@ -41,12 +45,25 @@ def excerpts(trace):
         yield b"".join(traces.record(r.type, *r.fields, text=r.text) for r in chosen)
 
 
+def digests():
+    """Of the busiest process of each recorded run of an engine."""
+    for archive in sorted(ROOT.glob("tests/engines/*/recorded/*/traces.tar.xz")):
+        with tempfile.TemporaryDirectory() as folder:
+            shutil.unpack_archive(archive, folder)
+            yield digest(max(Path(folder).rglob("*.vlmt"), key=lambda path: path.stat().st_size))
+
+
 def main(folder):
     files = sorted([*ROOT.glob("tests/format/golden/*.vlmt"), *ROOT.glob("tests/gpu/*/*/*.vlmt")])
     openings = itertools.cycle(bytes([moment << 5 | FAILED_EXIT]) for moment in range(MOMENTS))
+    engines = [next(openings) + records for records in digests()]
+    dividers = itertools.cycle(b"NEXT" + delay.to_bytes(8, "little") for delay in DELAYS_US)
     seeds = {
         "file": [trace.read_bytes()[:LIMIT] for trace in files],
-        "records": [next(openings) + excerpt for trace in files for excerpt in excerpts(trace)],
+        "records": engines + [next(openings) + part for trace in files for part in excerpts(trace)],
+        "launch": [
+            a + next(dividers) + b for a, b in zip(engines[::2], engines[1::2], strict=False)
+        ],
         "text": [b"\0" + path.read_bytes()[:1000] for path in ROOT.glob("common/rules/*")] + TEXTS,
         "model": [text.encode() for text in MODELS],
     }

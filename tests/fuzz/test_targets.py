@@ -1,6 +1,8 @@
 """Each fuzzer's first corpus, under valgrind, which finds leaks as `make fuzz` does."""
 
 import subprocess
+import tempfile
+from pathlib import Path
 
 from tests.fuzz import seeds
 from tests.support import BUILD, TracedTestCase
@@ -9,13 +11,18 @@ VALGRIND = ["valgrind", "--quiet", "--leak-check=full", "--error-exitcode=98"]
 
 
 class Targets(TracedTestCase):
+    @classmethod
+    def setUpClass(cls):
+        folder = tempfile.TemporaryDirectory(prefix="vlmtrace-test-")
+        cls.addClassCleanup(folder.cleanup)
+        cls.corpus = Path(folder.name)
+        seeds.main(cls.corpus)
+
     def assert_clean(self, target):
         self.skip_if_sanitized("valgrind cannot run a sanitizer's build")
-        folder = self.scratch()
-        seeds.main(folder)
-        inputs = sorted((folder / target).iterdir())
+        inputs = sorted((self.corpus / target).iterdir())
         command = [*VALGRIND, BUILD / "replay" / target, *inputs]
-        result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        result = subprocess.run(command, cwd=self.scratch(), capture_output=True, text=True)
         self.assertEqual(
             (result.returncode, result.stdout), (0, f"tried {len(inputs)}\n"), result.stderr
         )
@@ -25,6 +32,9 @@ class Targets(TracedTestCase):
 
     def test_records(self):
         self.assert_clean("records")
+
+    def test_launches(self):
+        self.assert_clean("launch")
 
     def test_what_users_type(self):
         self.assert_clean("text")
