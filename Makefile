@@ -33,7 +33,7 @@ ANALYZER := $(call objects,analyzer/*.c analyzer/*/*.c)
 # libsupc++ is there for its demangler, which is plain C.
 DEMANGLER := -l:libsupc++.a
 ARCHIVE_NEEDS ?= -l:libz.a -l:libbz2.a -l:liblzma.a -l:libnettle.a
-ANALYZER_LIBRARIES := -Wl,--gc-sections -l:libjansson.a -l:libarchive.a $(ARCHIVE_NEEDS) -l:libzstd.a $(DEMANGLER) -lm
+ANALYZER_LIBRARIES := -Wl,--gc-sections -l:libjansson.a -l:libarchive.a $(ARCHIVE_NEEDS) -l:libzstd.a $(DEMANGLER) -lm -pthread
 ANALYZER_PARTS := $(filter-out $(call objects,analyzer/commands/*.c analyzer/doctor/*.c),$(ANALYZER))
 
 .PHONY: all install uninstall deps libunwind pythons test test-programs lint clean
@@ -49,7 +49,7 @@ $(BUILD)/libvlmtrace.so: $(TRACER) $(COMMON) interpose/exports.map
 		-Wl,--gc-sections,-z,defs,-z,now,-z,nodelete,-z,noexecstack
 
 $(BUILD)/vlmtrace: $(ANALYZER) $(COMMON)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBRARIES) -ldl -pthread $(LDLIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBRARIES) -ldl $(LDLIBS)
 
 $(BUILD)/objects/%.o: %.c
 	@$(NEED_DEPS)

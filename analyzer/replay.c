@@ -121,11 +121,8 @@ bool replay_is_segment(const struct step *step)
     return ledger->counts.tensors && !step->process->has_real_torch;
 }
 
-const struct usage *replay_usage(struct replay_gpu *gpu)
+__attribute__((noinline)) static const struct usage *sum_usage(struct replay_gpu *gpu)
 {
-    const struct gpu_user *first = gpu->users.items;
-    if (gpu->users.count == 1 && !first->process->is_gone)
-        return &first->process->ledger->devices[first->ordinal].usage;
     struct usage sum = {0};
     FOR_EACH (user, gpu->users) {
         if (user->process->is_gone)
@@ -140,6 +137,14 @@ const struct usage *replay_usage(struct replay_gpu *gpu)
     }
     gpu->sum = sum;
     return &gpu->sum;
+}
+
+const struct usage *replay_usage(struct replay_gpu *gpu)
+{
+    const struct gpu_user *first = gpu->users.items;
+    return gpu->users.count == 1 && !first->process->is_gone
+               ? &first->process->ledger->devices[first->ordinal].usage
+               : sum_usage(gpu);
 }
 
 int replay_compare_gpus(const struct replay_gpu *a, const struct replay_gpu *b)

@@ -172,6 +172,12 @@ void trace_close(struct trace *trace)
     trace->fd = -1;
 }
 
+static void forget_unpacking(struct trace_reader *reader)
+{
+    size_t size;
+    unpacking_give_back(unpacking_finish(&reader->unpacking, &size));
+}
+
 void trace_resume(struct trace_reader *reader)
 {
     struct trace *trace = reader->trace, fresh;
@@ -181,6 +187,7 @@ void trace_resume(struct trace_reader *reader)
         trace->is_running = false;
         return;
     }
+    forget_unpacking(reader);
     if (fresh.inode != trace->inode)
         reader->offset = sizeof trace->header;
     reader->journal = need(realloc(reader->journal, fresh.journal_bytes + 1));
@@ -202,7 +209,8 @@ void trace_begin(struct trace_reader *reader, struct trace *trace)
 
 void trace_end(struct trace_reader *reader)
 {
-    free(reader->records);
+    forget_unpacking(reader);
+    unpacking_give_back(reader->records);
     free(reader->journal);
     reader->records = reader->journal = NULL;
 }
@@ -214,6 +222,11 @@ static bool is_chunk(const struct vlmt_chunk *chunk)
            chunk->checksum == record_checksum(chunk, offsetof(struct vlmt_chunk, checksum)) &&
            chunk->record_bytes && chunk->record_bytes <= VLMT_MAX_CHUNK_BYTES &&
            chunk->packed_bytes <= ZSTD_COMPRESSBOUND(VLMT_MAX_CHUNK_BYTES);
+}
+
+static bool expands_too_much(const struct vlmt_chunk *chunk)
+{
+    return chunk->record_bytes / MAX_EXPANSION > chunk->packed_bytes + sizeof *chunk;
 }
 
 /* Finds the next chunk's header, searching past damage, and moves the offset beyond it. */
@@ -240,24 +253,6 @@ static bool find_chunk(struct trace_reader *reader, int fd, struct vlmt_chunk *c
     return false;
 }
 
-/* Returns how many bytes of records can be trusted. A cut frame gives its whole blocks. */
-static size_t unpack(const struct vlmt_chunk *chunk, ZSTD_inBuffer in, uint8_t *records)
-{
-    static ZSTD_DCtx *decompressor;
-    if (!decompressor) {
-        decompressor = need(ZSTD_createDCtx());
-        ZSTD_DCtx_setParameter(decompressor, ZSTD_d_windowLogMax, 23);
-    }
-    if (in.size == chunk->packed_bytes) {
-        size_t size =
-            ZSTD_decompressDCtx(decompressor, records, chunk->record_bytes, in.src, in.size);
-        return size == chunk->record_bytes ? size : 0;
-    }
-    ZSTD_outBuffer out = {records, chunk->record_bytes, 0};
-    ZSTD_DCtx_reset(decompressor, ZSTD_reset_session_only);
-    return ZSTD_isError(ZSTD_decompressStream(decompressor, &out, &in)) ? 0 : out.pos;
-}
-
 static void start_run(struct trace_reader *reader, uint64_t position, const uint8_t *records,
                       size_t size)
 {
@@ -274,13 +269,42 @@ static void start_run(struct trace_reader *reader, uint64_t position, const uint
     reader->position = position + size;
 }
 
+static bool is_needed(const struct trace_reader *reader, const struct vlmt_chunk *chunk)
+{
+    uint64_t end = chunk->position + (chunk->magic == VLMT_EVENTS_MAGIC ? chunk->record_bytes : 0);
+    return end > reader->position || (chunk->magic == VLMT_STATE_MAGIC && reader->has_gap);
+}
+
+static void read_frame(struct trace_reader *reader, int fd, const struct vlmt_chunk *chunk,
+                       uint64_t offset)
+{
+    uint8_t *frame = need(malloc(chunk->packed_bytes + 1));
+    reader->unpacking = (struct unpacking){
+        *chunk, offset, frame, .frame_bytes = read_at(fd, frame, chunk->packed_bytes, offset)};
+}
+
+/* Only a guess at the next chunk, so it notes no damage. */
+static void read_ahead(struct trace_reader *reader, int fd, uint64_t offset)
+{
+    struct vlmt_chunk chunk;
+    if (read_at(fd, &chunk, sizeof chunk, offset) == sizeof chunk && is_chunk(&chunk) &&
+        offset + sizeof chunk + chunk.packed_bytes <= reader->trace->header.chunks_end &&
+        is_needed(reader, &chunk) && !expands_too_much(&chunk) &&
+        unpacking_is_worth_starting(&chunk)) {
+        read_frame(reader, fd, &chunk, offset + sizeof chunk);
+        unpacking_start(&reader->unpacking);
+    }
+}
+
 static void read_chunk(struct trace_reader *reader, int fd, const struct vlmt_chunk *chunk)
 {
-    uint8_t *packed = need(malloc(chunk->packed_bytes + 1));
-    ZSTD_inBuffer in = {packed, read_at(fd, packed, chunk->packed_bytes, reader->offset), 0};
-    reader->records = need(realloc(reader->records, chunk->record_bytes));
-    size_t size = unpack(chunk, in, reader->records);
-    free(packed);
+    size_t size;
+    if (reader->unpacking.offset != reader->offset) {
+        forget_unpacking(reader);
+        read_frame(reader, fd, chunk, reader->offset);
+    }
+    unpacking_give_back(reader->records);
+    reader->records = unpacking_finish(&reader->unpacking, &size);
     if (size != chunk->record_bytes)
         note_damage(reader->trace, damaged);
     reader->cursor.next = reader->cursor.end = reader->records;
@@ -291,12 +315,6 @@ static void read_chunk(struct trace_reader *reader, int fd, const struct vlmt_ch
         start_run(reader, chunk->position, reader->records, size);
 }
 
-static bool is_needed(const struct trace_reader *reader, const struct vlmt_chunk *chunk)
-{
-    uint64_t end = chunk->position + (chunk->magic == VLMT_EVENTS_MAGIC ? chunk->record_bytes : 0);
-    return end > reader->position || (chunk->magic == VLMT_STATE_MAGIC && reader->has_gap);
-}
-
 /* A finished file is opened for each chunk, so that the limit on descriptors limits no launch. */
 static bool load_chunk(struct trace_reader *reader)
 {
@@ -304,11 +322,13 @@ static bool load_chunk(struct trace_reader *reader)
     struct vlmt_chunk chunk;
     int fd = trace->fd >= 0 ? trace->fd : open(trace->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     bool is_found = fd >= 0 && find_chunk(reader, fd, &chunk);
-    if (is_found && chunk.record_bytes / MAX_EXPANSION > chunk.packed_bytes + sizeof chunk)
+    if (is_found && expands_too_much(&chunk))
         trace_refuse(reader, "a chunk that expands more than 16,384 times");
     else if (is_found && is_needed(reader, &chunk))
         read_chunk(reader, fd, &chunk);
     reader->offset += is_found ? chunk.packed_bytes : 0;
+    if (is_found && !reader->is_refused && !reader->unpacking.frame)
+        read_ahead(reader, fd, reader->offset);
     if (fd >= 0 && fd != trace->fd)
         close(fd);
     return is_found;

@@ -3,7 +3,7 @@
  * A running process's trace is read as it stood when it was opened, however often. */
 #pragma once
 
-#include "common/record.h"
+#include "analyzer/unpacking.h"
 
 struct trace {
     const char *path;
@@ -47,12 +47,14 @@ struct trace_reader {
     struct trace *trace;
     uint64_t offset, position;
     uint8_t *records;
+    struct unpacking unpacking; /* of the chunk that seems to come next */
     uint64_t state_position;
     uint64_t text_bytes, facts, rules;
     uint8_t *journal; /* once it has resumed */
     bool is_in_journal, has_gap, is_refused;
 };
 
+/* The reader must stay in place until trace_end. */
 void trace_begin(struct trace_reader *reader, struct trace *trace);
 
 /* Returns false at the end. Damage is skipped, and noted in the trace. */
