@@ -2,12 +2,12 @@
 #include "analyzer/unpacking.h"
 
 #include <stdlib.h>
-#include <zstd.h>
 
 #include "analyzer/support.h"
 
 enum {
     MIN_AHEAD_BYTES = 256 << 10,
+    STACK_BYTES = 256 << 10,
     MAX_AHEAD = 4, /* so that many ranks do not take twice the memory */
 };
 static int ahead_count;
@@ -18,7 +18,7 @@ static uint8_t *spare;
 static void *unpack(void *argument)
 {
     struct unpacking *job = argument;
-    ZSTD_DCtx *decompressor = need(ZSTD_createDCtx());
+    ZSTD_DCtx *decompressor = job->decompressor;
     ZSTD_inBuffer in = {job->frame, job->frame_bytes, 0};
     ZSTD_outBuffer out = {job->records, job->chunk.record_bytes, 0};
     ZSTD_DCtx_setParameter(decompressor, ZSTD_d_windowLogMax, 23);
@@ -28,14 +28,15 @@ static void *unpack(void *argument)
     } else if (!ZSTD_isError(ZSTD_decompressStream(decompressor, &out, &in))) {
         job->record_bytes = out.pos;
     }
-    ZSTD_freeDCtx(decompressor);
     return NULL;
 }
 
+/* A thread that allocates would be given an arena, which takes 64 MiB of address space. */
 static void make_room(struct unpacking *unpacking)
 {
     if (!unpacking->records) {
         unpacking->records = need(realloc(spare, unpacking->chunk.record_bytes));
+        unpacking->decompressor = need(ZSTD_createDCtx());
         spare = NULL;
     }
 }
@@ -56,7 +57,11 @@ bool unpacking_is_worth_starting(const struct vlmt_chunk *chunk)
 void unpacking_start(struct unpacking *unpacking)
 {
     make_room(unpacking);
-    unpacking->has_thread = !pthread_create(&unpacking->thread, NULL, unpack, unpacking);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    unpacking->has_thread = !pthread_create(&unpacking->thread, &attributes, unpack, unpacking);
+    pthread_attr_destroy(&attributes);
     ahead_count += unpacking->has_thread;
 }
 
@@ -72,6 +77,7 @@ uint8_t *unpacking_finish(struct unpacking *unpacking, size_t *size)
     uint8_t *records = unpacking->records;
     *size = unpacking->record_bytes;
     free(unpacking->frame);
+    ZSTD_freeDCtx(unpacking->decompressor);
     *unpacking = (struct unpacking){0};
     return records;
 }

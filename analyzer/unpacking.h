@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <zstd.h>
 
 #include "common/record.h"
 
@@ -14,6 +15,7 @@ struct unpacking {
     /* Private. */
     uint8_t *records;
     size_t record_bytes;
+    ZSTD_DCtx *decompressor;
     pthread_t thread;
     bool has_thread;
 };

@@ -1,8 +1,10 @@
 """Chunks that are large enough to be unpacked ahead of their turn."""
 
+import subprocess
+
 from tests.format import reader
 from tests.format.traces import record, trace
-from tests.support import TracedTestCase, json_report
+from tests.support import ANALYZER, MIB, TracedTestCase, json_report
 
 CHUNKS, UNKNOWN_TYPE, HEADER_BYTES = 5, 100, 24
 PADDING = record(UNKNOWN_TYPE, *range(100)) * 3000
@@ -33,3 +35,16 @@ class LargeChunks(TracedTestCase):
         for chunk, offset in list(enumerate(OFFSETS))[1:]:
             with self.subTest(chunk=chunk):
                 self.assert_reads(WHOLE[: offset + HEADER_BYTES + 8], range(chunk))
+
+    def test_more_address_space_never_fails_where_less_was_enough(self):
+        self.skip_if_sanitized("a sanitizer needs terabytes of address space")
+        path = self.scratch() / "large.vlmt"
+        path.write_bytes(trace([PADDING * size for size in (1, 1, 10, 10)]))
+
+        def works(mib):
+            command = ["prlimit", f"--as={mib * MIB}", ANALYZER, "report", path]
+            return subprocess.run(command, capture_output=True).returncode == 0
+
+        outcomes = [works(mib) for mib in range(6, 42, 2)]
+        self.assertEqual((outcomes[0], outcomes[-1]), (False, True))
+        self.assertEqual(outcomes, sorted(outcomes))
