@@ -1,4 +1,4 @@
-/* A thread for each chunk, since starting one takes a hundredth of the time that unpacking does. */
+/* A thread for each chunk, since starting one costs little beside the unpacking. */
 #include "analyzer/unpacking.h"
 
 #include <stdlib.h>
@@ -12,7 +12,7 @@ enum {
 };
 static int ahead_count;
 
-/* The last records that were given back. Fresh pages cost half as much as unpacking into them. */
+/* The last records that were given back. Faulting in fresh pages would undo the threads' gain. */
 static uint8_t *spare;
 
 static void *unpack(void *argument)
