@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 CLOCK, TICK, THREAD = 1, 2, 3
+STRING, FRAME, STACK, INFO, RULES, NOTE, MARK, DEVICE = range(4, 12)
 ALLOC, FREE, FREE_FAILED, TENSOR, TENSOR_FREE = 12, 13, 14, 18, 19
+FAILURE, READING, CONTEXT, VISIBLE, NEIGHBOUR, NEIGHBOURS, HOST = 20, 21, 24, 29, 30, 31, 32
 STATE, LIVE_BLOCK, LIVE_TENSOR, STATE_END = 33, 35, 37, 38
 SPACES = {0: 0, 1: 0, 2: 0, 3: 2}  # of the kinds of device memory but VMM
 

@@ -1,10 +1,23 @@
 """A stranger's trace can cost only so much, and its text stays text."""
 
+from tests.format.reader import (
+    ALLOC,
+    DEVICE,
+    FAILURE,
+    FRAME,
+    INFO,
+    MARK,
+    NEIGHBOUR,
+    NEIGHBOURS,
+    NOTE,
+    RULES,
+    STACK,
+    STRING,
+    TENSOR,
+)
 from tests.format.traces import record, trace
 from tests.support import TracedTestCase, analyze, json_report
 
-STRING, FRAME, STACK, INFO, RULES, NOTE, MARK, DEVICE, ALLOC = range(4, 13)
-TENSOR, FAILURE, NEIGHBOUR, NEIGHBOURS = 18, 20, 30, 31
 FIRST = record(ALLOC, 1 << 21, 4096)
 HOSTILE = "\x1b]0;x\x07\x9b2J\r\x08\u202e".encode() + b"\xff"
 

@@ -3,20 +3,36 @@
 from collections import Counter
 
 from tests.format import reader, traces
+from tests.format.reader import (
+    ALLOC,
+    CONTEXT,
+    DEVICE,
+    FAILURE,
+    FRAME,
+    FREE,
+    HOST,
+    INFO,
+    NEIGHBOUR,
+    NEIGHBOURS,
+    READING,
+    STACK,
+    STRING,
+    TENSOR,
+    TENSOR_FREE,
+    TICK,
+    VISIBLE,
+)
 
-STRING, FRAME, STACK, INFO, DEVICE, FAILURE, READING, CONTEXT = 4, 5, 6, 7, 11, 20, 21, 24
-VISIBLE, NEIGHBOUR, NEIGHBOURS, HOST = 29, 30, 31, 32
 HOLDERS, FACT_BYTES, FIRST_ADDRESS = 6, 1500, 1 << 40
 
 # The fields that hold an id, and of what.
 REFERENCES = {
-    STRING: {},
     FRAME: {2: STRING, 3: STRING, 5: STRING},
     STACK: {1: STACK, 2: FRAME},
     DEVICE: {2: STRING, 3: STRING},
     VISIBLE: {2: STRING, 3: STRING},
-    reader.ALLOC: {3: STACK, 5: STRING},
-    reader.TENSOR: {3: STACK},
+    ALLOC: {3: STACK, 5: STRING},
+    TENSOR: {3: STACK},
     FAILURE: {2: STACK, 4: STRING},
     READING: {3: STACK},
     CONTEXT: {2: STACK},
@@ -60,10 +76,8 @@ class Writer:
 
 def largest_holders(records):
     """The bytes that are live at the end, by device and stack, oldest first."""
-    has_tensors = any(record.type == reader.TENSOR for record in records)
-    made, freed = (
-        (reader.TENSOR, reader.TENSOR_FREE) if has_tensors else (reader.ALLOC, reader.FREE)
-    )
+    has_tensors = any(record.type == TENSOR for record in records)
+    made, freed = (TENSOR, TENSOR_FREE) if has_tensors else (ALLOC, FREE)
     live, sums = {}, Counter()
     for record in records:
         if record.type == made:
@@ -87,8 +101,8 @@ def digest(trace):
             writer.write(record.type, record.fields, record.text)
     made, holders = largest_holders(records)
     for device, stack, size in holders:
-        writer.write(reader.TICK, [5_000_000])
-        for kind in sorted({reader.ALLOC, made}):
+        writer.write(TICK, [5_000_000])
+        for kind in sorted({ALLOC, made}):
             writer.write(kind, [address, size, device, stack, 0, 0])
         address += size
     latest = {record.type: record for record in records}
