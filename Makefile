@@ -10,7 +10,7 @@ BUILD := build
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/vlmtrace
 PYTHON ?= python3
 PREFIX ?= /usr/local
-VERSION := $(shell sed -n 's/.*VLMTRACE_VERSION "\(.*\)"/\1/p' common/version.h)
+VERSION := $(shell sed -n 's/.*VLMTRACE_VERSION "\(.*\)"/\1/p' common/base/version.h)
 CFLAGS ?= -O2 -g -flto=auto
 BASE_CFLAGS := -std=c11 -D_GNU_SOURCE -Wall -Wextra $(if $(WERROR),-Werror)
 
@@ -26,15 +26,15 @@ PRODUCT_CFLAGS := $(BASE_CFLAGS) -I. -Iinclude -isystem $(UNWIND)/include \
 	-DBUILT_IN_RULES='"$(RULES)"'
 
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard $(1)))
-COMMON := $(call objects,common/*.c)
-TRACER := $(call objects,interpose/*.c)
-ANALYZER := $(call objects,analyzer/*.c analyzer/*/*.c)
+COMMON := $(call objects,common/*/*.c)
+TRACER := $(call objects,interpose/*/*.c interpose/*/*/*.c)
+ANALYZER := $(call objects,analyzer/*/*.c analyzer/*/*/*.c)
 
 # libsupc++ is there for its demangler, which is plain C.
 DEMANGLER := -l:libsupc++.a
 ARCHIVE_NEEDS ?= -l:libz.a -l:libbz2.a -l:liblzma.a -l:libnettle.a
 ANALYZER_LIBRARIES := -Wl,--gc-sections -l:libjansson.a -l:libarchive.a $(ARCHIVE_NEEDS) -l:libzstd.a $(DEMANGLER) -lm -pthread
-ANALYZER_PARTS := $(filter-out $(call objects,analyzer/commands/*.c analyzer/doctor/*.c),$(ANALYZER))
+ANALYZER_PARTS := $(filter-out $(call objects,analyzer/cli/*.c analyzer/doctor/*.c analyzer/launcher/*.c),$(ANALYZER))
 
 .PHONY: all install uninstall deps libunwind pythons test test-programs lint clean
 .DELETE_ON_ERROR:
@@ -42,10 +42,10 @@ ANALYZER_PARTS := $(filter-out $(call objects,analyzer/commands/*.c analyzer/doc
 all: $(BUILD)/libvlmtrace.so $(BUILD)/vlmtrace
 
 # Everything but glibc is linked in and hidden, so that nothing displaces the program's own copy.
-$(BUILD)/libvlmtrace.so: $(TRACER) $(COMMON) interpose/exports.map
+$(BUILD)/libvlmtrace.so: $(TRACER) $(COMMON) interpose/entry/exports.map
 	$(CC) -shared $(CFLAGS) $(LDFLAGS) -o $@ $(TRACER) $(COMMON) $(UNWIND)/lib/libunwind.a -l:libzstd.a \
 		$(DEMANGLER) -static-libgcc -pthread -ldl $(LDLIBS) \
-		-Wl,--version-script=interpose/exports.map,--exclude-libs=ALL,--wrap=pipe2 \
+		-Wl,--version-script=interpose/entry/exports.map,--exclude-libs=ALL,--wrap=pipe2 \
 		-Wl,--gc-sections,-z,defs,-z,now,-z,nodelete,-z,noexecstack
 
 $(BUILD)/vlmtrace: $(ANALYZER) $(COMMON)
@@ -58,14 +58,14 @@ $(BUILD)/objects/%.o: %.c
 		$(CFLAGS) -c $< -o $@
 
 # A sanitizer calls dlsym before it can run any code of its own making.
-$(call objects,interpose/dlsym.c interpose/loader.c): override CFLAGS += -fno-sanitize=all
+$(call objects,interpose/entry/dlsym.c interpose/base/loader.c): override CFLAGS += -fno-sanitize=all
 # Link-time optimisation cannot follow the symbols that assembly or --wrap names.
-$(call objects,interpose/dlsym.c interpose/hooks.c interpose/native.c common/rules.c \
-	analyzer/render/html.c analyzer/doctor/trials.c): override CFLAGS += -fno-lto
+$(call objects,interpose/entry/dlsym.c interpose/cuda/hooks.c interpose/stacks/native.c common/labels/rules.c \
+	analyzer/render/html.c analyzer/doctor/allocation_checks.c): override CFLAGS += -fno-lto
 
 $(BUILD)/objects/analyzer/render/html.o: $(wildcard analyzer/render/page/*)
-$(BUILD)/objects/analyzer/doctor/trials.o: analyzer/doctor/probe.py
-$(BUILD)/objects/common/rules.o: $(RULES)
+$(BUILD)/objects/analyzer/doctor/allocation_checks.o: analyzer/doctor/probe.py
+$(BUILD)/objects/common/labels/rules.o: $(RULES)
 $(RULES): $(filter-out %/general.rules,$(sort $(wildcard common/rules/*.rules))) \
 		common/rules/general.rules
 	@mkdir -p $(@D)

@@ -10,9 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "analyzer/commands/preload.h"
+#include "analyzer/launcher/preload.h"
 #include "analyzer/render/terminal.h"
-#include "common/settings.h"
+#include "common/settings/settings.h"
 
 enum {
     PATIENCE_S = 90,

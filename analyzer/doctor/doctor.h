@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "analyzer/support.h"
+#include "analyzer/base/support.h"
 
 enum health {
     HEALTH_OK,

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "analyzer/doctor/doctor.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* Bound by the loader, as in a program that is linked to the driver. */
 extern int cuMemAlloc_v2(uint64_t *address, size_t bytes) __attribute__((weak));

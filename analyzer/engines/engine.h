@@ -2,7 +2,7 @@
  * common/rules. docs/engines.md shows how to add one. */
 #pragma once
 
-#include "analyzer/replay.h"
+#include "analyzer/replay/replay.h"
 
 struct advice;
 

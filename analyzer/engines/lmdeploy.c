@@ -1,5 +1,5 @@
 /* LMDeploy: TurboMind and the PyTorch engine. */
-#include "analyzer/advice.h"
+#include "analyzer/diagnose/advice.h"
 
 static const struct engine_flag flags[] = {
     {.spellings = "--backend"},

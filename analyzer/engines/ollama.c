@@ -1,5 +1,5 @@
 /* Ollama, whose settings are variables of its server. */
-#include "analyzer/advice.h"
+#include "analyzer/diagnose/advice.h"
 
 static const struct engine_flag flags[] = {
     {.spellings = "OLLAMA_CONTEXT_LENGTH", .variable = "OLLAMA_CONTEXT_LENGTH"},

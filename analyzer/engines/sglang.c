@@ -1,5 +1,5 @@
 /* SGLang. */
-#include "analyzer/advice.h"
+#include "analyzer/diagnose/advice.h"
 
 static const struct engine_flag flags[] = {
     {.spellings = "--mem-fraction-static"},

@@ -1,5 +1,5 @@
 /* Hugging Face transformers, which has no flags. */
-#include "analyzer/advice.h"
+#include "analyzer/diagnose/advice.h"
 
 static bool advise(struct advice *advice)
 {

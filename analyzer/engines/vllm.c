@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analyzer/advice.h"
+#include "analyzer/diagnose/advice.h"
 
 static const struct engine_flag flags[] = {
     {.spellings = "--gpu-memory-utilization"},

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analyzer/kept_hash.h"
-#include "analyzer/pack/public.h"
+#include "analyzer/base/kept_hash.h"
+#include "analyzer/pack/known_packages.h"
 
 static const char public_files[] =
     "libc.so*|libpthread*|libstdc++*|libffi*|libpython*|_ctypes.*|ld-linux*|libgomp*|libcuda*|"

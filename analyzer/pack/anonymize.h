@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "analyzer/postmortem.h"
+#include "analyzer/report/postmortem.h"
 
 struct anonymizer;
 

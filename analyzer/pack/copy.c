@@ -6,7 +6,7 @@
 #include <string.h>
 #include <zstd.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 enum {
     CHUNK_BYTES = 1 << 20,

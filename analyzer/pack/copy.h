@@ -1,7 +1,7 @@
 /* Writes a launch's traces again, in memory. */
 #pragma once
 
-#include "analyzer/pack/plan.h"
+#include "analyzer/pack/thinning_plan.h"
 
 struct copy {
     char *bytes; /* to be freed */

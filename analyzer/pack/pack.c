@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyzer/base/times.h"
 #include "analyzer/pack/copy.h"
 #include "analyzer/render/render.h"
-#include "analyzer/times.h"
 
 enum {
     MAX_ATTEMPTS = 6

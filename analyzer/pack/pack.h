@@ -1,7 +1,7 @@
 /* Makes the zip file of one launch, in memory. */
 #pragma once
 
-#include "analyzer/postmortem.h"
+#include "analyzer/report/postmortem.h"
 
 struct pack {
     char *bytes;

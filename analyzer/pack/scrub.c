@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "analyzer/pack/anonymize.h"
-#include "analyzer/pack/identities.h"
-#include "analyzer/pack/public.h"
+#include "analyzer/pack/known_packages.h"
+#include "analyzer/pack/private_names.h"
 
 struct scrubber {
     struct identities identities;

@@ -1,8 +1,8 @@
 /* Lists what maintainers always have to ask for. */
 #include <string.h>
 
+#include "analyzer/base/times.h"
 #include "analyzer/render/phrases.h"
-#include "analyzer/times.h"
 
 enum {
     MAX_VALUES = 64

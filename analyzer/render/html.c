@@ -4,7 +4,7 @@
 
 #include "analyzer/render/page_data.h"
 #include "analyzer/render/render.h"
-#include "common/embed.h"
+#include "common/base/embed.h"
 
 #define PAGE "analyzer/render/page/"
 EMBED_TEXT(page_markup, PAGE "page.html");

@@ -2,8 +2,8 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "analyzer/base/times.h"
 #include "analyzer/render/render.h"
-#include "analyzer/times.h"
 
 /* A request of SIZE_MAX is a real thing to find in a trace, but not a JSON integer to jansson. */
 static json_t *number(uint64_t value)

@@ -1,8 +1,8 @@
 /* A running launch, on one screen. */
+#include "analyzer/base/times.h"
 #include "analyzer/render/phrases.h"
 #include "analyzer/render/render.h"
 #include "analyzer/render/terminal.h"
-#include "analyzer/times.h"
 
 enum {
     GROWERS = 3,

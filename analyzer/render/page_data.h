@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "analyzer/comparison.h"
+#include "analyzer/report/comparison.h"
 
 enum {
     PAGE_FULL_DETAIL = 1024

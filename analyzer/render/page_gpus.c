@@ -2,10 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analyzer/layout.h"
+#include "analyzer/measure/address_map.h"
+#include "analyzer/measure/holder_samples.h"
 #include "analyzer/render/page_data.h"
 #include "analyzer/render/phrases.h"
-#include "analyzer/stills.h"
 
 enum {
     MAX_DEPTH = 48,

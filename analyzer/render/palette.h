@@ -2,7 +2,7 @@
  * phases have Okabe and Ito's colours, which colour-blind readers can tell apart. */
 #pragma once
 
-#include "common/phase.h"
+#include "common/format/phase.h"
 
 /* The phases, and then these. */
 enum series {

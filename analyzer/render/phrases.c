@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analyzer/times.h"
+#include "analyzer/base/times.h"
 
 const char *phrase_since_start(const struct postmortem *report, uint64_t time_us)
 {

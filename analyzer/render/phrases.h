@@ -1,8 +1,8 @@
 /* The sentences and rows that every format for people shares. */
 #pragma once
 
-#include "analyzer/postmortem.h"
 #include "analyzer/render/palette.h"
+#include "analyzer/report/postmortem.h"
 
 const char *phrase_since_start(const struct postmortem *report, uint64_t time_us);
 

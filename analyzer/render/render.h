@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "analyzer/comparison.h"
-#include "analyzer/monitor.h"
+#include "analyzer/measure/live.h"
+#include "analyzer/report/comparison.h"
 
 enum {
     JSON_SCHEMA = 1,

@@ -3,7 +3,7 @@
 
 #include "analyzer/render/render.h"
 #include "analyzer/render/terminal.h"
-#include "common/text.h"
+#include "common/base/text.h"
 
 enum {
     NAME_COLUMN = 50

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analyzer/support.h"
-#include "common/text.h"
+#include "analyzer/base/support.h"
+#include "common/base/text.h"
 
 enum {
     BAR_WIDTH = 26

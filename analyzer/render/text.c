@@ -1,10 +1,10 @@
 /* The report as text for a terminal. The first screen answers the question. */
 #include <string.h>
 
+#include "analyzer/base/times.h"
 #include "analyzer/render/phrases.h"
 #include "analyzer/render/render.h"
 #include "analyzer/render/terminal.h"
-#include "analyzer/times.h"
 
 static void heading(FILE *out, const char *text)
 {

@@ -13,8 +13,8 @@
 
 #include <type_traits>
 
-#include "interpose/driver_queries.h"
-#include "interpose/hook_table.h"
+#include "interpose/cuda/driver_queries.h"
+#include "interpose/cuda/hook_table.h"
 
 // Two parameters are passed alike if they have one size, and are both structures or both not.
 // Where both point to a scalar, the tracer reads through the pointer, so those must agree too.

@@ -8,9 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analyzer/export/export.h"
 #include "analyzer/pack/pack.h"
 #include "analyzer/pack/scrub.h"
+#include "analyzer/render/export/export.h"
 #include "analyzer/render/render.h"
 
 #define START_US (1ULL << 50)

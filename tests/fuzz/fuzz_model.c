@@ -1,8 +1,8 @@
 /* The files that the tracer reads beside a program: GGUF, config.json, a safetensors index or
  * header, and a --config file. Each input is tried as all of them. */
-#include "analyzer/splitter.h"
-#include "common/config_file.h"
-#include "common/model_files.h"
+#include "analyzer/replay/weight_matcher.h"
+#include "common/model/config_file.h"
+#include "common/model/model_files.h"
 #include "fuzz.h"
 
 static void gather(void *facts, const char *key, const char *value)

@@ -1,8 +1,8 @@
 /* What users type: a rules file, a command line, a setting, a time. The first byte chooses. */
-#include "analyzer/times.h"
-#include "common/demangle.h"
-#include "common/redact.h"
-#include "common/settings.h"
+#include "analyzer/base/times.h"
+#include "common/base/demangle.h"
+#include "common/settings/redact.h"
+#include "common/settings/settings.h"
 #include "fuzz.h"
 
 static void take_rules(const uint8_t *data, size_t size, const char *text)

@@ -1,5 +1,5 @@
 /* The two ledgers, in the corners that a program reaches only by a race or an error. */
-#include "common/ledger.h"
+#include "common/ledger/ledger.h"
 #include "tests/unit/unit.h"
 
 enum {

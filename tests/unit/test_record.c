@@ -1,5 +1,5 @@
 /* The codec, against bytes worked out by hand from docs/format.md. */
-#include "common/record.h"
+#include "common/format/record.h"
 #include "tests/unit/unit.h"
 
 static struct record_cursor cursor_over(const void *bytes, size_t size)

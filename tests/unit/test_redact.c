@@ -1,5 +1,5 @@
 /* Secrets leave a command line; settings stay. */
-#include "common/redact.h"
+#include "common/settings/redact.h"
 #include "tests/unit/unit.h"
 
 #define REDACTED_FROM(...) redact_command(COUNT(((char *[]){__VA_ARGS__})), (char *[]){__VA_ARGS__})

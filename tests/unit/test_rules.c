@@ -1,5 +1,5 @@
 /* The rule language, and how frames' verdicts combine. */
-#include "common/rules.h"
+#include "common/labels/rules.h"
 #include "tests/unit/unit.h"
 
 static char error[RULES_ERROR_SIZE];

@@ -1,5 +1,5 @@
 /* Sizes, patterns, cleaning and C++ names. */
-#include "common/demangle.h"
+#include "common/base/demangle.h"
 #include "tests/unit/unit.h"
 
 static char *clean(const char *text)

@@ -10,7 +10,7 @@
 
 #include <cmocka.h>
 
-#include "common/text.h"
+#include "common/base/text.h"
 
 /* Checks a string that the caller must free, and frees it. */
 #define assert_fresh_string(actual, expected)   \

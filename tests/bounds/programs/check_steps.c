@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "analyzer/replay.h"
+#include "analyzer/replay/replay.h"
 
 static void take(const struct record *record, void *ledger)
 {

@@ -1,0 +1,88 @@
+/* vlmtrace list: one line for each launch in a folder. */
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyzer/base/times.h"
+#include "analyzer/cli/commands.h"
+#include "analyzer/cli/options.h"
+#include "analyzer/report/postmortem.h"
+#include "common/base/text.h"
+
+static const char help[] =
+    "usage: vlmtrace list [--format text|json] [PATH...]\n\n"
+    "Lists the launches in a folder, newest first. The default is the folder that the\n"
+    "tracer writes to. `vlmtrace report --launch ID` explains one.\n\n"
+    "example: vlmtrace list traces/\n";
+
+enum {
+    COMMAND_COLUMNS = 74
+};
+
+static uint64_t peak_of(const struct survey *survey)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (gpu, survey->gpus)
+        keep_larger(&bytes, gpu->peak.held_bytes);
+    return bytes;
+}
+
+static void print_row(const struct postmortem *report, int id_width)
+{
+    const struct survey *survey = report->survey;
+    printf("%-*s  %.19s  %8s  %-7s  %4zu  %9s  %s\n    $ %s\n", id_width, survey->launch->id,
+           time_readable(survey->launch->start_us),
+           time_span(survey->end_us - survey->launch->start_us), outcome_names[report->outcome],
+           survey->gpus.count, BYTES(peak_of(survey)),
+           report->findings.count ? report->findings.items[0].id : "-",
+           clip(report->setup.command, COMMAND_COLUMNS));
+}
+
+static json_t *row_json(const struct postmortem *report)
+{
+    const struct survey *survey = report->survey;
+    return json_pack("{s:s, s:s, s:s, s:s, s:b, s:s, s:I, s:I, s:I, s:s?}", "launch",
+                     survey->launch->id, "start", time_iso(survey->launch->start_us), "end",
+                     time_iso(survey->end_us), "outcome", outcome_names[report->outcome],
+                     "complete", survey->is_complete, "command", report->setup.command, "processes",
+                     (json_int_t)survey->launch->traces.count, "gpus",
+                     (json_int_t)survey->gpus.count, "peak_bytes", (json_int_t)peak_of(survey),
+                     "finding", report->findings.count ? report->findings.items[0].id : NULL);
+}
+
+int command_list(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"format", required_argument, NULL, 'f'}, {"help", no_argument, NULL, 'h'}, {0}};
+    json_t *rows = NULL;
+    for (int option; (option = next_option(argc, argv, ":h", options)) != -1;) {
+        if (option == 'h')
+            print_help_and_exit(help);
+        rows = parse_choice("--format", "text|json", optarg) ? json_array() : NULL;
+    }
+    struct launches launches = launches_require(argv + optind, (size_t)(argc - optind));
+    FOR_EACH (trouble, launches.unreadable)
+        warn("skipped: %s", *trouble);
+
+    uint64_t id_width = strlen("Launch");
+    FOR_EACH (launch, launches.all)
+        keep_larger(&id_width, strlen(launch->id));
+    if (!rows)
+        printf("%-*s  %-19s  %8s  %-7s  %4s  %9s  %s\n", (int)id_width, "Launch", "Start (UTC)",
+               "Ran", "Outcome", "GPUs", "Peak", "Finding");
+    FOR_EACH (launch, launches.all) {
+        struct survey *survey = survey_launch(launch);
+        const struct postmortem *report = postmortem_make(survey, (struct moment){0}, NULL);
+        if (rows)
+            json_array_append_new(rows, row_json(report));
+        else
+            print_row(report, (int)id_width);
+        replay_free(survey->replay);
+    }
+    if (rows) {
+        json_dumpf(rows, stdout, JSON_INDENT(2));
+        putchar('\n');
+        json_decref(rows);
+    }
+    return EXIT_REPORTED;
+}

@@ -1,0 +1,73 @@
+/* Opens and closes the file that -o names. */
+#include "analyzer/cli/output.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "analyzer/base/support.h"
+#include "analyzer/render/terminal.h"
+#include "common/base/text.h"
+#include "common/settings/launch.h"
+#include "vlmtrace_format.h"
+
+static bool is_file(const char *path)
+{
+    return path && strcmp(path, "-") != 0;
+}
+
+static _Noreturn void fail(const char *path)
+{
+    die(EXIT_UNREADABLE, "cannot write %s: %s", is_file(path) ? path : "the report",
+        strerror(errno));
+}
+
+const char *output_check(const char *path)
+{
+    if (text_matches("*" VLMT_SUFFIX "|*" LAUNCH_STATUS_SUFFIX, path))
+        die(EXIT_WRONG_CALL, "-o %s would overwrite a trace; give the report another name", path);
+    return path;
+}
+
+static text_list spared;
+
+void output_spare(const char *input)
+{
+    *LIST_ADD(spared) = input;
+}
+
+void output_protect(const char *path, char *const *inputs, size_t count)
+{
+    struct stat output, input;
+    for (size_t i = 0; i < count; i++)
+        output_spare(inputs[i]);
+    if (!is_file(path) || stat(path, &output))
+        return;
+    FOR_EACH (name, spared)
+        if (!stat(*name, &input) && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+            die(EXIT_WRONG_CALL, "-o %s would overwrite the input; give it another name", path);
+}
+
+const char *output_format(const char *path)
+{
+    return !path                                ? "text"
+           : text_matches("*.html|*.htm", path) ? "html"
+           : text_matches("*.md", path)         ? "markdown"
+           : text_matches("*.json", path)       ? "json"
+                                                : "text";
+}
+
+FILE *output_open(const char *path)
+{
+    FILE *out = is_file(path) ? fopen(path, "we") : stdout;
+    if (!out)
+        fail(path);
+    terminal_choose_colour(out);
+    return out;
+}
+
+void output_close(FILE *out, const char *path)
+{
+    if (ferror(out) || fclose(out))
+        fail(path);
+}

@@ -1,0 +1,88 @@
+/* Picks the launch that the user means. */
+#include "analyzer/cli/select_launch.h"
+
+#include <string.h>
+
+#include "analyzer/base/times.h"
+
+const char *choice_list_ids(const struct launches *launches)
+{
+    const char *ids = "";
+    for (size_t i = 0; i < launches->all.count && i < 5; i++)
+        ids = format("%s%s%s", ids, i ? ", " : "", launches->all.items[i].id);
+    return launches->all.count > 5 ? format("%s, ...", ids) : ids;
+}
+
+struct launch_files *choice_by_id(const struct launches *launches, const char *id)
+{
+    struct launch whole = launch_parse(id);
+    struct launch_files *found = NULL;
+    size_t count = 0;
+    FOR_EACH (launch, launches->all) {
+        if (!strcmp(launch->id, whole.id))
+            return launch;
+        if (!strncmp(launch->id, id, strlen(id))) {
+            found = launch;
+            count++;
+        }
+    }
+    if (count != 1)
+        die(count ? EXIT_WRONG_CALL : EXIT_UNREADABLE, "%s launch has the id '%s'; there are: %s",
+            count ? "more than one" : "no", id, choice_list_ids(launches));
+    return found;
+}
+
+struct survey *choice_survey(const struct launches *launches, const char *id)
+{
+    if (id)
+        return survey_launch(choice_by_id(launches, id));
+    struct survey *latest = NULL;
+    FOR_EACH (launch, launches->all) {
+        struct survey *survey = survey_launch(launch);
+        if (survey_ended_badly(survey))
+            return survey;
+        if (latest)
+            replay_free(survey->replay);
+        else
+            latest = survey;
+    }
+    return need(latest);
+}
+
+static struct moment parse_moment(const char *text, uint64_t start_us)
+{
+    int kind = text ? name_index(moment_names, AT_TIME, text) : AT_DEFAULT;
+    struct moment moment = {.kind = kind < 0 ? AT_TIME : (enum moment_kind)kind};
+    if (kind < 0 && !time_parse(text, start_us, &moment.time_us))
+        die(EXIT_WRONG_CALL,
+            "--at takes failure, peak, end, or a time such as 90s, 12m41s or 04:00:40, not '%s'",
+            text);
+    return moment;
+}
+
+struct postmortem *choice_report(const struct choice *choice, char *const *paths, size_t count)
+{
+    parse_moment(choice->at, 0);
+    struct launches launches = launches_require(paths, count);
+    FOR_EACH (launch, launches.all)
+        launch->rules_text = choice->rules_text;
+    struct survey *survey = choice_survey(&launches, choice->launch);
+    uint64_t start_us = survey->launch->start_us;
+    struct moment moment = parse_moment(choice->at, start_us);
+    if (moment.kind == AT_TIME &&
+        (moment.time_us + SECOND_US < start_us || moment.time_us > survey->end_us + SECOND_US))
+        die(EXIT_WRONG_CALL, "--at %s is outside the launch, which ran for %s from %s", choice->at,
+            time_span(survey->end_us - start_us), time_readable(start_us));
+
+    struct postmortem *report = postmortem_make(survey, moment, choice->model);
+    report->launch_count = launches.all.count;
+    if (launches.all.count > 1 && !choice->launch)
+        *LIST_ADD(report->notes) = report->choice_note = format(
+            "of %zu launches, this is the latest%s; --launch ID picks another (newest first: %s)",
+            launches.all.count, survey_ended_badly(survey) ? " that ended badly" : "",
+            choice_list_ids(&launches));
+    FOR_EACH (trouble, launches.unreadable)
+        if (!strstr(*trouble, launch_tag(survey->launch->id).text))
+            warn("skipped: %s", *trouble);
+    return report;
+}

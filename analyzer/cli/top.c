@@ -1,0 +1,126 @@
+/* vlmtrace top: draws a running launch once a second, until it ends. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "analyzer/cli/commands.h"
+#include "analyzer/cli/options.h"
+#include "analyzer/cli/select_launch.h"
+#include "analyzer/cli/tty.h"
+#include "analyzer/render/render.h"
+#include "analyzer/render/terminal.h"
+
+static const char help[] =
+    "usage: vlmtrace top [OPTION...] [PATH...]\n\n"
+    "Shows a running launch from its files: each GPU's phases and headroom, the\n"
+    "holders that grow fastest, and the time left at that rate. It takes the latest\n"
+    "launch that runs, and ends with it, or at q. PATH is as for report.\n\n"
+    "  --once               print one frame, as it does if the output is no terminal\n"
+    "  --launch ID          the launch to show; the start of its id is enough\n\n"
+    "example: vlmtrace top traces/\n";
+
+struct session {
+    char *const *paths;
+    size_t path_count;
+    const char *id;
+    struct launches launches;
+    struct launch_files *launch;
+    struct monitor *monitor;
+};
+
+static struct launch_files *latest_running(const struct launches *launches)
+{
+    FOR_EACH (launch, launches->all)
+        FOR_EACH (trace, launch->traces)
+            if (trace->is_running)
+                return launch;
+    return launches->all.items;
+}
+
+static void begin(struct session *session)
+{
+    session->launches = launches_require(session->paths, session->path_count);
+    session->launch = session->id ? choice_by_id(&session->launches, session->id)
+                                  : latest_running(&session->launches);
+    session->id = session->launch->id;
+    session->monitor = monitor_new(session->launch);
+}
+
+static void end(struct session *session)
+{
+    monitor_free(session->monitor);
+    launches_close(&session->launches);
+}
+
+/* Workers start one after another. */
+static bool has_new_traces(const struct session *session)
+{
+    const void *mark = keep_mark();
+    struct launches now = launches_require(session->paths, session->path_count);
+    bool has_more = false;
+    FOR_EACH (launch, now.all)
+        has_more |= !strcmp(launch->id, session->id) &&
+                    launch->traces.count > session->launch->traces.count;
+    launches_close(&now);
+    keep_no_more(mark);
+    return has_more;
+}
+
+/* Returns false once the launch has ended. */
+static bool draw(const struct session *session)
+{
+    const void *mark = keep_mark();
+    struct monitor_view view = monitor_view(session->monitor);
+    char *text;
+    size_t size;
+    FILE *out = need(open_memstream(&text, &size));
+    render_monitor(&view, session->id, screen_lines(), out);
+    fclose(out);
+    screen_show(keep(text), "q quits.");
+    keep_no_more(mark);
+    return view.is_live;
+}
+
+static void follow(struct session *session)
+{
+    screen_open();
+    while (draw(session) && screen_wait(1000)) {
+        if (has_new_traces(session)) {
+            end(session);
+            begin(session);
+        }
+        monitor_advance(session->monitor);
+    }
+    screen_close();
+}
+
+int command_top(int argc, char **argv)
+{
+    static const struct option options[] = {{"once", no_argument, NULL, '1'},
+                                            {"launch", required_argument, NULL, 'l'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    const char *kind = getenv("TERM");
+    bool is_once = !isatty(STDOUT_FILENO) || (kind && !strcmp(kind, "dumb"));
+    struct session session = {0};
+    for (int option; (option = next_option(argc, argv, ":h", options)) != -1;) {
+        if (option == 'h')
+            print_help_and_exit(help);
+        is_once |= option == '1';
+        session.id = option == 'l' ? optarg : session.id;
+    }
+    session.paths = argv + optind;
+    session.path_count = (size_t)(argc - optind);
+    terminal_choose_colour(stdout);
+    begin(&session);
+    monitor_advance(session.monitor);
+    if (!is_once && monitor_view(session.monitor).is_live)
+        follow(&session);
+
+    struct monitor_view view = monitor_view(session.monitor);
+    render_monitor(&view, session.id, SIZE_MAX, stdout);
+    if (!view.running_count)
+        puts("\n`vlmtrace report` gives the post-mortem.");
+    end(&session);
+    return EXIT_REPORTED;
+}

@@ -1,0 +1,35 @@
+/* autograd-enabled: each layer's activations are kept, as for a backward pass. */
+#include "analyzer/diagnose/findings.h"
+
+void find_autograd_enabled(struct postmortem *report, const struct scene *scene)
+{
+    const struct gpu_snapshot *gpu = scene->gpu;
+    uint64_t bytes = 0, all_bytes = 0, places = 0, layers = 0;
+    FOR_EACH (holder, gpu->holders) {
+        if (!phase_is_activations(holder->label.phase) && holder->label.phase != PHASE_UNKNOWN)
+            continue;
+        all_bytes += holder->bytes;
+        if (holder->count >= 4 && holder_is_in_layer(holder) && !holder_is_piled_up(holder, gpu)) {
+            bytes += holder->bytes;
+            places++;
+            keep_larger(&layers, holder->count);
+        }
+    }
+    /* One place alone may be the layers' outputs, which a model can return on purpose. */
+    bool has_tensors = scene->failure && scene->failure->process->ledger->counts.tensors;
+    if (!scene_is_full(scene) || scene->engine->never_trains ||
+        (places < 2 && (has_tensors || layers < 8)) || bytes < all_bytes / 4 * 3 ||
+        bytes < scene_shortfall_bytes(scene) || percent_of_gpu(bytes, gpu) < 10)
+        return;
+    struct finding *finding =
+        finding_add(report, "autograd-enabled",
+                    "Activations climbed layer by layer and none was released, as autograd does.");
+    EVIDENCE(
+        finding,
+        "%s (%u%% of the GPU) is held from %llu place%s in the layers, up to %llu tensors each.",
+        BYTES(bytes), percent_of_gpu(bytes, gpu), (unsigned long long)places,
+        places == 1 ? "" : "s", (unsigned long long)layers);
+    FIX(finding, "Run the model under `with torch.inference_mode():`. If this is training, use "
+                 "gradient checkpointing or a smaller batch.");
+    FUTILE(finding, "model.eval(), which leaves autograd on.");
+}

@@ -1,0 +1,88 @@
+/* duplicate-model: a second load began while the first one's weights were still there. */
+#include <string.h>
+
+#include "analyzer/diagnose/findings.h"
+
+static bool has_run_line(const struct replay_process *process, const struct place *place)
+{
+    const struct catalog *catalog = &process->ledger->catalog;
+    for (size_t id = 1; id < catalog->frame_count; id++) {
+        const struct frame *frame = catalog_frame(catalog, id);
+        if (frame->line == place->line &&
+            !strcmp(catalog_string(catalog, frame->file), place->file))
+            return true;
+    }
+    return false;
+}
+
+/* A worker loads onto the GPU where another has put weights with the same loader. A vision model in
+ * a process of its own is no copy. */
+static bool find_second_worker(struct postmortem *report, const struct scene *scene)
+{
+    const struct failure *failure = scene->failure;
+    enum phase phase = scene_phase(scene);
+    if (!scene_is_full(scene) || (phase != PHASE_WEIGHTS && phase != PHASE_LLM_WEIGHTS))
+        return false;
+    struct place place = {0};
+    for (uint32_t stack = failure->stack;
+         stack_next_place(failure->process, &stack, &place) && !place.is_python;)
+        continue;
+    FOR_EACH (user, scene->gpu->gpu->users) {
+        uint64_t bytes = 0;
+        FOR_EACH (holder, scene->gpu->holders)
+            if (holder->process == user->process &&
+                (holder->label.phase == PHASE_WEIGHTS || holder->label.phase == PHASE_LLM_WEIGHTS))
+                bytes += holder->bytes;
+        if (user->process == failure->process || !place.is_python ||
+            percent_of_gpu(bytes, scene->gpu) < 10 || bytes < scene_shortfall_bytes(scene) ||
+            !has_run_line(user->process, &place))
+            continue;
+        struct finding *finding =
+            finding_add(report, "duplicate-model",
+                        "Two workers of this launch load weights onto the same GPU.");
+        EVIDENCE(finding, "%s already holds %s of them there.", process_title(user->process),
+                 BYTES(bytes));
+        EVIDENCE(finding, "%s failed in the same loader, %s.", process_title(failure->process),
+                 stack_inner_title(failure->process, failure->stack));
+        FIX(finding, "Give each worker its own GPU, by its index or with CUDA_VISIBLE_DEVICES, or "
+                     "run one worker.");
+        return true;
+    }
+    return false;
+}
+
+void find_duplicate_model(struct postmortem *report, const struct scene *scene)
+{
+    const struct gpu_snapshot *gpu = scene->gpu;
+    const struct load *first = &gpu->history.first_load, *second = &gpu->history.second_load;
+    if (find_second_worker(report, scene))
+        return;
+    uint64_t kept_bytes = 0, cache_bytes = 0;
+    FOR_EACH (holder, gpu->holders) {
+        /* A holder that both loads added to is halved. */
+        uint64_t bytes = holder->first.step >= second->step  ? 0
+                         : holder->last.step >= second->step ? holder->bytes / 2
+                                                             : holder->bytes;
+        kept_bytes += bytes;
+        cache_bytes += holder->label.phase == PHASE_KV_CACHE ? bytes : 0;
+    }
+    bool is_decisive = scene_is_full(scene) && kept_bytes >= scene_shortfall_bytes(scene);
+    if (!second->step || !is_decisive || percent_of_gpu(kept_bytes, gpu) < 10)
+        return;
+    const struct replay_process *process = &scene->survey->replay->processes.items[first->process];
+    struct finding *finding =
+        finding_add(report, "duplicate-model",
+                    "The model was loaded a second time while the first copy was still there.");
+    EVIDENCE(finding, "The first load began %s in, from %s.", since_start(scene, first->time_us),
+             stack_outer_title(process, first->stack));
+    EVIDENCE(finding, "The second began %s in, from %s, with the same sizes.",
+             since_start(scene, second->time_us), stack_outer_title(process, second->stack));
+    EVIDENCE(finding, "The first still holds %s%s.", BYTES(kept_bytes),
+             cache_bytes ? format(", %s of it KV cache", BYTES(cache_bytes)) : "");
+    if (gpu->others_view == OTHERS_KNOWN)
+        EVIDENCE(finding, "%s.",
+                 gpu->others_bytes ? format("Other processes hold %s", BYTES(gpu->others_bytes))
+                                   : "No other process is on this GPU");
+    FIX(finding, "Use the first copy, or release it before loading again: close it and drop every "
+                 "reference, or restart the notebook's kernel.");
+}

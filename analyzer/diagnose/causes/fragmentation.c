@@ -1,0 +1,84 @@
+/* fragmentation: cached memory would cover the request, but in pieces that cannot serve it. */
+#include <string.h>
+
+#include "analyzer/diagnose/findings.h"
+
+/* The variable that is already set wins, and keeps its other options. */
+static void advise_expandable(struct finding *finding, const struct scene *scene)
+{
+    const struct replay *replay = scene->survey->replay;
+    const char *name = replay_variable(replay, "PYTORCH_ALLOC_CONF") &&
+                               !replay_variable(replay, "PYTORCH_CUDA_ALLOC_CONF")
+                           ? "PYTORCH_ALLOC_CONF"
+                           : "PYTORCH_CUDA_ALLOC_CONF";
+    const char *now = replay_variable(replay, name);
+    struct advice advice = {.scene = scene};
+    if (scene->failure->process->ledger->counts.paged_segments) {
+        FIX(finding,
+            "Expandable segments are on already. Free or reuse the tensors that pin the pages.");
+    } else if (now && strstr(now, "expandable_segments:True")) {
+        FIX(finding,
+            "Expandable segments were requested, but did not apply. Export %s before Python "
+            "starts, and check that the engine leaves it alone.",
+            name);
+    } else {
+        advice_variable(
+            &advice, name,
+            format("%s%sexpandable_segments:True", now ? now : "", now && *now ? "," : ""));
+        ADVISE(&advice, "lets PyTorch give back the unused pages of a segment, at almost no cost");
+        *LIST_ADD(finding->fixes) = advice.fix;
+    }
+}
+
+/* What the activations would have gone on to take. This counts only for an encoder's run, since
+ * other tensors may be the very ones that pin the segments. */
+static uint64_t rest_of_peak_bytes(const struct scene *scene, const struct spike *spike)
+{
+    const struct failure *failure = scene->failure;
+    if (scene_phase(scene) != PHASE_VISION_ACTIVATIONS)
+        return 0;
+    return history_earlier_size(&scene->gpu->history, failure->process, failure->stack)
+               ? smaller(spike->peak_bytes - spike->held_bytes, spike->need_bytes)
+               : failure->bytes + smaller(spike->held_bytes, failure->bytes);
+}
+
+void find_fragmentation(struct postmortem *report, const struct scene *scene)
+{
+    const struct failure *failure = scene->failure;
+    const struct gpu_snapshot *gpu = scene->gpu;
+    uint64_t cached_bytes = gpu->usage.cached_bytes;
+    if (!scene_is_full(scene) || !failure->bytes ||
+        finding_exists(report, "weights-too-large|wide-weights|load-peak|duplicate-model"))
+        return;
+    struct spike spike = phase_is_activations(scene_phase(scene))
+                             ? scene_spike(scene, scene_phase(scene))
+                             : (struct spike){0};
+    if (cached_bytes + gpu->free_bytes <
+            larger(failure->bytes, rest_of_peak_bytes(scene, &spike)) / 4 * 5 ||
+        cached_bytes < spike.need_bytes / 2 || percent_of_gpu(cached_bytes, gpu) < 5)
+        return;
+
+    const struct holder *pin = NULL;
+    uint64_t stranded_bytes = 0;
+    FOR_EACH (holder, gpu->holders) {
+        stranded_bytes += holder->stranded_bytes;
+        pin = !pin || holder->stranded_bytes > pin->stranded_bytes ? holder : pin;
+    }
+    bool is_pinned = pin && stranded_bytes >= cached_bytes / 2;
+    struct finding *finding = finding_add(
+        report, "fragmentation",
+        is_pinned ? "Enough memory was cached, but in segments that small live tensors keep from "
+                    "being released."
+                  : "An allocator kept unused memory that this request could not reach.");
+    EVIDENCE(finding, "%s was cached and unused; the request was for %s.", BYTES(cached_bytes),
+             BYTES(failure->bytes));
+    if (is_pinned) {
+        EVIDENCE(finding, "%s of it is pinned by %s from %s.", BYTES(pin->stranded_bytes),
+                 BYTES(pin->bytes), stack_inner_title(pin->process, pin->stack));
+        advise_expandable(finding, scene);
+        FUTILE(finding, "torch.cuda.empty_cache(), which PyTorch had already tried.");
+    } else {
+        FIX(finding, "Empty the cache before this step: torch.cuda.empty_cache(), or "
+                     "cudaMemPoolTrimTo for a pool.");
+    }
+}

@@ -1,0 +1,60 @@
+/* leak: memory from one place piles up from step to step. */
+#include <math.h>
+
+#include "analyzer/diagnose/findings.h"
+
+static bool is_decisive(const struct scene *scene, uint64_t bytes)
+{
+    enum phase phase = scene_phase(scene);
+    uint64_t work_bytes = phase_is_activations(phase) ? scene_spike(scene, phase).need_bytes : 0;
+    return scene_is_full(scene) && bytes >= scene_shortfall_bytes(scene) &&
+           2 * bytes >= work_bytes &&
+           (percent_of_gpu(bytes, scene->gpu) >= 3 || bytes >= scene_headroom_bytes(scene) / 3 ||
+            (percent_of_gpu(bytes, scene->gpu) >= 1 &&
+             bytes >= 4 * larger(work_bytes, scene->failure->bytes)));
+}
+
+/* With no failure the bar is higher, since a bounded cache fills up in the same way. */
+static bool is_still_growing(const struct scene *scene, const struct holder *holder)
+{
+    uint64_t span_us = holder->last.time_us - holder->first.time_us;
+    return holder->count >= 32 && percent_of_gpu(holder->bytes, scene->gpu) >= 2 &&
+           holder->label.phase != PHASE_KV_CACHE &&
+           scene->survey->end_us - holder->last.time_us <= span_us / 4 + 5 * SECOND_US;
+}
+
+void find_leak(struct postmortem *report, const struct scene *scene)
+{
+    const struct gpu_snapshot *gpu = scene->gpu;
+    const struct holder *largest = NULL;
+    FOR_EACH (holder, gpu->holders)
+        if (!largest && holder_is_piled_up(holder, gpu))
+            largest = holder;
+    uint64_t bytes = scene_piled_bytes(scene, PHASE_COUNT);
+    if (!largest || finding_exists(report, "duplicate-model") ||
+        !(scene->failure ? is_decisive(scene, bytes) : is_still_growing(scene, largest)))
+        return;
+
+    double seconds = (double)(largest->last.time_us - largest->first.time_us) / SECOND_US;
+    double rate = (double)largest->bytes / seconds;
+    struct finding *finding =
+        finding_add(report, "leak", "Memory piles up from step to step, and is never released.");
+    EVIDENCE(finding, "%s holds %s in %llu allocations, about %s each.",
+             stack_inner_title(largest->process, largest->stack), BYTES(largest->bytes),
+             (unsigned long long)largest->count, BYTES(largest->bytes / largest->count));
+    if (bytes > largest->bytes + largest->bytes / 20)
+        EVIDENCE(finding, "With other places that grow likewise, it is %s.", BYTES(bytes));
+    if (seconds > 0)
+        EVIDENCE(finding, "It grew by %s a %s over %s%s.",
+                 BYTES((uint64_t)(seconds < 120 ? rate : 60 * rate)),
+                 seconds < 120 ? "second" : "minute",
+                 time_span(largest->last.time_us - largest->first.time_us),
+                 scene->failure || !gpu->is_free_measured
+                     ? ""
+                     : format("; at that rate the GPU fills in %s",
+                              time_span((uint64_t)fmin((double)gpu->free_bytes / rate * SECOND_US,
+                                                       1e15))));
+    FIX(finding, "Release what %s makes, or bound the cache or list that keeps it.",
+        stack_inner_title(largest->process, largest->stack));
+    FUTILE(finding, "any flag. A smaller KV cache or a larger GPU only puts the failure off.");
+}

@@ -1,0 +1,21 @@
+/* pinned-host: the call that failed asked for the host's memory, not the GPU's. */
+#include "analyzer/diagnose/findings.h"
+
+void find_pinned_host(struct postmortem *report, const struct scene *scene)
+{
+    const struct failure *failure = scene->failure;
+    if (!failure || !memory_is_on_host(failure->memory))
+        return;
+    struct finding *finding = finding_add(
+        report, "pinned-host", "The host ran out of memory that CUDA can pin; the GPU did not.");
+    EVIDENCE(finding, "The request was for %s of pinned host memory.", BYTES(failure->bytes));
+    EVIDENCE(finding, "The process had pinned %s at most.",
+             BYTES(failure->process->ledger->counts.pinned_peak_bytes));
+    if (failure->host.total_bytes)
+        EVIDENCE(finding, "The host had %s available.", BYTES(failure->host.available_bytes));
+    if (scene->gpu->is_free_measured)
+        EVIDENCE(finding, "The GPU had %s free.", BYTES(scene->gpu->free_bytes));
+    finding_advise(report, scene, LESS_PINNED, 0);
+    FIX(finding, "Give the host or the container more memory, or offload and swap less to it.");
+    FUTILE(finding, "any flag for the GPU's memory.");
+}

@@ -1,0 +1,79 @@
+/* What the diagnoses of rising activations share. */
+#include <math.h>
+
+#include "analyzer/diagnose/findings.h"
+
+enum {
+    /* Shares of the GPU. With no start-up figure to compare, activations are a spike if they are
+     * large, or if they are sizeable and either far above earlier inputs' or most of what the
+     * weights leave. */
+    LARGE_PERCENT = 10,
+    SIZEABLE_PERCENT = 4,
+    NOTICEABLE_PERCENT = 2, /* of a rise over start-up */
+};
+
+/* Another phase's request can be the last straw while this one's memory is still held. */
+bool is_spike(const struct scene *scene, enum phase phase, const struct spike *spike)
+{
+    const struct gpu_snapshot *gpu = scene->gpu;
+    bool has_failed_here = scene_phase(scene) == phase;
+    /* The estimate counts only where an earlier run backs it. */
+    uint64_t bytes =
+        spike->survived_bytes && has_failed_here &&
+                history_earlier_size(&gpu->history, scene->failure->process, scene->failure->stack)
+            ? spike->peak_bytes
+            : spike->need_bytes;
+    if (!scene_is_full(scene) || bytes <= spike->survived_bytes + spike->survived_bytes / 100)
+        return false;
+    for (enum phase other = 0; other < PHASE_COUNT; other++)
+        if (other != phase && phase_is_activations(other) && gpu->usage.phase_bytes[other] > bytes)
+            return false;
+    if (spike->startup_bytes)
+        return bytes >= spike->startup_bytes + spike->startup_bytes / 2 &&
+               percent_of_gpu(bytes - spike->startup_bytes, gpu) >= NOTICEABLE_PERCENT &&
+               (has_failed_here || bytes - spike->startup_bytes >= scene->failure->bytes);
+    unsigned percent = percent_of_gpu(bytes, gpu);
+    uint64_t room_bytes = less_by(scene_capacity_bytes(scene), usage_weights(&gpu->usage));
+    bool is_unusual = spike->survived_bytes && bytes >= 4 * spike->survived_bytes;
+    return has_failed_here &&
+           (percent >= LARGE_PERCENT ||
+            (percent >= SIZEABLE_PERCENT && (is_unusual || bytes >= room_bytes / 2)));
+}
+
+double spike_fitting_share(const struct scene *scene, const struct spike *spike)
+{
+    double share = (double)spike->room_bytes / (double)(spike->room_bytes + spike->missing_bytes);
+    return scene_is_quadratic(scene) ? sqrt(share) : share;
+}
+
+void finding_describe_spike(struct finding *finding, const struct scene *scene, enum phase phase,
+                            const struct spike *spike)
+{
+    const struct gpu_snapshot *gpu = scene->gpu;
+    uint64_t bytes = scene->failure->bytes, free_bytes = gpu->free_bytes;
+    if (scene_phase(scene) != phase)
+        EVIDENCE(finding, "It held %s when another request, for %s, failed.",
+                 BYTES(spike->held_bytes), BYTES(bytes));
+    else if (spike->held_bytes)
+        EVIDENCE(finding, "It held %s and asked for %s more, with %s free.",
+                 BYTES(spike->held_bytes), BYTES_BESIDE(bytes, free_bytes),
+                 BYTES_BESIDE(free_bytes, bytes));
+    else
+        EVIDENCE(finding, "It asked for %s at once, with %s free.", BYTES_BESIDE(bytes, free_bytes),
+                 BYTES_BESIDE(free_bytes, bytes));
+    if (!scene->failure->has_failed_call && scene->engine->reserve_bytes)
+        EVIDENCE(finding, "%s keeps PyTorch from taking the last %s or so.", scene->engine->name,
+                 BYTES(scene->engine->reserve_bytes));
+    if (spike->startup_bytes && spike->need_bytes > spike->startup_bytes / 10 * 11)
+        EVIDENCE(finding, "That is %.1f times its peak at start-up, %s.",
+                 (double)spike->need_bytes / (double)spike->startup_bytes,
+                 BYTES(spike->startup_bytes));
+    if (spike->peak_bytes > spike->need_bytes + spike->need_bytes / 20)
+        EVIDENCE(finding, "It died part-way: its whole peak is estimated at %s.",
+                 BYTES(spike->peak_bytes));
+    if (scene_phase(scene) == phase && bytes > gpu->total_bytes && gpu->is_free_measured) {
+        EVIDENCE(finding, "The request is %.1f times the whole GPU, so freeing memory cannot help.",
+                 (double)bytes / (double)gpu->total_bytes);
+        FUTILE(finding, "a smaller KV cache, or more GPUs. One buffer must fit on one GPU.");
+    }
+}

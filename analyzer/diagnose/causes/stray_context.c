@@ -1,0 +1,80 @@
+/* stray-context: a process of the launch holds memory on a GPU that is not its own. */
+#include "analyzer/diagnose/findings.h"
+
+/* The weights and KV cache that one process, or with NULL any, has on a GPU. */
+static uint64_t model_bytes(const struct gpu_snapshot *gpu, const struct replay_process *process)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (holder, gpu->holders)
+        if ((!process || holder->process == process) &&
+            (phase_is_weights(holder->label.phase) || holder->label.phase == PHASE_KV_CACHE))
+            bytes += holder->bytes;
+    return bytes;
+}
+
+static const struct gpu_snapshot *home_of(const struct scene *scene,
+                                          const struct replay_process *process)
+{
+    for (size_t i = 0; i < scene->gpu_count; i++)
+        if (model_bytes(&scene->gpus[i], process))
+            return &scene->gpus[i];
+    return NULL;
+}
+
+/* NVML's figure has the context in it. */
+static uint64_t bytes_of(const struct gpu_snapshot *gpu, const struct replay_process *process)
+{
+    uint64_t bytes = gpu->untracked_bytes / larger(gpu->process_count, 1);
+    FOR_EACH (holder, gpu->holders)
+        bytes += holder->process == process ? holder->bytes : 0;
+    FOR_EACH (sibling, gpu->siblings)
+        if (sibling->pid == process->trace->header.pid)
+            keep_larger(&bytes, sibling->bytes);
+    return bytes;
+}
+
+static void describe(struct postmortem *report, const struct scene *scene,
+                     const struct gpu_snapshot *gpu, const struct replay_process *process,
+                     const struct gpu_snapshot *home)
+{
+    struct finding *finding =
+        finding_add(report, "stray-context",
+                    home ? "A worker holds memory on a GPU that is not its own."
+                         : "A process with no model of its own uses the GPU beside the engine.");
+    EVIDENCE(finding, "%s has about %s on GPU %u, its context included.", process_title(process),
+             BYTES(bytes_of(gpu, process)), gpu->gpu->ordinal);
+    if (home) {
+        EVIDENCE(finding, "Its weights are on GPU %u.", home->gpu->ordinal);
+        FIX(finding, "Set the device in each of its threads before any CUDA call, or show each "
+                     "worker only its own GPU with CUDA_VISIBLE_DEVICES.");
+    } else if (!finding_advise(report, scene, PREPROCESS_ON_CPU, 0)) {
+        FIX(finding, "Keep that process's work, such as preparing images, on the CPU.");
+    }
+    if (scene->failure)
+        finding_shrink_cache(report, scene, bytes_of(gpu, process) + 2 * scene->failure->bytes);
+}
+
+void find_stray_context(struct postmortem *report, const struct scene *scene)
+{
+    for (size_t i = 0; i < scene->gpu_count; i++) {
+        const struct gpu_snapshot *gpu = &scene->gpus[i];
+        if (scene->failure ? gpu != scene->gpu || !scene_is_full(scene) : scene->is_at_sizing)
+            continue;
+        FOR_EACH (user, gpu->gpu->users) {
+            const struct replay_process *process = user->process;
+            const struct gpu_snapshot *home = home_of(scene, process);
+            if (model_bytes(gpu, process) || !model_bytes(gpu, NULL) || (!home && !scene->failure))
+                continue;
+            uint64_t bytes = bytes_of(gpu, process);
+            bool has_failed = scene->failure && scene->failure->process == process;
+            if (has_failed && phase_is_weights(scene_phase(scene)))
+                continue; /* it was about to have a model here */
+            if (scene->failure && !has_failed &&
+                (bytes < scene_shortfall_bytes(scene) ||
+                 percent_of_gpu(bytes, gpu) < (home ? 2U : 5U)))
+                continue;
+            describe(report, scene, gpu, process, home);
+            return;
+        }
+    }
+}

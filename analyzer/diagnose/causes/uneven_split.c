@@ -1,0 +1,37 @@
+/* uneven-split: one GPU carries more of the model, and its peers have room. */
+#include "analyzer/diagnose/findings.h"
+
+void find_uneven_split(struct postmortem *report, const struct scene *scene)
+{
+    const struct gpu_snapshot *gpu = scene->gpu, *peer = NULL;
+    if (!scene_is_full(scene) || finding_exists(report, OUTSIDE_CAUSES))
+        return;
+    for (size_t i = 0; i < scene->gpu_count; i++) {
+        const struct gpu_snapshot *other = &scene->gpus[i];
+        if (other != gpu && usage_weights(&other->usage) && other->is_free_measured &&
+            (!peer || other->free_bytes > peer->free_bytes))
+            peer = other;
+    }
+    /* Ranks load side by side, and one is always ahead. */
+    if (!peer || (phase_is_weights(scene_phase(scene)) &&
+                  peer->gpu->users.items[0].process != scene->failure->process))
+        return;
+    uint64_t vision_bytes = gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS];
+    bool has_tower = peer->usage.phase_bytes[PHASE_VISION_WEIGHTS] < vision_bytes / 100;
+    uint64_t extra_bytes = less_by(usage_weights(&gpu->usage), usage_weights(&peer->usage));
+    if (percent_of_gpu(extra_bytes, gpu) < 5 ||
+        less_by(peer->free_bytes, gpu->free_bytes) / 2 <
+            larger(scene_shortfall_bytes(scene), gpu->total_bytes / 40))
+        return;
+    struct finding *finding =
+        finding_add(report, "uneven-split",
+                    has_tower ? "This GPU carries the whole vision model, while another has room."
+                              : "This GPU carries more of the model than another that has room.");
+    EVIDENCE(finding, "It has %s of weights%s; GPU %u has %s, and %s free.",
+             BYTES(usage_weights(&gpu->usage)),
+             has_tower ? format(", %s of them vision", BYTES(vision_bytes)) : "",
+             peer->gpu->ordinal, BYTES(usage_weights(&peer->usage)), BYTES(peer->free_bytes));
+    FIX(finding, "Move about %s of layers%s to GPU %u, with the engine's split or device map.",
+        BYTES(less_by(peer->free_bytes, gpu->free_bytes) / 2),
+        has_tower ? ", or the vision model," : "", peer->gpu->ordinal);
+}

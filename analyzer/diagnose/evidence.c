@@ -1,0 +1,292 @@
+/* Measures the GPU at the moment of a diagnosis. */
+#include "analyzer/diagnose/evidence.h"
+
+#include <string.h>
+
+#include "analyzer/base/times.h"
+#include "analyzer/replay/stack_names.h"
+
+unsigned percent_of_gpu(uint64_t bytes, const struct gpu_snapshot *gpu)
+{
+    double percent = gpu->total_bytes ? 100.0 * (double)bytes / (double)gpu->total_bytes : 0;
+    return percent < 1e9 ? (unsigned)(percent + 0.5) : 1000000000U;
+}
+
+enum phase scene_phase(const struct scene *scene)
+{
+    return scene->failure ? scene->failure->label.phase : PHASE_COUNT;
+}
+
+static uint64_t request_bytes(const struct scene *scene)
+{
+    return scene->failure ? smaller(scene->failure->bytes, RECORD_MAX_BYTES) : 0;
+}
+
+uint64_t scene_need_bytes(const struct scene *scene, enum phase phase)
+{
+    return scene->gpu->usage.phase_bytes[phase] +
+           (scene_phase(scene) == phase ? request_bytes(scene) : 0);
+}
+
+static uint64_t usable_free_bytes(const struct scene *scene)
+{
+    if (!scene->failure || scene->failure->has_failed_call || !scene->engine->reserve_bytes)
+        return scene->gpu->free_bytes;
+    return smaller(less_by(scene->gpu->free_bytes, scene->engine->reserve_bytes),
+                   request_bytes(scene));
+}
+
+uint64_t scene_shortfall_bytes(const struct scene *scene)
+{
+    return less_by(request_bytes(scene), usable_free_bytes(scene));
+}
+
+bool scene_is_full(const struct scene *scene)
+{
+    /* PyTorch rounds a request up to a segment, and the driver keeps a little back. */
+    const uint64_t slack_bytes = 64 * MIB, context_bytes = 768 * MIB;
+    const struct failure *failure = scene->failure;
+    if (!failure || !scene->gpu->is_total_known || memory_is_on_host(failure->memory) ||
+        failure->memory == VLMT_ADDRESSES)
+        return false;
+    if (!failure->bytes)
+        return scene->gpu->is_free_measured && scene->gpu->free_bytes < context_bytes;
+    return less_by(usable_free_bytes(scene), slack_bytes) < failure->bytes;
+}
+
+uint64_t scene_capacity_bytes(const struct scene *scene)
+{
+    return usable_free_bytes(scene) + scene->gpu->usage.held_bytes;
+}
+
+/* A cache that grows inside the forward pass was not set aside, and no fraction controls it. */
+static bool is_set_aside(const struct replay_process *process, uint32_t stack, struct label label)
+{
+    const struct catalog *catalog = &process->ledger->catalog;
+    if (label.phase != PHASE_KV_CACHE || label.stage == STAGE_SERVE)
+        return false;
+    for (; stack && label.stage == STAGE_OTHER; stack = catalog_stack(catalog, stack)->caller)
+        if (phase_is_activations(catalog_label(catalog, stack).phase))
+            return false;
+    return true;
+}
+
+static uint64_t held_cache_bytes(const struct scene *scene)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (holder, scene->gpu->holders)
+        bytes += is_set_aside(holder->process, holder->stack, holder->label) ? holder->bytes : 0;
+    return bytes;
+}
+
+uint64_t scene_cache_bytes(const struct scene *scene)
+{
+    const struct failure *failure = scene->failure;
+    return held_cache_bytes(scene) +
+           (failure && is_set_aside(failure->process, failure->stack, failure->label)
+                ? request_bytes(scene)
+                : 0);
+}
+
+uint64_t scene_headroom_bytes(const struct scene *scene)
+{
+    return less_by(scene_capacity_bytes(scene),
+                   usage_weights(&scene->gpu->usage) + held_cache_bytes(scene));
+}
+
+/* A context takes about 500 MiB. With an engine's kernels it grows, the more on a large GPU. */
+uint64_t scene_context_bytes(const struct scene *scene)
+{
+    const struct gpu_snapshot *gpu = scene->gpu;
+    uint64_t bytes =
+        larger(smaller(1536 * MIB + gpu->total_bytes / 40, gpu->total_bytes / 4), 640 * MIB);
+    return bytes + less_by(gpu->process_count, 1) * 640 * MIB;
+}
+
+bool holder_is_in_layer(const struct holder *holder)
+{
+    return stack_mentions(holder->process, holder->stack,
+                          "*Layer|*Block|layer|*_layer|*_layer_*|layer_*", SIZE_MAX);
+}
+
+bool holder_is_piled_up(const struct holder *holder, const struct gpu_snapshot *gpu)
+{
+    const uint64_t most_layers = 256;
+    enum phase phase = holder->label.phase;
+    const struct run *run = &gpu->history.runs[phase];
+    bool is_vague = phase == PHASE_UNKNOWN && holder->label.stage == STAGE_OTHER;
+    bool is_slow = holder->label.stage == STAGE_SERVE &&
+                   holder->last.time_us - holder->first.time_us > 60 * SECOND_US;
+    if (phase_is_weights(phase) || stage_is_start_up(holder->label.stage) || holder->count < 8 ||
+        (!is_slow && __builtin_popcountll(holder->waves) < (is_vague ? 12 : 7)))
+        return false;
+    if (run->is_marked_off)
+        return !run->start_step || holder->first.step < run->start_step;
+    /* One pass keeps something from every layer. A leak there keeps, say, the last layer's. */
+    return holder->count > most_layers ||
+           history_run_count(&gpu->history, holder->process, holder->stack) >= 8 * holder->count ||
+           (phase != PHASE_KV_CACHE && !holder_is_in_layer(holder));
+}
+
+uint64_t scene_piled_bytes(const struct scene *scene, enum phase phase)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (holder, scene->gpu->holders)
+        if ((phase == PHASE_COUNT || holder->label.phase == phase) &&
+            holder_is_piled_up(holder, scene->gpu))
+            bytes += holder->bytes;
+    return bytes;
+}
+
+/* If this line of the model ran before, its request then and now scale that run's peak. If not, a
+ * layer is taken to hold a few tensors of this size at once. An engine without tensors asks for
+ * its whole buffer in one call. */
+static uint64_t estimate_peak(const struct scene *scene, enum phase phase,
+                              const struct spike *spike)
+{
+    const struct failure *failure = scene->failure;
+    if (!failure || failure->label.phase != phase || !failure->process->ledger->counts.tensors)
+        return spike->need_bytes;
+    uint64_t earlier_bytes =
+        history_earlier_size(&scene->gpu->history, failure->process, failure->stack);
+    double scaled =
+        earlier_bytes
+            ? (double)spike->survived_bytes * (double)request_bytes(scene) / (double)earlier_bytes
+            : 1.5 * (double)spike->held_bytes + 3.0 * (double)request_bytes(scene);
+    return larger(spike->need_bytes,
+                  scaled < (double)RECORD_MAX_BYTES ? (uint64_t)scaled : RECORD_MAX_BYTES);
+}
+
+struct spike scene_spike(const struct scene *scene, enum phase phase)
+{
+    const struct gpu_snapshot *gpu = scene->gpu;
+    uint64_t piled_bytes = scene_piled_bytes(scene, phase);
+    bool is_starting = scene->failure && scene->failure->label.stage <= STAGE_PROFILE &&
+                       stage_is_start_up(scene->failure->label.stage);
+    struct spike spike = {.held_bytes = less_by(gpu->usage.phase_bytes[phase], piled_bytes),
+                          .need_bytes = less_by(scene_need_bytes(scene, phase), piled_bytes),
+                          .startup_bytes = is_starting ? 0 : gpu->history.startup_peak_bytes[phase],
+                          .survived_bytes = gpu->history.runs[phase].survived_bytes};
+    spike.room_bytes = spike.held_bytes + usable_free_bytes(scene);
+    spike.peak_bytes = estimate_peak(scene, phase, &spike);
+
+    /* An allocator wastes a share of the peak, and kernels want scratch memory beside it. */
+    bool has_tensors = scene->failure && scene->failure->process->ledger->counts.tensors;
+    uint64_t margin_bytes =
+        spike.peak_bytes / (has_tensors ? 4 : 8) + smaller(128 * MIB, gpu->total_bytes / 100);
+    spike.missing_bytes =
+        larger(less_by(spike.peak_bytes, spike.room_bytes), scene_shortfall_bytes(scene)) +
+        margin_bytes;
+    return spike;
+}
+
+static uint64_t root_of(uint64_t square)
+{
+    return (uint64_t)(__builtin_sqrt((double)square) + 0.5);
+}
+
+static uint64_t known_heads(const struct scene *scene)
+{
+    return scene_phase(scene) == PHASE_VISION_ACTIVATIONS ? scene->model->vision_heads
+                                                          : scene->model->heads;
+}
+
+/* Returns the rows, if the request is heads x rows x rows elements to within PyTorch's rounding. */
+static uint64_t exact_rows(const struct scene *scene)
+{
+    static const uint64_t usual_heads[] = {16, 32, 28, 12, 8, 40, 64, 25, 24, 14, 4, 1};
+    uint64_t bytes = request_bytes(scene), known = known_heads(scene);
+    for (size_t i = 0; i <= COUNT(usual_heads); i++) {
+        uint64_t heads = i ? usual_heads[i - 1] : known;
+        if (known && heads != 1 && known % heads) /* a rank has its share, and a mask has one */
+            continue;
+        for (uint64_t width = 4; width; width /= 2) {
+            uint64_t cell_bytes = width * heads;
+            uint64_t rows = cell_bytes ? root_of(bytes / cell_bytes) : 0;
+            if (rows >= 1024 && bytes >= rows * rows * cell_bytes &&
+                bytes - rows * rows * cell_bytes < 512)
+                return rows;
+        }
+    }
+    return 0;
+}
+
+bool scene_is_quadratic(const struct scene *scene)
+{
+    const struct failure *failure = scene->failure;
+    enum phase phase = scene_phase(scene);
+    if (!failure || !(phase_is_activations(phase) || phase == PHASE_UNKNOWN) ||
+        percent_of_gpu(failure->bytes, scene->gpu) < 5)
+        return false;
+    if (stack_mentions(failure->process, failure->stack, "*ttention*|*attn*|*Attn*|*softmax*", 4) &&
+        !stack_mentions(failure->process, failure->stack, "*Linear*|*Norm|*rotary*", 2) &&
+        exact_rows(scene))
+        return true;
+    /* In one buffer for a whole graph, nothing else grows to many times the encoder's weights. */
+    uint64_t weights_bytes = scene->gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS];
+    const char *flash = setup_requested(scene->setup, "--flash-attn");
+    return phase == PHASE_VISION_ACTIVATIONS && !failure->process->ledger->counts.tensors &&
+           weights_bytes &&
+           (failure->bytes > 16 * weights_bytes ||
+            (flash && !strcmp(flash, "off") && failure->bytes > weights_bytes));
+}
+
+uint64_t scene_matrix_rows(const struct scene *scene)
+{
+    uint64_t rows = exact_rows(scene), heads = known_heads(scene);
+    return rows ? rows : root_of(request_bytes(scene) / 4 / (heads ? heads : 16));
+}
+
+double scene_requested_fraction(const struct scene *scene)
+{
+    double fraction = setup_number(scene->setup, scene->engine->fraction_flag);
+    return fraction <= 1 ? fraction : 0;
+}
+
+double scene_fraction_base_bytes(const struct scene *scene)
+{
+    const struct gpu_snapshot *gpu = scene->gpu;
+    switch (scene->engine->fraction_base) {
+    case OF_FREE_BEFORE_WEIGHTS:
+        return (double)less_by(gpu->total_bytes, gpu->first_beyond_bytes);
+    case OF_FREE_AFTER_WEIGHTS:
+        return (double)(gpu->history.sizing_free_bytes
+                            ? gpu->history.sizing_free_bytes
+                            : scene_headroom_bytes(scene) + held_cache_bytes(scene));
+    default:
+        return (double)gpu->total_bytes;
+    }
+}
+
+double scene_inferred_fraction(const struct scene *scene)
+{
+    const struct gpu_snapshot *gpu = scene->gpu;
+    uint64_t cache_bytes = held_cache_bytes(scene), before_bytes = usage_weights(&gpu->usage);
+    double base_bytes = scene_fraction_base_bytes(scene);
+    if (!scene->engine->fraction_flag || !cache_bytes || scene_phase(scene) == PHASE_KV_CACHE ||
+        base_bytes < 1)
+        return 0;
+    FOR_EACH (growth, gpu->history.stages)
+        if (growth->stage == STAGE_PROFILE && scene->engine->fraction_base == OF_TOTAL)
+            keep_larger(&before_bytes,
+                        less_by(growth->peak_bytes, growth->peak_phase_bytes[PHASE_KV_CACHE]));
+    double fraction =
+        (double)(cache_bytes +
+                 (scene->engine->fraction_base == OF_FREE_AFTER_WEIGHTS ? 0 : before_bytes)) /
+        base_bytes;
+    return fraction < 1 ? fraction : 1;
+}
+
+uint64_t scene_token_bytes(const struct scene *scene)
+{
+    const char *type = setup_requested(scene->setup, "--kv-cache-dtype");
+    uint64_t ranks = (uint64_t)setup_number(scene->setup, scene->engine->gpus_flag);
+    uint64_t shares = larger(1, smaller(ranks ? ranks : scene->gpu_count, scene->model->kv_heads));
+    return scene->model->kv_token_bytes / shares / (type && text_matches("fp8*", type) ? 2 : 1);
+}
+
+uint64_t scene_context_tokens(const struct scene *scene)
+{
+    uint64_t tokens = (uint64_t)setup_number(scene->setup, scene->engine->context_flag);
+    return smaller(tokens ? tokens : scene->model->max_tokens, 1 << 27);
+}

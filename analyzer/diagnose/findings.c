@@ -1,0 +1,83 @@
+/* Runs the diagnoses in order, and adds what they find to the report. */
+#include "analyzer/diagnose/findings.h"
+
+void findings_diagnose(struct postmortem *report, const struct scene *scene)
+{
+    report->has_cause = scene->failure != NULL;
+#define RUN_FINDING(name) find_##name(report, scene);
+    FINDINGS(RUN_FINDING)
+}
+
+struct finding *finding_add(struct postmortem *report, const char *id, const char *summary)
+{
+    struct finding *finding = LIST_ADD(report->findings);
+    *finding = (struct finding){.id = id, .summary = summary};
+    return finding;
+}
+
+struct finding *finding_add_cause(struct postmortem *report, const struct scene *scene,
+                                  const char *id, const char *summary)
+{
+    report->has_cause = true;
+    if (scene->is_at_sizing)
+        report->outcome = OUTCOME_REFUSED;
+    return finding_add(report, id, summary);
+}
+
+bool finding_exists(const struct postmortem *report, const char *ids)
+{
+    FOR_EACH (finding, report->findings)
+        if (text_matches(ids, finding->id))
+            return true;
+    return false;
+}
+
+bool finding_advise(struct postmortem *report, const struct scene *scene, enum remedy remedy,
+                    double amount)
+{
+    struct advice advice = {scene, remedy, amount, .fix = {0}};
+    if (report->advised >> remedy & 1)
+        return true;
+    if (!advice_give(&advice))
+        return false;
+    report->advised |= 1U << remedy;
+    *LIST_ADD(report->findings.items[report->findings.count - 1].fixes) = advice.fix;
+    return true;
+}
+
+void finding_set_fraction(struct finding *finding, const struct scene *scene, double fraction,
+                          const char *effect)
+{
+    struct advice advice = {.scene = scene};
+    advice_flag(&advice, scene->engine->fraction_flag, format("%.2f", fraction));
+    advice_end(&advice, effect);
+    *LIST_ADD(finding->fixes) = advice.fix;
+}
+
+bool finding_shrink_cache(struct postmortem *report, const struct scene *scene, uint64_t bytes)
+{
+    struct finding *finding = &report->findings.items[report->findings.count - 1];
+    const struct engine *engine = scene->engine;
+    if (report->advised >> SHRINK_CACHE & 1)
+        return true;
+    if (bytes >= scene_cache_bytes(scene))
+        return false;
+    if (!finding_advise(report, scene, SHRINK_CACHE, (double)bytes)) {
+        if (scene->setup->engine && bytes > scene_cache_bytes(scene) / 10 * 9)
+            return false;
+        FIX(finding,
+            "Shrink the KV cache by %s: lower the engine's memory fraction or, where the cache "
+            "follows it, the context length.",
+            BYTES(bytes));
+    }
+    report->advised |= 1U << SHRINK_CACHE;
+    if (engine->fraction_flag && engine->context_flag)
+        FUTILE(finding, "a lower %s alone. The KV cache fills its budget either way.",
+               engine->context_flag);
+    return true;
+}
+
+const char *since_start(const struct scene *scene, uint64_t time_us)
+{
+    return time_span(less_by(time_us, scene->survey->launch->start_us));
+}

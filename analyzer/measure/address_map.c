@@ -1,0 +1,131 @@
+/* Sorts a ledger's extents, and fits the tensors into their segments. */
+#include "analyzer/measure/address_map.h"
+
+#include <stdlib.h>
+
+/* Below 2^53, which is as far as JavaScript counts. */
+#define MADE_UP_ADDRESS (1ULL << 52)
+
+struct gathering {
+    uint32_t ordinal;
+    LIST(struct extent) outer, tensors;
+};
+
+static void gather(const struct extent *extent, void *argument)
+{
+    struct gathering *all = argument;
+    if (extent->holding.device != all->ordinal || !extent->holding.bytes)
+        return;
+    if (extent->kind == EXTENT_TENSOR)
+        *LIST_ADD(all->tensors) = *extent;
+    else
+        *LIST_ADD(all->outer) = *extent;
+}
+
+/* 0 comes last. */
+static int by_address(const void *left, const void *right)
+{
+    const struct extent *a = left, *b = right;
+    return a->address != b->address ? COMPARE(a->address - 1, b->address - 1)
+                                    : COMPARE(a->holding.birth.step, b->holding.birth.step);
+}
+
+static uint64_t end_of(const struct layout *layout)
+{
+    const struct layout_segment *last =
+        layout->segments.count ? &layout->segments.items[layout->segments.count - 1] : NULL;
+    return last ? last->address + last->bytes : 0;
+}
+
+static void add_block(struct layout *layout, struct layout_segment *segment, uint64_t address,
+                      struct holding holding)
+{
+    *LIST_ADD(layout->blocks) = (struct layout_block){address, holding};
+    segment->block_count++;
+    segment->used_bytes += holding.bytes;
+}
+
+static bool is_page(const struct extent *extent)
+{
+    return extent->kind == EXTENT_SEGMENT && extent->is_mapped;
+}
+
+struct layout layout_take(const struct ledger *ledger, uint32_t ordinal)
+{
+    struct gathering all = {.ordinal = ordinal};
+    ledger_visit_extents(ledger, gather, &all);
+    uint64_t placed_bytes = 0, end = 0;
+    LIST_SORT(all.outer, by_address);
+    FOR_EACH (extent, all.outer) {
+        placed_bytes += extent->holding.bytes;
+        if (extent->address < end)
+            extent->address = 0;
+        keep_larger(&end, extent->address ? extent->address + extent->holding.bytes : 0);
+    }
+    LIST_SORT(all.outer, by_address);
+    LIST_SORT(all.tensors, by_address);
+    uint64_t pooled_bytes = less_by(ledger->devices[ordinal].usage.held_bytes, placed_bytes);
+    if (pooled_bytes)
+        *LIST_ADD(all.outer) = (struct extent){EXTENT_SEGMENT, .holding.bytes = pooled_bytes};
+
+    struct layout layout = {0};
+    size_t next = 0;
+    for (size_t i = 0; i < all.outer.count; i++) {
+        const struct extent *extent = &all.outer.items[i];
+        uint64_t start =
+            extent->address ? extent->address : larger(end_of(&layout), MADE_UP_ADDRESS);
+        end = start + extent->holding.bytes;
+        while (i + 1 < all.outer.count && is_page(extent) && is_page(&all.outer.items[i + 1]) &&
+               all.outer.items[i + 1].address == end)
+            end += all.outer.items[++i].holding.bytes;
+        struct layout_segment *segment = LIST_ADD(layout.segments);
+        *segment = (struct layout_segment){start, end - start, .stack = extent->holding.stack,
+                                           .is_carved = extent->kind == EXTENT_SEGMENT,
+                                           .first_block = layout.blocks.count};
+        if (!segment->is_carved)
+            add_block(&layout, segment, start, extent->holding);
+        for (; segment->is_carved && next < all.tensors.count; next++) {
+            struct extent tensor = all.tensors.items[next];
+            uint64_t tensor_end = tensor.address + tensor.holding.bytes;
+            start = larger(start, tensor.address);
+            tensor.holding.bytes = less_by(smaller(tensor_end, end), start);
+            if (tensor.holding.bytes)
+                add_block(&layout, segment, start, tensor.holding);
+            start += tensor.holding.bytes;
+            if (tensor_end > end)
+                break;
+        }
+    }
+    return layout;
+}
+
+static int compare_to_segment(const void *key, const void *item)
+{
+    const struct layout_segment *segment = item;
+    uint64_t address = *(const uint64_t *)key;
+    return address < segment->address ? -1 : address >= segment->address + segment->bytes;
+}
+
+const struct layout_segment *layout_find(const struct layout *layout, uint64_t address)
+{
+    return layout->segments.count
+               ? bsearch(&address, layout->segments.items, layout->segments.count,
+                         sizeof *layout->segments.items, compare_to_segment)
+               : NULL;
+}
+
+layout_list layouts_at(const struct survey *survey, const struct gpu_snapshot *gpu)
+{
+    layout_list layouts = {0};
+    struct replay *replay = replay_new(survey->launch);
+    for (struct step step = {0}; step.number < gpu->step && replay_step(replay, &step);)
+        continue;
+    FOR_EACH (user, gpu->gpu->users) {
+        const struct replay_process *process = &replay->processes.items[user->process->index];
+        if (!process->is_gone)
+            *LIST_ADD(layouts) =
+                (struct owned_layout){user->process, layout_take(process->ledger, user->ordinal)};
+    }
+    replay_free(replay);
+    return layouts;
+}

@@ -1,0 +1,188 @@
+/* Cuts each trace into stretches, and ranks them by what the report reads in them. */
+#include "analyzer/pack/thinning_plan.h"
+
+#include <string.h>
+
+enum {
+    STRETCHES_IN_BUDGET = 256, /* of each process */
+    MIN_STRETCH_RECORDS = 256,
+    STATE_ITEM_BYTES = 10,
+    CHECKPOINTS = 32,
+};
+
+enum worth {
+    WORTH_LITTLE,
+    WORTH_RECORD,   /* a phase rose higher than before in its stage, or a request failed */
+    WORTH_START_UP, /* weights, the KV cache and the profile run */
+    WORTH_ALL,      /* a moment that the report shows */
+};
+
+struct place_in_plan {
+    size_t process, stretch;
+};
+
+/* The last peak may be the one that failed, and is then compared with the one before. */
+struct high_water {
+    uint64_t bytes;
+    struct place_in_plan places[2];
+};
+
+struct planner {
+    const struct survey *survey;
+    stretch_list *plans;
+    struct high_water (*marks)[STAGE_COUNT][PHASE_COUNT]; /* by GPU */
+};
+
+static void raise_worth(stretch_list *plan, size_t at, enum worth worth)
+{
+    if (at < plan->count && plan->items[at].worth < worth)
+        plan->items[at].worth = (uint8_t)worth;
+}
+
+static void see_allocation(struct planner *planner, const struct step *step)
+{
+    const struct record *record = step->record;
+    const struct ledger *ledger = step->process->ledger;
+    stretch_list *plan = &planner->plans[step->process->index];
+    struct label label = record->type == VLMT_TENSOR
+                             ? ledger->last_label
+                             : ledger_label(ledger, record->alloc.stack, step->thread);
+    if (phase_is_weights(label.phase) || stage_is_start_up(label.stage))
+        raise_worth(plan, plan->count - 1, WORTH_START_UP);
+
+    struct high_water *mark = &planner->marks[step->gpu->index][label.stage][label.phase];
+    struct place_in_plan here = {step->process->index, plan->count - 1};
+    uint64_t bytes = replay_usage(step->gpu)->phase_bytes[label.phase];
+    if (bytes <= mark->bytes)
+        return;
+    if (here.process != mark->places[0].process || here.stretch != mark->places[0].stretch)
+        mark->places[1] = mark->places[0];
+    mark->places[0] = here;
+    mark->bytes = bytes;
+}
+
+/* Never within a state, a list of neighbours, or a free that may be taken back. */
+static bool may_cut_after(const struct record *record)
+{
+    return record->type == VLMT_TENSOR || record->type == VLMT_ALLOC || record->type == VLMT_HOST;
+}
+
+static void cut(struct planner *planner, uint64_t stretch_records)
+{
+    struct replay *replay = replay_new(planner->survey->launch);
+    FOR_EACH (process, replay->processes)
+        LIST_ADD(planner->plans[process->index])->last_step = UINT64_MAX;
+    for (struct step step; replay_step(replay, &step);) {
+        stretch_list *plan = &planner->plans[step.process->index];
+        struct stretch *stretch = &plan->items[plan->count - 1];
+        enum vlmt_record_type type = step.record->type;
+        if (step.gpu && step.gpu->index < planner->survey->gpus.count &&
+            (type == VLMT_TENSOR || type == VLMT_ALLOC))
+            see_allocation(planner, &step);
+        else if (type == VLMT_FAILURE)
+            raise_worth(plan, plan->count - 1, WORTH_RECORD);
+        if (++stretch->records < stretch_records || !may_cut_after(step.record))
+            continue;
+        stretch->last_step = step.number;
+        stretch->state_bytes = STATE_ITEM_BYTES * ledger_item_count(step.process->ledger);
+        LIST_ADD(*plan)->last_step = UINT64_MAX;
+    }
+    replay_free(replay);
+}
+
+/* The stretches on either side have the nearest readings, and show how a failure ended. */
+static void require_step(stretch_list *plan, uint64_t step)
+{
+    size_t at = 0;
+    while (plan->items[at].last_step < step)
+        at++;
+    for (size_t near = at - !!at; step && near <= at + 1; near++)
+        raise_worth(plan, near, WORTH_ALL);
+}
+
+static void rank(struct planner *planner)
+{
+    const struct survey *survey = planner->survey;
+    FOR_EACH (process, survey->replay->processes) {
+        stretch_list *plan = &planner->plans[process->index];
+        raise_worth(plan, 0, WORTH_ALL);
+        require_step(plan, UINT64_MAX);
+        require_step(plan, survey->failures.fatal.step);
+        require_step(plan, survey->failures.recovered.step);
+        for (size_t at = plan->count; at--;)
+            if (plan->items[at].worth == WORTH_RECORD)
+                raise_worth(plan, at + 1, WORTH_RECORD);
+    }
+    for (size_t i = 0; i < survey->gpus.count; i++) {
+        const struct gpu_history *gpu = &survey->gpus.items[i];
+        FOR_EACH (user, survey->replay->gpus.items[i]->users) {
+            stretch_list *plan = &planner->plans[user->process->index];
+            require_step(plan, gpu->peak_step);
+            require_step(plan, gpu->started_peak_step);
+            require_step(plan, gpu->has_started ? 0 : gpu->query_step);
+        }
+        for (int stage = 0; stage < STAGE_COUNT; stage++)
+            for (int phase = 0; phase < PHASE_COUNT; phase++)
+                for (int which = 0; which < 2; which++) {
+                    struct place_in_plan place = planner->marks[i][stage][phase].places[which];
+                    raise_worth(&planner->plans[place.process], place.stretch, WORTH_RECORD);
+                }
+    }
+}
+
+/* Returns what is left of the budget. Start-up is kept from its start, and all else from its end.
+ */
+static int64_t keep_some(stretch_list *plan, enum worth worth, double record_bytes, int64_t left)
+{
+    for (size_t i = 0; i < plan->count; i++) {
+        size_t at = worth >= WORTH_START_UP ? i : plan->count - 1 - i;
+        struct stretch *stretch = &plan->items[at];
+        if (stretch->worth != worth)
+            continue;
+        bool has_kept_neighbour =
+            !at || stretch[-1].is_kept || (at + 1 < plan->count && stretch[1].is_kept);
+        int64_t bytes = (int64_t)((double)stretch->records * record_bytes) +
+                        (int64_t)(has_kept_neighbour ? 0 : stretch[-1].state_bytes);
+        if (bytes > left && worth != WORTH_ALL)
+            break;
+        stretch->is_kept = true;
+        left -= bytes;
+    }
+    return left;
+}
+
+static void place_states(stretch_list *plan, int64_t checkpoint_bytes)
+{
+    uint64_t largest_bytes = 1;
+    FOR_EACH (stretch, *plan)
+        keep_larger(&largest_bytes, stretch->state_bytes);
+    uint64_t count = smaller(CHECKPOINTS, (uint64_t)checkpoint_bytes / largest_bytes);
+    size_t spacing = plan->count / (count + 1) + 1;
+    for (size_t at = 0; at + 1 < plan->count; at++)
+        plan->items[at].ends_in_state =
+            !plan->items[at].is_kept && (plan->items[at + 1].is_kept || (at + 1) % spacing == 0);
+}
+
+stretch_list *plan_make(const struct survey *survey, double record_bytes, uint64_t budget_bytes)
+{
+    size_t count = survey->replay->processes.count;
+    struct planner planner = {survey, keep_zeroed(count, sizeof *planner.plans),
+                              keep_zeroed(survey->gpus.count, sizeof *planner.marks)};
+    double affordable_records = (double)budget_bytes / record_bytes;
+    cut(&planner, larger((uint64_t)(affordable_records / (double)(STRETCHES_IN_BUDGET * count)),
+                         MIN_STRETCH_RECORDS));
+    rank(&planner);
+    for (size_t i = 0; i < count; i++) {
+        stretch_list *plan = &planner.plans[i];
+        uint64_t records = 0;
+        FOR_EACH (stretch, *plan)
+            records += stretch->records;
+        int64_t share = (int64_t)((double)budget_bytes * (double)records /
+                                  (double)larger(survey->replay->steps, 1));
+        int64_t left = share - share / 8;
+        for (int worth = WORTH_ALL; worth >= WORTH_LITTLE; worth--)
+            left = keep_some(plan, (enum worth)worth, record_bytes, left);
+        place_states(plan, share / 8);
+    }
+    return planner.plans;
+}

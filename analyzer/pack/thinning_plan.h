@@ -1,0 +1,21 @@
+/* Chooses the stretches of a launch that a smaller copy keeps. */
+#pragma once
+
+#include "analyzer/measure/launch_summary.h"
+
+struct stretch {
+    uint64_t last_step;
+    bool is_kept;
+    bool ends_in_state; /* of all that is live: what follows is kept, or it is a checkpoint */
+
+    /* Private. */
+    uint64_t records, state_bytes;
+    uint8_t worth;
+};
+
+/* One process's, in order. The last one goes on to its end. */
+typedef LIST(struct stretch) stretch_list;
+
+/* Returns a list for each process. `record_bytes` is what a record is expected to take. What the
+ * post-mortem rests on is kept even beyond `budget_bytes`. */
+stretch_list *plan_make(const struct survey *survey, double record_bytes, uint64_t budget_bytes);

@@ -1,0 +1,386 @@
+/* Turns a trace file back into records, saving what it can from a damaged one. */
+#include "analyzer/read/trace.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "analyzer/base/support.h"
+#include "common/base/text.h"
+
+/* No tracer comes near these. docs/limits.md lists them. */
+enum {
+    MAX_EXPANSION = 16384,
+    MAX_FACTS = 1 << 16,
+    MAX_TEXT_BYTES = 128 << 20,
+    MAX_RULES_RECORDS = 4,
+};
+
+static const char cut_short[] = "is cut short; everything before the cut was read";
+static const char damaged[] = "is damaged; the damaged part was skipped";
+
+static void note_damage(struct trace *trace, const char *damage)
+{
+    if (!trace->damage)
+        trace->damage = damage;
+}
+
+static size_t read_at(int fd, void *out, size_t size, uint64_t offset)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t got = pread(fd, (char *)out + done, size - done, (off_t)(offset + done));
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got <= 0)
+            break;
+        done += (size_t)got;
+    }
+    return done;
+}
+
+static const char *read_header(int fd, struct vlmt_header *header)
+{
+    size_t size = read_at(fd, header, sizeof *header, 0);
+    if (!size)
+        return "is empty";
+    if (memcmp(header->magic, VLMT_MAGIC,
+               size < sizeof header->magic ? size : sizeof header->magic) != 0)
+        return "is not a vlmtrace trace";
+    if (size >= offsetof(struct vlmt_header, pid) && header->version > VLMT_VERSION)
+        return format("is in a newer format (%u) than this vlmtrace reads (%d); upgrade vlmtrace",
+                      header->version, VLMT_VERSION);
+    return size < sizeof *header ? "is cut short within its header, and holds no events" : NULL;
+}
+
+/* Returns false if the file has less of the journal than the header says. */
+static bool copy_journal(struct trace *trace, int fd)
+{
+    const struct vlmt_header *header = &trace->header;
+    uint64_t size = header->journal_end - header->journal_start;
+    trace->journal_bytes = 0;
+    if (!size)
+        return true;
+    if (!header->journal_offset || header->journal_size > VLMT_MAX_CHUNK_BYTES ||
+        size > header->journal_size)
+        return false;
+
+    uint64_t at = header->journal_start % header->journal_size;
+    size_t first = size < header->journal_size - at ? size : header->journal_size - at;
+    trace->journal = keep_zeroed(size, 1);
+    trace->journal_bytes = read_at(fd, trace->journal, first, header->journal_offset + at);
+    if (trace->journal_bytes == first)
+        trace->journal_bytes +=
+            read_at(fd, trace->journal + first, size - first, header->journal_offset);
+    return trace->journal_bytes == size;
+}
+
+/* The writer may retire or move the journal during the copy. */
+static bool take_snapshot(struct trace *trace, int fd)
+{
+    for (int attempt = 0; attempt < 100; attempt++) {
+        bool is_whole = copy_journal(trace, fd);
+        struct vlmt_header after;
+        if (read_header(fd, &after) || (after.journal_start == trace->header.journal_start &&
+                                        after.journal_offset == trace->header.journal_offset &&
+                                        after.chunks_end == trace->header.chunks_end))
+            return is_whole;
+        trace->header = after;
+    }
+    trace->journal_bytes = 0;
+    return false;
+}
+
+/* A live header can be read in mid-change. */
+static bool is_seal_broken(const struct trace *trace)
+{
+    uint64_t size = trace->header.journal_seal >> 32;
+    return size && !trace->is_running &&
+           (size > trace->journal_bytes ||
+            record_checksum(trace->journal, size) != (uint32_t)trace->header.journal_seal);
+}
+
+static const char *inspect(struct trace *trace, int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) || !S_ISREG(status.st_mode))
+        return "is not a regular file";
+    const char *trouble = read_header(fd, &trace->header);
+    if (trouble)
+        return trouble;
+    /* The header is read again after the lock is tried, in case the process exits in between. */
+    bool is_locked = flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+    if ((trouble = read_header(fd, &trace->header)))
+        return trouble;
+
+    bool has_journal = take_snapshot(trace, fd);
+    struct vlmt_header *header = &trace->header;
+    trace->is_running =
+        (is_locked || header->flags & VLMT_WAS_RUNNING) && !(header->ending & VLMT_EXITED);
+    trace->file_bytes = fstat(fd, &status) ? 0 : (uint64_t)status.st_size;
+    trace->inode = status.st_ino;
+    trace->own_start_us = header->start_time_us;
+    if (header->checksum != record_checksum(header, offsetof(struct vlmt_header, checksum)))
+        note_damage(trace, "has a damaged header");
+    if (!has_journal || header->chunks_end > trace->file_bytes)
+        note_damage(trace, cut_short);
+    if (is_seal_broken(trace))
+        note_damage(trace, "has a damaged journal, so its last events may be wrong");
+    header->launch[sizeof header->launch - 1] = '\0';
+    return NULL;
+}
+
+static const char *open_once(struct trace *trace, const char *path, bool *is_replaced)
+{
+    *trace = (struct trace){.path = path, .name = text_base_name(path), .fd = -1};
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return errno == ENOENT ? "does not exist" : format("cannot be read: %s", strerror(errno));
+    const char *trouble = inspect(trace, fd);
+    struct stat status;
+    *is_replaced = !fstat(fd, &status) && !status.st_nlink && S_ISREG(status.st_mode);
+    if (!trouble && trace->is_running)
+        trace->fd = fd;
+    else
+        close(fd);
+    return trouble;
+}
+
+/* A writer unlocks its old file just after a thinned copy has taken that one's place. */
+const char *trace_open(struct trace *trace, const char *path)
+{
+    bool is_replaced = false;
+    const char *trouble = open_once(trace, path, &is_replaced);
+    return is_replaced && !trace->is_running ? open_once(trace, path, &is_replaced) : trouble;
+}
+
+const char *trace_adopt(struct trace *trace, const char *path, int fd)
+{
+    *trace = (struct trace){.path = path, .name = text_base_name(path), .fd = fd};
+    return inspect(trace, fd);
+}
+
+void trace_close(struct trace *trace)
+{
+    if (trace->fd >= 0)
+        close(trace->fd);
+    trace->fd = -1;
+}
+
+static void forget_unpacking(struct trace_reader *reader)
+{
+    size_t size;
+    unpacking_give_back(unpacking_finish(&reader->unpacking, &size));
+}
+
+void trace_resume(struct trace_reader *reader)
+{
+    struct trace *trace = reader->trace, fresh;
+    const void *mark = keep_mark();
+    if (reader->is_refused || trace_open(&fresh, trace->path) ||
+        fresh.header.start_time_us != trace->own_start_us) {
+        trace->is_running = false;
+        return;
+    }
+    forget_unpacking(reader);
+    if (fresh.inode != trace->inode)
+        reader->offset = sizeof trace->header;
+    reader->journal = need(realloc(reader->journal, fresh.journal_bytes + 1));
+    if (fresh.journal_bytes)
+        memcpy(reader->journal, fresh.journal, fresh.journal_bytes);
+    fresh.journal = reader->journal;
+    fresh.header.start_time_us = trace->header.start_time_us;
+    fresh.damage = trace->damage ? trace->damage : fresh.damage;
+    keep_no_more(mark);
+    trace_close(trace);
+    *trace = fresh;
+    reader->is_in_journal = false;
+}
+
+void trace_begin(struct trace_reader *reader, struct trace *trace)
+{
+    *reader = (struct trace_reader){.trace = trace, .offset = sizeof trace->header};
+}
+
+void trace_end(struct trace_reader *reader)
+{
+    forget_unpacking(reader);
+    unpacking_give_back(reader->records);
+    free(reader->journal);
+    reader->records = reader->journal = NULL;
+}
+
+static bool is_chunk(const struct vlmt_chunk *chunk)
+{
+    return (chunk->magic == VLMT_EVENTS_MAGIC || chunk->magic == VLMT_DEFINITIONS_MAGIC ||
+            chunk->magic == VLMT_STATE_MAGIC) &&
+           chunk->checksum == record_checksum(chunk, offsetof(struct vlmt_chunk, checksum)) &&
+           chunk->record_bytes && chunk->record_bytes <= VLMT_MAX_CHUNK_BYTES &&
+           chunk->packed_bytes <= ZSTD_COMPRESSBOUND(VLMT_MAX_CHUNK_BYTES);
+}
+
+static bool expands_too_much(const struct vlmt_chunk *chunk)
+{
+    return chunk->record_bytes / MAX_EXPANSION > chunk->packed_bytes + sizeof *chunk;
+}
+
+/* Finds the next chunk's header, searching past damage, and moves the offset beyond it. */
+static bool find_chunk(struct trace_reader *reader, int fd, struct vlmt_chunk *chunk)
+{
+    const struct trace *trace = reader->trace;
+    uint64_t end =
+        trace->header.chunks_end < trace->file_bytes ? trace->header.chunks_end : trace->file_bytes;
+    uint8_t window[4096];
+    while (reader->offset + sizeof *chunk <= end) {
+        size_t size = read_at(fd, window, sizeof window, reader->offset);
+        if (size < sizeof *chunk)
+            break;
+        for (size_t at = 0; at + sizeof *chunk <= size && reader->offset < end; at++) {
+            memcpy(chunk, window + at, sizeof *chunk);
+            if (is_chunk(chunk)) {
+                reader->offset += sizeof *chunk;
+                return true;
+            }
+            note_damage(reader->trace, damaged);
+            reader->offset++;
+        }
+    }
+    return false;
+}
+
+static void start_run(struct trace_reader *reader, uint64_t position, const uint8_t *records,
+                      size_t size)
+{
+    if (position > reader->position) {
+        note_damage(reader->trace, damaged);
+        reader->has_gap = true;
+    }
+    /* Killed between storing a chunk and freeing the journal, a writer leaves both. */
+    size_t seen = position < reader->position ? reader->position - position : 0;
+    if (seen >= size)
+        return;
+    reader->cursor.next = records + seen;
+    reader->cursor.end = records + size;
+    reader->position = position + size;
+}
+
+static bool is_needed(const struct trace_reader *reader, const struct vlmt_chunk *chunk)
+{
+    uint64_t end = chunk->position + (chunk->magic == VLMT_EVENTS_MAGIC ? chunk->record_bytes : 0);
+    return end > reader->position || (chunk->magic == VLMT_STATE_MAGIC && reader->has_gap);
+}
+
+static void read_frame(struct trace_reader *reader, int fd, const struct vlmt_chunk *chunk,
+                       uint64_t offset)
+{
+    uint8_t *frame = need(malloc(chunk->packed_bytes + 1));
+    reader->unpacking = (struct unpacking){
+        *chunk, offset, frame, .frame_bytes = read_at(fd, frame, chunk->packed_bytes, offset)};
+}
+
+/* Only a guess at the next chunk, so it notes no damage. */
+static void read_ahead(struct trace_reader *reader, int fd, uint64_t offset)
+{
+    struct vlmt_chunk chunk;
+    if (read_at(fd, &chunk, sizeof chunk, offset) == sizeof chunk && is_chunk(&chunk) &&
+        offset + sizeof chunk + chunk.packed_bytes <= reader->trace->header.chunks_end &&
+        is_needed(reader, &chunk) && !expands_too_much(&chunk) &&
+        unpacking_is_worth_starting(&chunk)) {
+        read_frame(reader, fd, &chunk, offset + sizeof chunk);
+        unpacking_start(&reader->unpacking);
+    }
+}
+
+static void read_chunk(struct trace_reader *reader, int fd, const struct vlmt_chunk *chunk)
+{
+    size_t size;
+    if (reader->unpacking.offset != reader->offset) {
+        forget_unpacking(reader);
+        read_frame(reader, fd, chunk, reader->offset);
+    }
+    unpacking_give_back(reader->records);
+    reader->records = unpacking_finish(&reader->unpacking, &size);
+    if (size != chunk->record_bytes)
+        note_damage(reader->trace, damaged);
+    reader->cursor.next = reader->cursor.end = reader->records;
+    reader->state_position = chunk->magic == VLMT_STATE_MAGIC ? chunk->position : 0;
+    if (chunk->magic != VLMT_EVENTS_MAGIC)
+        reader->cursor.end += size;
+    else if (size)
+        start_run(reader, chunk->position, reader->records, size);
+}
+
+/* A finished file is opened for each chunk, so that the limit on descriptors limits no launch. */
+static bool load_chunk(struct trace_reader *reader)
+{
+    const struct trace *trace = reader->trace;
+    struct vlmt_chunk chunk;
+    int fd = trace->fd >= 0 ? trace->fd : open(trace->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool is_found = fd >= 0 && find_chunk(reader, fd, &chunk);
+    if (is_found && expands_too_much(&chunk))
+        trace_refuse(reader, "a chunk that expands more than 16,384 times");
+    else if (is_found && is_needed(reader, &chunk))
+        read_chunk(reader, fd, &chunk);
+    reader->offset += is_found ? chunk.packed_bytes : 0;
+    if (is_found && !reader->is_refused && !reader->unpacking.frame)
+        read_ahead(reader, fd, reader->offset);
+    if (fd >= 0 && fd != trace->fd)
+        close(fd);
+    return is_found;
+}
+
+void trace_refuse(struct trace_reader *reader, const char *excess)
+{
+    reader->trace->damage =
+        format("is beyond what vlmtrace reads: it has %s. The rest was not read", excess);
+    reader->cursor.next = reader->cursor.end;
+    reader->is_in_journal = reader->is_refused = true;
+}
+
+/* Counts the text that a replay holds on to. */
+static bool is_within_limits(struct trace_reader *reader, const struct record *record)
+{
+    if (record->type == VLMT_MARK || record->type == VLMT_NEIGHBOUR)
+        return true;
+    reader->text_bytes += record->text_bytes;
+    reader->facts += record->type != VLMT_STRING;
+    reader->rules += record->type == VLMT_RULES;
+    const char *excess = reader->text_bytes > MAX_TEXT_BYTES ? "over 128 MiB of text"
+                         : reader->facts > MAX_FACTS         ? "over 65,536 facts and notes"
+                         : reader->rules > MAX_RULES_RECORDS ? "over 4 sets of rules"
+                                                             : NULL;
+    if (excess)
+        trace_refuse(reader, excess);
+    return !excess;
+}
+
+bool trace_next(struct trace_reader *reader, struct record *record)
+{
+    struct trace *trace = reader->trace;
+    for (;;) {
+        enum record_result result = record_next(&reader->cursor, record);
+        if (result == RECORD_OK && record->type == VLMT_STATE_END && reader->state_position) {
+            reader->position = reader->state_position;
+            reader->has_gap = false;
+        }
+        if (result == RECORD_OK && record->text && trace->filter &&
+            !trace->filter(trace->filter_argument, record))
+            continue;
+        if (result == RECORD_OK)
+            return (!record->text && (record->type < VLMT_INFO || record->type > VLMT_NOTE)) ||
+                   is_within_limits(reader, record);
+        if (result == RECORD_BROKEN)
+            note_damage(trace, damaged);
+        if (reader->is_in_journal)
+            return false;
+        if (!load_chunk(reader)) {
+            reader->is_in_journal = true;
+            start_run(reader, trace->header.journal_start, trace->journal, trace->journal_bytes);
+        }
+    }
+}

@@ -1,0 +1,68 @@
+/* Reads one trace file: its chunks, then its journal. Trusts nothing in it.
+ *
+ * A running process's trace is read as it stood when it was opened, however often. */
+#pragma once
+
+#include "analyzer/read/decompress.h"
+
+struct trace {
+    const char *path;
+    const char *name; /* for a report */
+    struct vlmt_header header;
+    bool is_running;
+    bool has_execed;    /* it became another program; set by launches.c */
+    const char *damage; /* NULL, or the first thing found wrong, to follow the file's name */
+
+    /* If set, sees each record that has text, and may change that until the next call. Returns
+     * false to drop the record. */
+    bool (*filter)(void *argument, struct record *record);
+    void *filter_argument;
+
+    /* Private. */
+    int fd; /* of an archive's member, or a running trace, whose path may come to lead to a thinned
+               copy; or -1 */
+    uint64_t file_bytes, inode;
+    uint64_t own_start_us; /* before any clock was set right */
+    uint8_t *journal;
+    size_t journal_bytes;
+};
+
+/* Reads the header. Returns NULL, or why the file is no trace, to follow its name. */
+const char *trace_open(struct trace *trace, const char *path);
+
+/* Likewise, for a file that is open already, and is the trace's from now on. */
+const char *trace_adopt(struct trace *trace, const char *path, int fd);
+void trace_close(struct trace *trace);
+
+/* Whether a process is writing to it now, and not only was when it was packed. */
+static inline bool trace_is_live(const struct trace *trace)
+{
+    return trace->is_running && !(trace->header.flags & VLMT_IS_COPY);
+}
+
+struct trace_reader {
+    struct record_cursor cursor; /* gives the time and thread of the last record */
+
+    /* Private. */
+    struct trace *trace;
+    uint64_t offset, position;
+    uint8_t *records;
+    struct unpacking unpacking; /* of the chunk that seems to come next */
+    uint64_t state_position;
+    uint64_t text_bytes, facts, rules;
+    uint8_t *journal; /* once it has resumed */
+    bool is_in_journal, has_gap, is_refused;
+};
+
+/* The reader must stay in place until trace_end. */
+void trace_begin(struct trace_reader *reader, struct trace *trace);
+
+/* Returns false at the end. Damage is skipped, and noted in the trace. */
+bool trace_next(struct trace_reader *reader, struct record *record);
+
+/* After the end of a live trace: lets the reader go on to what has been written since. */
+void trace_resume(struct trace_reader *reader);
+
+/* Ends the reading, since the trace has too much of something. */
+void trace_refuse(struct trace_reader *reader, const char *excess);
+void trace_end(struct trace_reader *reader);

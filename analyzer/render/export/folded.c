@@ -1,0 +1,34 @@
+/* Folded stacks, for flame graphs: "GPU;phase;outermost;...;innermost bytes". */
+#include "analyzer/render/export/export.h"
+#include "analyzer/render/phrases.h"
+
+static void print_name(FILE *out, const char *name)
+{
+    for (; *name; name++)
+        fputc(*name == ';' ? ':' : *name, out);
+}
+
+static void print_holder(FILE *out, const char *gpu_name, const struct holder *holder)
+{
+    const void *mark = keep_mark();
+    place_list places = stack_telling_places(holder->process, holder->stack);
+    print_name(out, gpu_name);
+    fprintf(out, ";%s;", phase_names[holder->label.phase]);
+    for (size_t i = places.count; i--;) {
+        const struct place *place = &places.items[i];
+        print_name(out, format("%s (%s)", place_name(place), place_where(place)));
+        fputs(i ? ";" : "", out);
+    }
+    fprintf(out, "%s %llu\n", places.count ? "" : "(no stack)", (unsigned long long)holder->bytes);
+    keep_no_more(mark);
+}
+
+void export_folded(const struct export_request *request, FILE *out)
+{
+    const struct postmortem *report = request->report;
+    for (size_t i = 0; i < report->survey->gpus.count; i++) {
+        const char *name = phrase_gpu_name(report->survey->replay, report->gpus[i]->gpu);
+        FOR_EACH (holder, report->gpus[i]->holders)
+            print_holder(out, name, holder);
+    }
+}

@@ -1,0 +1,51 @@
+/* Takes in the sampler's records. */
+#include "analyzer/replay/host_samples.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/base/text.h"
+
+static uint64_t bounded(uint64_t bytes)
+{
+    return bytes < RECORD_MAX_BYTES ? bytes : 0;
+}
+
+static void add_neighbour(struct neighbour_set *set, const struct record *r)
+{
+    if (set->count == COUNT(set->items))
+        return;
+    struct neighbour *neighbour = &set->items[set->count++];
+    *neighbour =
+        (struct neighbour){.pid = (uint32_t)r->neighbour.pid, .bytes = bounded(r->neighbour.bytes)};
+    char *name = need(text_clean(r->text, smaller(r->text_bytes, sizeof neighbour->name - 1)));
+    snprintf(neighbour->name, sizeof neighbour->name, "%s", name);
+    free(name);
+}
+
+void surroundings_see(struct surroundings *surroundings, const struct catalog *catalog,
+                      const struct record *r, uint64_t time_us)
+{
+    if (r->type == VLMT_HOST) {
+        surroundings->earlier_host = surroundings->host;
+        surroundings->host = (struct host_memory){time_us,
+                                                  bounded(r->host.total_bytes),
+                                                  bounded(r->host.available_bytes),
+                                                  bounded(r->host.resident_bytes),
+                                                  bounded(r->host.limit_bytes),
+                                                  bounded(r->host.group_bytes)};
+    } else if (r->type == VLMT_VISIBLE && r->visible.device < VLMT_MAX_DEVICES) {
+        struct visible_gpu *gpu = &surroundings->visible[r->visible.device];
+        *gpu = (struct visible_gpu){
+            .uuid = gpu->uuid ? gpu->uuid : format("%s", catalog_string(catalog, r->visible.uuid)),
+            .name = gpu->name ? gpu->name : format("%s", catalog_string(catalog, r->visible.name)),
+            .total_bytes = bounded(r->visible.total_bytes),
+            .free_bytes = bounded(r->visible.free_plus_one - 1),
+            .is_free_known = r->visible.free_plus_one != 0};
+    } else if (r->type == VLMT_NEIGHBOUR) {
+        add_neighbour(&surroundings->gathered, r);
+    } else if (r->type == VLMT_NEIGHBOURS) {
+        surroundings->neighbours = surroundings->gathered;
+        surroundings->gathered.count = 0;
+    }
+}

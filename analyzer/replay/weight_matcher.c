@@ -1,0 +1,170 @@
+/* Keeps a tally of the checkpoint's sizes for each width that the tensors may be loaded at. */
+#include "analyzer/replay/weight_matcher.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyzer/base/support.h"
+#include "common/base/text.h"
+
+enum {
+    /* PyTorch rounds a tensor up, and leaves a large one the small rest of its block. */
+    ROUNDING_BYTES = 512,
+    PADDING_BYTES = 1 << 20,
+    GIVE_UP_SHARE = 50, /* of the checkpoint, in tensors that match nothing */
+    MAX_SIZES = 4096,
+};
+
+static const unsigned float_widths[] = {0 /* as stored */, 2, 4};
+
+struct size {
+    uint64_t bytes;
+    uint32_t left[PART_COUNT];
+};
+
+struct tally {
+    struct size sizes[MAX_SIZES];
+    size_t count;
+    uint64_t total_bytes, largest_bytes;
+    uint64_t stray_bytes, oversize_bytes;
+    enum part last_part;
+};
+
+struct splitter {
+    const struct rules *rules;
+    char *header;
+    size_t header_bytes;
+    struct tally *tallies; /* one for each width; NULL with no checkpoint */
+};
+
+struct splitter *splitter_new(const struct rules *rules)
+{
+    struct splitter *splitter = need(calloc(1, sizeof *splitter));
+    splitter->rules = rules;
+    return splitter;
+}
+
+void splitter_free(struct splitter *splitter)
+{
+    free(splitter->header);
+    free(splitter->tallies);
+    free(splitter);
+}
+
+static void add_size(struct tally *tally, uint64_t bytes, enum part part)
+{
+    bytes += -bytes % ROUNDING_BYTES;
+    size_t at = 0;
+    while (at < tally->count && tally->sizes[at].bytes != bytes)
+        at++;
+    if (at == MAX_SIZES)
+        return;
+    tally->count += at == tally->count;
+    tally->sizes[at].bytes = bytes;
+    tally->sizes[at].left[part]++;
+    tally->total_bytes += bytes;
+    if (bytes > tally->largest_bytes)
+        tally->largest_bytes = bytes;
+}
+
+static void add_tensor(struct splitter *splitter, const char *name, json_t *entry)
+{
+    const char *type;
+    json_int_t start, end;
+    if (json_unpack(entry, "{s:s, s:[II]}", "dtype", &type, "data_offsets", &start, &end) ||
+        start < 0 || end <= start || (uint64_t)end >= RECORD_MAX_BYTES)
+        return;
+    uint64_t bytes = (uint64_t)(end - start);
+    unsigned width = text_matches("F16|BF16", type) ? 2 : text_matches("F32", type) ? 4 : 0;
+    const char *subjects[SUBJECT_COUNT] = {[SUBJECT_TENSOR] = name};
+    unsigned said = rules_match(splitter->rules, subjects).said[VERB_PART];
+    for (size_t i = 0; i < COUNT(float_widths); i++)
+        add_size(&splitter->tallies[i], width && i ? bytes / width * float_widths[i] : bytes,
+                 said ? said - 1 : PART_NONE);
+}
+
+void splitter_see(struct splitter *splitter, const struct record *record)
+{
+    uint64_t offset = record->checkpoint.offset, total = record->checkpoint.total_bytes;
+    if (!total) {
+        free(splitter->tallies);
+        splitter->tallies = NULL;
+    }
+    if (!record->text_bytes || total > VLMT_MAX_CHECKPOINT_BYTES ||
+        (offset && offset != splitter->header_bytes) || offset >= total ||
+        record->text_bytes > total - offset)
+        return;
+    splitter->header_bytes = offset + record->text_bytes;
+    splitter->header = need(realloc(splitter->header, total));
+    memcpy(splitter->header + offset, record->text, record->text_bytes);
+    if (splitter->header_bytes < total)
+        return;
+
+    if (!splitter->tallies)
+        splitter->tallies = need(calloc(COUNT(float_widths), sizeof *splitter->tallies));
+    json_t *root = json_loadb(splitter->header, total, 0, NULL);
+    for (void *at = json_object_iter(root); at; at = json_object_iter_next(root, at))
+        add_tensor(splitter, json_object_iter_key(at), json_object_iter_value(at));
+    json_decref(root);
+}
+
+/* Loaders go through the names in order, so of two parts that have this size the last is likelier.
+ */
+static int part_left(const struct size *size, enum part last_part)
+{
+    if (size->left[last_part])
+        return last_part;
+    int part = PART_COUNT - 1;
+    while (part >= 0 && !size->left[part])
+        part--;
+    return part;
+}
+
+static enum part claim(struct tally *tally, uint64_t bytes)
+{
+    struct size *best = NULL;
+    for (struct size *size = tally->sizes; size < tally->sizes + tally->count; size++) {
+        bool fits = size->bytes == bytes || (size->bytes > PADDING_BYTES && size->bytes < bytes &&
+                                             bytes <= size->bytes + PADDING_BYTES);
+        if (fits && part_left(size, tally->last_part) >= 0 && (!best || size->bytes > best->bytes))
+            best = size;
+    }
+    if (!best) {
+        /* transformers first reserves one block for the whole model, which is no bad sign. */
+        *(bytes > tally->largest_bytes ? &tally->oversize_bytes : &tally->stray_bytes) += bytes;
+        return PART_NONE;
+    }
+    tally->last_part = (enum part)part_left(best, tally->last_part);
+    best->left[tally->last_part]--;
+    return tally->stray_bytes > tally->total_bytes / GIVE_UP_SHARE ? PART_NONE : tally->last_part;
+}
+
+enum phase splitter_next(void *argument, enum phase phase, uint64_t bytes)
+{
+    struct splitter *splitter = argument;
+    enum part part = PART_NONE;
+    uint64_t least_missed = UINT64_MAX;
+    for (size_t i = 0; splitter->tallies && i < COUNT(float_widths); i++) {
+        struct tally *tally = &splitter->tallies[i];
+        if (phase != PHASE_WEIGHTS)
+            tally->last_part = phase == PHASE_VISION_WEIGHTS ? PART_VISION : PART_LLM;
+        enum part claimed = claim(tally, bytes);
+        if (tally->stray_bytes + tally->oversize_bytes < least_missed) {
+            least_missed = tally->stray_bytes + tally->oversize_bytes;
+            part = claimed;
+        }
+    }
+    if (phase != PHASE_WEIGHTS)
+        return phase;
+    return part == PART_VISION ? PHASE_VISION_WEIGHTS
+           : part == PART_LLM  ? PHASE_LLM_WEIGHTS
+                               : PHASE_WEIGHTS;
+}
+
+bool splitter_is_widened(const struct splitter *splitter)
+{
+    const struct tally *stored = splitter->tallies, *wide = stored ? stored + 2 : NULL;
+    return stored && wide->total_bytes > stored->total_bytes + stored->total_bytes / 2 &&
+           wide->stray_bytes + wide->oversize_bytes < stored->stray_bytes + stored->oversize_bytes;
+}

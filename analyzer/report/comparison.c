@@ -1,0 +1,333 @@
+/* Lines two post-mortems up, and picks the difference that matters. */
+#include "analyzer/report/comparison.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyzer/base/kept_hash.h"
+
+static const char *const side_names[] = {"A", "B"};
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct size_change *a = left, *b = right;
+    int order = COMPARE(llabs(size_change_bytes(b)), llabs(size_change_bytes(a)));
+    if (!order)
+        order = COMPARE(b->bytes[SIDE_A], a->bytes[SIDE_A]);
+    return order ? order : strcmp(a->title, b->title);
+}
+
+enum term {
+    TERM_CACHED = PHASE_COUNT,
+    TERM_UNTRACKED,
+    TERM_OTHERS,
+    TERM_FREE,
+    TERM_TOTAL,
+    TERM_COUNT
+};
+
+static void sum_terms(struct size_change terms[TERM_COUNT], const struct postmortem *report,
+                      enum side side)
+{
+    for (size_t i = 0; i < report->survey->gpus.count; i++) {
+        const struct gpu_snapshot *gpu = report->gpus[i];
+        for (int phase = 0; phase < PHASE_COUNT; phase++)
+            terms[phase].bytes[side] += gpu->usage.phase_bytes[phase];
+        terms[TERM_CACHED].bytes[side] += gpu->usage.cached_bytes;
+        terms[TERM_UNTRACKED].bytes[side] += gpu->untracked_bytes;
+        terms[TERM_OTHERS].bytes[side] += gpu->others_bytes;
+        terms[TERM_FREE].bytes[side] += gpu->free_bytes;
+        terms[TERM_TOTAL].bytes[side] += gpu->total_bytes;
+    }
+}
+
+/* Lines move between versions, so a holder is known by its phase and its function. */
+static void compare_holders(struct comparison *comparison)
+{
+    struct row {
+        struct size_change change;
+        UT_hash_handle hh;
+    } *rows = NULL, *row;
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        const struct postmortem *report = comparison->sides[side];
+        for (size_t i = 0; i < report->survey->gpus.count; i++) {
+            FOR_EACH (holder, report->gpus[i]->holders) {
+                const char *phase = phase_names[holder->label.phase];
+                const char *name = stack_inner_name(holder->process, holder->stack);
+                const char *key = format("%s %s", phase, name);
+                HASH_FIND_STR(rows, key, row);
+                if (!row) {
+                    row = keep_zeroed(1, sizeof *row);
+                    row->change = (struct size_change){.name = phase, .title = name};
+                    HASH_ADD_KEYPTR(hh, rows, key, strlen(key), row);
+                }
+                row->change.bytes[side] += holder->bytes;
+            }
+        }
+    }
+    for (row = rows; row; row = row->hh.next)
+        if (size_change_bytes(&row->change))
+            *LIST_ADD(comparison->holders) = row->change;
+    LIST_SORT(comparison->holders, largest_first);
+}
+
+/* The engine, the model and the GPUs are compared as settings too. */
+static struct setup full_setup(const struct postmortem *report)
+{
+    struct setup setup = {0};
+    if (report->setup.engine)
+        setup_add(&setup, "engine",
+                  format("%s%s%s", report->setup.engine->name, *report->setup.version ? " " : "",
+                         report->setup.version),
+                  SOURCE_OBSERVED, "");
+    if (*report->model.path)
+        setup_add(&setup, "model", report->model.path, SOURCE_OBSERVED, "");
+    if (report->focus)
+        setup_add(&setup, "GPUs",
+                  format("%zu x %s", report->survey->gpus.count, report->focus->gpu->name),
+                  SOURCE_OBSERVED, "");
+    FOR_EACH (setting, report->setup.settings)
+        *LIST_ADD(setup.settings) = *setting;
+    return setup;
+}
+
+static const struct setup_setting *setting_named(const struct setup *setup, const char *name)
+{
+    FOR_EACH (setting, setup->settings)
+        if (!strcmp(setting->name, name))
+            return setting;
+    return NULL;
+}
+
+/* 0.9 is 0.90; and an inferred fraction is good only to about 0.02. */
+static bool is_same(const struct setup_setting *a, const struct setup_setting *b)
+{
+    char *a_rest, *b_rest;
+    double gap = __builtin_fabs(strtod(a->value, &a_rest) - strtod(b->value, &b_rest));
+    if (*a_rest || *b_rest || !*a->value || !*b->value)
+        return !strcmp(a->value, b->value);
+    return gap <= (a->source == SOURCE_INFERRED || b->source == SOURCE_INFERRED ? 0.021 : 0);
+}
+
+static void compare_settings(struct comparison *comparison)
+{
+    struct setup a = full_setup(comparison->sides[SIDE_A]),
+                 b = full_setup(comparison->sides[SIDE_B]);
+    FOR_EACH (setting, a.settings) {
+        const struct setup_setting *other = setting_named(&b, setting->name);
+        if (!other || !is_same(setting, other))
+            *LIST_ADD(comparison->settings) =
+                (struct setting_change){setting->name, {setting, other}};
+    }
+    FOR_EACH (setting, b.settings)
+        if (!setting_named(&a, setting->name))
+            *LIST_ADD(comparison->settings) =
+                (struct setting_change){setting->name, {NULL, setting}};
+}
+
+const char *setting_change_text(const struct setup_setting *setting)
+{
+    if (!setting)
+        return "not seen";
+    return format("%s%s", *setting->value ? setting->value : "on",
+                  setting->source == SOURCE_INFERRED ? " (inferred)" : "");
+}
+
+/* Patterns for the settings that bear on a term. */
+static const char *settings_behind(int term, const struct engine *engine)
+{
+    if (term == PHASE_KV_CACHE && engine && engine->fraction_flag)
+        return format("%s|*kv-cache*|*blocks*|*total-tokens*", engine->fraction_flag);
+    if (term == PHASE_KV_CACHE)
+        return "*ctx*|*context*|*cache-type*|*kv*|--parallel";
+    if (term < PHASE_COUNT && phase_is_weights(term))
+        return "model|--dtype|*quant*|*offload*|*gpu-layers";
+    return term == PHASE_VISION_ACTIVATIONS ? "*-mm-*|*image*|*media*|*vision*|*flash*"
+           : term == PHASE_LLM_ACTIVATIONS  ? "*batch*|*prefill*|*seqs|*flash*"
+           : term == PHASE_CUDA_GRAPHS      ? "*eager*|*graph*|*compilation*"
+           : term == TERM_CACHED            ? "expandable_segments"
+                                            : "";
+}
+
+static void name_settings(struct comparison *comparison, int term)
+{
+    const char *patterns = settings_behind(term, comparison->sides[SIDE_B]->setup.engine);
+    FOR_EACH (change, comparison->settings)
+        if (text_matches(patterns, change->name))
+            *LIST_ADD(comparison->evidence) = format("%s is %s in A, and %s in B.", change->name,
+                                                     setting_change_text(change->sides[SIDE_A]),
+                                                     setting_change_text(change->sides[SIDE_B]));
+}
+
+/* What a side held of a term, with the request that it was refused. */
+static uint64_t wanted_bytes(const struct comparison *comparison, const struct size_change *terms,
+                             int term, enum side side)
+{
+    const struct failure *failure = comparison->sides[side]->shown_failure;
+    bool is_refused =
+        failure && failure->label.phase == term && !memory_is_on_host(failure->memory);
+    return terms[term].bytes[side] + (is_refused ? smaller(failure->bytes, RECORD_MAX_BYTES) : 0);
+}
+
+/* The most that a side ever held of a term. Its moment may have missed a passing peak. */
+static uint64_t most_held_bytes(const struct comparison *comparison,
+                                const struct size_change *terms, int term, enum side side)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (gpu, comparison->sides[side]->survey->gpus)
+        bytes += term < PHASE_COUNT && !phase_is_weights(term) ? gpu->peak_phase_bytes[term] : 0;
+    return larger(bytes, terms[term].bytes[side]);
+}
+
+static bool has_run_short(const struct postmortem *report)
+{
+    return report->outcome == OUTCOME_OOM || report->outcome == OUTCOME_REFUSED;
+}
+
+static const char *noun_of(int term)
+{
+    char phrase[32];
+    if (term < PHASE_COUNT && term != PHASE_UNKNOWN)
+        return format("%s", phase_phrase(term, phrase) + strlen(" of "));
+    return term == TERM_CACHED      ? "unused cache"
+           : term == TERM_UNTRACKED ? "untracked memory"
+           : term == TERM_OTHERS    ? "other processes' memory"
+                                    : "memory of unknown phase";
+}
+
+struct lead {
+    int term;       /* or -1 */
+    enum side side; /* that has more of it */
+    uint64_t bytes; /* by how much */
+};
+
+/* If only one side ran short, what counts is what that side has more of: having died early, it has
+ * less of much else. */
+static void try_as_lead(const struct comparison *comparison, const struct size_change *terms,
+                        int term, struct lead *lead)
+{
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        bool is_short = has_run_short(comparison->sides[side]),
+             is_other_short = has_run_short(comparison->sides[!side]);
+        if (is_other_short && !is_short)
+            continue;
+        uint64_t other_bytes = is_short == is_other_short
+                                   ? wanted_bytes(comparison, terms, term, !side)
+                                   : most_held_bytes(comparison, terms, term, !side);
+        uint64_t bytes = less_by(wanted_bytes(comparison, terms, term, side), other_bytes);
+        if (bytes > lead->bytes)
+            *lead = (struct lead){term, side, bytes};
+    }
+}
+
+static void choose_lead(struct comparison *comparison, const struct size_change *terms)
+{
+    bool is_one_short =
+        has_run_short(comparison->sides[SIDE_A]) != has_run_short(comparison->sides[SIDE_B]);
+    enum side short_side = has_run_short(comparison->sides[SIDE_B]);
+    const uint64_t *totals = terms[TERM_TOTAL].bytes;
+    const struct postmortem *report = comparison->sides[short_side];
+    /* A spike leaves cache behind it. Where another cause is known, that is tried last. */
+    bool is_cache_an_effect = is_one_short && report->has_cause &&
+                              strcmp(report->findings.items[0].id, "fragmentation") != 0;
+    struct lead lead = {.term = -1, .bytes = smaller(totals[SIDE_A], totals[SIDE_B]) / 100};
+    for (int term = 0; term < TERM_FREE; term++)
+        if (term != TERM_CACHED || !is_cache_an_effect)
+            try_as_lead(comparison, terms, term, &lead);
+    if (lead.term < 0)
+        try_as_lead(comparison, terms, TERM_CACHED, &lead);
+    const char *opening =
+        is_one_short ? format("Only %s ran short of memory. ", side_names[short_side]) : "";
+    /* A refusal is over the budget, so what it happened to hold matters only if that is a lot. */
+    bool is_refusal = is_one_short && comparison->sides[short_side]->outcome == OUTCOME_REFUSED &&
+                      lead.bytes < totals[short_side] / 20;
+    if (is_one_short && less_by(totals[!short_side], totals[short_side]) > lead.bytes) {
+        comparison->lead = terms[TERM_TOTAL].name;
+        comparison->summary = format("%sIt has %s less GPU memory: %s against %s.", opening,
+                                     BYTES(totals[!short_side] - totals[short_side]),
+                                     BYTES(totals[short_side]), BYTES(totals[!short_side]));
+    } else if (is_refusal) {
+        comparison->lead = terms[PHASE_KV_CACHE].name;
+        comparison->summary =
+            format("%sIt was refused its KV cache, for which %s had %s.", opening,
+                   side_names[!short_side], BYTES(terms[PHASE_KV_CACHE].bytes[!short_side]));
+        name_settings(comparison, PHASE_KV_CACHE);
+    } else if (lead.term >= 0) {
+        uint64_t bytes = wanted_bytes(comparison, terms, lead.term, lead.side);
+        comparison->lead = terms[lead.term].name;
+        comparison->summary =
+            format("%sThe difference is in %s: %s %s %s more, %s against %s.", opening,
+                   noun_of(lead.term), side_names[lead.side],
+                   bytes > terms[lead.term].bytes[lead.side] ? "needed at least" : "has",
+                   BYTES(lead.bytes), BYTES(bytes), BYTES(bytes - lead.bytes));
+        name_settings(comparison, lead.term);
+    } else {
+        comparison->summary =
+            is_one_short
+                ? format(
+                      "%sIt needed no more of anything than the other, to within 1%% of the GPU.",
+                      opening)
+                : "They use the same memory, to within 1% of the GPU in each phase.";
+        if (is_one_short) {
+            name_settings(comparison, PHASE_KV_CACHE);
+            name_settings(comparison, TERM_CACHED);
+        }
+    }
+    if (is_one_short && report->findings.count)
+        *LIST_ADD(comparison->evidence) =
+            format("%s's own report: %s [%s]", side_names[short_side],
+                   report->findings.items[0].summary, report->findings.items[0].id);
+}
+
+static bool knows_others(const struct postmortem *report)
+{
+    for (size_t i = 0; i < report->survey->gpus.count; i++)
+        if (report->gpus[i]->others_view != OTHERS_KNOWN)
+            return false;
+    return true;
+}
+
+static void merge_term(struct size_change *into, struct size_change *from)
+{
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        into->bytes[side] += from->bytes[side];
+        from->bytes[side] = 0;
+    }
+}
+
+struct comparison comparison_make(const struct postmortem *a, const struct postmortem *b)
+{
+    struct comparison comparison = {.sides = {a, b}};
+    struct size_change terms[TERM_COUNT] = {
+        [TERM_CACHED] = {"cached", "Cached, unused", {0}},
+        [TERM_UNTRACKED] = {"untracked", "Context and kernels", {0}},
+        [TERM_OTHERS] = {"other_processes", "Other processes", {0}},
+        [TERM_FREE] = {"free", "Free", {0}},
+        [TERM_TOTAL] = {"total", "Total", {0}}};
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        terms[phase] = (struct size_change){phase_names[phase], phase_titles[phase], {0}};
+    sum_terms(terms, a, SIDE_A);
+    sum_terms(terms, b, SIDE_B);
+
+    /* What only one side could tell apart is no difference. */
+    if (!knows_others(a) || !knows_others(b)) {
+        merge_term(&terms[TERM_UNTRACKED], &terms[TERM_OTHERS]);
+        terms[TERM_UNTRACKED].title = "Context and others";
+    }
+    if (llabs(size_change_bytes(&terms[PHASE_WEIGHTS])) >
+        (long long)(terms[TERM_TOTAL].bytes[SIDE_A] / 100)) {
+        merge_term(&terms[PHASE_WEIGHTS], &terms[PHASE_LLM_WEIGHTS]);
+        merge_term(&terms[PHASE_WEIGHTS], &terms[PHASE_VISION_WEIGHTS]);
+    }
+
+    compare_holders(&comparison);
+    compare_settings(&comparison);
+    choose_lead(&comparison, terms);
+    for (int term = 0; term < TERM_COUNT; term++) {
+        if (term == TERM_FREE)
+            LIST_SORT(comparison.terms, largest_first);
+        if (terms[term].bytes[SIDE_A] || terms[term].bytes[SIDE_B] || term >= TERM_FREE)
+            *LIST_ADD(comparison.terms) = terms[term];
+    }
+    return comparison;
+}

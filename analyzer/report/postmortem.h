@@ -1,0 +1,47 @@
+/* Everything that a report says about a launch, worked out once for every format. */
+#pragma once
+
+#include "analyzer/diagnose/advice.h"
+
+enum {
+    DEFAULT_HOLDERS = 5
+};
+
+struct finding {
+    const char *id, *summary;
+    text_list evidence;
+    LIST(struct fix) fixes;
+    text_list futile; /* popular remedies that will not help here */
+};
+
+struct postmortem {
+    const struct survey *survey;
+    enum outcome outcome;
+    struct setup setup;
+    struct model model;
+    struct machines machines;
+    size_t launch_count;     /* that the paths held */
+    const char *choice_note; /* the one of the notes that says which was taken, or NULL */
+
+    const struct failure *failure;          /* NULL unless the outcome is oom */
+    const struct gpu_snapshot *failure_gpu; /* at that moment */
+
+    /* The GPUs at the moment that the user asked for: `survey->gpus.count` of them. */
+    enum moment_kind moment;
+    const struct failure *shown_failure; /* for AT_FAILURE; may be one that was recovered from */
+    const struct gpu_snapshot **gpus;    /* by host and ordinal */
+    const struct gpu_snapshot *focus;    /* the one that failed, or the fullest; NULL if none */
+    size_t holder_limit;
+
+    LIST(struct finding) findings; /* main cause first */
+    unsigned advised;              /* a bit for each remedy among their fixes */
+    bool has_cause;                /* the first finding is why the launch ended */
+    text_list notes;
+};
+
+/* AT_DEFAULT is the failure, or else the peak. `model` overrides the trace's, unless it is NULL. */
+struct postmortem *postmortem_make(const struct survey *survey, struct moment moment,
+                                   const struct model *model);
+
+/* The steps at which the GPUs are shown, in order, and then UINT64_MAX. */
+const uint64_t *postmortem_steps(const struct postmortem *report);

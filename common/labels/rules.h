@@ -1,0 +1,64 @@
+/* Phase rules: what one frame says about an allocation, and what a stack of frames says.
+ * docs/phases.md has the language. A rule set is not changed by matching. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/format/phase.h"
+
+enum verb {
+    VERB_PHASE,
+    VERB_OWNER,
+    VERB_PART,
+    VERB_STAGE,
+    VERB_COUNT
+};
+enum subject {
+    SUBJECT_FUNCTION,
+    SUBJECT_CLASS,
+    SUBJECT_FILE,
+    SUBJECT_TENSOR, /* not of a frame: a name in a checkpoint */
+    SUBJECT_COUNT
+};
+enum part {
+    PART_NONE,
+    PART_VISION,
+    PART_LLM,
+    PART_COUNT
+};
+
+/* For each verb, 1 + the value that a rule gave, or 0. */
+struct verdict {
+    uint8_t said[VERB_COUNT];
+};
+
+struct rules;
+enum {
+    RULES_ERROR_SIZE = 512
+};
+
+/* Returns the built-in rules, or NULL without memory. */
+struct rules *rules_new(void);
+void rules_free(struct rules *rules);
+
+/* Adds the rules in `text`, which then take precedence. On a mistake adds none, describes it in
+ * `error` as "ORIGIN:LINE: ..." and returns false. */
+bool rules_add(struct rules *rules, const char *origin, const char *text, size_t size,
+               char error[RULES_ERROR_SIZE]);
+
+/* Adds a file's rules likewise. Returns its text, to be freed, or NULL after a mistake. */
+char *rules_add_file(struct rules *rules, const char *path, char error[RULES_ERROR_SIZE]);
+
+/* Matches one frame. A native function comes demangled, without arguments. A subject may be NULL.
+ */
+struct verdict rules_match(const struct rules *rules, const char *const subjects[SUBJECT_COUNT]);
+
+/* The words of the language, as in "phase kv_cache". */
+const char *rules_verb_name(enum verb verb);
+const char *rules_value_name(enum verb verb, unsigned value);
+
+/* The verdict on a stack, from that on its callers and that on its innermost frame. */
+struct verdict verdict_nest(struct verdict outer, struct verdict inner);
+struct label verdict_label(struct verdict verdict);

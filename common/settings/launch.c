@@ -1,0 +1,159 @@
+/* Names a launch, and keeps the note of how it ended. */
+#include "common/settings/launch.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/base/hash.h"
+#include "common/base/text.h"
+#include "common/format/record.h"
+#include "common/settings/redact.h"
+#include "common/settings/settings.h"
+
+/* Every child carries the command in its environment, which the kernel limits. */
+enum {
+    MAX_COMMAND_BYTES = 4096
+};
+
+static void copy_id(char id[VLMT_LAUNCH_ID_SIZE], const char *text, size_t length)
+{
+    memset(id, 0, VLMT_LAUNCH_ID_SIZE);
+    for (size_t i = 0; i < length && i < VLMT_LAUNCH_ID_SIZE - 1; i++)
+        id[i] = (char)(text[i] > ' ' && text[i] <= '~' ? text[i] : '_');
+    /* Long ids that differ only in their ends must not merge. */
+    if (length >= VLMT_LAUNCH_ID_SIZE)
+        snprintf(id + VLMT_LAUNCH_ID_SIZE - 10, 10, "~%08x", record_checksum(text, length));
+}
+
+struct launch launch_parse(const char *value)
+{
+    struct launch launch = {.command = ""};
+    if (!value)
+        return launch;
+    const char *bar = strchrnul(value, '|');
+    copy_id(launch.id, value, (size_t)(bar - value));
+    char *end;
+    long pid = *bar ? strtol(bar + 1, &end, 10) : 0;
+    if (pid > 0 && *end == '|') {
+        launch.root_pid = (pid_t)pid;
+        launch.command = end + 1;
+    }
+    return launch;
+}
+
+void launch_random_digits(char *out, size_t count)
+{
+    struct timespec now;
+    uint64_t bits = 0;
+    clock_gettime(CLOCK_REALTIME, &now);
+    syscall(SYS_getrandom, &bits, sizeof bits, 1 /* GRND_NONBLOCK */);
+    bits = hash_mix(hash_mix(bits, (uint64_t)now.tv_nsec), (uint64_t)getpid());
+    snprintf(out, count + 1, "%016llx", (unsigned long long)bits);
+}
+
+bool launch_begin(int argc, char *const *argv)
+{
+    struct launch launch = launch_parse(setting_text(SETTING_LAUNCH));
+    if (!*launch.id)
+        launch_random_digits(launch.id, 12);
+    char *command = redact_command(argc, argv), *value;
+    bool is_set = false;
+    if (command && asprintf(&value, "%s|%d|%.*s%s", launch.id, (int)getpid(), MAX_COMMAND_BYTES,
+                            command, strlen(command) > MAX_COMMAND_BYTES ? "..." : "") >= 0) {
+        is_set = !setenv(settings[SETTING_LAUNCH].variable, value, 1);
+        free(value);
+    }
+    free(command);
+    return is_set;
+}
+
+struct launch_tag launch_tag(const char *id)
+{
+    struct launch_tag tag;
+    snprintf(tag.text, sizeof tag.text, "-%08x-", record_checksum(id, strlen(id)));
+    return tag;
+}
+
+/* opendir would allocate. */
+static bool has_name_with(int folder, const char *part)
+{
+    _Alignas(struct dirent64) char entries[2048];
+    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
+        for (long at = 0; at < size;) {
+            const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+            if (strstr(entry->d_name, part))
+                return true;
+            at += entry->d_reclen;
+        }
+    }
+    return false;
+}
+
+int launch_format_status(char line[LAUNCH_STATUS_SIZE], const struct launch_status *status)
+{
+    return snprintf(line, LAUNCH_STATUS_SIZE, "%s %s %d\n", status->id,
+                    status->signal ? "signal" : "exit",
+                    status->signal ? status->signal : status->exit_status);
+}
+
+static void write_status(int folder, const char *tag, const struct launch_status *status)
+{
+    char name[64], random[9], line[LAUNCH_STATUS_SIZE];
+    launch_random_digits(random, 8);
+    snprintf(name, sizeof name, "launch%s%s" LAUNCH_STATUS_SUFFIX, tag, random);
+    int length = launch_format_status(line, status);
+
+    struct rlimit limit; /* a write past it would raise SIGXFSZ */
+    if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < sizeof line)
+        return;
+    int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return;
+    setting_apply_mode(fd);
+    if (write(fd, line, (size_t)length) != length)
+        unlinkat(folder, name, 0);
+    close(fd);
+}
+
+bool launch_write_status(const char *path, const struct launch_status *status)
+{
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return false;
+    struct launch_tag tag = launch_tag(status->id);
+    bool has_trace = has_name_with(folder, tag.text);
+    if (has_trace)
+        write_status(folder, tag.text, status);
+    close(folder);
+    return has_trace;
+}
+
+bool launch_parse_status(char *line, struct launch_status *status)
+{
+    char *rest;
+    const char *id = strtok_r(line, " ", &rest);
+    const char *how = id ? strtok_r(NULL, " ", &rest) : NULL;
+    bool is_valid = how && text_matches("exit|signal", how) && *rest;
+    if (is_valid) {
+        *status = (struct launch_status){0};
+        copy_id(status->id, id, strlen(id));
+        *(*how == 's' ? &status->signal : &status->exit_status) = (int)strtol(rest, NULL, 10);
+    }
+    return is_valid;
+}
+
+bool launch_read_status(const char *path, struct launch_status *status)
+{
+    size_t size;
+    char *text = text_read_file(path, LAUNCH_STATUS_SIZE, &size);
+    bool is_valid = text && launch_parse_status(text, status);
+    free(text);
+    return is_valid;
+}

@@ -1,0 +1,19 @@
+/* Who this process is: its launch, its name, its host and the settings that bear on memory. */
+#pragma once
+
+#include "common/settings/launch.h"
+
+/* Joins the launch that the environment names, or else begins one. A shell or a wrapper begins none
+ * unless `is_needed`. The result stays valid. */
+struct launch identity_join_launch(bool is_needed);
+
+/* Records the facts about the process, with secrets removed. */
+void identity_record(const char *command);
+
+/* Returns a process's name with no arguments, to be freed, or NULL. `pid` 0 is this one. */
+char *identity_name_of(pid_t pid);
+
+/* Records its name if that has changed: engines rename their workers late. */
+void identity_record_name(void);
+
+void identity_record_fact(const char *key, const char *value);

@@ -1,0 +1,156 @@
+/* Finds mapped safetensors files, and copies their headers into the trace. */
+#include "interpose/facts/safetensors_header.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/base/hash.h"
+#include "common/base/text.h"
+#include "common/model/model_files.h"
+#include "interpose/base/os.h"
+#include "interpose/base/thread.h"
+#include "interpose/facts/model_info.h"
+#include "interpose/journal/journal.h"
+
+enum {
+    MAX_FILES = 512,
+    MAX_TOTAL_BYTES = 64 << 20,
+    /* Reading the list of mappings takes milliseconds, so it needs a reason and a budget. */
+    NEW_LOAD_GAP_US = 500 * MILLISECOND_US,
+    SEARCH_COST_US = 100 * MILLISECOND_US,
+    SEARCH_BURST_US = 5 * SECOND_US,
+};
+
+struct mapped_files {
+    uint64_t ids[MAX_FILES]; /* hashes of paths */
+    size_t count;
+    char last_link[64]; /* under /proc, for the last of them */
+};
+
+static struct {
+    pthread_mutex_t lock;
+    struct mapped_files known, found;
+    uint32_t last_stack;
+    uint64_t last_time_us, debt_us, total_bytes;
+} watch;
+
+static bool contains(const struct mapped_files *files, uint64_t id)
+{
+    for (size_t i = 0; i < files->count; i++)
+        if (files->ids[i] == id)
+            return true;
+    return false;
+}
+
+/* Returns the JSON, to be freed, or NULL if this is no safetensors file. */
+static char *read_header(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return NULL;
+    uint64_t size;
+    char *header = NULL;
+    if (read(fd, &size, sizeof size) == sizeof size && size <= VLMT_MAX_CHECKPOINT_BYTES &&
+        watch.total_bytes + size <= MAX_TOTAL_BYTES && (header = calloc(1, size + 1)) &&
+        (read(fd, header, size) != (ssize_t)size || *header != '{')) {
+        free(header);
+        header = NULL;
+    }
+    close(fd);
+    return header;
+}
+
+static void record_header(const char *path)
+{
+    char *header = read_header(path);
+    if (!header)
+        return;
+    inputs_see_checkpoint(path);
+    model_files_blank_metadata(header);
+    size_t size = strlen(header);
+    watch.total_bytes += size;
+    for (size_t at = 0; at < size; at += VLMT_MAX_TEXT_BYTES)
+        journal_append(&(struct record){
+            .type = VLMT_CHECKPOINT,
+            .checkpoint = {at, size},
+            .text = header + at,
+            .text_bytes = size - at < VLMT_MAX_TEXT_BYTES ? size - at : VLMT_MAX_TEXT_BYTES});
+    free(header);
+}
+
+/* Hugging Face's cache keeps the files themselves in blobs/, with no suffix. */
+static const char *checkpoint_in(char *line)
+{
+    line[strcspn(line, "\n")] = '\0';
+    const char *path = strchr(line, '/');
+    return path && text_matches("*.safetensors|*/blobs/*", path) ? path : NULL;
+}
+
+static void search(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "re"), *fresh;
+    char *line = NULL, *paths = NULL;
+    size_t capacity = 0, size = 0;
+    if (!maps || !(fresh = open_memstream(&paths, &size))) {
+        if (maps)
+            fclose(maps);
+        return;
+    }
+    bool is_any_kept = false;
+    watch.found.count = 0;
+    while (watch.found.count < MAX_FILES && getline(&line, &capacity, maps) > 0) {
+        const char *path = checkpoint_in(line);
+        uint64_t id = path ? hash_bytes(path, strlen(path)) : 0;
+        if (!path || contains(&watch.found, id))
+            continue;
+        watch.found.ids[watch.found.count++] = id;
+        snprintf(watch.found.last_link, sizeof watch.found.last_link, "/proc/self/map_files/%.*s",
+                 (int)strcspn(line, " "), line);
+        if (contains(&watch.known, id))
+            is_any_kept = true;
+        else
+            fwrite(path, 1, strlen(path) + 1, fresh);
+    }
+    fclose(maps);
+    fclose(fresh);
+
+    if (watch.known.count && !is_any_kept)
+        JOURNAL(VLMT_CHECKPOINT, checkpoint, 0, 0);
+    for (size_t at = 0; paths && at < size; at += strlen(paths + at) + 1)
+        record_header(paths + at);
+    watch.known = watch.found;
+    free(paths);
+    free(line);
+}
+
+/* transformers 4 maps one shard after another, often at the same address. */
+static bool has_moved_on(void)
+{
+    if (!watch.known.count)
+        return false;
+    char path[1024];
+    ssize_t size = readlink(watch.known.last_link, path, sizeof path);
+    return size < 0 || !contains(&watch.known, hash_bytes(path, (size_t)size));
+}
+
+void checkpoint_look(uint32_t stack)
+{
+    pthread_mutex_lock(&watch.lock);
+    uint64_t now_us = os_monotonic_us();
+    if ((stack != watch.last_stack || now_us > watch.last_time_us + NEW_LOAD_GAP_US ||
+         has_moved_on()) &&
+        os_rate_allows(&watch.debt_us, now_us, SEARCH_COST_US, SEARCH_BURST_US)) {
+        search();
+        watch.last_stack = stack;
+    }
+    watch.last_time_us = now_us;
+    pthread_mutex_unlock(&watch.lock);
+}
+
+void checkpoint_forget(void)
+{
+    memset(&watch, 0, sizeof watch);
+}

@@ -1,0 +1,34 @@
+/* Reads the calling thread's own Python frames, without the GIL.
+ *
+ * That is safe because those frames are suspended in the call that reached the hook: they, their
+ * code objects and their `self` cannot go away until it returns. Nothing is kept but copies. */
+#pragma once
+
+#include "common/labels/rules.h"
+#include "interpose/base/loader.h"
+
+struct python_frame;
+
+/* `rules` must stay. */
+void python_set_up(bool is_allowed, const struct rules *rules);
+
+/* Looks for an interpreter, unless one is known or nothing was loaded since the last look. Call
+ * with none of our locks held. */
+void python_discover(uint64_t loads);
+
+/* The innermost frame, or NULL if the thread has none or the interpreter is not understood. */
+const struct python_frame *python_top_frame(void);
+
+/* Quicker, but it may be one that is still being set up. Such a frame is only fit to be hashed. */
+const struct python_frame *python_last_frame(void);
+
+/* The interpreter's own code. Valid if there is a frame. */
+struct span python_span(void);
+
+uint64_t python_fingerprint(const struct python_frame *top, uint64_t seed);
+
+/* Adds the frames under the stack `caller`, and returns the result or 0. Sets *verdict to what the
+ * rules make of them. */
+uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct verdict *verdict);
+
+void python_forget(void);

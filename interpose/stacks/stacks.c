@@ -1,0 +1,149 @@
+/* Recognises a stack by a fingerprint of its raw frames, and names its frames only when it is new.
+ */
+#include "interpose/stacks/stacks.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "common/base/hash.h"
+#include "common/format/phase.h"
+#include "interpose/base/thread.h"
+#include "interpose/facts/safetensors_header.h"
+#include "interpose/stacks/intern.h"
+#include "interpose/stacks/native.h"
+#include "interpose/stacks/python/python.h"
+
+/* A cache with no lock. Each entry is one word: the top of a fingerprint over a stack's id. */
+enum {
+    ROWS = 1 << 15,
+    WAYS = 4,
+    ID_MASK = VLMT_MAX_ID - 1
+};
+static _Atomic uint64_t cache[ROWS][WAYS];
+
+/* The same entries for tensors that need no more than their id. Each layer of a model repeats the
+ * last one's stacks, so the slot that came next is fetched while the next stack is walked. */
+enum {
+    RECENT_COUNT = 512
+};
+static _Alignas(4096) struct recent {
+    _Atomic uint64_t entry;
+    _Atomic uint16_t next;
+} recent[RECENT_COUNT];
+
+/* By stack id: whether it loads weights. */
+static _Atomic bool is_loading[INTERN_MAX_ID + 1];
+
+static uint32_t cache_find(uint64_t fingerprint)
+{
+    for (int way = 0; way < WAYS; way++) {
+        uint64_t entry =
+            atomic_load_explicit(&cache[fingerprint % ROWS][way], memory_order_acquire);
+        if ((entry ^ fingerprint) <= ID_MASK)
+            return entry & ID_MASK;
+    }
+    return 0;
+}
+
+static void cache_add(uint64_t fingerprint, uint32_t id)
+{
+    static _Atomic unsigned evictions;
+    _Atomic uint64_t *row = cache[fingerprint % ROWS];
+    unsigned way = 0;
+    while (way < WAYS && row[way])
+        way++;
+    row[way < WAYS ? way : evictions++ % WAYS] = (fingerprint & ~(uint64_t)ID_MASK) | id;
+}
+
+static uint32_t define(const struct python_frame *python, const struct native_stack *native)
+{
+    uint32_t stack = 0;
+    if (thread.phase) {
+        struct frame_key key = {VLMT_FRAME_PHASE,
+                                .function = intern_string(phase_names[thread.phase - 1])};
+        if (!(stack = intern_stack(0, intern_frame(&key))))
+            return 0;
+    }
+    struct verdict verdict = {0};
+    if (python && !(stack = python_intern(python, stack, &verdict)))
+        return 0;
+    if (phase_is_weights(thread.phase ? thread.phase - 1 : verdict_label(verdict).phase))
+        is_loading[stack] = true;
+    return native ? native_intern(native, stack, !python) : stack;
+}
+
+static uint64_t fingerprint_of(const struct python_frame *python, const struct native_stack *native)
+{
+    uint64_t fingerprint = hash_mix(1, thread.phase);
+    if (python)
+        fingerprint = python_fingerprint(python, fingerprint);
+    return native ? native_fingerprint(native, fingerprint) : fingerprint;
+}
+
+static uint32_t identify(const struct python_frame *python, const struct native_stack *native)
+{
+    uint64_t fingerprint = fingerprint_of(python, native);
+    uint32_t id = cache_find(fingerprint);
+    if (!id && (id = define(python, native)))
+        cache_add(fingerprint, id);
+    return id;
+}
+
+/* A stack that was seen before cannot be the first from an interpreter, so only a new one has the
+ * loader asked for that. */
+uint32_t stacks_of_call(void)
+{
+    struct native_stack native;
+    const struct python_frame *python = python_top_frame();
+    native_capture(&native, python ? python_span() : (struct span){0});
+    uint32_t id = cache_find(fingerprint_of(python, &native));
+    if (id)
+        return id;
+    python_discover(loader_counts().loads);
+    if (!python && (python = python_top_frame()))
+        native_capture(&native, python_span());
+    return identify(python, &native);
+}
+
+uint32_t stacks_of_tensor(void)
+{
+    const struct python_frame *python = python_top_frame();
+    uint32_t stack = python ? identify(python, NULL) : stacks_of_call();
+    if (atomic_load_explicit(&is_loading[stack], memory_order_relaxed))
+        checkpoint_look(stack);
+    return stack;
+}
+
+static struct recent *visit_slot(uint16_t index)
+{
+    if (index != thread.next_slot)
+        atomic_store_explicit(&recent[thread.last_slot].next, index, memory_order_relaxed);
+    thread.last_slot = index;
+    thread.next_slot = atomic_load_explicit(&recent[index].next, memory_order_relaxed);
+    return &recent[index];
+}
+
+uint32_t stacks_of_known_tensor(void)
+{
+    __builtin_prefetch(&recent[thread.next_slot]);
+    const struct python_frame *python = python_last_frame();
+    if (!python)
+        return 0;
+    uint64_t fingerprint = fingerprint_of(python, NULL);
+    _Atomic uint64_t *slot = &visit_slot(fingerprint % RECENT_COUNT)->entry;
+    uint64_t entry = atomic_load_explicit(slot, memory_order_acquire);
+    if ((entry ^ fingerprint) <= ID_MASK)
+        return entry & ID_MASK;
+    uint32_t stack = cache_find(fingerprint);
+    if (!stack || atomic_load_explicit(&is_loading[stack], memory_order_relaxed))
+        return 0;
+    atomic_store_explicit(slot, (fingerprint & ~(uint64_t)ID_MASK) | stack, memory_order_release);
+    return stack;
+}
+
+void stacks_forget(void)
+{
+    memset((void *)cache, 0, sizeof cache);
+    memset((void *)recent, 0, sizeof recent);
+    memset((void *)is_loading, 0, sizeof is_loading);
+}

@@ -1,0 +1,132 @@
+/* Hooks c10's two report functions. Both run under the allocator's lock for the device. */
+#include "interpose/torch/torch.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+
+#include "interpose/base/loader.h"
+#include "interpose/cuda/driver.h"
+#include "interpose/events/events.h"
+#include "interpose/journal/journal.h"
+#include "interpose/session/session.h"
+#include "interpose/stacks/intern.h"
+#include "interpose/stacks/stacks.h"
+
+/* A changed signature changes the name, and the hook falls silent. Unlike CUDA's, these are
+ * exported with no version, so that they serve however libc10 was linked. */
+#define REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+#define REPORT_FAILURE "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
+
+struct c10_device {
+    int8_t type, index;
+};
+enum {
+    C10_CUDA = 1
+};
+
+typedef void usage_function(void *address, int64_t change, size_t allocated, size_t reserved,
+                            struct c10_device device);
+typedef void failure_function(int64_t size, size_t allocated, size_t reserved,
+                              struct c10_device device);
+
+EXPORTED usage_function report_usage __asm__(REPORT_USAGE);
+EXPORTED failure_function report_failure __asm__(REPORT_FAILURE);
+
+struct real {
+    const char *name;
+    _Atomic(void *) function;
+    _Atomic uint64_t searched_loads;
+};
+static struct real real_usage HOT = {.name = REPORT_USAGE}, real_failure = {.name = REPORT_FAILURE};
+static _Atomic bool has_reported HOT;
+
+/* Python opens libc10 RTLD_LOCAL, out of RTLD_NEXT's sight. */
+static void *find(struct real *real)
+{
+    void *function = atomic_load_explicit(&real->function, memory_order_acquire);
+    uint64_t loads;
+    if (function || real->searched_loads == (loads = loader_counts().loads))
+        return function;
+    function = loader_find(RTLD_NEXT, real->name, NULL);
+    if (!function) /* an earlier preload may define it too, and call ours */
+        function = loader_find_in("libc10.so", real->name, NULL);
+    if (!function)
+        function = loader_find_anywhere(real->name, NULL);
+    if (function) {
+        loader_pin(function);
+        real->function = function;
+    } else {
+        real->searched_loads = loads;
+    }
+    return function;
+}
+
+void torch_discover(void)
+{
+    find(&real_usage);
+}
+
+bool torch_is_loaded(void)
+{
+    return has_reported || real_usage.function;
+}
+
+__attribute__((noinline)) static void record_usage(uintptr_t address, int64_t change,
+                                                   struct c10_device where)
+{
+    if (change < 0 && tracer_is_on()) {
+        JOURNAL(VLMT_TENSOR_FREE, tensor, address, 0, 0, 0);
+    } else if (change > 0 && tracer_start()) {
+        if (!has_reported)
+            has_reported = true;
+        uint32_t device = driver_valid_device(where.index);
+        driver_describe(device);
+        JOURNAL(VLMT_TENSOR, tensor, address, (uint64_t)change, device, stacks_of_tensor());
+    }
+}
+
+/* The usual case needs nothing that could disturb the thread, so it is not worth stepping in. */
+__attribute__((hot, flatten)) static bool record_at_once(uintptr_t address, int64_t change,
+                                                         struct c10_device where)
+{
+    if (!has_reported || !tracer_is_on() || !change)
+        return false;
+    uint32_t stack = change > 0 && driver_is_described(where.index) ? stacks_of_known_tensor() : 0;
+    return change < 0 ? journal_try_tensor(address, 0, 0, 0)
+                      : stack && journal_try_tensor(address, (uint64_t)change,
+                                                    (uint32_t)where.index, stack);
+}
+
+__attribute__((hot)) void report_usage(void *address, int64_t change, size_t allocated,
+                                       size_t reserved, struct c10_device device)
+{
+    usage_function *real = (usage_function *)real_usage.function;
+    if (!thread.is_inside && (!real || (device.type == C10_CUDA &&
+                                        !record_at_once((uintptr_t)address, change, device)))) {
+        struct visit visit;
+        thread_step_in(&visit);
+        if (device.type == C10_CUDA)
+            record_usage((uintptr_t)address, change, device);
+        real = (usage_function *)find(&real_usage);
+        thread_step_out(&visit);
+    }
+    if (real)
+        real(address, change, allocated, reserved, device);
+}
+
+void report_failure(int64_t size, size_t allocated, size_t reserved, struct c10_device device)
+{
+    failure_function *real = (failure_function *)real_failure.function;
+    if (!thread.is_inside) {
+        struct visit visit;
+        thread_step_in(&visit);
+        if (device.type == C10_CUDA && tracer_start())
+            events_record_failure(
+                (struct request){VLMT_TORCH, (size_t)size, driver_valid_device(device.index), NULL},
+                CUDA_OUT_OF_MEMORY, intern_string("PyTorch's allocator"), stacks_of_tensor());
+        real = (failure_function *)find(&real_failure);
+        thread_step_out(&visit);
+    }
+    if (real)
+        real(size, allocated, reserved, device);
+}
