@@ -2,7 +2,7 @@
  * an addition that finds no memory ends the command. */
 #pragma once
 
-#include "analyzer/base/support.h"
+#include "analyzer/base/arena.h"
 
 #define uthash_malloc(size) keep(malloc(size))
 #define uthash_free(memory, size) ((void)0)

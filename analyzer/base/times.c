@@ -5,7 +5,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "analyzer/base/support.h"
+#include "analyzer/base/arena.h"
 #include "common/base/text.h"
 
 #define DAY_US (86400ULL * SECOND_US)

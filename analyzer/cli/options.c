@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyzer/base/amounts.h"
 #include "common/base/text.h"
 #include "common/labels/rules.h"
 

@@ -4,7 +4,7 @@
 #include <getopt.h>
 #include <stdbool.h>
 
-#include "analyzer/base/support.h"
+#include "analyzer/base/list.h"
 
 /* getopt_long. `letters` starts with ':' or "+:". */
 int next_option(int argc, char **argv, const char *letters, const struct option *options);

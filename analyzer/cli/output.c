@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "analyzer/base/support.h"
+#include "analyzer/base/list.h"
 #include "analyzer/render/terminal.h"
 #include "common/base/text.h"
 #include "common/settings/launch.h"

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "analyzer/base/support.h"
+#include "analyzer/base/list.h"
 
 enum health {
     HEALTH_OK,

@@ -3,7 +3,8 @@
 
 #include <stdbool.h>
 
-#include "analyzer/base/support.h"
+#include "analyzer/base/amounts.h"
+#include "analyzer/base/list.h"
 
 struct model {
     const char *path, *type; /* "" if unknown */

@@ -6,7 +6,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "analyzer/base/support.h"
+#include "analyzer/base/arena.h"
 #include "common/base/text.h"
 
 static const char *own_folder(void)

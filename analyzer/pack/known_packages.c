@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "analyzer/base/support.h"
+#include "analyzer/base/arena.h"
 #include "common/base/text.h"
 
 bool public_has_package(const char *name)

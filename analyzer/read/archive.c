@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analyzer/base/support.h"
+#include "analyzer/base/arena.h"
 #include "common/base/text.h"
 
 /* Traces are compressed already, but for a journal that is mostly zeros. */

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "analyzer/base/support.h"
+#include "analyzer/base/arena.h"
 
 enum {
     MIN_AHEAD_BYTES = 256 << 10,

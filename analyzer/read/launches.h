@@ -1,7 +1,8 @@
 /* Finds the traces that the user's paths name, and groups them by launch. */
 #pragma once
 
-#include "analyzer/base/support.h"
+#include "analyzer/base/amounts.h"
+#include "analyzer/base/list.h"
 #include "analyzer/read/trace.h"
 #include "common/settings/launch.h"
 

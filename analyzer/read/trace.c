@@ -10,7 +10,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "analyzer/base/support.h"
+#include "analyzer/base/arena.h"
 #include "common/base/text.h"
 
 /* No tracer comes near these. docs/limits.md lists them. */

@@ -2,7 +2,8 @@
  * see, and who else is on them. */
 #pragma once
 
-#include "analyzer/base/support.h"
+#include "analyzer/base/amounts.h"
+#include "analyzer/base/list.h"
 #include "common/labels/catalog.h"
 
 /* All 0 before the first sample. */

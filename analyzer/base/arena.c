@@ -1,38 +1,13 @@
-/* Memory, lists and errors. */
-#include "analyzer/base/support.h"
+/* A chain of the blocks that were kept. */
+#include "analyzer/base/arena.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyzer/base/amounts.h"
 #include "common/base/text.h"
-
-static void print_line(const char *format, va_list args)
-{
-    char line[8192];
-    vsnprintf(line, sizeof line, format, args);
-    char *clean = text_clean(line, strlen(line));
-    fprintf(stderr, "vlmtrace: %s\n", clean ? clean : "out of memory");
-    free(clean);
-}
-
-void warn(const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    print_line(format, args);
-    va_end(args);
-}
-
-void die(enum exit_status status, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    print_line(format, args);
-    va_end(args);
-    exit(status);
-}
 
 void *need(void *memory)
 {
@@ -108,15 +83,4 @@ const char *clip(const char *text, size_t limit)
 const char *clip_middle(const char *text, size_t limit)
 {
     return clip_to(text, limit, limit / 2);
-}
-
-/* The capacity is the count, rounded up to a power of two. */
-void *list_grow(void *items, size_t count, size_t size)
-{
-    if (!(count & (count - 1))) {
-        void *grown = keep_zeroed(2 * count, size);
-        items = count ? memcpy(grown, items, count * size) : grown;
-    }
-    memset((char *)items + count * size, 0, size);
-    return items;
 }
