@@ -82,18 +82,19 @@ static bool is_id_in_own_folder(const char *word)
     return false;
 }
 
-static struct survey *survey_side(char *const *words, size_t count, const char *id, enum side side)
+static struct launch_summary *summarize_side(char *const *words, size_t count, const char *id,
+                                             enum side side)
 {
     if (count == SIDE_COUNT) {
         bool is_id = !id && is_id_in_own_folder(words[side]);
         struct launches launches = find(&words[side], !is_id);
-        return choice_survey(&launches, is_id ? words[side] : id);
+        return choice_summary(&launches, is_id ? words[side] : id);
     }
     struct launches launches = side == SIDE_A ? find(words, count) : launches_require(words, count);
     if (launches.all.count < SIDE_COUNT)
         die(EXIT_WRONG_CALL, "there is only one launch, %s; name another to compare it with",
             choice_list_ids(&launches));
-    return id ? choice_survey(&launches, id) : survey_launch(&launches.all.items[SIDE_B - side]);
+    return id ? choice_summary(&launches, id) : summary_make(&launches.all.items[SIDE_B - side]);
 }
 
 int command_diff(int argc, char **argv)
@@ -108,11 +109,11 @@ int command_diff(int argc, char **argv)
     output_protect(request.output, argv + optind, (size_t)(argc - optind));
     struct postmortem *reports[SIDE_COUNT];
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        struct survey *survey =
-            survey_side(argv + optind, (size_t)(argc - optind), request.ids[side], side);
+        struct launch_summary *summary =
+            summarize_side(argv + optind, (size_t)(argc - optind), request.ids[side], side);
         /* A profile run can be the peak, and has no KV cache to compare. */
         request.moment.is_once_started = request.moment.kind == AT_DEFAULT;
-        reports[side] = postmortem_make(survey, request.moment, NULL);
+        reports[side] = postmortem_make(summary, request.moment, NULL);
         reports[side]->holder_limit = request.holder_limit;
     }
     struct comparison comparison = comparison_make(reports[SIDE_A], reports[SIDE_B]);

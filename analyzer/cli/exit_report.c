@@ -35,13 +35,13 @@ static text_list brief(const struct postmortem *report, const char *folder)
 {
     text_list lines = phrase_verdict(report);
     const struct finding *lead = report->has_cause ? report->findings.items : NULL;
-    if (!report->survey->is_complete)
+    if (!report->summary->is_complete)
         lines.items[lines.count - 1] = "The trace is incomplete.";
     if (lead)
         *LIST_ADD(lines) = format("Cause: %s [%s]", lead->summary, lead->id);
     if (lead && lead->fixes.count)
         *LIST_ADD(lines) = format("Try: %s", lead->fixes.items[0].text);
-    *LIST_ADD(lines) = format("More: %s", report_command(folder, report->survey->launch->id));
+    *LIST_ADD(lines) = format("More: %s", report_command(folder, report->summary->launch->id));
     return lines;
 }
 
@@ -59,10 +59,10 @@ static void tell_of_previous(const char *folder)
     FOR_EACH (launch, launches.all) {
         if (is_running(launch))
             continue;
-        const struct survey *survey = survey_launch(launch);
-        if (!survey_ended_badly(survey))
+        const struct launch_summary *summary = summary_make(launch);
+        if (!summary_ended_badly(summary))
             return;
-        text_list lines = brief(postmortem_make(survey, (struct moment){0}, NULL), folder);
+        text_list lines = brief(postmortem_make(summary, (struct moment){0}, NULL), folder);
         warn("the previous launch with a trace in this folder ended badly:");
         FOR_EACH (line, lines)
             warn("  %s", *line);
@@ -129,9 +129,9 @@ bool obituary_of_own(const char *folder, const char *id, int wait_status)
         launch = find(folder, id);
     if (!launch)
         return false;
-    const struct survey *survey = survey_launch(launch);
-    if (survey_ended_badly(survey)) {
-        const struct postmortem *report = postmortem_make(survey, (struct moment){0}, NULL);
+    const struct launch_summary *summary = summary_make(launch);
+    if (summary_ended_badly(summary)) {
+        const struct postmortem *report = postmortem_make(summary, (struct moment){0}, NULL);
         write_log(brief(report, folder));
         terminal_choose_colour(stderr);
         fputc('\n', stderr);

@@ -55,7 +55,7 @@ int command_export(int argc, char **argv)
     request.report = choice_report(&choice, argv + optind, (size_t)(argc - optind));
     if (request.report->choice_note)
         warn("%s", request.report->choice_note);
-    if (!request.report->survey->is_complete)
+    if (!request.report->summary->is_complete)
         warn("the trace is incomplete; vlmtrace report says how");
     FILE *out = output_open(output);
     export(&request, out);

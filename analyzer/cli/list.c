@@ -19,34 +19,34 @@ enum {
     COMMAND_COLUMNS = 74
 };
 
-static uint64_t peak_of(const struct survey *survey)
+static uint64_t peak_of(const struct launch_summary *summary)
 {
     uint64_t bytes = 0;
-    FOR_EACH (gpu, survey->gpus)
+    FOR_EACH (gpu, summary->gpus)
         keep_larger(&bytes, gpu->peak.held_bytes);
     return bytes;
 }
 
 static void print_row(const struct postmortem *report, int id_width)
 {
-    const struct survey *survey = report->survey;
-    printf("%-*s  %.19s  %8s  %-7s  %4zu  %9s  %s\n    $ %s\n", id_width, survey->launch->id,
-           time_readable(survey->launch->start_us),
-           time_span(survey->end_us - survey->launch->start_us), outcome_names[report->outcome],
-           survey->gpus.count, BYTES(peak_of(survey)),
+    const struct launch_summary *summary = report->summary;
+    printf("%-*s  %.19s  %8s  %-7s  %4zu  %9s  %s\n    $ %s\n", id_width, summary->launch->id,
+           time_readable(summary->launch->start_us),
+           time_span(summary->end_us - summary->launch->start_us), outcome_names[report->outcome],
+           summary->gpus.count, BYTES(peak_of(summary)),
            report->findings.count ? report->findings.items[0].id : "-",
            clip(report->setup.command, COMMAND_COLUMNS));
 }
 
 static json_t *row_json(const struct postmortem *report)
 {
-    const struct survey *survey = report->survey;
+    const struct launch_summary *summary = report->summary;
     return json_pack("{s:s, s:s, s:s, s:s, s:b, s:s, s:I, s:I, s:I, s:s?}", "launch",
-                     survey->launch->id, "start", time_iso(survey->launch->start_us), "end",
-                     time_iso(survey->end_us), "outcome", outcome_names[report->outcome],
-                     "complete", survey->is_complete, "command", report->setup.command, "processes",
-                     (json_int_t)survey->launch->traces.count, "gpus",
-                     (json_int_t)survey->gpus.count, "peak_bytes", (json_int_t)peak_of(survey),
+                     summary->launch->id, "start", time_iso(summary->launch->start_us), "end",
+                     time_iso(summary->end_us), "outcome", outcome_names[report->outcome],
+                     "complete", summary->is_complete, "command", report->setup.command,
+                     "processes", (json_int_t)summary->launch->traces.count, "gpus",
+                     (json_int_t)summary->gpus.count, "peak_bytes", (json_int_t)peak_of(summary),
                      "finding", report->findings.count ? report->findings.items[0].id : NULL);
 }
 
@@ -71,13 +71,13 @@ int command_list(int argc, char **argv)
         printf("%-*s  %-19s  %8s  %-7s  %4s  %9s  %s\n", (int)id_width, "Launch", "Start (UTC)",
                "Ran", "Outcome", "GPUs", "Peak", "Finding");
     FOR_EACH (launch, launches.all) {
-        struct survey *survey = survey_launch(launch);
-        const struct postmortem *report = postmortem_make(survey, (struct moment){0}, NULL);
+        struct launch_summary *summary = summary_make(launch);
+        const struct postmortem *report = postmortem_make(summary, (struct moment){0}, NULL);
         if (rows)
             json_array_append_new(rows, row_json(report));
         else
             print_row(report, (int)id_width);
-        replay_free(survey->replay);
+        replay_free(summary->replay);
     }
     if (rows) {
         json_dumpf(rows, stdout, JSON_INDENT(2));

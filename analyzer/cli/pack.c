@@ -80,10 +80,10 @@ static const char *compare(const struct postmortem *copy, const struct postmorte
         return format("its traces lead to '%s' (%s), and the original's to '%s' (%s)",
                       lead_of(copy), outcome_names[copy->outcome], lead_of(original),
                       outcome_names[original->outcome]);
-    for (size_t i = 0; i < original->survey->gpus.count; i++) {
+    for (size_t i = 0; i < original->summary->gpus.count; i++) {
         const struct gpu_snapshot *gpu = original->gpus[i];
         bool is_found = false;
-        for (size_t j = 0; j < copy->survey->gpus.count; j++)
+        for (size_t j = 0; j < copy->summary->gpus.count; j++)
             is_found |= !memcmp(&copy->gpus[j]->usage, &gpu->usage, sizeof gpu->usage);
         if (!is_found)
             return format("its traces give other figures for GPU %u", gpu->gpu->ordinal);
@@ -102,16 +102,16 @@ static const char *privacy(bool anonymizes)
 static void describe(FILE *out, const struct request *request, const struct postmortem *report,
                      const struct pack *pack)
 {
-    size_t count = report->survey->launch->traces.count;
+    size_t count = report->summary->launch->traces.count;
     paragraph(out, "", 2,
               format("%s (%s) holds report.md and %zu trace%s of launch %s (%s).",
                      keep_clean(request->output, strlen(request->output)), BYTES(pack->size), count,
-                     count == 1 ? "" : "s", report->survey->launch->id,
+                     count == 1 ? "" : "s", report->summary->launch->id,
                      outcome_names[report->outcome]));
     paragraph(out, "  ", 4,
               pack->is_thinned
                   ? "Its history was thinned to fit. The cause and its figures are kept."
-              : report->survey->is_complete
+              : report->summary->is_complete
                   ? "It has every event of those traces."
                   : "It has all that those traces have, but they are incomplete: see its notes.");
     paragraph(out, "  ", 4, privacy(request->anonymizes));
@@ -146,7 +146,7 @@ int command_pack(int argc, char **argv)
         warn("%s", original->choice_note);
     struct launch_files *launch = scrub_launch(original, request.anonymizes);
     const struct postmortem *report =
-        postmortem_make(survey_launch(launch), (struct moment){0}, NULL);
+        postmortem_make(summary_make(launch), (struct moment){0}, NULL);
     struct pack pack = pack_make(report, request.limit_bytes, privacy(request.anonymizes));
     if (pack.size > request.limit_bytes)
         die(EXIT_UNREADABLE, "the post-mortem alone takes %s, which is over %s; raise --max-size",

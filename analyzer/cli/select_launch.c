@@ -32,19 +32,19 @@ struct launch_files *choice_by_id(const struct launches *launches, const char *i
     return found;
 }
 
-struct survey *choice_survey(const struct launches *launches, const char *id)
+struct launch_summary *choice_summary(const struct launches *launches, const char *id)
 {
     if (id)
-        return survey_launch(choice_by_id(launches, id));
-    struct survey *latest = NULL;
+        return summary_make(choice_by_id(launches, id));
+    struct launch_summary *latest = NULL;
     FOR_EACH (launch, launches->all) {
-        struct survey *survey = survey_launch(launch);
-        if (survey_ended_badly(survey))
-            return survey;
+        struct launch_summary *summary = summary_make(launch);
+        if (summary_ended_badly(summary))
+            return summary;
         if (latest)
-            replay_free(survey->replay);
+            replay_free(summary->replay);
         else
-            latest = survey;
+            latest = summary;
     }
     return need(latest);
 }
@@ -66,23 +66,23 @@ struct postmortem *choice_report(const struct choice *choice, char *const *paths
     struct launches launches = launches_require(paths, count);
     FOR_EACH (launch, launches.all)
         launch->rules_text = choice->rules_text;
-    struct survey *survey = choice_survey(&launches, choice->launch);
-    uint64_t start_us = survey->launch->start_us;
+    struct launch_summary *summary = choice_summary(&launches, choice->launch);
+    uint64_t start_us = summary->launch->start_us;
     struct moment moment = parse_moment(choice->at, start_us);
     if (moment.kind == AT_TIME &&
-        (moment.time_us + SECOND_US < start_us || moment.time_us > survey->end_us + SECOND_US))
+        (moment.time_us + SECOND_US < start_us || moment.time_us > summary->end_us + SECOND_US))
         die(EXIT_WRONG_CALL, "--at %s is outside the launch, which ran for %s from %s", choice->at,
-            time_span(survey->end_us - start_us), time_readable(start_us));
+            time_span(summary->end_us - start_us), time_readable(start_us));
 
-    struct postmortem *report = postmortem_make(survey, moment, choice->model);
+    struct postmortem *report = postmortem_make(summary, moment, choice->model);
     report->launch_count = launches.all.count;
     if (launches.all.count > 1 && !choice->launch)
         *LIST_ADD(report->notes) = report->choice_note = format(
             "of %zu launches, this is the latest%s; --launch ID picks another (newest first: %s)",
-            launches.all.count, survey_ended_badly(survey) ? " that ended badly" : "",
+            launches.all.count, summary_ended_badly(summary) ? " that ended badly" : "",
             choice_list_ids(&launches));
     FOR_EACH (trouble, launches.unreadable)
-        if (!strstr(*trouble, launch_tag(survey->launch->id).text))
+        if (!strstr(*trouble, launch_tag(summary->launch->id).text))
             warn("skipped: %s", *trouble);
     return report;
 }

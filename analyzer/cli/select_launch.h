@@ -8,7 +8,7 @@ struct launch_files *choice_by_id(const struct launches *launches, const char *i
 
 /* Surveys that one. If `id` is NULL, it is the
  * latest that ended badly, or else the latest. */
-struct survey *choice_survey(const struct launches *launches, const char *id);
+struct launch_summary *choice_summary(const struct launches *launches, const char *id);
 
 /* The first few ids, for a message. */
 const char *choice_list_ids(const struct launches *launches);

@@ -25,7 +25,7 @@ struct session {
     const char *id;
     struct launches launches;
     struct launch_files *launch;
-    struct monitor *monitor;
+    struct live *live;
 };
 
 static struct launch_files *latest_running(const struct launches *launches)
@@ -43,12 +43,12 @@ static void begin(struct session *session)
     session->launch = session->id ? choice_by_id(&session->launches, session->id)
                                   : latest_running(&session->launches);
     session->id = session->launch->id;
-    session->monitor = monitor_new(session->launch);
+    session->live = live_new(session->launch);
 }
 
 static void end(struct session *session)
 {
-    monitor_free(session->monitor);
+    live_free(session->live);
     launches_close(&session->launches);
 }
 
@@ -70,11 +70,11 @@ static bool has_new_traces(const struct session *session)
 static bool draw(const struct session *session)
 {
     const void *mark = keep_mark();
-    struct monitor_view view = monitor_view(session->monitor);
+    struct live_view view = live_view(session->live);
     char *text;
     size_t size;
     FILE *out = need(open_memstream(&text, &size));
-    render_monitor(&view, session->id, screen_lines(), out);
+    render_live(&view, session->id, screen_lines(), out);
     fclose(out);
     screen_show(keep(text), "q quits.");
     keep_no_more(mark);
@@ -89,7 +89,7 @@ static void follow(struct session *session)
             end(session);
             begin(session);
         }
-        monitor_advance(session->monitor);
+        live_advance(session->live);
     }
     screen_close();
 }
@@ -113,12 +113,12 @@ int command_top(int argc, char **argv)
     session.path_count = (size_t)(argc - optind);
     terminal_choose_colour(stdout);
     begin(&session);
-    monitor_advance(session.monitor);
-    if (!is_once && monitor_view(session.monitor).is_live)
+    live_advance(session.live);
+    if (!is_once && live_view(session.live).is_live)
         follow(&session);
 
-    struct monitor_view view = monitor_view(session.monitor);
-    render_monitor(&view, session.id, SIZE_MAX, stdout);
+    struct live_view view = live_view(session.live);
+    render_live(&view, session.id, SIZE_MAX, stdout);
     if (!view.running_count)
         puts("\n`vlmtrace report` gives the post-mortem.");
     end(&session);

@@ -20,7 +20,7 @@ static const char *in_python(const char *flag, const char *value)
 void advice_flag(struct advice *advice, const char *flag, const char *value)
 {
     const struct scene *scene = advice->scene;
-    if (!scene->setup->takes_flags && *scene->survey->replay->processes.items[0].python) {
+    if (!scene->setup->takes_flags && *scene->summary->replay->processes.items[0].python) {
         say(advice, advice->fix.text ? format("and %s", in_python(flag, value))
                                      : format("In Python, %s", in_python(flag, value)));
         return;
@@ -121,7 +121,7 @@ static bool offload(struct advice *advice)
     uint64_t gib = (uint64_t)(advice->amount / (double)GIB +
                               setup_number(scene->setup, scene->engine->offload_flag)) +
                    1;
-    uint64_t host_bytes = scene->machines->hosts.items[0].memory.available_bytes;
+    uint64_t host_bytes = scene->hosts->all.items[0].memory.available_bytes;
     if (!scene->engine->offload_flag || gib * GIB * scene->gpu_count > host_bytes ||
         gib * GIB > scene->gpu->total_bytes)
         return false;

@@ -113,18 +113,19 @@ bool holder_is_piled_up(const struct holder *holder, const struct gpu_snapshot *
 {
     const uint64_t most_layers = 256;
     enum phase phase = holder->label.phase;
-    const struct run *run = &gpu->history.runs[phase];
+    const struct pass *pass = &gpu->passes.latest[phase];
     bool is_vague = phase == PHASE_UNKNOWN && holder->label.stage == STAGE_OTHER;
     bool is_slow = holder->label.stage == STAGE_SERVE &&
                    holder->last.time_us - holder->first.time_us > 60 * SECOND_US;
     if (phase_is_weights(phase) || stage_is_start_up(holder->label.stage) || holder->count < 8 ||
         (!is_slow && __builtin_popcountll(holder->waves) < (is_vague ? 12 : 7)))
         return false;
-    if (run->is_marked_off)
-        return !run->start_step || holder->first.step < run->start_step;
+    if (pass->is_marked_off)
+        return !pass->start_step || holder->first.step < pass->start_step;
     /* One pass keeps something from every layer. A leak there keeps, say, the last layer's. */
     return holder->count > most_layers ||
-           history_run_count(&gpu->history, holder->process, holder->stack) >= 8 * holder->count ||
+           passes_allocation_count(&gpu->passes, holder->process, holder->stack) >=
+               8 * holder->count ||
            (phase != PHASE_KV_CACHE && !holder_is_in_layer(holder));
 }
 
@@ -148,7 +149,7 @@ static uint64_t estimate_peak(const struct scene *scene, enum phase phase,
     if (!failure || failure->label.phase != phase || !failure->process->ledger->counts.tensors)
         return spike->need_bytes;
     uint64_t earlier_bytes =
-        history_earlier_size(&scene->gpu->history, failure->process, failure->stack);
+        passes_earlier_size(&scene->gpu->passes, failure->process, failure->stack);
     double scaled =
         earlier_bytes
             ? (double)spike->survived_bytes * (double)request_bytes(scene) / (double)earlier_bytes
@@ -165,8 +166,8 @@ struct spike scene_spike(const struct scene *scene, enum phase phase)
                        stage_is_start_up(scene->failure->label.stage);
     struct spike spike = {.held_bytes = less_by(gpu->usage.phase_bytes[phase], piled_bytes),
                           .need_bytes = less_by(scene_need_bytes(scene, phase), piled_bytes),
-                          .startup_bytes = is_starting ? 0 : gpu->history.startup_peak_bytes[phase],
-                          .survived_bytes = gpu->history.runs[phase].survived_bytes};
+                          .startup_bytes = is_starting ? 0 : gpu->stages.startup_peak_bytes[phase],
+                          .survived_bytes = gpu->passes.latest[phase].survived_bytes};
     spike.room_bytes = spike.held_bytes + usable_free_bytes(scene);
     spike.peak_bytes = estimate_peak(scene, phase, &spike);
 
@@ -250,8 +251,8 @@ double scene_fraction_base_bytes(const struct scene *scene)
     case OF_FREE_BEFORE_WEIGHTS:
         return (double)less_by(gpu->total_bytes, gpu->first_beyond_bytes);
     case OF_FREE_AFTER_WEIGHTS:
-        return (double)(gpu->history.sizing_free_bytes
-                            ? gpu->history.sizing_free_bytes
+        return (double)(gpu->stages.sizing_free_bytes
+                            ? gpu->stages.sizing_free_bytes
                             : scene_headroom_bytes(scene) + held_cache_bytes(scene));
     default:
         return (double)gpu->total_bytes;
@@ -266,7 +267,7 @@ double scene_inferred_fraction(const struct scene *scene)
     if (!scene->engine->fraction_flag || !cache_bytes || scene_phase(scene) == PHASE_KV_CACHE ||
         base_bytes < 1)
         return 0;
-    FOR_EACH (growth, gpu->history.stages)
+    FOR_EACH (growth, gpu->stages.all)
         if (growth->stage == STAGE_PROFILE && scene->engine->fraction_base == OF_TOTAL)
             keep_larger(&before_bytes,
                         less_by(growth->peak_bytes, growth->peak_phase_bytes[PHASE_KV_CACHE]));

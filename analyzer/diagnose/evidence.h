@@ -9,11 +9,11 @@
 #include "common/base/text.h"
 
 struct scene {
-    const struct survey *survey;
+    const struct launch_summary *summary;
     const struct setup *setup;
     const struct engine *engine; /* never NULL: one that is not recognised has no flags */
     const struct model *model;
-    const struct machines *machines;
+    const struct hosts *hosts;
     const struct failure *failure; /* or NULL */
     bool is_at_sizing;             /* the launch gave up just after asking how much was free */
     const struct gpu_snapshot *gpu, *gpus;

@@ -79,5 +79,5 @@ bool finding_shrink_cache(struct postmortem *report, const struct scene *scene, 
 
 const char *since_start(const struct scene *scene, uint64_t time_us)
 {
-    return time_span(less_by(time_us, scene->survey->launch->start_us));
+    return time_span(less_by(time_us, scene->summary->launch->start_us));
 }

@@ -35,8 +35,8 @@ static struct sighting look_for(char *folder, uint64_t bytes)
             address = record->alloc.address;
             seen.is_allocated = true;
             uint32_t stack = (uint32_t)record->alloc.stack;
-            for (struct place place; stack_next_place(step.process, &stack, &place);)
-                seen.has_python_frames |= place.is_python;
+            for (struct named_frame frame; stack_next_frame(step.process, &stack, &frame);)
+                seen.has_python_frames |= frame.is_python;
         }
         replay_free(replay);
     }

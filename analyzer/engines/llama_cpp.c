@@ -90,7 +90,7 @@ static bool offload_layers(struct advice *advice)
 static bool limit_image(struct advice *advice)
 {
     const struct scene *scene = advice->scene;
-    double warm_up_bytes = (double)scene->gpu->history.startup_peak_bytes[PHASE_VISION_ACTIVATIONS];
+    double warm_up_bytes = (double)scene->gpu->stages.startup_peak_bytes[PHASE_VISION_ACTIVATIONS];
     double limit = setup_number(scene->setup, "--image-max-tokens"), tokens = limit;
     if (!scene->failure || scene->failure->label.stage == STAGE_LOAD || !has_recent_flags(scene))
         return false;

@@ -30,17 +30,17 @@ static int by_address(const void *left, const void *right)
                                     : COMPARE(a->holding.birth.step, b->holding.birth.step);
 }
 
-static uint64_t end_of(const struct layout *layout)
+static uint64_t end_of(const struct address_map *map)
 {
-    const struct layout_segment *last =
-        layout->segments.count ? &layout->segments.items[layout->segments.count - 1] : NULL;
+    const struct segment *last =
+        map->segments.count ? &map->segments.items[map->segments.count - 1] : NULL;
     return last ? last->address + last->bytes : 0;
 }
 
-static void add_block(struct layout *layout, struct layout_segment *segment, uint64_t address,
+static void add_block(struct address_map *map, struct segment *segment, uint64_t address,
                       struct holding holding)
 {
-    *LIST_ADD(layout->blocks) = (struct layout_block){address, holding};
+    *LIST_ADD(map->blocks) = (struct placed_block){address, holding};
     segment->block_count++;
     segment->used_bytes += holding.bytes;
 }
@@ -50,7 +50,7 @@ static bool is_page(const struct extent *extent)
     return extent->kind == EXTENT_SEGMENT && extent->is_mapped;
 }
 
-struct layout layout_take(const struct ledger *ledger, uint32_t ordinal)
+struct address_map address_map_take(const struct ledger *ledger, uint32_t ordinal)
 {
     struct gathering all = {.ordinal = ordinal};
     ledger_visit_extents(ledger, gather, &all);
@@ -68,64 +68,63 @@ struct layout layout_take(const struct ledger *ledger, uint32_t ordinal)
     if (pooled_bytes)
         *LIST_ADD(all.outer) = (struct extent){EXTENT_SEGMENT, .holding.bytes = pooled_bytes};
 
-    struct layout layout = {0};
+    struct address_map map = {0};
     size_t next = 0;
     for (size_t i = 0; i < all.outer.count; i++) {
         const struct extent *extent = &all.outer.items[i];
-        uint64_t start =
-            extent->address ? extent->address : larger(end_of(&layout), MADE_UP_ADDRESS);
+        uint64_t start = extent->address ? extent->address : larger(end_of(&map), MADE_UP_ADDRESS);
         end = start + extent->holding.bytes;
         while (i + 1 < all.outer.count && is_page(extent) && is_page(&all.outer.items[i + 1]) &&
                all.outer.items[i + 1].address == end)
             end += all.outer.items[++i].holding.bytes;
-        struct layout_segment *segment = LIST_ADD(layout.segments);
-        *segment = (struct layout_segment){start, end - start, .stack = extent->holding.stack,
-                                           .is_carved = extent->kind == EXTENT_SEGMENT,
-                                           .first_block = layout.blocks.count};
+        struct segment *segment = LIST_ADD(map.segments);
+        *segment = (struct segment){start, end - start, .stack = extent->holding.stack,
+                                    .is_carved = extent->kind == EXTENT_SEGMENT,
+                                    .first_block = map.blocks.count};
         if (!segment->is_carved)
-            add_block(&layout, segment, start, extent->holding);
+            add_block(&map, segment, start, extent->holding);
         for (; segment->is_carved && next < all.tensors.count; next++) {
             struct extent tensor = all.tensors.items[next];
             uint64_t tensor_end = tensor.address + tensor.holding.bytes;
             start = larger(start, tensor.address);
             tensor.holding.bytes = less_by(smaller(tensor_end, end), start);
             if (tensor.holding.bytes)
-                add_block(&layout, segment, start, tensor.holding);
+                add_block(&map, segment, start, tensor.holding);
             start += tensor.holding.bytes;
             if (tensor_end > end)
                 break;
         }
     }
-    return layout;
+    return map;
 }
 
 static int compare_to_segment(const void *key, const void *item)
 {
-    const struct layout_segment *segment = item;
+    const struct segment *segment = item;
     uint64_t address = *(const uint64_t *)key;
     return address < segment->address ? -1 : address >= segment->address + segment->bytes;
 }
 
-const struct layout_segment *layout_find(const struct layout *layout, uint64_t address)
+const struct segment *address_map_find(const struct address_map *map, uint64_t address)
 {
-    return layout->segments.count
-               ? bsearch(&address, layout->segments.items, layout->segments.count,
-                         sizeof *layout->segments.items, compare_to_segment)
-               : NULL;
+    return map->segments.count ? bsearch(&address, map->segments.items, map->segments.count,
+                                         sizeof *map->segments.items, compare_to_segment)
+                               : NULL;
 }
 
-layout_list layouts_at(const struct survey *survey, const struct gpu_snapshot *gpu)
+address_map_list address_maps_at(const struct launch_summary *summary,
+                                 const struct gpu_snapshot *gpu)
 {
-    layout_list layouts = {0};
-    struct replay *replay = replay_new(survey->launch);
+    address_map_list maps = {0};
+    struct replay *replay = replay_new(summary->launch);
     for (struct step step = {0}; step.number < gpu->step && replay_step(replay, &step);)
         continue;
     FOR_EACH (user, gpu->gpu->users) {
         const struct replay_process *process = &replay->processes.items[user->process->index];
         if (!process->is_gone)
-            *LIST_ADD(layouts) =
-                (struct owned_layout){user->process, layout_take(process->ledger, user->ordinal)};
+            *LIST_ADD(maps) = (struct owned_address_map){
+                user->process, address_map_take(process->ledger, user->ordinal)};
     }
     replay_free(replay);
-    return layouts;
+    return maps;
 }

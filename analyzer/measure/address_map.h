@@ -4,12 +4,12 @@
 
 #include "analyzer/measure/snapshot.h"
 
-struct layout_block {
+struct placed_block {
     uint64_t address;
     struct holding holding;
 };
 
-struct layout_segment {
+struct segment {
     uint64_t address, bytes, used_bytes;
     uint32_t stack;
     bool is_carved;
@@ -18,20 +18,21 @@ struct layout_segment {
 
 /* Both lists are in order of address, and nothing overlaps. Pages that are mapped side by side are
  * one segment. What has no address is given one, above all real ones. */
-struct layout {
-    LIST(struct layout_segment) segments;
-    LIST(struct layout_block) blocks;
+struct address_map {
+    LIST(struct segment) segments;
+    LIST(struct placed_block) blocks;
 };
 
-struct layout layout_take(const struct ledger *ledger, uint32_t ordinal);
+struct address_map address_map_take(const struct ledger *ledger, uint32_t ordinal);
 
 /* The segment that holds `address`, or NULL. */
-const struct layout_segment *layout_find(const struct layout *layout, uint64_t address);
+const struct segment *address_map_find(const struct address_map *map, uint64_t address);
 
-/* The layouts of all who use a snapshot's GPU, at its moment. */
-struct owned_layout {
-    const struct replay_process *process; /* the survey's */
-    struct layout layout;
+/* The maps of all who use a snapshot's GPU, at its moment. */
+struct owned_address_map {
+    const struct replay_process *process; /* the summary's */
+    struct address_map map;
 };
-typedef LIST(struct owned_layout) layout_list;
-layout_list layouts_at(const struct survey *survey, const struct gpu_snapshot *gpu);
+typedef LIST(struct owned_address_map) address_map_list;
+address_map_list address_maps_at(const struct launch_summary *summary,
+                                 const struct gpu_snapshot *gpu);

@@ -70,7 +70,7 @@ static struct open_failure open_new(const struct step *step)
                   .bytes = record->failure.bytes,
                   .memory = (enum vlmt_memory)record->failure.memory,
                   .label = ledger_label(step->process->ledger, record->failure.stack, step->thread),
-                  .host = step->process->surroundings.host,
+                  .host = step->process->host_samples.host,
                   .has_failed_call = record->failure.memory != VLMT_TORCH},
         .thread = step->thread,
         .count = 1,

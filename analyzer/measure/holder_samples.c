@@ -1,4 +1,4 @@
-/* Replays a launch, and tallies the holders at the chosen steps. */
+/* Replays a launch, and sums the holders at the chosen steps. */
 #include "analyzer/measure/holder_samples.h"
 
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 #include "analyzer/measure/holders.h"
 
 enum {
-    VISITS_A_STEP = 4, /* a tally visits all that is live, so a huge ledger gets fewer */
+    VISITS_A_STEP = 4, /* a sample visits all that is live, so a huge ledger gets fewer */
     FREE_VISITS = 20 * 1000 * 1000,
 };
 
@@ -37,31 +37,32 @@ static int earliest_first(const void *left, const void *right)
 }
 
 /* Returns how many allocations it visited. */
-static uint64_t take(struct still *still, const struct replay_gpu *surveyed,
+static uint64_t take(struct holder_sample *sample, const struct replay_gpu *summarized,
                      const struct replay_gpu *gpu)
 {
     const void *mark = keep_mark();
-    struct gpu_snapshot snapshot = {.gpu = surveyed};
+    struct gpu_snapshot snapshot = {.gpu = summarized};
     uint64_t visits = 0;
     holders_gather(&snapshot, gpu);
     FOR_EACH (holder, snapshot.holders) {
         visits += holder->count;
-        if (still->holder_count < STILL_HOLDERS)
-            still->holders[still->holder_count++] = *holder;
+        if (sample->holder_count < SAMPLE_HOLDERS)
+            sample->holders[sample->holder_count++] = *holder;
     }
     keep_no_more(mark);
     return visits;
 }
 
-still_list *stills_take(const struct survey *survey, const struct timeline *timeline, size_t limit)
+holder_sample_list *holder_samples_take(const struct launch_summary *summary,
+                                        const struct timeline *timeline, size_t limit)
 {
-    still_list *stills = keep_zeroed(survey->gpus.count, sizeof *stills);
+    holder_sample_list *samples = keep_zeroed(summary->gpus.count, sizeof *samples);
     appointment_list appointments = {0};
-    for (size_t gpu = 0; gpu < survey->gpus.count && gpu < timeline->tracks.count; gpu++)
+    for (size_t gpu = 0; gpu < summary->gpus.count && gpu < timeline->tracks.count; gpu++)
         choose(&appointments, &timeline->tracks.items[gpu], gpu, limit);
     LIST_SORT(appointments, earliest_first);
 
-    struct replay *replay = replay_new(survey->launch);
+    struct replay *replay = replay_new(summary->launch);
     struct step step = {0};
     uint64_t visits = 0;
     FOR_EACH (due, appointments) {
@@ -74,10 +75,10 @@ still_list *stills_take(const struct survey *survey, const struct timeline *time
             &timeline->tracks.items[due->gpu].points.items[due->point].usage;
         if (memcmp(usage, replay_usage(replay->gpus.items[due->gpu]), sizeof *usage) != 0)
             continue;
-        struct still *still = LIST_ADD(stills[due->gpu]);
-        still->point = due->point;
-        visits += take(still, survey->replay->gpus.items[due->gpu], replay->gpus.items[due->gpu]);
+        struct holder_sample *sample = LIST_ADD(samples[due->gpu]);
+        sample->point = due->point;
+        visits += take(sample, summary->replay->gpus.items[due->gpu], replay->gpus.items[due->gpu]);
     }
     replay_free(replay);
-    return stills;
+    return samples;
 }

@@ -4,16 +4,17 @@
 #include "analyzer/measure/snapshot.h"
 
 enum {
-    STILL_HOLDERS = 32
+    SAMPLE_HOLDERS = 32
 };
 
-struct still {
+struct holder_sample {
     size_t point; /* in its GPU's track */
     size_t holder_count;
-    struct holder holders[STILL_HOLDERS]; /* the largest */
+    struct holder holders[SAMPLE_HOLDERS]; /* the largest */
 };
-typedef LIST(struct still) still_list;
+typedef LIST(struct holder_sample) holder_sample_list;
 
-/* Returns a list for each of the survey's GPUs, of up to `limit` stills: of each run of points, the
- * one with most in use. */
-still_list *stills_take(const struct survey *survey, const struct timeline *timeline, size_t limit);
+/* Returns a list for each of the summary's GPUs, of up to `limit` samples: of each run of points,
+ * the one with most in use. */
+holder_sample_list *holder_samples_take(const struct launch_summary *summary,
+                                        const struct timeline *timeline, size_t limit);

@@ -1,13 +1,13 @@
-/* Tallies each process's ledger by stack and phase. */
+/* Sums each process's ledger by stack and phase. */
 #include "analyzer/measure/holders.h"
 
 #include <stdlib.h>
 
 #include "common/base/hash.h"
 
-struct tally {
-    struct tally_row {
-        struct tally_key {
+struct holder_table {
+    struct holder_row {
+        struct holder_key {
             uint32_t stack, phase;
         } key;
         struct holder holder;
@@ -16,19 +16,19 @@ struct tally {
     uint32_t ordinal;
 };
 
-static void tally_holding(const struct holding *holding, void *argument)
+static void add_holding(const struct holding *holding, void *argument)
 {
-    struct tally *tally = argument;
-    if (holding->device != tally->ordinal || !holding->bytes)
+    struct holder_table *table = argument;
+    if (holding->device != table->ordinal || !holding->bytes)
         return;
-    struct tally_key key = {holding->stack, holding->label.phase};
-    struct tally_row *row;
-    HASH_FIND(hh, tally->rows, &key, sizeof key, row);
+    struct holder_key key = {holding->stack, holding->label.phase};
+    struct holder_row *row;
+    HASH_FIND(hh, table->rows, &key, sizeof key, row);
     if (!row) {
         row = need(calloc(1, sizeof *row));
-        *row = (struct tally_row){
+        *row = (struct holder_row){
             key, .holder = {.stack = key.stack, .label = holding->label, .first = holding->birth}};
-        HASH_ADD(hh, tally->rows, key, sizeof key, row);
+        HASH_ADD(hh, table->rows, key, sizeof key, row);
         need(row->hh.tbl);
     }
     struct holder *holder = &row->holder;
@@ -56,16 +56,16 @@ void holders_gather(struct gpu_snapshot *snapshot, const struct replay_gpu *gpu)
         if (user->process->is_gone)
             continue;
         snapshot->process_count++;
-        struct tally tally = {.ordinal = user->ordinal};
-        ledger_visit(user->process->ledger, tally_holding, &tally);
-        for (struct tally_row *row = tally.rows; row; row = row->hh.next) {
+        struct holder_table table = {.ordinal = user->ordinal};
+        ledger_visit(user->process->ledger, add_holding, &table);
+        for (struct holder_row *row = table.rows; row; row = row->hh.next) {
             row->holder.process = snapshot->gpu->users.items[i].process;
             *LIST_ADD(snapshot->holders) = row->holder;
         }
-        HASH_FREE_ALL(tally.rows);
+        HASH_FREE_ALL(table.rows);
     }
     LIST_SORT(snapshot->holders, largest_first);
-    FOR_EACH (growth, snapshot->history.stages) {
+    FOR_EACH (growth, snapshot->stages.all) {
         FOR_EACH (holder, snapshot->holders)
             growth->held_bytes += holder->label.stage == growth->stage ? holder->bytes : 0;
         keep_larger(&growth->peak_bytes, growth->held_bytes);

@@ -1,4 +1,4 @@
-/* The machines that a launch ran on: each host's memory, and the GPUs that it left unused. */
+/* The hosts that a launch ran on: each one's memory, and the GPUs that it left unused. */
 #pragma once
 
 #include "analyzer/measure/launch_summary.h"
@@ -14,9 +14,9 @@ struct unused_gpu {
     struct visible_gpu gpu;
 };
 
-struct machines {
-    LIST(struct host) hosts;
+struct hosts {
+    LIST(struct host) all;
     LIST(struct unused_gpu) unused_gpus;
 };
 
-struct machines machines_describe(const struct survey *survey);
+struct hosts hosts_describe(const struct launch_summary *summary);

@@ -19,7 +19,7 @@ enum outcome {
 };
 extern const char *const outcome_names[];
 
-struct gpu_history {
+struct gpu_summary {
     struct usage peak;
     uint64_t peak_step;
     struct usage started_peak;  /* the same, from when it has started and has a KV cache */
@@ -49,32 +49,33 @@ struct gap {
 };
 
 enum {
-    SURVEY_MAX_MARKS = 16
+    SUMMARY_MAX_MARKS = 16
 };
 
-struct survey {
+struct launch_summary {
     struct launch_files *launch;
     struct replay *replay; /* at its end */
     enum outcome outcome;  /* never refused: that takes a diagnosis */
     bool has_exit_status;
     int exit_status, signal; /* of the launch; `signal` is 0 unless it is known */
     struct failures failures;
-    LIST(struct gpu_history) gpus; /* in the replay's order */
+    LIST(struct gpu_summary) gpus; /* in the replay's order */
     struct timeline timeline;      /* a coarse one */
     uint64_t end_us;
-    struct mark marks[SURVEY_MAX_MARKS]; /* the latest, oldest first */
+    struct mark marks[SUMMARY_MAX_MARKS]; /* the latest, oldest first */
     size_t mark_count;
     LIST(struct gap) gaps;
     bool is_complete;
     text_list notes;
 };
 
-struct survey *survey_launch(struct launch_files *launch);
+struct launch_summary *summary_make(struct launch_files *launch);
 
-static inline bool survey_ended_badly(const struct survey *survey)
+static inline bool summary_ended_badly(const struct launch_summary *summary)
 {
-    return survey->outcome != OUTCOME_OK && survey->outcome != OUTCOME_RUNNING;
+    return summary->outcome != OUTCOME_OK && summary->outcome != OUTCOME_RUNNING;
 }
 
 /* The outcome of one process, leaving its failures aside. */
-enum outcome survey_process_outcome(const struct survey *survey, const struct trace *trace);
+enum outcome summary_process_outcome(const struct launch_summary *summary,
+                                     const struct trace *trace);

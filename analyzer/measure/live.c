@@ -18,8 +18,8 @@ enum {
 /* Oldest first, and then the present. */
 typedef uint64_t samples[SAMPLES + 1];
 
-struct tally {
-    struct tally_key {
+struct trend {
+    struct trend_key {
         uint32_t gpu, process, stack, phase;
     } key;
     samples bytes;
@@ -32,54 +32,53 @@ struct gauge {
     samples used_bytes;
 };
 
-struct monitor {
+struct live {
     const struct launch_files *launch;
     struct replay *replay;
     LIST(struct gauge) gauges; /* by GPU */
-    struct tally *tallies;
+    struct trend *trends;
     samples times_us;
     size_t sample_count;
     const struct replay_process *visited;
 };
 
-static struct gauge *gauge_of(struct monitor *monitor, const struct replay_gpu *gpu)
+static struct gauge *gauge_of(struct live *live, const struct replay_gpu *gpu)
 {
-    while (monitor->gauges.count <= gpu->index)
-        (void)LIST_ADD(monitor->gauges);
-    return &monitor->gauges.items[gpu->index];
+    while (live->gauges.count <= gpu->index)
+        (void)LIST_ADD(live->gauges);
+    return &live->gauges.items[gpu->index];
 }
 
-static void tally_holding(const struct holding *holding, void *argument)
+static void add_holding(const struct holding *holding, void *argument)
 {
-    struct monitor *monitor = argument;
-    const struct replay_gpu *gpu = monitor->visited->gpus[holding->device];
-    struct tally_key key = {gpu ? (uint32_t)gpu->index : UINT32_MAX,
-                            (uint32_t)monitor->visited->index, holding->stack,
-                            holding->label.phase};
-    struct tally *tally;
-    HASH_FIND(hh, monitor->tallies, &key, sizeof key, tally);
-    if (!tally) {
-        tally = need(calloc(1, sizeof *tally));
-        tally->key = key;
-        HASH_ADD(hh, monitor->tallies, key, sizeof key, tally);
-        need(tally->hh.tbl);
+    struct live *live = argument;
+    const struct replay_gpu *gpu = live->visited->gpus[holding->device];
+    struct trend_key key = {gpu ? (uint32_t)gpu->index : UINT32_MAX, (uint32_t)live->visited->index,
+                            holding->stack, holding->label.phase};
+    struct trend *trend;
+    HASH_FIND(hh, live->trends, &key, sizeof key, trend);
+    if (!trend) {
+        trend = need(calloc(1, sizeof *trend));
+        trend->key = key;
+        HASH_ADD(hh, live->trends, key, sizeof key, trend);
+        need(trend->hh.tbl);
     }
-    tally->bytes[SAMPLES] += holding->bytes;
+    trend->bytes[SAMPLES] += holding->bytes;
     /* What an engine takes as it starts does not go on growing. */
     if (gpu && !stage_is_start_up(holding->label.stage) && !phase_is_weights(holding->label.phase))
-        gauge_of(monitor, gpu)->used_bytes[SAMPLES] += holding->bytes;
+        gauge_of(live, gpu)->used_bytes[SAMPLES] += holding->bytes;
 }
 
-static void measure(struct monitor *monitor)
+static void measure(struct live *live)
 {
-    for (struct tally *tally = monitor->tallies; tally; tally = tally->hh.next)
-        tally->bytes[SAMPLES] = 0;
-    FOR_EACH (gpu, monitor->replay->gpus)
-        gauge_of(monitor, *gpu)->used_bytes[SAMPLES] = 0;
-    FOR_EACH (process, monitor->replay->processes) {
-        monitor->visited = process;
+    for (struct trend *trend = live->trends; trend; trend = trend->hh.next)
+        trend->bytes[SAMPLES] = 0;
+    FOR_EACH (gpu, live->replay->gpus)
+        gauge_of(live, *gpu)->used_bytes[SAMPLES] = 0;
+    FOR_EACH (process, live->replay->processes) {
+        live->visited = process;
         if (!process->is_gone)
-            ledger_visit(process->ledger, tally_holding, monitor);
+            ledger_visit(process->ledger, add_holding, live);
     }
 }
 
@@ -88,54 +87,53 @@ static void shift(samples values)
     memmove(values, values + 1, SAMPLES * sizeof *values);
 }
 
-static uint64_t interval_at(const struct monitor *monitor, uint64_t time_us)
+static uint64_t interval_at(const struct live *live, uint64_t time_us)
 {
-    uint64_t age_us = less_by(time_us, monitor->launch->start_us);
+    uint64_t age_us = less_by(time_us, live->launch->start_us);
     return smaller(larger(age_us / (2 * SAMPLES), MIN_INTERVAL_US), MAX_INTERVAL_US);
 }
 
 static uint64_t take_samples(void *argument, uint64_t time_us)
 {
-    struct monitor *monitor = argument;
-    uint64_t due_us =
-        larger(monitor->replay->alarm_us, less_by(time_us, SAMPLES * MAX_INTERVAL_US));
-    measure(monitor);
-    for (; due_us <= time_us && due_us < UINT64_MAX / 2; due_us += interval_at(monitor, due_us)) {
-        monitor->times_us[SAMPLES] = due_us;
-        monitor->sample_count++;
-        shift(monitor->times_us);
-        FOR_EACH (gauge, monitor->gauges)
+    struct live *live = argument;
+    uint64_t due_us = larger(live->replay->alarm_us, less_by(time_us, SAMPLES * MAX_INTERVAL_US));
+    measure(live);
+    for (; due_us <= time_us && due_us < UINT64_MAX / 2; due_us += interval_at(live, due_us)) {
+        live->times_us[SAMPLES] = due_us;
+        live->sample_count++;
+        shift(live->times_us);
+        FOR_EACH (gauge, live->gauges)
             shift(gauge->used_bytes);
-        for (struct tally *tally = monitor->tallies; tally; tally = tally->hh.next)
-            shift(tally->bytes);
+        for (struct trend *trend = live->trends; trend; trend = trend->hh.next)
+            shift(trend->bytes);
     }
     return due_us > time_us ? due_us : UINT64_MAX;
 }
 
-static uint64_t present_us(const struct monitor *monitor)
+static uint64_t present_us(const struct live *live)
 {
-    uint64_t time_us = monitor->replay->time_us;
-    FOR_EACH (trace, monitor->launch->traces)
+    uint64_t time_us = live->replay->time_us;
+    FOR_EACH (trace, live->launch->traces)
         keep_larger(&time_us, trace->header.start_time_us + trace->header.alive_us);
     return time_us;
 }
 
-struct monitor *monitor_new(struct launch_files *launch)
+struct live *live_new(struct launch_files *launch)
 {
-    struct monitor *monitor = keep_zeroed(1, sizeof *monitor);
-    monitor->launch = launch;
-    monitor->replay = replay_new(launch);
-    monitor->replay->alarm = take_samples;
-    monitor->replay->alarm_argument = monitor;
-    monitor->replay->alarm_us =
-        larger(launch->start_us, less_by(present_us(monitor), SAMPLES * MAX_INTERVAL_US));
-    return monitor;
+    struct live *live = keep_zeroed(1, sizeof *live);
+    live->launch = launch;
+    live->replay = replay_new(launch);
+    live->replay->alarm = take_samples;
+    live->replay->alarm_argument = live;
+    live->replay->alarm_us =
+        larger(launch->start_us, less_by(present_us(live), SAMPLES * MAX_INTERVAL_US));
+    return live;
 }
 
-void monitor_free(struct monitor *monitor)
+void live_free(struct live *live)
 {
-    HASH_FREE_ALL(monitor->tallies);
-    replay_free(monitor->replay);
+    HASH_FREE_ALL(live->trends);
+    replay_free(live->replay);
 }
 
 static void see(struct gauge *gauge, const struct step *step)
@@ -154,16 +152,16 @@ static void see(struct gauge *gauge, const struct step *step)
         gauge->failures += !replay_is_segment(step); /* PyTorch tries again, or reports its own */
 }
 
-void monitor_advance(struct monitor *monitor)
+void live_advance(struct live *live)
 {
-    struct replay *replay = monitor->replay;
+    struct replay *replay = live->replay;
     if (replay->steps)
         replay_resume(replay);
     for (struct step step; replay_step(replay, &step);)
         if (step.gpu)
-            see(gauge_of(monitor, step.gpu), &step);
+            see(gauge_of(live, step.gpu), &step);
     replay_retire_the_ended(replay);
-    replay->alarm_us = take_samples(monitor, present_us(monitor));
+    replay->alarm_us = take_samples(live, present_us(live));
 }
 
 static uint64_t least_of(const uint64_t *values, size_t count)
@@ -175,14 +173,14 @@ static uint64_t least_of(const uint64_t *values, size_t count)
 }
 
 /* A single step up, as from a first request, is no growth. */
-static uint64_t bytes_a_minute(const struct monitor *monitor, const samples values)
+static uint64_t bytes_a_minute(const struct live *live, const samples values)
 {
     uint64_t first = least_of(values, THIRD), middle = least_of(values + THIRD, THIRD);
     uint64_t last = least_of(values + 2 * THIRD, THIRD + 1);
-    if (monitor->sample_count < SAMPLES || middle <= first || last <= middle)
+    if (live->sample_count < SAMPLES || middle <= first || last <= middle)
         return 0;
     return (uint64_t)((double)(last - first) * 60 * SECOND_US /
-                      (double)(monitor->times_us[2 * THIRD] - monitor->times_us[0]));
+                      (double)(live->times_us[2 * THIRD] - live->times_us[0]));
 }
 
 static int fastest_first(const void *left, const void *right)
@@ -191,15 +189,15 @@ static int fastest_first(const void *left, const void *right)
     return COMPARE(b->bytes_a_minute, a->bytes_a_minute);
 }
 
-static struct monitored_gpu view_gpu(const struct monitor *monitor, struct replay_gpu *gpu)
+static struct live_gpu view_gpu(const struct live *live, struct replay_gpu *gpu)
 {
-    const struct gauge *gauge = &monitor->gauges.items[gpu->index];
-    struct monitored_gpu view = {gpu,
-                                 *replay_usage(gpu),
-                                 gauge->peak_bytes,
-                                 .bytes_a_minute = bytes_a_minute(monitor, gauge->used_bytes),
-                                 .failures = gauge->failures,
-                                 .stage = gauge->stage};
+    const struct gauge *gauge = &live->gauges.items[gpu->index];
+    struct live_gpu view = {gpu,
+                            *replay_usage(gpu),
+                            gauge->peak_bytes,
+                            .bytes_a_minute = bytes_a_minute(live, gauge->used_bytes),
+                            .failures = gauge->failures,
+                            .stage = gauge->stage};
     uint64_t room_bytes = less_by(gpu->total_bytes, view.usage.held_bytes);
     view.beyond_bytes = smaller(gauge->beyond_bytes, room_bytes);
     view.free_bytes = room_bytes - view.beyond_bytes;
@@ -208,12 +206,12 @@ static struct monitored_gpu view_gpu(const struct monitor *monitor, struct repla
         view.time_left_us =
             1 + (uint64_t)(fmin((double)view.headroom_bytes / (double)view.bytes_a_minute, 1e9) *
                            60 * SECOND_US);
-    for (const struct tally *tally = monitor->tallies; tally; tally = tally->hh.next) {
-        uint64_t rate = tally->key.gpu == gpu->index ? bytes_a_minute(monitor, tally->bytes) : 0;
+    for (const struct trend *trend = live->trends; trend; trend = trend->hh.next) {
+        uint64_t rate = trend->key.gpu == gpu->index ? bytes_a_minute(live, trend->bytes) : 0;
         if (rate)
             *LIST_ADD(view.growers) = (struct grower){
-                &monitor->replay->processes.items[tally->key.process], tally->key.stack,
-                (enum phase)tally->key.phase, tally->bytes[SAMPLES], rate};
+                &live->replay->processes.items[trend->key.process], trend->key.stack,
+                (enum phase)trend->key.phase, trend->bytes[SAMPLES], rate};
     }
     LIST_SORT(view.growers, fastest_first);
     return view;
@@ -221,22 +219,22 @@ static struct monitored_gpu view_gpu(const struct monitor *monitor, struct repla
 
 static int in_order(const void *left, const void *right)
 {
-    return replay_compare_gpus(((const struct monitored_gpu *)left)->gpu,
-                               ((const struct monitored_gpu *)right)->gpu);
+    return replay_compare_gpus(((const struct live_gpu *)left)->gpu,
+                               ((const struct live_gpu *)right)->gpu);
 }
 
-struct monitor_view monitor_view(struct monitor *monitor)
+struct live_view live_view(struct live *live)
 {
-    uint64_t now_us = present_us(monitor);
-    struct monitor_view view = {
-        monitor->replay, less_by(now_us, monitor->launch->start_us),
-        .window_us = monitor->sample_count < SAMPLES ? 0 : less_by(now_us, monitor->times_us[0])};
-    FOR_EACH (trace, monitor->launch->traces) {
+    uint64_t now_us = present_us(live);
+    struct live_view view = {
+        live->replay, less_by(now_us, live->launch->start_us),
+        .window_us = live->sample_count < SAMPLES ? 0 : less_by(now_us, live->times_us[0])};
+    FOR_EACH (trace, live->launch->traces) {
         view.running_count += trace->is_running;
         view.is_live |= trace_is_live(trace);
     }
-    FOR_EACH (gpu, monitor->replay->gpus)
-        *LIST_ADD(view.gpus) = view_gpu(monitor, *gpu);
+    FOR_EACH (gpu, live->replay->gpus)
+        *LIST_ADD(view.gpus) = view_gpu(live, *gpu);
     LIST_SORT(view.gpus, in_order);
     return view;
 }

@@ -13,7 +13,7 @@ struct grower {
     uint64_t bytes, bytes_a_minute;
 };
 
-struct monitored_gpu {
+struct live_gpu {
     const struct replay_gpu *gpu;
     struct usage usage;
     uint64_t peak_bytes;                   /* in use */
@@ -25,19 +25,19 @@ struct monitored_gpu {
     LIST(struct grower) growers; /* fastest first */
 };
 
-struct monitor_view {
+struct live_view {
     const struct replay *replay;
     uint64_t age_us, window_us;
     size_t running_count;
     bool is_live;
-    LIST(struct monitored_gpu) gpus;
+    LIST(struct live_gpu) gpus;
 };
 
-struct monitor *monitor_new(struct launch_files *launch);
-void monitor_free(struct monitor *monitor);
+struct live *live_new(struct launch_files *launch);
+void live_free(struct live *live);
 
 /* Reads what has been written since the last call. */
-void monitor_advance(struct monitor *monitor);
+void live_advance(struct live *live);
 
 /* What this keeps may be freed by the caller. */
-struct monitor_view monitor_view(struct monitor *monitor);
+struct live_view live_view(struct live *live);

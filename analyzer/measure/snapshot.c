@@ -16,7 +16,7 @@ const char *const moment_names[] = {[AT_DEFAULT] = "",
 /* A reading, as what was in use beyond the launch's own allocations. */
 struct reading {
     bool exists;
-    uint64_t time_us, epoch;
+    uint64_t time_us, context_changes;
     int64_t beyond_bytes;
 };
 
@@ -24,7 +24,7 @@ struct watch {
     struct gpu_snapshot *snapshot;
     uint64_t step;
     bool is_taken, is_settled;
-    uint64_t epoch;
+    uint64_t context_changes;
     struct reading reading;
     struct neighbour_set neighbours;
 };
@@ -39,7 +39,7 @@ static void take(struct watch *watch, struct replay_gpu *gpu, uint64_t time_us)
     snapshot->step = watch->step;
     if (!gpu)
         return;
-    watch->epoch = gpu->epoch;
+    watch->context_changes = gpu->context_changes;
     snapshot->usage = *replay_usage(gpu);
     holders_gather(snapshot, gpu);
 }
@@ -51,7 +51,7 @@ static void see_reading(struct watch *watch, const struct step *step)
     struct reading reading = {
         .exists = true,
         .time_us = step->time_us,
-        .epoch = step->gpu->epoch,
+        .context_changes = step->gpu->context_changes,
         .beyond_bytes = (int64_t)(record->reading.total_bytes - record->reading.free_bytes) -
                         (int64_t)usage.held_bytes,
     };
@@ -65,7 +65,8 @@ static void see_reading(struct watch *watch, const struct step *step)
     const struct reading *earlier = &watch->reading;
     bool is_nearer = reading.time_us - then_us < then_us - earlier->time_us;
     if (!watch->is_taken || !earlier->exists ||
-        (reading.epoch == watch->epoch && (is_nearer || earlier->epoch != watch->epoch)))
+        (reading.context_changes == watch->context_changes &&
+         (is_nearer || earlier->context_changes != watch->context_changes)))
         watch->reading = reading;
     watch->is_settled = watch->is_taken;
 }
@@ -84,7 +85,7 @@ static void see_neighbours(struct watch *watch, const struct step *step)
     if (snapshot->others_view == OTHERS_KNOWN && (watch->is_taken || !is_trusted))
         return;
     snapshot->others_view = is_trusted ? OTHERS_KNOWN : OTHERS_MISNAMED;
-    watch->neighbours = step->process->surroundings.neighbours;
+    watch->neighbours = step->process->host_samples.neighbours;
 }
 
 static void sort_neighbours(struct watch *watch, const struct replay *replay)
@@ -114,12 +115,19 @@ static void see(struct watch *watch, const struct step *step)
         see_reading(watch, step);
     if (record->type == VLMT_NEIGHBOURS)
         see_neighbours(watch, step);
-    else if (!watch->is_taken &&
-             (record->type == VLMT_TENSOR || record_is_reading(record) ||
-              (record->type == VLMT_ALLOC && !memory_is_on_host(record->alloc.memory)) ||
-              (record_is_out_of_memory(record) && step->number == watch->step &&
-               !memory_is_on_host(record->failure.memory))))
-        history_see(&watch->snapshot->history, step);
+    if (watch->is_taken)
+        return;
+    struct gpu_snapshot *snapshot = watch->snapshot;
+    struct allocation allocation;
+    if (record_is_reading(record)) {
+        stages_see_reading(&snapshot->stages, step);
+    } else if ((record->type == VLMT_TENSOR || record->type == VLMT_ALLOC ||
+                (record_is_out_of_memory(record) && step->number == watch->step)) &&
+               allocation_read(&allocation, step)) {
+        stages_see(&snapshot->stages, &allocation);
+        passes_see(&snapshot->passes, &allocation);
+        model_loads_see(&snapshot->loads, &allocation);
+    }
 }
 
 static void balance(struct gpu_snapshot *snapshot, const struct reading *reading)
@@ -147,9 +155,9 @@ static void balance(struct gpu_snapshot *snapshot, const struct reading *reading
         (uint64_t)held + beyond_bytes + snapshot->free_bytes - (uint64_t)total;
 }
 
-static uint64_t last_step_by(const struct survey *survey, uint64_t time_us)
+static uint64_t last_step_by(const struct launch_summary *summary, uint64_t time_us)
 {
-    struct replay *replay = replay_new(survey->launch);
+    struct replay *replay = replay_new(summary->launch);
     uint64_t last = 0;
     for (struct step step; replay_step(replay, &step) && step.time_us <= time_us;)
         last = step.number;
@@ -183,27 +191,26 @@ static bool are_settled(const struct watch *watches, size_t count, uint64_t time
     return true;
 }
 
-struct gpu_snapshot *snapshot_take(const struct survey *survey, struct moment moment)
+struct gpu_snapshot *snapshot_take(const struct launch_summary *summary, struct moment moment)
 {
-    size_t count = survey->gpus.count;
+    size_t count = summary->gpus.count;
     struct gpu_snapshot *snapshots = keep_zeroed(count, sizeof *snapshots);
     struct watch *watches = keep_zeroed(count, sizeof *watches);
     if (moment.kind == AT_TIME)
-        moment.step = last_step_by(survey, moment.time_us);
+        moment.step = last_step_by(summary, moment.time_us);
     for (size_t i = 0; i < count; i++) {
-        const struct gpu_history *history = &survey->gpus.items[i];
-        snapshots[i].gpu = survey->replay->gpus.items[i];
-        snapshots[i].total_bytes = history->total_bytes;
+        const struct gpu_summary *gpu = &summary->gpus.items[i];
+        snapshots[i].gpu = summary->replay->gpus.items[i];
+        snapshots[i].total_bytes = gpu->total_bytes;
         watches[i].snapshot = &snapshots[i];
-        watches[i].step =
-            moment.kind == AT_PEAK && moment.is_once_started && history->started_peak_step
-                ? history->started_peak_step
-            : moment.kind == AT_PEAK ? history->peak_step
-            : moment.kind == AT_END  ? history->last_step
-                                     : moment.step;
+        watches[i].step = moment.kind == AT_PEAK && moment.is_once_started && gpu->started_peak_step
+                              ? gpu->started_peak_step
+                          : moment.kind == AT_PEAK ? gpu->peak_step
+                          : moment.kind == AT_END  ? gpu->last_step
+                                                   : moment.step;
     }
 
-    struct replay *replay = replay_new(survey->launch);
+    struct replay *replay = replay_new(summary->launch);
     uint64_t due = take_due(watches, count, replay, 0, moment.time_us);
     for (struct step step; replay_step(replay, &step);) {
         if (step.gpu && step.gpu->index < count)
@@ -216,7 +223,7 @@ struct gpu_snapshot *snapshot_take(const struct survey *survey, struct moment mo
     }
     replay_free(replay);
     for (size_t i = 0; i < count; i++) {
-        sort_neighbours(&watches[i], survey->replay);
+        sort_neighbours(&watches[i], summary->replay);
         balance(&snapshots[i], &watches[i].reading);
     }
     return snapshots;

@@ -1,8 +1,10 @@
 /* The second pass over a launch: each GPU as it stood at one moment, and how it got there. */
 #pragma once
 
-#include "analyzer/measure/history.h"
 #include "analyzer/measure/launch_summary.h"
+#include "analyzer/measure/model_loads.h"
+#include "analyzer/measure/passes.h"
+#include "analyzer/measure/stages.h"
 
 struct moment {
     enum moment_kind {
@@ -21,7 +23,7 @@ extern const char *const moment_names[];
 
 /* All that one stack of one process holds. */
 struct holder {
-    const struct replay_process *process; /* the survey's */
+    const struct replay_process *process; /* the summary's */
     uint32_t stack;
     struct label label;
     uint64_t bytes, count;
@@ -32,7 +34,7 @@ struct holder {
 
 /* usage.held_bytes + untracked + others + free - oversubscribed = total. */
 struct gpu_snapshot {
-    const struct replay_gpu *gpu; /* the survey's */
+    const struct replay_gpu *gpu; /* the summary's */
     uint64_t time_us, step;
     struct usage usage;
     uint64_t total_bytes, untracked_bytes, others_bytes, free_bytes, oversubscribed_bytes;
@@ -52,9 +54,11 @@ struct gpu_snapshot {
 
     size_t process_count;
     LIST(struct holder) holders; /* largest first */
-    struct history history;
+    struct stages stages;
+    struct passes passes;
+    struct model_loads loads;
 };
 
-/* Returns one snapshot for each of the survey's GPUs. At a peak or the end, each has its own time.
+/* Returns one snapshot for each of the summary's GPUs. At a peak or the end, each has its own time.
  */
-struct gpu_snapshot *snapshot_take(const struct survey *survey, struct moment moment);
+struct gpu_snapshot *snapshot_take(const struct launch_summary *summary, struct moment moment);

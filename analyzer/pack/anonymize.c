@@ -208,7 +208,7 @@ static void add_rules(struct anonymizer *anonymizer, FILE *out, const struct rul
 
 struct anonymizer *anonymizer_new(const struct postmortem *report)
 {
-    const struct replay *replay = report->survey->replay;
+    const struct replay *replay = report->summary->replay;
     struct anonymizer *anonymizer = keep_zeroed(1, sizeof *anonymizer);
     anonymizer->report = report;
     anonymizer->strings = keep_zeroed(replay->processes.count, sizeof *anonymizer->strings);
@@ -243,7 +243,7 @@ const char *anonymizer_rules(const struct anonymizer *anonymizer)
 const char *anonymize_string(const struct anonymizer *anonymizer, size_t process, uint64_t id)
 {
     const struct ledger *ledger =
-        anonymizer->report->survey->replay->processes.items[process].ledger;
+        anonymizer->report->summary->replay->processes.items[process].ledger;
     return id < ledger->catalog.string_count ? anonymizer->strings[process][id] : NULL;
 }
 

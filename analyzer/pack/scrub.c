@@ -63,8 +63,8 @@ static const char *scrub_sentence(const struct identities *identities, const cha
 
 struct launch_files *scrub_launch(const struct postmortem *report, bool anonymizes)
 {
-    const struct launch_files *original = report->survey->launch;
-    struct identities identities = identities_find(report->survey->replay, original->id);
+    const struct launch_files *original = report->summary->launch;
+    struct identities identities = identities_find(report->summary->replay, original->id);
     struct anonymizer *anonymizer = anonymizes ? anonymizer_new(report) : NULL;
     struct launch_files *launch = keep_zeroed(1, sizeof *launch);
     *launch = (struct launch_files){.start_us = original->start_us,

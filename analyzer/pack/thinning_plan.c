@@ -28,7 +28,7 @@ struct high_water {
 };
 
 struct planner {
-    const struct survey *survey;
+    const struct launch_summary *summary;
     stretch_list *plans;
     struct high_water (*marks)[STAGE_COUNT][PHASE_COUNT]; /* by GPU */
 };
@@ -69,14 +69,14 @@ static bool may_cut_after(const struct record *record)
 
 static void cut(struct planner *planner, uint64_t stretch_records)
 {
-    struct replay *replay = replay_new(planner->survey->launch);
+    struct replay *replay = replay_new(planner->summary->launch);
     FOR_EACH (process, replay->processes)
         LIST_ADD(planner->plans[process->index])->last_step = UINT64_MAX;
     for (struct step step; replay_step(replay, &step);) {
         stretch_list *plan = &planner->plans[step.process->index];
         struct stretch *stretch = &plan->items[plan->count - 1];
         enum vlmt_record_type type = step.record->type;
-        if (step.gpu && step.gpu->index < planner->survey->gpus.count &&
+        if (step.gpu && step.gpu->index < planner->summary->gpus.count &&
             (type == VLMT_TENSOR || type == VLMT_ALLOC))
             see_allocation(planner, &step);
         else if (type == VLMT_FAILURE)
@@ -102,20 +102,20 @@ static void require_step(stretch_list *plan, uint64_t step)
 
 static void rank(struct planner *planner)
 {
-    const struct survey *survey = planner->survey;
-    FOR_EACH (process, survey->replay->processes) {
+    const struct launch_summary *summary = planner->summary;
+    FOR_EACH (process, summary->replay->processes) {
         stretch_list *plan = &planner->plans[process->index];
         raise_worth(plan, 0, WORTH_ALL);
         require_step(plan, UINT64_MAX);
-        require_step(plan, survey->failures.fatal.step);
-        require_step(plan, survey->failures.recovered.step);
+        require_step(plan, summary->failures.fatal.step);
+        require_step(plan, summary->failures.recovered.step);
         for (size_t at = plan->count; at--;)
             if (plan->items[at].worth == WORTH_RECORD)
                 raise_worth(plan, at + 1, WORTH_RECORD);
     }
-    for (size_t i = 0; i < survey->gpus.count; i++) {
-        const struct gpu_history *gpu = &survey->gpus.items[i];
-        FOR_EACH (user, survey->replay->gpus.items[i]->users) {
+    for (size_t i = 0; i < summary->gpus.count; i++) {
+        const struct gpu_summary *gpu = &summary->gpus.items[i];
+        FOR_EACH (user, summary->replay->gpus.items[i]->users) {
             stretch_list *plan = &planner->plans[user->process->index];
             require_step(plan, gpu->peak_step);
             require_step(plan, gpu->started_peak_step);
@@ -163,11 +163,12 @@ static void place_states(stretch_list *plan, int64_t checkpoint_bytes)
             !plan->items[at].is_kept && (plan->items[at + 1].is_kept || (at + 1) % spacing == 0);
 }
 
-stretch_list *plan_make(const struct survey *survey, double record_bytes, uint64_t budget_bytes)
+stretch_list *plan_make(const struct launch_summary *summary, double record_bytes,
+                        uint64_t budget_bytes)
 {
-    size_t count = survey->replay->processes.count;
-    struct planner planner = {survey, keep_zeroed(count, sizeof *planner.plans),
-                              keep_zeroed(survey->gpus.count, sizeof *planner.marks)};
+    size_t count = summary->replay->processes.count;
+    struct planner planner = {summary, keep_zeroed(count, sizeof *planner.plans),
+                              keep_zeroed(summary->gpus.count, sizeof *planner.marks)};
     double affordable_records = (double)budget_bytes / record_bytes;
     cut(&planner, larger((uint64_t)(affordable_records / (double)(STRETCHES_IN_BUDGET * count)),
                          MIN_STRETCH_RECORDS));
@@ -178,7 +179,7 @@ stretch_list *plan_make(const struct survey *survey, double record_bytes, uint64
         FOR_EACH (stretch, *plan)
             records += stretch->records;
         int64_t share = (int64_t)((double)budget_bytes * (double)records /
-                                  (double)larger(survey->replay->steps, 1));
+                                  (double)larger(summary->replay->steps, 1));
         int64_t left = share - share / 8;
         for (int worth = WORTH_ALL; worth >= WORTH_LITTLE; worth--)
             left = keep_some(plan, (enum worth)worth, record_bytes, left);

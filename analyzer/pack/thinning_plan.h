@@ -18,4 +18,5 @@ typedef LIST(struct stretch) stretch_list;
 
 /* Returns a list for each process. `record_bytes` is what a record is expected to take. What the
  * post-mortem rests on is kept even beyond `budget_bytes`. */
-stretch_list *plan_make(const struct survey *survey, double record_bytes, uint64_t budget_bytes);
+stretch_list *plan_make(const struct launch_summary *summary, double record_bytes,
+                        uint64_t budget_bytes);

@@ -27,7 +27,7 @@ static void print_cell(FILE *out, const struct column *column, uint64_t level_by
 
 static void print_axis(FILE *out, const struct postmortem *report, const struct gpu_snapshot *gpu)
 {
-    const struct timeline *timeline = &report->survey->timeline;
+    const struct timeline *timeline = &report->summary->timeline;
     char axis[COLUMNS + 1] = "";
     memset(axis, '-', COLUMNS);
     size_t at = timeline_column_of(timeline, gpu->time_us, COLUMNS);
@@ -41,9 +41,9 @@ static void print_axis(FILE *out, const struct postmortem *report, const struct 
 void render_chart(FILE *out, const struct postmortem *report, const struct gpu_snapshot *gpu)
 {
     const struct column *columns =
-        timeline_columns(&report->survey->timeline, gpu->gpu->index, COLUMNS);
+        timeline_columns(&report->summary->timeline, gpu->gpu->index, COLUMNS);
     uint64_t top_bytes =
-        larger(gpu->total_bytes, report->survey->gpus.items[gpu->gpu->index].peak.held_bytes);
+        larger(gpu->total_bytes, report->summary->gpus.items[gpu->gpu->index].peak.held_bytes);
     for (int line = LINES - 1; line >= 0; line--) {
         uint64_t level_bytes = line ? top_bytes / (2 * LINES) * (2 * (unsigned)line + 1) : 0;
         size_t count = COLUMNS;

@@ -52,9 +52,9 @@ void render_comparison_text(const struct comparison *comparison, FILE *out)
 
 static json_t *side_json(const struct postmortem *report)
 {
-    return json_pack("{s:s, s:s, s:s, s:s, s:b, s:s?}", "launch", report->survey->launch->id,
+    return json_pack("{s:s, s:s, s:s, s:s, s:b, s:s?}", "launch", report->summary->launch->id,
                      "command", report->setup.command, "outcome", outcome_names[report->outcome],
-                     "at", moment_names[report->moment], "complete", report->survey->is_complete,
+                     "at", moment_names[report->moment], "complete", report->summary->is_complete,
                      "finding", report->findings.count ? report->findings.items[0].id : NULL);
 }
 

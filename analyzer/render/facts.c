@@ -42,14 +42,14 @@ static void add_versions(fact_list *facts, const struct replay *replay)
 
 static void add_gpus(fact_list *facts, const struct postmortem *report)
 {
-    const struct survey *survey = report->survey;
-    for (size_t i = 0; i < survey->gpus.count; i++)
+    const struct launch_summary *summary = report->summary;
+    for (size_t i = 0; i < summary->gpus.count; i++)
         add(facts, "GPUs", phrase_gpu(report, report->gpus[i]));
-    FOR_EACH (unused, report->machines.unused_gpus)
+    FOR_EACH (unused, report->hosts.unused_gpus)
         add(facts, "GPUs", phrase_unused_gpu(unused));
-    for (size_t i = 0; i < survey->gpus.count; i++) {
+    for (size_t i = 0; i < summary->gpus.count; i++) {
         const struct gpu_snapshot *gpu = report->gpus[i];
-        const char *name = phrase_gpu_name(survey->replay, gpu->gpu);
+        const char *name = phrase_gpu_name(summary->replay, gpu->gpu);
         FOR_EACH (other, gpu->others)
             add(facts, "Other processes", format("%s on %s", phrase_neighbour(other), name));
         if (!gpu->others.count)
@@ -60,7 +60,7 @@ static void add_gpus(fact_list *facts, const struct postmortem *report)
 
 fact_list phrase_facts(const struct postmortem *report)
 {
-    const struct survey *survey = report->survey;
+    const struct launch_summary *summary = report->summary;
     const struct setup *setup = &report->setup;
     fact_list facts = {0};
     if (setup->engine)
@@ -68,20 +68,20 @@ fact_list phrase_facts(const struct postmortem *report)
             format("%s%s%s", setup->engine->name, *setup->version ? " " : "", setup->version));
     if (*report->model.path)
         add(&facts, "Model", phrase_model(&report->model));
-    add_versions(&facts, survey->replay);
+    add_versions(&facts, summary->replay);
     add_gpus(&facts, report);
     FOR_EACH (setting, setup->settings)
         add(&facts, "Settings", phrase_setting(setting));
-    FOR_EACH (process, survey->replay->processes)
+    FOR_EACH (process, summary->replay->processes)
         FOR_EACH (variable, process->variables)
             if (!text_matches("RANK=*|LOCAL_RANK=*", *variable))
                 add(&facts, "Environment", *variable);
-    FOR_EACH (process, survey->replay->processes)
-        add(&facts, "Processes", phrase_process(survey, process));
-    FOR_EACH (host, report->machines.hosts)
+    FOR_EACH (process, summary->replay->processes)
+        add(&facts, "Processes", phrase_process(summary, process));
+    FOR_EACH (host, report->hosts.all)
         add(&facts, "Host memory", phrase_host(host));
     add(&facts, "Launch",
-        format("%s, first CUDA use at %s", survey->launch->id,
-               time_readable(survey->launch->start_us)));
+        format("%s, first CUDA use at %s", summary->launch->id,
+               time_readable(summary->launch->start_us)));
     return facts;
 }

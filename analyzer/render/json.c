@@ -60,15 +60,15 @@ static void add_variables(json_t *object, text_list assignments)
 static void add_stack(json_t *object, const struct replay_process *process, uint32_t stack)
 {
     json_t *frames = add_array(object, "stack");
-    for (struct place place; stack_next_place(process, &stack, &place);) {
-        json_t *frame = add_object(frames);
-        set(frame, "function", json_string(place.function));
-        set(frame, "file", json_string(place.file));
-        set(frame, "line", number_if(place.line, place.line));
-        set(frame, "class", text_or_null(place.class_name));
-        set(frame, "language", json_string(place.is_python ? "python" : "native"));
-        if (!place.is_python)
-            set(frame, "offset", number(place.offset));
+    for (struct named_frame frame; stack_next_frame(process, &stack, &frame);) {
+        json_t *row = add_object(frames);
+        set(row, "function", json_string(frame.function));
+        set(row, "file", json_string(frame.file));
+        set(row, "line", number_if(frame.line, frame.line));
+        set(row, "class", text_or_null(frame.class_name));
+        set(row, "language", json_string(frame.is_python ? "python" : "native"));
+        if (!frame.is_python)
+            set(row, "offset", number(frame.offset));
     }
 }
 
@@ -108,7 +108,7 @@ static void add_phases(json_t *object, const char *key, const uint64_t bytes[PHA
 static void add_history(json_t *object, const struct gpu_snapshot *snapshot, size_t holder_limit)
 {
     json_t *stages = add_array(object, "stages");
-    FOR_EACH (growth, snapshot->history.stages) {
+    FOR_EACH (growth, snapshot->stages.all) {
         json_t *row = add_object(stages);
         set(row, "stage", json_string(stage_names[growth->stage]));
         set(row, "start", json_string(time_iso(growth->start_us)));
@@ -156,7 +156,7 @@ static void fill_device(json_t *object, const struct gpu_snapshot *snapshot, siz
     add_history(object, snapshot, holder_limit);
 }
 
-static void fill_process(json_t *object, const struct survey *survey,
+static void fill_process(json_t *object, const struct launch_summary *summary,
                          const struct replay_process *process)
 {
     const struct vlmt_header *header = &process->trace->header;
@@ -164,7 +164,7 @@ static void fill_process(json_t *object, const struct survey *survey,
     add_identity(object, process);
     set(object, "name", json_string(process->name));
     set(object, "outcome",
-        json_string(outcome_names[survey_process_outcome(survey, process->trace)]));
+        json_string(outcome_names[summary_process_outcome(summary, process->trace)]));
     set(object, "exit_status",
         header->ending & VLMT_EXITED ? json_integer(header->exit_status) : json_null());
     set(object, "allocations", number(counts->allocations));
@@ -196,15 +196,15 @@ static void fill_finding(json_t *object, const struct finding *finding)
 
 static void add_launch(json_t *root, const struct postmortem *report)
 {
-    const struct survey *survey = report->survey;
-    set(root, "launch", json_string(survey->launch->id));
+    const struct launch_summary *summary = report->summary;
+    set(root, "launch", json_string(summary->launch->id));
     set(root, "launches_found", number(report->launch_count));
     set(root, "command", json_string(report->setup.command));
-    set(root, "start", json_string(time_iso(survey->launch->start_us)));
-    set(root, "end", json_string(time_iso(survey->end_us)));
+    set(root, "start", json_string(time_iso(summary->launch->start_us)));
+    set(root, "end", json_string(time_iso(summary->end_us)));
     set(root, "exit_status",
-        survey->has_exit_status ? json_integer(survey->exit_status) : json_null());
-    set(root, "signal", survey->signal ? json_integer(survey->signal) : json_null());
+        summary->has_exit_status ? json_integer(summary->exit_status) : json_null());
+    set(root, "signal", summary->signal ? json_integer(summary->signal) : json_null());
     set(root, "at", json_string(moment_names[report->moment]));
 }
 
@@ -221,10 +221,10 @@ static void add_setup(json_t *root, const struct setup *setup)
                              "source", source_names[setting->source], "where", setting->where));
 }
 
-static void add_machines(json_t *root, const struct machines *machines)
+static void add_hosts(json_t *root, const struct hosts *hosts)
 {
     json_t *array = add_array(root, "unused_gpus");
-    FOR_EACH (unused, machines->unused_gpus) {
+    FOR_EACH (unused, hosts->unused_gpus) {
         json_t *row = add_object(array);
         set(row, "host", json_string(unused->host));
         set(row, "ordinal", number(unused->ordinal));
@@ -234,7 +234,7 @@ static void add_machines(json_t *root, const struct machines *machines)
         set(row, "free_bytes", number_if(unused->gpu.is_free_known, unused->gpu.free_bytes));
     }
     array = add_array(root, "hosts");
-    FOR_EACH (host, machines->hosts) {
+    FOR_EACH (host, hosts->all) {
         const struct host_memory *memory = &host->memory;
         json_t *row = add_object(array);
         set(row, "host", json_string(host->name));
@@ -247,10 +247,10 @@ static void add_machines(json_t *root, const struct machines *machines)
 
 void render_json(const struct postmortem *report, FILE *out)
 {
-    const struct survey *survey = report->survey;
+    const struct launch_summary *summary = report->summary;
     json_t *root = need(json_object());
     set(root, "schema", number(JSON_SCHEMA));
-    set(root, "complete", json_boolean(survey->is_complete));
+    set(root, "complete", json_boolean(summary->is_complete));
     set(root, "outcome", json_string(outcome_names[report->outcome]));
     add_launch(root, report);
     add_setup(root, &report->setup);
@@ -266,19 +266,19 @@ void render_json(const struct postmortem *report, FILE *out)
     FOR_EACH (finding, report->findings)
         fill_finding(add_object(array), finding);
     array = add_array(root, "devices");
-    for (size_t i = 0; i < survey->gpus.count; i++)
+    for (size_t i = 0; i < summary->gpus.count; i++)
         fill_device(add_object(array), report->gpus[i], report->holder_limit);
-    add_machines(root, &report->machines);
+    add_hosts(root, &report->hosts);
     array = add_array(root, "processes");
-    FOR_EACH (process, survey->replay->processes)
-        fill_process(add_object(array), survey, process);
+    FOR_EACH (process, summary->replay->processes)
+        fill_process(add_object(array), summary, process);
     array = add_array(root, "marks");
-    for (size_t i = 0; i < survey->mark_count; i++) {
+    for (size_t i = 0; i < summary->mark_count; i++) {
         json_t *row = add_object(array);
-        set(row, "name", json_string(survey->marks[i].name));
-        set(row, "time", json_string(time_iso(survey->marks[i].time_us)));
-        set(row, "pid", number(survey->marks[i].pid));
-        set(row, "used_bytes", number(survey->marks[i].used_bytes));
+        set(row, "name", json_string(summary->marks[i].name));
+        set(row, "time", json_string(time_iso(summary->marks[i].time_us)));
+        set(row, "pid", number(summary->marks[i].pid));
+        set(row, "used_bytes", number(summary->marks[i].used_bytes));
     }
     add_texts(root, "notes", report->notes);
 

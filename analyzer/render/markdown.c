@@ -160,10 +160,10 @@ void render_markdown(const struct postmortem *report, FILE *out)
     print_fixes(out, report);
     print_setup(out, report);
     print_stacks(out, report);
-    for (size_t i = 0; i < report->survey->gpus.count && i < MAX_GPUS; i++)
+    for (size_t i = 0; i < report->summary->gpus.count && i < MAX_GPUS; i++)
         if (report->gpus[i] != report->focus)
             print_gpu(out, report, report->gpus[i]);
-    if (report->survey->gpus.count > MAX_GPUS)
+    if (report->summary->gpus.count > MAX_GPUS)
         fputs("\nThe text and HTML reports show the other GPUs.\n", out);
     fputs(report->notes.count ? "\n### Notes\n\n" : "", out);
     FOR_EACH (note, report->notes)

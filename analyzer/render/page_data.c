@@ -35,11 +35,11 @@ static json_t *series_json(void)
 static json_t *where_json(const struct failure *failure)
 {
     json_t *array = json_array();
-    place_list places =
-        failure ? stack_telling_places(failure->process, failure->stack) : (place_list){0};
-    for (size_t i = 0; i < places.count && i < FAILURE_FRAMES; i++)
-        json_array_append_new(array, json_pack("[oo]", page_text(place_name(&places.items[i]), 0),
-                                               page_text(place_where(&places.items[i]), 0)));
+    frame_list frames =
+        failure ? stack_telling_frames(failure->process, failure->stack) : (frame_list){0};
+    for (size_t i = 0; i < frames.count && i < FAILURE_FRAMES; i++)
+        json_array_append_new(array, json_pack("[oo]", page_text(frame_name(&frames.items[i]), 0),
+                                               page_text(frame_where(&frames.items[i]), 0)));
     return array;
 }
 
@@ -67,7 +67,7 @@ json_t *page_report(const struct postmortem *report, size_t detail)
 
     json_t *root = need(json_pack(
         "{s:s, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:{s:i, s:i, s:i}, s:o}", "launch",
-        report->survey->launch->id, "isBad", survey_ended_badly(report->survey), "verdict",
+        report->summary->launch->id, "isBad", summary_ended_badly(report->summary), "verdict",
         texts_json(phrase_verdict(report), detail), "findings", findings, "fixes",
         texts_json(fixes, detail), "futile", texts_json(futile, detail), "where",
         where_json(phrase_failure(report)), "command", page_text(report->setup.command, detail),

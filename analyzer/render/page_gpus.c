@@ -21,7 +21,7 @@ struct page {
 
 static double time_ms(const struct page *page, uint64_t time_us)
 {
-    return (double)less_by(time_us, page->report->survey->launch->start_us) / 1000;
+    return (double)less_by(time_us, page->report->summary->launch->start_us) / 1000;
 }
 
 /* Returns the item's place in `list`, or -1 if it is new and there is no room. */
@@ -50,11 +50,11 @@ static json_int_t node_of(struct page *page, const struct replay_process *proces
         return json_integer_value(known);
 
     const void *mark = keep_mark();
-    place_list places = stack_telling_places(process, stack);
+    frame_list frames = stack_telling_frames(process, stack);
     json_int_t node = -1;
-    for (size_t i = smaller(places.count, MAX_DEPTH); i--;) {
-        const char *name = clip(place_name(&places.items[i]), 160);
-        const char *where = clip_middle(place_where(&places.items[i]), 80);
+    for (size_t i = smaller(frames.count, MAX_DEPTH); i--;) {
+        const char *name = clip(frame_name(&frames.items[i]), 160);
+        const char *where = clip_middle(frame_where(&frames.items[i]), 80);
         json_int_t text =
             intern(page, page->names, 8 * page->detail, format("name %s\n%s", name, where),
                    json_pack("[ss]", name, where));
@@ -124,20 +124,20 @@ static json_t *shown_json(struct page *page, const struct gpu_snapshot *gpu, siz
 }
 
 static json_t *gpu_json(struct page *page, const struct gpu_snapshot *gpu,
-                        const struct track *track, still_list stills)
+                        const struct track *track, holder_sample_list samples)
 {
     const struct postmortem *report = page->report;
     json_t *layers = layers_of(track), *points = json_array(), *held = json_object(),
            *gaps = json_array();
     size_t holder_limit =
-        8 + 2 * page->detail / (gpu == report->focus ? 1 : report->survey->gpus.count);
+        8 + 2 * page->detail / (gpu == report->focus ? 1 : report->summary->gpus.count);
     json_t *shown = shown_json(page, gpu, holder_limit);
     FOR_EACH (point, track->points)
         json_array_append_new(points, point_json(page, point, layers));
-    FOR_EACH (still, stills)
-        json_object_set_new(held, format("%zu", still->point),
-                            holders_json(page, still->holders, still->holder_count));
-    FOR_EACH (gap, report->survey->gaps)
+    FOR_EACH (sample, samples)
+        json_object_set_new(held, format("%zu", sample->point),
+                            holders_json(page, sample->holders, sample->holder_count));
+    FOR_EACH (gap, report->summary->gaps)
         FOR_EACH (user, gpu->gpu->users)
             if (user->process == gap->process && json_array_size(gaps) < 128)
                 json_array_append_new(gaps, json_pack("[ff]", time_ms(page, gap->start_us),
@@ -146,7 +146,7 @@ static json_t *gpu_json(struct page *page, const struct gpu_snapshot *gpu,
     bool has_failed = failure && failure->gpu == gpu->gpu;
     const struct replay_process *first = gpu->gpu->users.items[0].process;
     return json_pack("{s:o, s:o, s:o, s:I, s:b, s:o, s:o, s:o, s:o, s:o, s:o?}", "name",
-                     page_text(phrase_gpu_name(report->survey->replay, gpu->gpu), 0), "title",
+                     page_text(phrase_gpu_name(report->summary->replay, gpu->gpu), 0), "title",
                      page_text(phrase_gpu(report, gpu), 0), "process",
                      page_text(process_title(first), 0), "total",
                      (json_int_t)(gpu->is_total_known ? gpu->total_bytes : 0), "isFocus",
@@ -158,14 +158,14 @@ static json_t *gpu_json(struct page *page, const struct gpu_snapshot *gpu,
 }
 
 struct ranked_segment {
-    const struct owned_layout *owner;
-    const struct layout_segment *segment;
+    const struct owned_address_map *owner;
+    const struct segment *segment;
 };
 
 static int most_unused_first(const void *left, const void *right)
 {
-    const struct layout_segment *a = ((const struct ranked_segment *)left)->segment;
-    const struct layout_segment *b = ((const struct ranked_segment *)right)->segment;
+    const struct segment *a = ((const struct ranked_segment *)left)->segment;
+    const struct segment *b = ((const struct ranked_segment *)right)->segment;
     return COMPARE(b->bytes - b->used_bytes, a->bytes - a->used_bytes);
 }
 
@@ -173,11 +173,11 @@ static int most_unused_first(const void *left, const void *right)
  */
 static json_t *segment_json(struct page *page, struct ranked_segment ranked)
 {
-    const struct layout_segment *segment = ranked.segment;
-    const struct layout_block *blocks = ranked.owner->layout.blocks.items;
+    const struct segment *segment = ranked.segment;
+    const struct placed_block *blocks = ranked.owner->map.blocks.items;
     json_t *pieces = json_array();
     for (size_t at = segment->first_block, end = at + segment->block_count; at < end;) {
-        const struct layout_block *first = &blocks[at++], *last = first;
+        const struct placed_block *first = &blocks[at++], *last = first;
         uint64_t bytes = first->holding.bytes;
         while (at < end && blocks[at].address + blocks[at].holding.bytes - first->address <
                                segment->bytes / PIECES_A_SEGMENT) {
@@ -198,9 +198,9 @@ static json_t *segment_json(struct page *page, struct ranked_segment ranked)
 static json_t *segments_json(struct page *page, const struct gpu_snapshot *gpu)
 {
     LIST(struct ranked_segment) ranked = {0};
-    layout_list layouts = layouts_at(page->report->survey, gpu);
-    FOR_EACH (owner, layouts)
-        FOR_EACH (segment, owner->layout.segments)
+    address_map_list maps = address_maps_at(page->report->summary, gpu);
+    FOR_EACH (owner, maps)
+        FOR_EACH (segment, owner->map.segments)
             if (segment->is_carved && segment->used_bytes < segment->bytes)
                 *LIST_ADD(ranked) = (struct ranked_segment){owner, segment};
     LIST_SORT(ranked, most_unused_first);
@@ -213,38 +213,39 @@ static json_t *segments_json(struct page *page, const struct gpu_snapshot *gpu)
 
 void page_add_gpus(json_t *root, const struct postmortem *report, size_t detail)
 {
-    const struct survey *survey = report->survey;
-    size_t count = larger(survey->gpus.count, 1);
+    const struct launch_summary *summary = report->summary;
+    size_t count = larger(summary->gpus.count, 1);
     struct page page = {report, detail, json_array(), json_array(), json_object()};
     const struct timeline *timeline =
-        timeline_make(survey->launch, 8 + detail * smaller(count, 4) / count,
+        timeline_make(summary->launch, 8 + detail * smaller(count, 4) / count,
                       report->focus ? report->focus->time_us : 0, postmortem_steps(report));
-    const still_list *stills = stills_take(survey, timeline, 2 + detail / (count + 1));
+    const holder_sample_list *samples =
+        holder_samples_take(summary, timeline, 2 + detail / (count + 1));
 
     /* The focus is first to take room for its stacks. */
     json_t *gpus = json_array(), *marks = json_array(), *focus = NULL;
     if (report->focus) {
         size_t index = report->focus->gpu->index;
-        focus = gpu_json(&page, report->focus, &timeline->tracks.items[index], stills[index]);
+        focus = gpu_json(&page, report->focus, &timeline->tracks.items[index], samples[index]);
     }
     FOR_EACH (finding, report->findings)
         if (!strcmp(finding->id, "fragmentation") && report->failure_gpu)
             json_object_set_new(root, "segments", segments_json(&page, report->failure_gpu));
-    for (size_t i = 0; i < survey->gpus.count; i++) {
+    for (size_t i = 0; i < summary->gpus.count; i++) {
         const struct gpu_snapshot *gpu = report->gpus[i];
         size_t index = gpu->gpu->index;
         if (gpu == report->focus)
             json_array_append_new(gpus, focus);
         else if (i < 8 + detail / 4)
             json_array_append_new(
-                gpus, gpu_json(&page, gpu, &timeline->tracks.items[index], stills[index]));
+                gpus, gpu_json(&page, gpu, &timeline->tracks.items[index], samples[index]));
     }
-    for (size_t i = 0; i < survey->mark_count; i++)
-        json_array_append_new(marks, json_pack("[fo]", time_ms(&page, survey->marks[i].time_us),
-                                               page_text(survey->marks[i].name, 0)));
+    for (size_t i = 0; i < summary->mark_count; i++)
+        json_array_append_new(marks, json_pack("[fo]", time_ms(&page, summary->marks[i].time_us),
+                                               page_text(summary->marks[i].name, 0)));
     json_object_update_new(root, json_pack("{s:f, s:I, s:o, s:o, s:o, s:o}", "end",
                                            time_ms(&page, timeline->end_us), "gpuCount",
-                                           (json_int_t)survey->gpus.count, "gpus", gpus, "marks",
+                                           (json_int_t)summary->gpus.count, "gpus", gpus, "marks",
                                            marks, "names", page.names, "nodes", page.nodes));
     json_decref(page.known);
 }

@@ -8,7 +8,7 @@
 
 const char *phrase_since_start(const struct postmortem *report, uint64_t time_us)
 {
-    return time_span(less_by(time_us, report->survey->launch->start_us));
+    return time_span(less_by(time_us, report->summary->launch->start_us));
 }
 
 static const char *gpu_number(const struct replay *replay, const struct replay_gpu *gpu)
@@ -41,7 +41,7 @@ const char *phrase_gpu_name(const struct replay *replay, const struct replay_gpu
 
 const char *phrase_gpu(const struct postmortem *report, const struct gpu_snapshot *snapshot)
 {
-    const struct replay *replay = report->survey->replay;
+    const struct replay *replay = report->summary->replay;
     const struct replay_gpu *gpu = snapshot->gpu;
     return format("%s (%s%s%s%s)", gpu_number(replay, gpu), gpu->name, *gpu->name ? ", " : "",
                   snapshot->is_total_known ? BYTES(snapshot->total_bytes) : "size unknown",
@@ -83,25 +83,25 @@ static void tell_failure(text_list *lines, const struct postmortem *report)
 
 static void tell_ending(text_list *lines, const struct postmortem *report)
 {
-    const struct survey *survey = report->survey;
-    const char *after = phrase_since_start(report, survey->end_us), *ending;
+    const struct launch_summary *summary = report->summary;
+    const char *after = phrase_since_start(report, summary->end_us), *ending;
     if (report->outcome == OUTCOME_REFUSED)
         ending = format("The engine gave up over memory while starting, after %s.", after);
-    else if (survey->outcome == OUTCOME_RUNNING)
+    else if (summary->outcome == OUTCOME_RUNNING)
         ending = format("Still running, %s in.", after);
-    else if (survey->signal)
-        ending = format("Killed by signal %d (%s) after %s.", survey->signal,
-                        strsignal(survey->signal), after);
-    else if (survey->outcome == OUTCOME_KILLED)
+    else if (summary->signal)
+        ending = format("Killed by signal %d (%s) after %s.", summary->signal,
+                        strsignal(summary->signal), after);
+    else if (summary->outcome == OUTCOME_KILLED)
         ending = format("A process was killed, or crashed, after %s.", after);
-    else if (survey->outcome == OUTCOME_FAILED)
-        ending = format("Exited with status %d after %s.", survey->exit_status, after);
+    else if (summary->outcome == OUTCOME_FAILED)
+        ending = format("Exited with status %d after %s.", summary->exit_status, after);
     else
         ending = format("Exited normally after %s.", after);
 
-    const char *verdict = survey->failures.recovered.step ? ""
-                          : survey->is_complete           ? " No request for GPU memory failed."
-                                                : " No failed request is in what could be read.";
+    const char *verdict = summary->failures.recovered.step ? ""
+                          : summary->is_complete           ? " No request for GPU memory failed."
+                                                 : " No failed request is in what could be read.";
     *LIST_ADD(*lines) = format("%s%s", ending, verdict);
 }
 
@@ -109,7 +109,7 @@ text_list phrase_verdict(const struct postmortem *report)
 {
     text_list lines = {0};
     (report->failure ? tell_failure : tell_ending)(&lines, report);
-    if (!report->survey->is_complete)
+    if (!report->summary->is_complete)
         *LIST_ADD(lines) = "The trace is incomplete, so figures may be wrong; see the notes below.";
     return lines;
 }
@@ -132,10 +132,11 @@ const char *phrase_neighbour(const struct neighbour *other)
                   other->bytes ? format(", %s", BYTES(other->bytes)) : "");
 }
 
-const char *phrase_process(const struct survey *survey, const struct replay_process *process)
+const char *phrase_process(const struct launch_summary *summary,
+                           const struct replay_process *process)
 {
     const struct trace *trace = process->trace;
-    enum outcome outcome = survey_process_outcome(survey, trace);
+    enum outcome outcome = summary_process_outcome(summary, trace);
     return format("%s: peak %s; %s", process_title(process),
                   BYTES(process->ledger->counts.peak_bytes),
                   outcome == OUTCOME_RUNNING  ? "running"
@@ -180,11 +181,11 @@ const char *phrase_unused_gpu(const struct unused_gpu *unused)
 
 const char *phrase_side(const struct postmortem *report)
 {
-    const struct survey *survey = report->survey;
-    return format("%s, %s: %s; shown at its %s%s", survey->launch->id,
-                  time_readable(survey->launch->start_us), outcome_names[report->outcome],
+    const struct launch_summary *summary = report->summary;
+    return format("%s, %s: %s; shown at its %s%s", summary->launch->id,
+                  time_readable(summary->launch->start_us), outcome_names[report->outcome],
                   moment_names[report->moment],
-                  survey->is_complete ? "" : ". The trace is incomplete, so figures may be wrong");
+                  summary->is_complete ? "" : ". The trace is incomplete, so figures may be wrong");
 }
 
 const char *phrase_change(int64_t bytes)

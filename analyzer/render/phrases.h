@@ -17,7 +17,8 @@ const char *phrase_finding_kind(const struct postmortem *report, const struct fi
 
 const char *phrase_holder(const struct gpu_snapshot *gpu, const struct holder *holder);
 const char *phrase_neighbour(const struct neighbour *neighbour);
-const char *phrase_process(const struct survey *survey, const struct replay_process *process);
+const char *phrase_process(const struct launch_summary *summary,
+                           const struct replay_process *process);
 const char *phrase_setting(const struct setup_setting *setting);
 const char *phrase_model(const struct model *model);
 const char *phrase_host(const struct host *host);

@@ -21,8 +21,7 @@ typedef void comparison_renderer(const struct comparison *comparison, FILE *out)
 comparison_renderer render_comparison_text, render_comparison_json, render_comparison_html;
 
 /* One frame of `top`, in at most `lines` lines if it can be. */
-void render_monitor(const struct monitor_view *view, const char *launch_id, size_t lines,
-                    FILE *out);
+void render_live(const struct live_view *view, const char *launch_id, size_t lines, FILE *out);
 
 /* For render_text and render_markdown. */
 

@@ -9,10 +9,10 @@ enum {
     NAME_COLUMN = 50
 };
 
-static void print_place(FILE *out, const struct place *place, int indent)
+static void print_frame(FILE *out, const struct named_frame *frame, int indent)
 {
-    const char *where = clip_middle(place_where(place), WIDTH / 2);
-    const char *name = clip_middle(place_name(place), WIDTH - 1 - (size_t)indent - strlen(where));
+    const char *where = clip_middle(frame_where(frame), WIDTH / 2);
+    const char *name = clip_middle(frame_name(frame), WIDTH - 1 - (size_t)indent - strlen(where));
     int column = NAME_COLUMN;
     if (column + 1 + (int)strlen(where) > WIDTH)
         column = WIDTH - 1 - (int)strlen(where);
@@ -22,9 +22,9 @@ static void print_place(FILE *out, const struct place *place, int indent)
 void render_stack(FILE *out, const struct replay_process *process, uint32_t stack, int indent,
                   size_t limit)
 {
-    place_list places = stack_telling_places(process, stack);
-    for (size_t i = 0; i < places.count && i < limit; i++)
-        print_place(out, &places.items[i], indent);
-    if (!places.count)
+    frame_list frames = stack_telling_frames(process, stack);
+    for (size_t i = 0; i < frames.count && i < limit; i++)
+        print_frame(out, &frames.items[i], indent);
+    if (!frames.count)
         fprintf(out, "%*s(no stack)\n", indent, "");
 }

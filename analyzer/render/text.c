@@ -67,11 +67,11 @@ static void print_holders(FILE *out, const struct postmortem *report,
 
 static void print_growth(FILE *out, const struct postmortem *report, const struct gpu_snapshot *gpu)
 {
-    if (gpu->history.stages.count)
+    if (gpu->stages.all.count)
         fprintf(out, "\n%s%-24s%s %9s %11s %11s\n", ink(INK_BOLD),
                 format("Growth on GPU %u", gpu->gpu->ordinal), ink(INK_PLAIN), "from", "still held",
                 "peak in use");
-    FOR_EACH (growth, gpu->history.stages)
+    FOR_EACH (growth, gpu->stages.all)
         fprintf(out, "  %-22s %9s %11s %11s\n", stage_names[growth->stage],
                 phrase_since_start(report, growth->start_us), BYTES(growth->held_bytes),
                 BYTES(growth->peak_bytes));
@@ -79,25 +79,25 @@ static void print_growth(FILE *out, const struct postmortem *report, const struc
 
 static void print_marks(FILE *out, const struct postmortem *report)
 {
-    const struct survey *survey = report->survey;
-    if (survey->mark_count)
+    const struct launch_summary *summary = report->summary;
+    if (summary->mark_count)
         fprintf(out, "\n%s%-24s%s %9s %11s\n", ink(INK_BOLD), "Marks", ink(INK_PLAIN), "at",
                 "in use");
-    for (size_t i = 0; i < survey->mark_count; i++)
-        fprintf(out, "  %-22s %9s %11s\n", clip(survey->marks[i].name, 52),
-                phrase_since_start(report, survey->marks[i].time_us),
-                BYTES(survey->marks[i].used_bytes));
+    for (size_t i = 0; i < summary->mark_count; i++)
+        fprintf(out, "  %-22s %9s %11s\n", clip(summary->marks[i].name, 52),
+                phrase_since_start(report, summary->marks[i].time_us),
+                BYTES(summary->marks[i].used_bytes));
 }
 
 static void print_launch(FILE *out, const struct postmortem *report)
 {
-    const struct survey *survey = report->survey;
-    heading(out, format("Launch %s, first CUDA use at %s", survey->launch->id,
-                        time_readable(survey->launch->start_us)));
+    const struct launch_summary *summary = report->summary;
+    heading(out, format("Launch %s, first CUDA use at %s", summary->launch->id,
+                        time_readable(summary->launch->start_us)));
     if (*report->setup.command)
         paragraph(out, "  $ ", 6, report->setup.command);
-    FOR_EACH (process, survey->replay->processes)
-        paragraph(out, "  ", 6, phrase_process(survey, process));
+    FOR_EACH (process, summary->replay->processes)
+        paragraph(out, "  ", 6, phrase_process(summary, process));
 }
 
 static void print_setup(FILE *out, const struct setup *setup, const struct model *model)
@@ -115,12 +115,12 @@ static void print_setup(FILE *out, const struct setup *setup, const struct model
     }
 }
 
-static void print_machines(FILE *out, const struct machines *machines)
+static void print_hosts(FILE *out, const struct hosts *hosts)
 {
-    FOR_EACH (host, machines->hosts) {
+    FOR_EACH (host, hosts->all) {
         fputc('\n', out);
         paragraph(out, "Host ", 2, phrase_host(host));
-        FOR_EACH (unused, machines->unused_gpus)
+        FOR_EACH (unused, hosts->unused_gpus)
             if (!strcmp(unused->host, host->name))
                 paragraph(out, "  ", 6, phrase_unused_gpu(unused));
     }
@@ -129,7 +129,7 @@ static void print_machines(FILE *out, const struct machines *machines)
 void render_text(const struct postmortem *report, FILE *out)
 {
     text_list verdict = phrase_verdict(report);
-    enum ink first = survey_ended_badly(report->survey) ? INK_ALARM : INK_BOLD;
+    enum ink first = summary_ended_badly(report->summary) ? INK_ALARM : INK_BOLD;
     FOR_EACH (line, verdict)
         paragraph_in(line == verdict.items ? first : INK_PLAIN, out, "", 0, *line);
     print_findings(out, report);
@@ -142,7 +142,7 @@ void render_text(const struct postmortem *report, FILE *out)
         heading(out, "Where");
         render_stack(out, failure->process, failure->stack, 2, FAILURE_FRAMES);
     }
-    if (report->focus && report->survey->gpus.items[report->focus->gpu->index].peak.held_bytes) {
+    if (report->focus && report->summary->gpus.items[report->focus->gpu->index].peak.held_bytes) {
         heading(out, format("GPU %u over time", report->focus->gpu->ordinal));
         render_chart(out, report, report->focus);
     }
@@ -151,12 +151,12 @@ void render_text(const struct postmortem *report, FILE *out)
         print_growth(out, report, report->focus);
     }
     print_marks(out, report);
-    for (size_t i = 0; i < report->survey->gpus.count; i++)
+    for (size_t i = 0; i < report->summary->gpus.count; i++)
         if (report->gpus[i] != report->focus)
             print_gpu(out, report, report->gpus[i]);
     print_setup(out, &report->setup, &report->model);
     print_launch(out, report);
-    print_machines(out, &report->machines);
+    print_hosts(out, &report->hosts);
 
     if (report->notes.count)
         heading(out, "Notes");

@@ -23,19 +23,19 @@ static void add_neighbour(struct neighbour_set *set, const struct record *r)
     free(name);
 }
 
-void surroundings_see(struct surroundings *surroundings, const struct catalog *catalog,
+void host_samples_see(struct host_samples *samples, const struct catalog *catalog,
                       const struct record *r, uint64_t time_us)
 {
     if (r->type == VLMT_HOST) {
-        surroundings->earlier_host = surroundings->host;
-        surroundings->host = (struct host_memory){time_us,
-                                                  bounded(r->host.total_bytes),
-                                                  bounded(r->host.available_bytes),
-                                                  bounded(r->host.resident_bytes),
-                                                  bounded(r->host.limit_bytes),
-                                                  bounded(r->host.group_bytes)};
+        samples->earlier_host = samples->host;
+        samples->host = (struct host_memory){time_us,
+                                             bounded(r->host.total_bytes),
+                                             bounded(r->host.available_bytes),
+                                             bounded(r->host.resident_bytes),
+                                             bounded(r->host.limit_bytes),
+                                             bounded(r->host.group_bytes)};
     } else if (r->type == VLMT_VISIBLE && r->visible.device < VLMT_MAX_DEVICES) {
-        struct visible_gpu *gpu = &surroundings->visible[r->visible.device];
+        struct visible_gpu *gpu = &samples->visible[r->visible.device];
         *gpu = (struct visible_gpu){
             .uuid = gpu->uuid ? gpu->uuid : format("%s", catalog_string(catalog, r->visible.uuid)),
             .name = gpu->name ? gpu->name : format("%s", catalog_string(catalog, r->visible.name)),
@@ -43,9 +43,9 @@ void surroundings_see(struct surroundings *surroundings, const struct catalog *c
             .free_bytes = bounded(r->visible.free_plus_one - 1),
             .is_free_known = r->visible.free_plus_one != 0};
     } else if (r->type == VLMT_NEIGHBOUR) {
-        add_neighbour(&surroundings->gathered, r);
+        add_neighbour(&samples->gathered, r);
     } else if (r->type == VLMT_NEIGHBOURS) {
-        surroundings->neighbours = surroundings->gathered;
-        surroundings->gathered.count = 0;
+        samples->neighbours = samples->gathered;
+        samples->gathered.count = 0;
     }
 }

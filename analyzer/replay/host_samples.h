@@ -32,7 +32,7 @@ struct neighbour_set {
     size_t count;
 };
 
-struct surroundings {
+struct host_samples {
     struct host_memory host, earlier_host; /* the last two samples */
     struct visible_gpu visible[VLMT_MAX_DEVICES];
     struct neighbour_set neighbours; /* the list that the last neighbours record ended */
@@ -41,5 +41,5 @@ struct surroundings {
     struct neighbour_set gathered;
 };
 
-void surroundings_see(struct surroundings *surroundings, const struct catalog *catalog,
+void host_samples_see(struct host_samples *samples, const struct catalog *catalog,
                       const struct record *record, uint64_t time_us);

@@ -60,8 +60,8 @@ struct replay *replay_new(struct launch_files *launch)
         process->host = process->name = process->command = process->python = process->tracer = "";
         process->rules = need(rules_new());
         process->ledger = need(ledger_new(process->rules));
-        process->ledger->splitter = splitter_new(process->rules);
-        process->ledger->split_weights = splitter_next;
+        process->ledger->weight_matcher = weight_matcher_new(process->rules);
+        process->ledger->match_weights = weight_matcher_next;
         add_own_rules(replay, process);
         trace_begin(&process->reader, process->trace);
         fetch(process);
@@ -84,7 +84,7 @@ void replay_free(struct replay *replay)
     progress_end();
     FOR_EACH (process, replay->processes) {
         trace_end(&process->reader);
-        splitter_free(process->ledger->splitter);
+        weight_matcher_free(process->ledger->weight_matcher);
         ledger_free(process->ledger);
         rules_free(process->rules);
     }
@@ -160,7 +160,7 @@ static void retire(struct replay_process *process)
     process->is_gone = true;
     for (int ordinal = 0; ordinal < VLMT_MAX_DEVICES; ordinal++)
         if (process->gpus[ordinal])
-            process->gpus[ordinal]->epoch++;
+            process->gpus[ordinal]->context_changes++;
 }
 
 void replay_retire_the_ended(struct replay *replay)
@@ -291,19 +291,19 @@ static void apply(struct replay *replay, struct step *step)
         add_rules(process, record->text, record->text_bytes);
         add_own_rules(replay, process);
     } else if (record->type == VLMT_CHECKPOINT) {
-        splitter_see(process->ledger->splitter, record);
+        weight_matcher_see(process->ledger->weight_matcher, record);
     } else if (record->type == VLMT_STATE_END) {
         for (int i = 0; i < VLMT_MAX_DEVICES; i++)
             if (process->gpus[i])
-                process->gpus[i]->epoch++;
+                process->gpus[i]->context_changes++;
     } else if (record->type > VLMT_CHECKPOINT) {
-        surroundings_see(&process->surroundings, &process->ledger->catalog, record, step->time_us);
+        host_samples_see(&process->host_samples, &process->ledger->catalog, record, step->time_us);
     } else if (record->type == VLMT_CONTEXT_END) {
         for (int i = 0; i < VLMT_MAX_DEVICES; i++)
             if (process->gpus[i] && (record->context.id || record->context.device == (uint64_t)i))
-                process->gpus[i]->epoch++;
+                process->gpus[i]->context_changes++;
     } else if (gpu && record->type == VLMT_CONTEXT) {
-        gpu->epoch++;
+        gpu->context_changes++;
     } else if (gpu && record_is_reading(record)) {
         gpu->total_bytes = record->reading.total_bytes;
         retire_the_dead(gpu, gpu->total_bytes - record->reading.free_bytes, step->time_us);

@@ -15,7 +15,7 @@ struct replay_process {
     text_list inputs;   /* the facts about a model and a --config file */
     text_list facts;    /* all of them, as KEY=value */
     text_list packages; /* NAME VERSION */
-    struct surroundings surroundings;
+    struct host_samples host_samples;
     struct replay_gpu *gpus[VLMT_MAX_DEVICES];
     bool is_gone; /* its memory has gone back to the driver */
 
@@ -32,7 +32,7 @@ struct replay_gpu {
     uint32_t ordinal; /* as its first user knows it */
     const char *host, *uuid, *name;
     uint64_t total_bytes;
-    uint64_t epoch; /* counts the contexts and processes that have come and gone */
+    uint64_t context_changes; /* counts the contexts and processes that have come and gone */
     LIST(struct gpu_user {
         struct replay_process *process;
         uint32_t ordinal;

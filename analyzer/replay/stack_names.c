@@ -30,65 +30,66 @@ const char *process_title(const struct replay_process *process)
                   process->trace->header.pid, rank < 0 ? "" : format(", rank %ld", rank));
 }
 
-bool stack_next_place(const struct replay_process *process, uint32_t *stack, struct place *place)
+bool stack_next_frame(const struct replay_process *process, uint32_t *stack,
+                      struct named_frame *frame)
 {
     const struct catalog *catalog = &process->ledger->catalog;
     while (*stack) {
         const struct stack *node = catalog_stack(catalog, *stack);
-        const struct frame *frame = catalog_frame(catalog, node->frame);
+        const struct frame *stored = catalog_frame(catalog, node->frame);
         *stack = node->caller;
-        if (!node->frame || frame->kind == VLMT_FRAME_PHASE)
+        if (!node->frame || stored->kind == VLMT_FRAME_PHASE)
             continue;
-        *place = (struct place){.function = catalog_string(catalog, frame->function),
-                                .class_name = catalog_string(catalog, frame->class_name),
-                                .file = catalog_string(catalog, frame->file),
-                                .line = frame->line,
-                                .offset = frame->offset,
-                                .is_python = frame->kind == VLMT_FRAME_PYTHON};
+        *frame = (struct named_frame){.function = catalog_string(catalog, stored->function),
+                                      .class_name = catalog_string(catalog, stored->class_name),
+                                      .file = catalog_string(catalog, stored->file),
+                                      .line = stored->line,
+                                      .offset = stored->offset,
+                                      .is_python = stored->kind == VLMT_FRAME_PYTHON};
         return true;
     }
     return false;
 }
 
-bool place_is_plumbing(const struct place *place)
+bool frame_is_plumbing(const struct named_frame *frame)
 {
-    if (place->is_python && text_matches("*/torch/_ops.py|*/torch/utils/_device.py", place->file))
+    if (frame->is_python && text_matches("*/torch/_ops.py|*/torch/utils/_device.py", frame->file))
         return true;
-    if (place->is_python)
+    if (frame->is_python)
         return text_matches("_call_impl|_wrapped_call_impl|decorate_context|wrapper|wrapped*|"
                             "_bootstrap*|_run_code|_run_module_as_main",
-                            place->function);
+                            frame->function);
     return text_matches("libc.so*|libcudart.so*|libcuda.so*|libpthread*|libffi*|libstdc++*|"
                         "libc10*.so|libtorch*.so|_ctypes.*",
-                        text_base_name(place->file)) ||
-           text_matches("|_start|libcudart_static_*|__cudart*|cudart::*", place->function);
+                        text_base_name(frame->file)) ||
+           text_matches("|_start|libcudart_static_*|__cudart*|cudart::*", frame->function);
 }
 
-const char *place_name(const struct place *place)
+const char *frame_name(const struct named_frame *frame)
 {
-    if (*place->class_name)
-        return format("%s.%s", place->class_name, place->function);
-    return *place->function ? place->function : "?";
+    if (*frame->class_name)
+        return format("%s.%s", frame->class_name, frame->function);
+    return *frame->function ? frame->function : "?";
 }
 
-const char *place_where(const struct place *place)
+const char *frame_where(const struct named_frame *frame)
 {
-    const char *file = text_base_name(place->file);
-    if (place->line)
-        return format("%s:%u", file, place->line);
-    return *place->function ? file : format("%s+0x%llx", file, (unsigned long long)place->offset);
+    const char *file = text_base_name(frame->file);
+    if (frame->line)
+        return format("%s:%u", file, frame->line);
+    return *frame->function ? file : format("%s+0x%llx", file, (unsigned long long)frame->offset);
 }
 
-place_list stack_telling_places(const struct replay_process *process, uint32_t stack)
+frame_list stack_telling_frames(const struct replay_process *process, uint32_t stack)
 {
-    place_list all = {0}, telling = {0};
-    struct place place, previous = {.function = "", .class_name = ""};
-    while (stack_next_place(process, &stack, &place)) {
-        *LIST_ADD(all) = place;
-        bool repeats = *place.function && place.function == previous.function &&
-                       place.class_name == previous.class_name;
-        if (!repeats && !place_is_plumbing(&place))
-            *LIST_ADD(telling) = previous = place;
+    frame_list all = {0}, telling = {0};
+    struct named_frame frame, previous = {.function = "", .class_name = ""};
+    while (stack_next_frame(process, &stack, &frame)) {
+        *LIST_ADD(all) = frame;
+        bool repeats = *frame.function && frame.function == previous.function &&
+                       frame.class_name == previous.class_name;
+        if (!repeats && !frame_is_plumbing(&frame))
+            *LIST_ADD(telling) = previous = frame;
     }
     return telling.count ? telling : all;
 }
@@ -96,10 +97,10 @@ place_list stack_telling_places(const struct replay_process *process, uint32_t s
 bool stack_mentions(const struct replay_process *process, uint32_t stack, const char *patterns,
                     size_t depth)
 {
-    for (struct place place; depth && stack_next_place(process, &stack, &place);) {
-        if (place_is_plumbing(&place))
+    for (struct named_frame frame; depth && stack_next_frame(process, &stack, &frame);) {
+        if (frame_is_plumbing(&frame))
             continue;
-        if (text_matches(patterns, place.function) || text_matches(patterns, place.class_name))
+        if (text_matches(patterns, frame.function) || text_matches(patterns, frame.class_name))
             return true;
         depth--;
     }
@@ -108,48 +109,48 @@ bool stack_mentions(const struct replay_process *process, uint32_t stack, const 
 
 bool stack_has_file(const struct replay_process *process, uint32_t stack, const char *patterns)
 {
-    for (struct place place; stack_next_place(process, &stack, &place);)
-        if (text_matches(patterns, place.file))
+    for (struct named_frame frame; stack_next_frame(process, &stack, &frame);)
+        if (text_matches(patterns, frame.file))
             return true;
     return false;
 }
 
 /* The innermost frame outside the `skipped` files, or else the innermost. */
-static struct place place_outside(const struct replay_process *process, uint32_t stack,
-                                  const char *skipped, bool wants_python)
+static struct named_frame frame_outside(const struct replay_process *process, uint32_t stack,
+                                        const char *skipped, bool wants_python)
 {
-    struct place found = {0};
-    for (struct place place; stack_next_place(process, &stack, &place);) {
-        if (place_is_plumbing(&place))
+    struct named_frame found = {0};
+    for (struct named_frame frame; stack_next_frame(process, &stack, &frame);) {
+        if (frame_is_plumbing(&frame))
             continue;
-        if (!text_matches(skipped, place.file) && (place.is_python || !wants_python))
-            return place;
-        found = found.file ? found : place;
+        if (!text_matches(skipped, frame.file) && (frame.is_python || !wants_python))
+            return frame;
+        found = found.file ? found : frame;
     }
     return found;
 }
 
 static const char nameless[] = "a place with no name", frameworks[] = "*/torch/*|*/libggml*";
 
-static const char *title_of(struct place place)
+static const char *title_of(struct named_frame frame)
 {
-    return place.file ? format("%s (%s)", place_name(&place), place_where(&place)) : nameless;
+    return frame.file ? format("%s (%s)", frame_name(&frame), frame_where(&frame)) : nameless;
 }
 
 const char *stack_inner_name(const struct replay_process *process, uint32_t stack)
 {
-    struct place place = place_outside(process, stack, frameworks, false);
-    return place.file ? format("%s (%s)", place_name(&place), text_base_name(place.file))
+    struct named_frame frame = frame_outside(process, stack, frameworks, false);
+    return frame.file ? format("%s (%s)", frame_name(&frame), text_base_name(frame.file))
                       : nameless;
 }
 
 const char *stack_inner_title(const struct replay_process *process, uint32_t stack)
 {
-    return title_of(place_outside(process, stack, frameworks, false));
+    return title_of(frame_outside(process, stack, frameworks, false));
 }
 
 const char *stack_outer_title(const struct replay_process *process, uint32_t stack)
 {
-    return title_of(place_outside(process, stack, "*-packages/*|*/lib/python3*|<frozen *",
+    return title_of(frame_outside(process, stack, "*-packages/*|*/lib/python3*|<frozen *",
                                   *process->python != '\0'));
 }

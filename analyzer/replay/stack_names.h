@@ -8,7 +8,7 @@ long process_rank(const struct replay_process *process);
 const char *process_title(const struct replay_process *process); /* python (pid 7, rank 1) */
 
 /* Strings are "" if unknown. */
-struct place {
+struct named_frame {
     const char *function, *class_name, *file;
     uint32_t line;   /* 0 if unknown */
     uint64_t offset; /* of a native frame, in its file */
@@ -16,16 +16,17 @@ struct place {
 };
 
 /* Gives the next frame of *stack, innermost first, and moves on. Returns false after the last. */
-bool stack_next_place(const struct replay_process *process, uint32_t *stack, struct place *place);
+bool stack_next_frame(const struct replay_process *process, uint32_t *stack,
+                      struct named_frame *frame);
 
 /* Whether a frame is of CUDA, PyTorch's dispatch or the like, and tells a reader nothing. */
-bool place_is_plumbing(const struct place *place);
-const char *place_name(const struct place *place);  /* Class.function */
-const char *place_where(const struct place *place); /* file.py:12 */
+bool frame_is_plumbing(const struct named_frame *frame);
+const char *frame_name(const struct named_frame *frame);  /* Class.function */
+const char *frame_where(const struct named_frame *frame); /* file.py:12 */
 
 /* The frames that tell a reader most, innermost first: no plumbing, unless that is all there is. */
-typedef LIST(struct place) place_list;
-place_list stack_telling_places(const struct replay_process *process, uint32_t stack);
+typedef LIST(struct named_frame) frame_list;
+frame_list stack_telling_frames(const struct replay_process *process, uint32_t stack);
 
 /* Whether a function or a class matches, among the `depth` innermost frames that are no plumbing.
  */

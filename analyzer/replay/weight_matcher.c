@@ -1,4 +1,4 @@
-/* Keeps a tally of the checkpoint's sizes for each width that the tensors may be loaded at. */
+/* Keeps a table of the stored tensors' sizes for each width that the tensors may be loaded at. */
 #include "analyzer/replay/weight_matcher.h"
 
 #include <jansson.h>
@@ -12,7 +12,7 @@ enum {
     /* PyTorch rounds a tensor up, and leaves a large one the small rest of its block. */
     ROUNDING_BYTES = 512,
     PADDING_BYTES = 1 << 20,
-    GIVE_UP_SHARE = 50, /* of the checkpoint, in tensors that match nothing */
+    GIVE_UP_SHARE = 50, /* of the stored bytes, in tensors that match nothing */
     MAX_SIZES = 4096,
 };
 
@@ -23,7 +23,7 @@ struct size {
     uint32_t left[PART_COUNT];
 };
 
-struct tally {
+struct size_table {
     struct size sizes[MAX_SIZES];
     size_t count;
     uint64_t total_bytes, largest_bytes;
@@ -31,44 +31,44 @@ struct tally {
     enum part last_part;
 };
 
-struct splitter {
+struct weight_matcher {
     const struct rules *rules;
     char *header;
     size_t header_bytes;
-    struct tally *tallies; /* one for each width; NULL with no checkpoint */
+    struct size_table *tables; /* one for each width; NULL with no safetensors header */
 };
 
-struct splitter *splitter_new(const struct rules *rules)
+struct weight_matcher *weight_matcher_new(const struct rules *rules)
 {
-    struct splitter *splitter = need(calloc(1, sizeof *splitter));
-    splitter->rules = rules;
-    return splitter;
+    struct weight_matcher *matcher = need(calloc(1, sizeof *matcher));
+    matcher->rules = rules;
+    return matcher;
 }
 
-void splitter_free(struct splitter *splitter)
+void weight_matcher_free(struct weight_matcher *matcher)
 {
-    free(splitter->header);
-    free(splitter->tallies);
-    free(splitter);
+    free(matcher->header);
+    free(matcher->tables);
+    free(matcher);
 }
 
-static void add_size(struct tally *tally, uint64_t bytes, enum part part)
+static void add_size(struct size_table *table, uint64_t bytes, enum part part)
 {
     bytes += -bytes % ROUNDING_BYTES;
     size_t at = 0;
-    while (at < tally->count && tally->sizes[at].bytes != bytes)
+    while (at < table->count && table->sizes[at].bytes != bytes)
         at++;
     if (at == MAX_SIZES)
         return;
-    tally->count += at == tally->count;
-    tally->sizes[at].bytes = bytes;
-    tally->sizes[at].left[part]++;
-    tally->total_bytes += bytes;
-    if (bytes > tally->largest_bytes)
-        tally->largest_bytes = bytes;
+    table->count += at == table->count;
+    table->sizes[at].bytes = bytes;
+    table->sizes[at].left[part]++;
+    table->total_bytes += bytes;
+    if (bytes > table->largest_bytes)
+        table->largest_bytes = bytes;
 }
 
-static void add_tensor(struct splitter *splitter, const char *name, json_t *entry)
+static void add_tensor(struct weight_matcher *matcher, const char *name, json_t *entry)
 {
     const char *type;
     json_int_t start, end;
@@ -78,34 +78,34 @@ static void add_tensor(struct splitter *splitter, const char *name, json_t *entr
     uint64_t bytes = (uint64_t)(end - start);
     unsigned width = text_matches("F16|BF16", type) ? 2 : text_matches("F32", type) ? 4 : 0;
     const char *subjects[SUBJECT_COUNT] = {[SUBJECT_TENSOR] = name};
-    unsigned said = rules_match(splitter->rules, subjects).said[VERB_PART];
+    unsigned said = rules_match(matcher->rules, subjects).said[VERB_PART];
     for (size_t i = 0; i < COUNT(float_widths); i++)
-        add_size(&splitter->tallies[i], width && i ? bytes / width * float_widths[i] : bytes,
+        add_size(&matcher->tables[i], width && i ? bytes / width * float_widths[i] : bytes,
                  said ? said - 1 : PART_NONE);
 }
 
-void splitter_see(struct splitter *splitter, const struct record *record)
+void weight_matcher_see(struct weight_matcher *matcher, const struct record *record)
 {
     uint64_t offset = record->checkpoint.offset, total = record->checkpoint.total_bytes;
     if (!total) {
-        free(splitter->tallies);
-        splitter->tallies = NULL;
+        free(matcher->tables);
+        matcher->tables = NULL;
     }
     if (!record->text_bytes || total > VLMT_MAX_CHECKPOINT_BYTES ||
-        (offset && offset != splitter->header_bytes) || offset >= total ||
+        (offset && offset != matcher->header_bytes) || offset >= total ||
         record->text_bytes > total - offset)
         return;
-    splitter->header_bytes = offset + record->text_bytes;
-    splitter->header = need(realloc(splitter->header, total));
-    memcpy(splitter->header + offset, record->text, record->text_bytes);
-    if (splitter->header_bytes < total)
+    matcher->header_bytes = offset + record->text_bytes;
+    matcher->header = need(realloc(matcher->header, total));
+    memcpy(matcher->header + offset, record->text, record->text_bytes);
+    if (matcher->header_bytes < total)
         return;
 
-    if (!splitter->tallies)
-        splitter->tallies = need(calloc(COUNT(float_widths), sizeof *splitter->tallies));
-    json_t *root = json_loadb(splitter->header, total, 0, NULL);
+    if (!matcher->tables)
+        matcher->tables = need(calloc(COUNT(float_widths), sizeof *matcher->tables));
+    json_t *root = json_loadb(matcher->header, total, 0, NULL);
     for (void *at = json_object_iter(root); at; at = json_object_iter_next(root, at))
-        add_tensor(splitter, json_object_iter_key(at), json_object_iter_value(at));
+        add_tensor(matcher, json_object_iter_key(at), json_object_iter_value(at));
     json_decref(root);
 }
 
@@ -121,37 +121,37 @@ static int part_left(const struct size *size, enum part last_part)
     return part;
 }
 
-static enum part claim(struct tally *tally, uint64_t bytes)
+static enum part claim(struct size_table *table, uint64_t bytes)
 {
     struct size *best = NULL;
-    for (struct size *size = tally->sizes; size < tally->sizes + tally->count; size++) {
+    for (struct size *size = table->sizes; size < table->sizes + table->count; size++) {
         bool fits = size->bytes == bytes || (size->bytes > PADDING_BYTES && size->bytes < bytes &&
                                              bytes <= size->bytes + PADDING_BYTES);
-        if (fits && part_left(size, tally->last_part) >= 0 && (!best || size->bytes > best->bytes))
+        if (fits && part_left(size, table->last_part) >= 0 && (!best || size->bytes > best->bytes))
             best = size;
     }
     if (!best) {
         /* transformers first reserves one block for the whole model, which is no bad sign. */
-        *(bytes > tally->largest_bytes ? &tally->oversize_bytes : &tally->stray_bytes) += bytes;
+        *(bytes > table->largest_bytes ? &table->oversize_bytes : &table->stray_bytes) += bytes;
         return PART_NONE;
     }
-    tally->last_part = (enum part)part_left(best, tally->last_part);
-    best->left[tally->last_part]--;
-    return tally->stray_bytes > tally->total_bytes / GIVE_UP_SHARE ? PART_NONE : tally->last_part;
+    table->last_part = (enum part)part_left(best, table->last_part);
+    best->left[table->last_part]--;
+    return table->stray_bytes > table->total_bytes / GIVE_UP_SHARE ? PART_NONE : table->last_part;
 }
 
-enum phase splitter_next(void *argument, enum phase phase, uint64_t bytes)
+enum phase weight_matcher_next(void *argument, enum phase phase, uint64_t bytes)
 {
-    struct splitter *splitter = argument;
+    struct weight_matcher *matcher = argument;
     enum part part = PART_NONE;
     uint64_t least_missed = UINT64_MAX;
-    for (size_t i = 0; splitter->tallies && i < COUNT(float_widths); i++) {
-        struct tally *tally = &splitter->tallies[i];
+    for (size_t i = 0; matcher->tables && i < COUNT(float_widths); i++) {
+        struct size_table *table = &matcher->tables[i];
         if (phase != PHASE_WEIGHTS)
-            tally->last_part = phase == PHASE_VISION_WEIGHTS ? PART_VISION : PART_LLM;
-        enum part claimed = claim(tally, bytes);
-        if (tally->stray_bytes + tally->oversize_bytes < least_missed) {
-            least_missed = tally->stray_bytes + tally->oversize_bytes;
+            table->last_part = phase == PHASE_VISION_WEIGHTS ? PART_VISION : PART_LLM;
+        enum part claimed = claim(table, bytes);
+        if (table->stray_bytes + table->oversize_bytes < least_missed) {
+            least_missed = table->stray_bytes + table->oversize_bytes;
             part = claimed;
         }
     }
@@ -162,9 +162,9 @@ enum phase splitter_next(void *argument, enum phase phase, uint64_t bytes)
                                : PHASE_WEIGHTS;
 }
 
-bool splitter_is_widened(const struct splitter *splitter)
+bool weight_matcher_is_widened(const struct weight_matcher *matcher)
 {
-    const struct tally *stored = splitter->tallies, *wide = stored ? stored + 2 : NULL;
+    const struct size_table *stored = matcher->tables, *wide = stored ? stored + 2 : NULL;
     return stored && wide->total_bytes > stored->total_bytes + stored->total_bytes / 2 &&
            wide->stray_bytes + wide->oversize_bytes < stored->stray_bytes + stored->oversize_bytes;
 }

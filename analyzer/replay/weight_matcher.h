@@ -1,21 +1,21 @@
 /* Tells vision weights from LLM weights where the stack does not, by matching the size of each
- * tensor against the checkpoint that was open. docs/phases.md has the method and its limits. */
+ * tensor against the model files that were open. docs/phases.md has the method and its limits. */
 #pragma once
 
 #include "common/format/record.h"
 #include "common/labels/rules.h"
 
-struct splitter;
+struct weight_matcher;
 
 /* Borrows `rules`. */
-struct splitter *splitter_new(const struct rules *rules);
-void splitter_free(struct splitter *splitter);
+struct weight_matcher *weight_matcher_new(const struct rules *rules);
+void weight_matcher_free(struct weight_matcher *matcher);
 
-/* Takes a checkpoint record. */
-void splitter_see(struct splitter *splitter, const struct record *record);
+/* Takes a piece of a safetensors header. */
+void weight_matcher_see(struct weight_matcher *matcher, const struct record *record);
 
-/* Whether the tensors so far are at 32 bits where the checkpoint has 16. */
-bool splitter_is_widened(const struct splitter *splitter);
+/* Whether the tensors so far are at 32 bits where the files have 16. */
+bool weight_matcher_is_widened(const struct weight_matcher *matcher);
 
-/* Takes each tensor of weights. Returns its `phase`, made exact if the checkpoint settles it. */
-enum phase splitter_next(void *splitter, enum phase phase, uint64_t bytes);
+/* Takes each tensor of weights. Returns its `phase`, made exact if the files settle it. */
+enum phase weight_matcher_next(void *matcher, enum phase phase, uint64_t bytes);

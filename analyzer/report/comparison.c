@@ -29,7 +29,7 @@ enum term {
 static void sum_terms(struct size_change terms[TERM_COUNT], const struct postmortem *report,
                       enum side side)
 {
-    for (size_t i = 0; i < report->survey->gpus.count; i++) {
+    for (size_t i = 0; i < report->summary->gpus.count; i++) {
         const struct gpu_snapshot *gpu = report->gpus[i];
         for (int phase = 0; phase < PHASE_COUNT; phase++)
             terms[phase].bytes[side] += gpu->usage.phase_bytes[phase];
@@ -50,7 +50,7 @@ static void compare_holders(struct comparison *comparison)
     } *rows = NULL, *row;
     for (int side = 0; side < SIDE_COUNT; side++) {
         const struct postmortem *report = comparison->sides[side];
-        for (size_t i = 0; i < report->survey->gpus.count; i++) {
+        for (size_t i = 0; i < report->summary->gpus.count; i++) {
             FOR_EACH (holder, report->gpus[i]->holders) {
                 const char *phase = phase_names[holder->label.phase];
                 const char *name = stack_inner_name(holder->process, holder->stack);
@@ -84,7 +84,7 @@ static struct setup full_setup(const struct postmortem *report)
         setup_add(&setup, "model", report->model.path, SOURCE_OBSERVED, "");
     if (report->focus)
         setup_add(&setup, "GPUs",
-                  format("%zu x %s", report->survey->gpus.count, report->focus->gpu->name),
+                  format("%zu x %s", report->summary->gpus.count, report->focus->gpu->name),
                   SOURCE_OBSERVED, "");
     FOR_EACH (setting, report->setup.settings)
         *LIST_ADD(setup.settings) = *setting;
@@ -174,7 +174,7 @@ static uint64_t most_held_bytes(const struct comparison *comparison,
                                 const struct size_change *terms, int term, enum side side)
 {
     uint64_t bytes = 0;
-    FOR_EACH (gpu, comparison->sides[side]->survey->gpus)
+    FOR_EACH (gpu, comparison->sides[side]->summary->gpus)
         bytes += term < PHASE_COUNT && !phase_is_weights(term) ? gpu->peak_phase_bytes[term] : 0;
     return larger(bytes, terms[term].bytes[side]);
 }
@@ -281,7 +281,7 @@ static void choose_lead(struct comparison *comparison, const struct size_change 
 
 static bool knows_others(const struct postmortem *report)
 {
-    for (size_t i = 0; i < report->survey->gpus.count; i++)
+    for (size_t i = 0; i < report->summary->gpus.count; i++)
         if (report->gpus[i]->others_view != OTHERS_KNOWN)
             return false;
     return true;

@@ -1,4 +1,4 @@
-/* Assembles the post-mortem from the survey, the snapshots and the findings. */
+/* Assembles the post-mortem from the summary, the snapshots and the findings. */
 #include "analyzer/report/postmortem.h"
 
 #include <stdlib.h>
@@ -15,10 +15,10 @@ static int by_host_and_ordinal(const void *left, const void *right)
 
 static struct moment resolve(struct postmortem *report, struct moment moment)
 {
-    const struct failure *recovered = &report->survey->failures.recovered;
+    const struct failure *recovered = &report->summary->failures.recovered;
     if (moment.kind == AT_DEFAULT)
         moment.kind = report->failure ? AT_FAILURE : AT_PEAK;
-    FOR_EACH (gap, report->survey->gaps)
+    FOR_EACH (gap, report->summary->gaps)
         if (moment.kind == AT_TIME && moment.time_us > gap->start_us &&
             moment.time_us < gap->end_us)
             *LIST_ADD(report->notes) =
@@ -60,17 +60,17 @@ static void note_unknowns(struct postmortem *report, const struct gpu_snapshot *
 
 static void note_early_peak(struct postmortem *report, struct moment moment)
 {
-    const struct gpu_history *history =
-        report->focus ? &report->survey->gpus.items[report->focus->gpu->index] : NULL;
-    if (moment.kind == AT_PEAK && !moment.is_once_started && history && history->started_peak_step)
+    const struct gpu_summary *gpu =
+        report->focus ? &report->summary->gpus.items[report->focus->gpu->index] : NULL;
+    if (moment.kind == AT_PEAK && !moment.is_once_started && gpu && gpu->started_peak_step)
         *LIST_ADD(report->notes) =
             format("the peak came during start-up, before the KV cache of %s was made",
-                   BYTES(history->started_peak.phase_bytes[PHASE_KV_CACHE]));
+                   BYTES(gpu->started_peak.phase_bytes[PHASE_KV_CACHE]));
 }
 
 static void show(struct postmortem *report, const struct gpu_snapshot *snapshots)
 {
-    size_t count = report->survey->gpus.count;
+    size_t count = report->summary->gpus.count;
     report->gpus = keep_zeroed(count, sizeof(struct gpu_snapshot *));
     for (size_t i = 0; i < count; i++) {
         const struct gpu_snapshot *snapshot = report->gpus[i] = &snapshots[i];
@@ -85,17 +85,17 @@ static void show(struct postmortem *report, const struct gpu_snapshot *snapshots
 
 /* The GPU on which the launch gave up just after asking how much was free, or -1. Of several, the
  * one with most in use decided. */
-static long gpu_at_sizing(const struct survey *survey)
+static long gpu_at_sizing(const struct launch_summary *summary)
 {
     long chosen = -1;
-    if (survey->outcome != OUTCOME_FAILED && survey->outcome != OUTCOME_KILLED)
+    if (summary->outcome != OUTCOME_FAILED && summary->outcome != OUTCOME_KILLED)
         return -1;
-    for (size_t i = 0; i < survey->gpus.count; i++) {
-        const struct gpu_history *gpu = &survey->gpus.items[i];
+    for (size_t i = 0; i < summary->gpus.count; i++) {
+        const struct gpu_summary *gpu = &summary->gpus.items[i];
         if (gpu->has_started || gpu->has_grown_since)
             return -1;
-        if (gpu->query_step && survey->end_us - gpu->query_us < 120 * SECOND_US &&
-            (chosen < 0 || gpu->queried_bytes > survey->gpus.items[chosen].queried_bytes))
+        if (gpu->query_step && summary->end_us - gpu->query_us < 120 * SECOND_US &&
+            (chosen < 0 || gpu->queried_bytes > summary->gpus.items[chosen].queried_bytes))
             chosen = (long)i;
     }
     return chosen;
@@ -104,7 +104,7 @@ static long gpu_at_sizing(const struct survey *survey)
 /* Returns NULL, or what suggests that some route to the driver escaped the tracer. */
 static const char *sign_of_missed_calls(const struct scene *scene)
 {
-    FOR_EACH (process, scene->survey->replay->processes) {
+    FOR_EACH (process, scene->summary->replay->processes) {
         const struct ledger *ledger = process->ledger;
         uint64_t graph_bytes = 0; /* a graph's allocations may be freed outside it */
         for (int ordinal = 0; ordinal < VLMT_MAX_DEVICES; ordinal++)
@@ -121,7 +121,7 @@ static const char *sign_of_missed_calls(const struct scene *scene)
     const struct gpu_snapshot *gpu = scene->gpu;
     uint64_t usual_bytes = scene_context_bytes(scene) +
                            (gpu->others_view == OTHERS_KNOWN ? 0 : gpu->first_beyond_bytes);
-    if (scene->survey->is_complete &&
+    if (scene->summary->is_complete &&
         percent_of_gpu(less_by(gpu->untracked_bytes, usual_bytes), gpu) >= 4)
         return format("%s of GPU %u is untracked, which is more than contexts and kernels take%s",
                       BYTES(gpu->untracked_bytes), gpu->gpu->ordinal,
@@ -133,26 +133,26 @@ static const char *sign_of_missed_calls(const struct scene *scene)
 static void diagnose(struct postmortem *report, const struct gpu_snapshot *shown)
 {
     static const struct engine no_engine = {.name = "the engine"};
-    const struct survey *survey = report->survey;
-    long sizing = gpu_at_sizing(survey);
-    struct scene scene = {.survey = survey,
+    const struct launch_summary *summary = report->summary;
+    long sizing = gpu_at_sizing(summary);
+    struct scene scene = {.summary = summary,
                           .setup = &report->setup,
                           .engine = report->setup.engine ? report->setup.engine : &no_engine,
                           .model = &report->model,
-                          .machines = &report->machines,
+                          .hosts = &report->hosts,
                           .failure = report->failure,
                           .is_at_sizing = sizing >= 0,
-                          .gpu_count = survey->gpus.count};
+                          .gpu_count = summary->gpus.count};
     struct moment moment = {.kind = AT_PEAK};
-    FOR_EACH (gpu, survey->gpus)
+    FOR_EACH (gpu, summary->gpus)
         moment.is_once_started |= gpu->started_peak_step != 0;
     if (report->failure || sizing >= 0)
         moment = (struct moment){AT_FAILURE, .step = report->failure
                                                          ? report->failure->step
-                                                         : survey->gpus.items[sizing].query_step};
+                                                         : summary->gpus.items[sizing].query_step};
     scene.gpus = moment.kind == report->moment && sizing < 0 && !moment.is_once_started
                      ? shown
-                     : snapshot_take(survey, moment);
+                     : snapshot_take(summary, moment);
 
     if (report->failure)
         scene.gpu = report->failure_gpu = &scene.gpus[report->failure->gpu->index];
@@ -186,24 +186,24 @@ static struct model learn_model(const struct replay *replay)
     return model;
 }
 
-struct postmortem *postmortem_make(const struct survey *survey, struct moment moment,
+struct postmortem *postmortem_make(const struct launch_summary *summary, struct moment moment,
                                    const struct model *model)
 {
     struct postmortem *report = keep_zeroed(1, sizeof *report);
-    *report = (struct postmortem){.survey = survey,
-                                  .outcome = survey->outcome,
+    *report = (struct postmortem){.summary = summary,
+                                  .outcome = summary->outcome,
                                   .holder_limit = DEFAULT_HOLDERS,
-                                  .setup = setup_learn(survey->replay),
-                                  .model = model ? *model : learn_model(survey->replay),
-                                  .machines = machines_describe(survey)};
-    FOR_EACH (note, survey->notes)
+                                  .setup = setup_learn(summary->replay),
+                                  .model = model ? *model : learn_model(summary->replay),
+                                  .hosts = hosts_describe(summary)};
+    FOR_EACH (note, summary->notes)
         *LIST_ADD(report->notes) = *note;
-    if (survey->failures.fatal.step)
-        report->failure = &survey->failures.fatal;
+    if (summary->failures.fatal.step)
+        report->failure = &summary->failures.fatal;
 
     moment = resolve(report, moment);
     report->moment = moment.kind;
-    const struct gpu_snapshot *snapshots = snapshot_take(survey, moment);
+    const struct gpu_snapshot *snapshots = snapshot_take(summary, moment);
     show(report, snapshots);
     note_early_peak(report, moment);
     diagnose(report, snapshots);
@@ -218,7 +218,7 @@ static int earliest_first(const void *left, const void *right)
 const uint64_t *postmortem_steps(const struct postmortem *report)
 {
     LIST(uint64_t) steps = {0};
-    for (size_t i = 0; i < report->survey->gpus.count; i++)
+    for (size_t i = 0; i < report->summary->gpus.count; i++)
         *LIST_ADD(steps) = report->gpus[i]->step;
     *LIST_ADD(steps) = UINT64_MAX;
     LIST_SORT(steps, earliest_first);

@@ -15,18 +15,18 @@ struct finding {
 };
 
 struct postmortem {
-    const struct survey *survey;
+    const struct launch_summary *summary;
     enum outcome outcome;
     struct setup setup;
     struct model model;
-    struct machines machines;
+    struct hosts hosts;
     size_t launch_count;     /* that the paths held */
     const char *choice_note; /* the one of the notes that says which was taken, or NULL */
 
     const struct failure *failure;          /* NULL unless the outcome is oom */
     const struct gpu_snapshot *failure_gpu; /* at that moment */
 
-    /* The GPUs at the moment that the user asked for: `survey->gpus.count` of them. */
+    /* The GPUs at the moment that the user asked for: `summary->gpus.count` of them. */
     enum moment_kind moment;
     const struct failure *shown_failure; /* for AT_FAILURE; may be one that was recovered from */
     const struct gpu_snapshot **gpus;    /* by host and ordinal */
@@ -40,7 +40,7 @@ struct postmortem {
 };
 
 /* AT_DEFAULT is the failure, or else the peak. `model` overrides the trace's, unless it is NULL. */
-struct postmortem *postmortem_make(const struct survey *survey, struct moment moment,
+struct postmortem *postmortem_make(const struct launch_summary *summary, struct moment moment,
                                    const struct model *model);
 
 /* The steps at which the GPUs are shown, in order, and then UINT64_MAX. */

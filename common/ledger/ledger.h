@@ -84,8 +84,8 @@ struct ledger {
     struct birth now;        /* the caller may keep its step and time up to date */
 
     /* If set, sees each tensor of weights, and may say whose they are. */
-    enum phase (*split_weights)(void *splitter, enum phase phase, uint64_t bytes);
-    void *splitter;
+    enum phase (*match_weights)(void *matcher, enum phase phase, uint64_t bytes);
+    void *weight_matcher;
 
     /* Private. */
     bool is_freeing;

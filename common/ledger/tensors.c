@@ -140,9 +140,9 @@ void tensors_allocate(struct ledger *ledger, const struct record *record, uint64
                               ledger_label(ledger, record->tensor.stack, thread),
                               ledger->now,
                               0};
-    if (phase_is_weights(holding.label.phase) && ledger->split_weights)
+    if (phase_is_weights(holding.label.phase) && ledger->match_weights)
         holding.label.phase =
-            ledger->split_weights(ledger->splitter, holding.label.phase, holding.bytes);
+            ledger->match_weights(ledger->weight_matcher, holding.label.phase, holding.bytes);
     ledger->last_label = holding.label;
     struct tensor model = tensor_of(record->tensor.address, &holding),
                   *tensor = add(ledger, &model);

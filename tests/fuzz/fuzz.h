@@ -90,9 +90,9 @@ static inline void require_harmless(const char *text)
 /* Does all that `report`, `export` and `pack` do with a launch. */
 static inline void report_on_launch(struct launch_files *launch, enum moment_kind kind)
 {
-    struct survey *survey = survey_launch(launch);
+    struct launch_summary *summary = summary_make(launch);
     struct postmortem *report =
-        postmortem_make(survey, (struct moment){kind, .time_us = launch->start_us + 1000}, NULL);
+        postmortem_make(summary, (struct moment){kind, .time_us = launch->start_us + 1000}, NULL);
     char *text;
     size_t size;
     FILE *out = need(open_memstream(&text, &size));
@@ -109,11 +109,11 @@ static inline void report_on_launch(struct launch_files *launch, enum moment_kin
     fclose(out);
     free(text);
     if (kind == AT_END) {
-        struct survey *scrubbed = survey_launch(scrub_launch(report, true));
+        struct launch_summary *scrubbed = summary_make(scrub_launch(report, true));
         pack_make(postmortem_make(scrubbed, (struct moment){0}, NULL), 3000, "");
         replay_free(scrubbed->replay);
     }
-    replay_free(survey->replay);
+    replay_free(summary->replay);
 }
 
 static inline void report_on(const char *path, enum moment_kind kind)

@@ -5,11 +5,11 @@
 
 static void watch(struct launch_files *launch, FILE *out)
 {
-    struct monitor *monitor = monitor_new(launch);
-    monitor_advance(monitor);
-    struct monitor_view view = monitor_view(monitor);
-    render_monitor(&view, launch->id, 24, out);
-    monitor_free(monitor);
+    struct live *live = live_new(launch);
+    live_advance(monitor);
+    struct live_view view = live_view(monitor);
+    render_live(&view, launch->id, 24, out);
+    live_free(monitor);
 }
 
 static void compare(const struct launch_files *launch, FILE *out, FILE *page)
@@ -20,7 +20,7 @@ static void compare(const struct launch_files *launch, FILE *out, FILE *page)
         struct trace *trace = &launch->traces.items[side];
         sides[side] =
             (struct launch_files){launch->id, trace->header.start_time_us, .traces = {trace, 1}};
-        reports[side] = postmortem_make(survey_launch(&sides[side]),
+        reports[side] = postmortem_make(summary_make(&sides[side]),
                                         (struct moment){.is_once_started = true}, NULL);
     }
     struct comparison comparison = comparison_make(reports[SIDE_A], reports[SIDE_B]);
@@ -28,7 +28,7 @@ static void compare(const struct launch_files *launch, FILE *out, FILE *page)
     render_comparison_json(&comparison, out);
     render_comparison_html(&comparison, page);
     for (enum side side = 0; side < SIDE_COUNT; side++)
-        replay_free(reports[side]->survey->replay);
+        replay_free(reports[side]->summary->replay);
 }
 
 static void take_launch(struct launch_files *launch, enum moment_kind kind)

@@ -33,11 +33,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     char *header = as_text(data, size);
     model_files_blank_metadata(header);
-    struct splitter *splitter = splitter_new(rules);
-    splitter_see(splitter, &(struct record){VLMT_CHECKPOINT, header, strlen(header),
-                                            .checkpoint = {0, strlen(header)}});
-    splitter_next(splitter, PHASE_WEIGHTS, 512);
-    splitter_free(splitter);
+    struct weight_matcher *matcher = weight_matcher_new(rules);
+    weight_matcher_see(matcher, &(struct record){VLMT_CHECKPOINT, header, strlen(header),
+                                                 .checkpoint = {0, strlen(header)}});
+    weight_matcher_next(matcher, PHASE_WEIGHTS, 512);
+    weight_matcher_free(matcher);
     keep_no_more(NULL);
     return 0;
 }

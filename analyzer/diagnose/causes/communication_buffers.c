@@ -18,7 +18,7 @@ void find_communication_buffers(struct postmortem *report, const struct scene *s
              "They need %s (%u%% of the GPU), of %s left after the weights and the KV cache.",
              BYTES(bytes), percent_of_gpu(bytes, gpu), BYTES(scene_headroom_bytes(scene)));
     bool is_in_capture = scene->failure->label.stage == STAGE_CAPTURE;
-    const char *cumem = replay_variable(scene->survey->replay, "NCCL_CUMEM_ENABLE");
+    const char *cumem = replay_variable(scene->summary->replay, "NCCL_CUMEM_ENABLE");
     if (is_in_capture && !(cumem && *cumem == '0')) {
         struct advice advice = {.scene = scene};
         advice_variable(&advice, "NCCL_CUMEM_ENABLE", "0");

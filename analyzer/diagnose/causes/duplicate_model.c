@@ -3,7 +3,7 @@
 
 #include "analyzer/diagnose/findings.h"
 
-static bool has_run_line(const struct replay_process *process, const struct place *place)
+static bool has_run_line(const struct replay_process *process, const struct named_frame *place)
 {
     const struct catalog *catalog = &process->ledger->catalog;
     for (size_t id = 1; id < catalog->frame_count; id++) {
@@ -23,9 +23,9 @@ static bool find_second_worker(struct postmortem *report, const struct scene *sc
     enum phase phase = scene_phase(scene);
     if (!scene_is_full(scene) || (phase != PHASE_WEIGHTS && phase != PHASE_LLM_WEIGHTS))
         return false;
-    struct place place = {0};
+    struct named_frame place = {0};
     for (uint32_t stack = failure->stack;
-         stack_next_place(failure->process, &stack, &place) && !place.is_python;)
+         stack_next_frame(failure->process, &stack, &place) && !place.is_python;)
         continue;
     FOR_EACH (user, scene->gpu->gpu->users) {
         uint64_t bytes = 0;
@@ -54,7 +54,7 @@ static bool find_second_worker(struct postmortem *report, const struct scene *sc
 void find_duplicate_model(struct postmortem *report, const struct scene *scene)
 {
     const struct gpu_snapshot *gpu = scene->gpu;
-    const struct load *first = &gpu->history.first_load, *second = &gpu->history.second_load;
+    const struct model_load *first = &gpu->loads.first, *second = &gpu->loads.second;
     if (find_second_worker(report, scene))
         return;
     uint64_t kept_bytes = 0, cache_bytes = 0;
@@ -69,7 +69,7 @@ void find_duplicate_model(struct postmortem *report, const struct scene *scene)
     bool is_decisive = scene_is_full(scene) && kept_bytes >= scene_shortfall_bytes(scene);
     if (!second->step || !is_decisive || percent_of_gpu(kept_bytes, gpu) < 10)
         return;
-    const struct replay_process *process = &scene->survey->replay->processes.items[first->process];
+    const struct replay_process *process = &scene->summary->replay->processes.items[first->process];
     struct finding *finding =
         finding_add(report, "duplicate-model",
                     "The model was loaded a second time while the first copy was still there.");

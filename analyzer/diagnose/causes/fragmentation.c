@@ -6,7 +6,7 @@
 /* The variable that is already set wins, and keeps its other options. */
 static void advise_expandable(struct finding *finding, const struct scene *scene)
 {
-    const struct replay *replay = scene->survey->replay;
+    const struct replay *replay = scene->summary->replay;
     const char *name = replay_variable(replay, "PYTORCH_ALLOC_CONF") &&
                                !replay_variable(replay, "PYTORCH_CUDA_ALLOC_CONF")
                            ? "PYTORCH_ALLOC_CONF"
@@ -37,7 +37,7 @@ static uint64_t rest_of_peak_bytes(const struct scene *scene, const struct spike
     const struct failure *failure = scene->failure;
     if (scene_phase(scene) != PHASE_VISION_ACTIVATIONS)
         return 0;
-    return history_earlier_size(&scene->gpu->history, failure->process, failure->stack)
+    return passes_earlier_size(&scene->gpu->passes, failure->process, failure->stack)
                ? smaller(spike->peak_bytes - spike->held_bytes, spike->need_bytes)
                : failure->bytes + smaller(spike->held_bytes, failure->bytes);
 }

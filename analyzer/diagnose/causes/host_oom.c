@@ -5,7 +5,7 @@
 #include "analyzer/diagnose/findings.h"
 
 /* Samples are a second apart, and the last may be two of them before the end. */
-static bool is_near(uint64_t left_bytes, uint64_t limit_bytes, const struct surroundings *samples)
+static bool is_near(uint64_t left_bytes, uint64_t limit_bytes, const struct host_samples *samples)
 {
     const struct host_memory *last = &samples->host, *earlier = &samples->earlier_host;
     uint64_t seconds = larger(1, (last->time_us - earlier->time_us) / SECOND_US);
@@ -16,19 +16,19 @@ static bool is_near(uint64_t left_bytes, uint64_t limit_bytes, const struct surr
 
 void find_host_oom(struct postmortem *report, const struct scene *scene)
 {
-    const struct survey *survey = scene->survey;
-    if (scene->failure || !survey_ended_badly(survey) ||
-        (survey->signal && survey->signal != SIGKILL))
+    const struct launch_summary *summary = scene->summary;
+    if (scene->failure || !summary_ended_badly(summary) ||
+        (summary->signal && summary->signal != SIGKILL))
         return;
-    FOR_EACH (process, survey->replay->processes) {
-        const struct host_memory *last = &process->surroundings.host;
+    FOR_EACH (process, summary->replay->processes) {
+        const struct host_memory *last = &process->host_samples.host;
         bool is_group_full =
             last->limit_bytes && is_near(less_by(last->limit_bytes, last->group_bytes),
-                                         last->limit_bytes, &process->surroundings);
-        if (survey_process_outcome(survey, process->trace) != OUTCOME_KILLED ||
+                                         last->limit_bytes, &process->host_samples);
+        if (summary_process_outcome(summary, process->trace) != OUTCOME_KILLED ||
             !last->total_bytes ||
             !(is_group_full ||
-              is_near(last->available_bytes, last->total_bytes, &process->surroundings)))
+              is_near(last->available_bytes, last->total_bytes, &process->host_samples)))
             continue;
         struct finding *finding = finding_add(
             report, "host-oom",

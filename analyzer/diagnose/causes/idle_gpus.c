@@ -10,7 +10,7 @@ static uint64_t busy_count(const struct scene *scene)
     for (size_t i = 0; i < scene->gpu_count; i++) {
         const struct gpu_snapshot *gpu = &scene->gpus[i];
         count += gpu == scene->gpu ||
-                 percent_of_gpu(scene->survey->gpus.items[i].peak.held_bytes, gpu) >= 1 ||
+                 percent_of_gpu(scene->summary->gpus.items[i].peak.held_bytes, gpu) >= 1 ||
                  gpu->gpu->users.items[0].process != scene->gpu->gpu->users.items[0].process;
     }
     return count;
@@ -19,7 +19,7 @@ static uint64_t busy_count(const struct scene *scene)
 static uint64_t idle_count(const struct scene *scene)
 {
     uint64_t count = scene->gpu_count - busy_count(scene);
-    FOR_EACH (unused, scene->machines->unused_gpus)
+    FOR_EACH (unused, scene->hosts->unused_gpus)
         count += !strcmp(unused->host, scene->gpu->gpu->host) &&
                  (!unused->gpu.is_free_known ||
                   unused->gpu.free_bytes >= scene->gpu->total_bytes / 4 * 3);

@@ -6,8 +6,8 @@ static void advise(struct postmortem *report, const struct scene *scene, uint64_
                    uint64_t left_bytes)
 {
     struct finding *finding = &report->findings.items[report->findings.count - 1];
-    double vision_bytes = (double)scene->gpu->history.startup_peak_bytes[PHASE_VISION_ACTIVATIONS];
-    double llm_bytes = (double)scene->gpu->history.startup_peak_bytes[PHASE_LLM_ACTIVATIONS];
+    double vision_bytes = (double)scene->gpu->stages.startup_peak_bytes[PHASE_VISION_ACTIVATIONS];
+    double llm_bytes = (double)scene->gpu->stages.startup_peak_bytes[PHASE_LLM_ACTIVATIONS];
     finding_advise(report, scene, GROW_BUDGET, (double)missing_bytes);
 
     struct advice advice = {.scene = scene};
@@ -50,7 +50,7 @@ static void find_impossible_fraction(struct postmortem *report, const struct sce
 /* The fraction in force is unknown, but the place where the engine gave up says that it was low. */
 static bool find_unseen_fraction(struct postmortem *report, const struct scene *scene)
 {
-    const struct gpu_history *asked = &scene->survey->gpus.items[scene->gpu->gpu->index];
+    const struct gpu_summary *asked = &scene->summary->gpus.items[scene->gpu->gpu->index];
     uint64_t weights_bytes = usage_weights(&scene->gpu->usage);
     double least = (double)scene->gpu->usage.held_bytes / scene_fraction_base_bytes(scene);
     if (scene_requested_fraction(scene) > 0 || !scene->engine->sizing_functions || least < 0.4 ||
@@ -81,7 +81,7 @@ void find_kv_budget_refused(struct postmortem *report, const struct scene *scene
     if (!scene->is_at_sizing || !weights_bytes ||
         finding_exists(report, "host-oom|weights-too-large") || find_unseen_fraction(report, scene))
         return;
-    FOR_EACH (growth, gpu->history.stages)
+    FOR_EACH (growth, gpu->stages.all)
         if (growth->stage != STAGE_LOAD)
             keep_larger(&used_bytes, growth->peak_bytes);
 

@@ -10,7 +10,7 @@ void find_kv_preallocation(struct postmortem *report, const struct scene *scene)
     if (scene->failure || report->findings.count || percent_of_gpu(bytes, gpu) < 25 ||
         bytes < usage_weights(&gpu->usage) / 4 * 3)
         return;
-    bool is_well = !survey_ended_badly(scene->survey);
+    bool is_well = !summary_ended_badly(scene->summary);
     struct finding *finding = finding_add(
         report, "kv-preallocation",
         format("%s the engine sets a KV cache aside at the start, whether or not requests fill it.",

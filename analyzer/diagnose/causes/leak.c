@@ -20,7 +20,7 @@ static bool is_still_growing(const struct scene *scene, const struct holder *hol
     uint64_t span_us = holder->last.time_us - holder->first.time_us;
     return holder->count >= 32 && percent_of_gpu(holder->bytes, scene->gpu) >= 2 &&
            holder->label.phase != PHASE_KV_CACHE &&
-           scene->survey->end_us - holder->last.time_us <= span_us / 4 + 5 * SECOND_US;
+           scene->summary->end_us - holder->last.time_us <= span_us / 4 + 5 * SECOND_US;
 }
 
 void find_leak(struct postmortem *report, const struct scene *scene)

@@ -8,7 +8,7 @@ void find_memory_limit(struct postmortem *report, const struct scene *scene)
     if (!failure || !failure->bytes || memory_is_on_host(failure->memory) ||
         !gpu->is_free_measured || scene_is_full(scene))
         return;
-    const char *mps = replay_variable(scene->survey->replay, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT");
+    const char *mps = replay_variable(scene->summary->replay, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT");
     struct finding *finding = finding_add(
         report, "memory-limit",
         failure->has_failed_call

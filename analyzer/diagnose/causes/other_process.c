@@ -22,7 +22,7 @@ static bool is_decisive(const struct scene *scene, uint64_t others_bytes)
         return false;
     /* A cache that was sized to what the others left would only have been larger without them. */
     return scene_cache_bytes(scene) < others_bytes || gpu->first_beyond_bytes < others_bytes ||
-           scene_phase(scene) == PHASE_KV_CACHE || !gpu->history.sizing_free_bytes;
+           scene_phase(scene) == PHASE_KV_CACHE || !gpu->stages.sizing_free_bytes;
 }
 
 void find_other_process(struct postmortem *report, const struct scene *scene)

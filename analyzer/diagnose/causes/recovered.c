@@ -3,17 +3,17 @@
 
 void find_recovered(struct postmortem *report, const struct scene *scene)
 {
-    const struct failures *failures = &report->survey->failures;
+    const struct failures *failures = &report->summary->failures;
     const struct failure *first = &failures->recovered;
     if (!first->step)
         return;
     struct finding *finding =
         finding_add(report, "recovered",
-                    failures->recovered_count == 1 && !scene->survey->gaps.count
+                    failures->recovered_count == 1 && !scene->summary->gaps.count
                         ? "A request for memory failed, and the program went on."
                         : format("%llu%s requests for memory failed, and the program went on.",
                                  (unsigned long long)failures->recovered_count,
-                                 scene->survey->gaps.count ? " or more" : ""));
+                                 scene->summary->gaps.count ? " or more" : ""));
 
     char phrase[32];
     const char *request = first->bytes ? format("asked for %s%s", BYTES(first->bytes),

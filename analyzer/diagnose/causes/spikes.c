@@ -20,7 +20,7 @@ bool is_spike(const struct scene *scene, enum phase phase, const struct spike *s
     /* The estimate counts only where an earlier run backs it. */
     uint64_t bytes =
         spike->survived_bytes && has_failed_here &&
-                history_earlier_size(&gpu->history, scene->failure->process, scene->failure->stack)
+                passes_earlier_size(&gpu->passes, scene->failure->process, scene->failure->stack)
             ? spike->peak_bytes
             : spike->need_bytes;
     if (!scene_is_full(scene) || bytes <= spike->survived_bytes + spike->survived_bytes / 100)

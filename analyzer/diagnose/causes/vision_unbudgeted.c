@@ -4,14 +4,14 @@
 void find_vision_unbudgeted(struct postmortem *report, const struct scene *scene)
 {
     const struct gpu_snapshot *gpu = scene->gpu;
-    const uint64_t *firsts = gpu->history.first_steps;
+    const uint64_t *firsts = gpu->stages.first_steps;
     enum phase phase = scene_phase(scene);
     if (!scene_is_full(scene) || finding_exists(report, OUTSIDE_CAUSES) ||
         !firsts[PHASE_KV_CACHE] ||
         (firsts[PHASE_VISION_WEIGHTS] && firsts[PHASE_VISION_WEIGHTS] < firsts[PHASE_KV_CACHE]))
         return;
     bool is_warm_up = phase == PHASE_VISION_ACTIVATIONS && firsts[PHASE_VISION_WEIGHTS] &&
-                      !gpu->history.runs[phase].survived_bytes &&
+                      !gpu->passes.latest[phase].survived_bytes &&
                       scene->failure->bytes < gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS];
     if (phase != PHASE_VISION_WEIGHTS && !is_warm_up)
         return;

@@ -12,12 +12,12 @@ void find_wide_weights(struct postmortem *report, const struct scene *scene)
     uint64_t bytes = phase_is_weights(failure->label.phase) ? failure->bytes : 0;
     for (size_t i = 0; i < scene->gpu_count; i++)
         bytes += usage_weights(&scene->gpus[i].usage);
-    bool has_replicas = scene->gpu_count > 1 && scene->survey->replay->processes.count > 1;
+    bool has_replicas = scene->gpu_count > 1 && scene->summary->replay->processes.count > 1;
     const char *type = setup_requested(scene->setup, "--dtype");
     double ratio =
         model->weight_bytes && !has_replicas ? (double)bytes / (double)model->weight_bytes : 0;
     bool is_asked = type && text_matches("float32|float|fp32", type);
-    bool is_seen = splitter_is_widened(failure->process->ledger->splitter);
+    bool is_seen = weight_matcher_is_widened(failure->process->ledger->weight_matcher);
     if ((!is_asked && !is_seen && (ratio < 1.3 || ratio > 2.1 || finding_is_converting(scene))) ||
         bytes / 2 < scene_shortfall_bytes(scene) ||
         model->weight_bytes > scene->gpu_count * scene_capacity_bytes(scene))

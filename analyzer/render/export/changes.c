@@ -1,4 +1,4 @@
-/* A tensor's record is a change as it stands. Any other can mean many, so the layout is taken
+/* A tensor's record is a change as it stands. Any other can mean many, so the map is taken
  * again and compared. */
 #include "analyzer/render/export/changes.h"
 
@@ -9,7 +9,7 @@
 #include "common/base/hash.h"
 
 enum {
-    BLOCKS_A_STEP = 256 /* a layout of more is not taken at every step */
+    BLOCKS_A_STEP = 256 /* a map of more is not taken at every step */
 };
 
 struct live_block {
@@ -43,29 +43,29 @@ static void remove_block(struct changes *changes, struct live_block *block, uint
     free(block);
 }
 
-static bool has_segment(const struct layout *layout, const struct layout_segment *segment)
+static bool has_segment(const struct address_map *map, const struct segment *segment)
 {
-    const struct layout_segment *found = layout_find(layout, segment->address);
+    const struct segment *found = address_map_find(map, segment->address);
     return found && found->address == segment->address && found->bytes == segment->bytes;
 }
 
 static int compare_to_block(const void *key, const void *item)
 {
-    return COMPARE(*(const uint64_t *)key, ((const struct layout_block *)item)->address);
+    return COMPARE(*(const uint64_t *)key, ((const struct placed_block *)item)->address);
 }
 
-static bool has_block(const struct layout *layout, const struct change *added)
+static bool has_block(const struct address_map *map, const struct change *added)
 {
-    const struct layout_block *found =
-        layout->blocks.count ? bsearch(&added->address, layout->blocks.items, layout->blocks.count,
-                                       sizeof *found, compare_to_block)
-                             : NULL;
+    const struct placed_block *found =
+        map->blocks.count ? bsearch(&added->address, map->blocks.items, map->blocks.count,
+                                    sizeof *found, compare_to_block)
+                          : NULL;
     return found && found->holding.bytes == added->bytes && found->holding.stack == added->stack &&
            found->holding.label.phase == added->phase;
 }
 
-static void add_missing_segments(struct changes *changes, const struct layout *from,
-                                 const struct layout *other, enum change_kind kind,
+static void add_missing_segments(struct changes *changes, const struct address_map *from,
+                                 const struct address_map *other, enum change_kind kind,
                                  uint64_t time_us)
 {
     FOR_EACH (segment, from->segments)
@@ -80,17 +80,17 @@ static void *duplicate(const void *items, size_t size)
     return size ? memcpy(copy, items, size) : copy;
 }
 
-static void free_layout(struct layout *layout)
+static void free_map(struct address_map *map)
 {
-    free(layout->segments.items);
-    free(layout->blocks.items);
+    free(map->segments.items);
+    free(map->blocks.items);
 }
 
 static void look(struct changes *changes, const struct replay_process *process, uint64_t time_us)
 {
     const void *mark = keep_mark();
-    struct layout now =
-        process->is_gone ? (struct layout){0} : layout_take(process->ledger, changes->ordinal);
+    struct address_map now = process->is_gone ? (struct address_map){0}
+                                              : address_map_take(process->ledger, changes->ordinal);
     now.segments.items =
         duplicate(now.segments.items, now.segments.count * sizeof *now.segments.items);
     now.blocks.items = duplicate(now.blocks.items, now.blocks.count * sizeof *now.blocks.items);
@@ -101,23 +101,23 @@ static void look(struct changes *changes, const struct replay_process *process, 
         if (!has_block(&now, &block->added))
             remove_block(changes, block, time_us);
     }
-    add_missing_segments(changes, &changes->layout, &now, SEGMENT_REMOVED, time_us);
-    add_missing_segments(changes, &now, &changes->layout, SEGMENT_ADDED, time_us);
+    add_missing_segments(changes, &changes->map, &now, SEGMENT_REMOVED, time_us);
+    add_missing_segments(changes, &now, &changes->map, SEGMENT_ADDED, time_us);
     FOR_EACH (block, now.blocks)
         if (!find_block(changes, block->address))
             add_block(changes,
                       (struct change){BLOCK_ADDED, time_us, block->address, block->holding.bytes,
                                       block->holding.stack, block->holding.label.phase});
-    free_layout(&changes->layout);
-    changes->layout = now;
+    free_map(&changes->map);
+    changes->map = now;
     changes->is_current = true;
 }
 
-/* Returns false if the layout has to be taken. */
+/* Returns false if the map has to be taken. */
 static bool follow_tensor(struct changes *changes, const struct step *step)
 {
     const struct record *record = step->record;
-    const struct layout_segment *segment = layout_find(&changes->layout, record->tensor.address);
+    const struct segment *segment = address_map_find(&changes->map, record->tensor.address);
     struct live_block *block = find_block(changes, record->tensor.address);
     if (record->type == VLMT_TENSOR && record->tensor.device != changes->ordinal)
         return true;
@@ -167,7 +167,7 @@ void changes_see(struct changes *changes, const struct step *step)
     changes->is_current = false;
     if (step->number >= changes->next_look_step && is_worth_a_look(step)) {
         look(changes, step->process, step->time_us);
-        changes->next_look_step = step->number + changes->layout.blocks.count / BLOCKS_A_STEP;
+        changes->next_look_step = step->number + changes->map.blocks.count / BLOCKS_A_STEP;
     }
 }
 
@@ -179,5 +179,5 @@ void changes_end(struct changes *changes, const struct replay_process *process, 
 void changes_free(struct changes *changes)
 {
     HASH_FREE_ALL(changes->live);
-    free_layout(&changes->layout);
+    free_map(&changes->map);
 }

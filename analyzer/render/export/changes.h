@@ -20,7 +20,7 @@ struct change {
 struct changes {
     uint32_t ordinal;
     LIST(struct change) all;
-    struct layout layout; /* after changes_end; to be freed with changes_free */
+    struct address_map map; /* after changes_end; to be freed with changes_free */
 
     /* Private. */
     struct live_block *live;

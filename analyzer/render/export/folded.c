@@ -11,23 +11,23 @@ static void print_name(FILE *out, const char *name)
 static void print_holder(FILE *out, const char *gpu_name, const struct holder *holder)
 {
     const void *mark = keep_mark();
-    place_list places = stack_telling_places(holder->process, holder->stack);
+    frame_list frames = stack_telling_frames(holder->process, holder->stack);
     print_name(out, gpu_name);
     fprintf(out, ";%s;", phase_names[holder->label.phase]);
-    for (size_t i = places.count; i--;) {
-        const struct place *place = &places.items[i];
-        print_name(out, format("%s (%s)", place_name(place), place_where(place)));
+    for (size_t i = frames.count; i--;) {
+        const struct named_frame *frame = &frames.items[i];
+        print_name(out, format("%s (%s)", frame_name(frame), frame_where(frame)));
         fputs(i ? ";" : "", out);
     }
-    fprintf(out, "%s %llu\n", places.count ? "" : "(no stack)", (unsigned long long)holder->bytes);
+    fprintf(out, "%s %llu\n", frames.count ? "" : "(no stack)", (unsigned long long)holder->bytes);
     keep_no_more(mark);
 }
 
 void export_folded(const struct export_request *request, FILE *out)
 {
     const struct postmortem *report = request->report;
-    for (size_t i = 0; i < report->survey->gpus.count; i++) {
-        const char *name = phrase_gpu_name(report->survey->replay, report->gpus[i]->gpu);
+    for (size_t i = 0; i < report->summary->gpus.count; i++) {
+        const char *name = phrase_gpu_name(report->summary->replay, report->gpus[i]->gpu);
         FOR_EACH (holder, report->gpus[i]->holders)
             print_holder(out, name, holder);
     }

@@ -79,20 +79,20 @@ static void emit_gpu(struct sink *sink, const struct postmortem *report,
 void export_perfetto(const struct export_request *request, FILE *out)
 {
     const struct postmortem *report = request->report;
-    const struct survey *survey = report->survey;
+    const struct launch_summary *summary = report->summary;
     const struct timeline *timeline =
-        timeline_make(survey->launch, larger(SLOTS / larger(survey->gpus.count, 1), MIN_SLOTS),
+        timeline_make(summary->launch, larger(SLOTS / larger(summary->gpus.count, 1), MIN_SLOTS),
                       report->focus ? report->focus->time_us : 0, postmortem_steps(report));
-    struct sink sink = {out, survey->launch->start_us, 0, 0};
+    struct sink sink = {out, summary->launch->start_us, 0, 0};
     fputs("{\"traceEvents\":[\n", out);
-    for (size_t i = 0; i < survey->gpus.count; i++) {
+    for (size_t i = 0; i < summary->gpus.count; i++) {
         sink.pid = i + 1;
         emit_gpu(&sink, report, report->gpus[i], timeline);
     }
-    sink.pid = survey->gpus.count + 1;
-    if (survey->mark_count)
+    sink.pid = summary->gpus.count + 1;
+    if (summary->mark_count)
         emit(&sink, "M", "process_name", 0, json_pack("{s:s}", "name", "Marks"));
-    for (size_t i = 0; i < survey->mark_count; i++)
-        emit(&sink, "i", survey->marks[i].name, survey->marks[i].time_us, NULL);
+    for (size_t i = 0; i < summary->mark_count; i++)
+        emit(&sink, "i", summary->marks[i].name, summary->marks[i].time_us, NULL);
     fputs("\n]}\n", out);
 }

@@ -13,7 +13,7 @@ enum {
 
 struct device {
     const struct gpu_snapshot *gpu;
-    const struct replay_process *process; /* the survey's */
+    const struct replay_process *process; /* the summary's */
     struct changes changes;
 };
 typedef LIST(struct device) device_list;
@@ -21,7 +21,7 @@ typedef LIST(struct device) device_list;
 static void follow(device_list *devices, const struct export_request *request)
 {
     const uint64_t *steps = postmortem_steps(request->report);
-    struct replay *replay = replay_new(request->report->survey->launch);
+    struct replay *replay = replay_new(request->report->summary->launch);
     for (struct step step; *steps != UINT64_MAX && replay_step(replay, &step);) {
         if (less_by(*steps, step.number) > request->event_limit)
             continue;
@@ -44,12 +44,12 @@ static json_t *frames_of(const struct replay_process *process, uint32_t stack)
 {
     json_t *frames = json_array();
     const void *mark = keep_mark();
-    place_list places = stack_telling_places(process, stack);
-    for (size_t i = 0; i < places.count && i < MAX_FRAMES; i++) {
-        const struct place *place = &places.items[i];
+    frame_list telling = stack_telling_frames(process, stack);
+    for (size_t i = 0; i < telling.count && i < MAX_FRAMES; i++) {
+        const struct named_frame *frame = &telling.items[i];
         json_array_append_new(
-            frames, json_pack("{s:s, s:I, s:s}", "filename", text_base_name(place->file), "line",
-                              (json_int_t)place->line, "name", place_name(place)));
+            frames, json_pack("{s:s, s:I, s:s}", "filename", text_base_name(frame->file), "line",
+                              (json_int_t)frame->line, "name", frame_name(frame)));
     }
     keep_no_more(mark);
     return frames;
@@ -72,13 +72,13 @@ static void add_gap(json_t *blocks, uint64_t start, uint64_t end)
 }
 
 static json_t *segment_json(const struct device *device, size_t index,
-                            const struct layout_segment *segment)
+                            const struct segment *segment)
 {
     json_t *blocks = json_array();
     uint64_t end = segment->address;
     for (size_t i = 0; i < segment->block_count; i++) {
-        const struct layout_block *block =
-            &device->changes.layout.blocks.items[segment->first_block + i];
+        const struct placed_block *block =
+            &device->changes.map.blocks.items[segment->first_block + i];
         json_int_t size = (json_int_t)block->holding.bytes;
         add_gap(blocks, end, block->address);
         json_array_append_new(blocks,
@@ -135,7 +135,7 @@ void export_pytorch(const struct export_request *request, FILE *out)
     const struct postmortem *report = request->report;
     device_list devices = {0};
     json_t *names = json_array();
-    for (size_t i = 0; i < report->survey->gpus.count; i++) {
+    for (size_t i = 0; i < report->summary->gpus.count; i++) {
         FOR_EACH (user, report->gpus[i]->gpu->users) {
             *LIST_ADD(devices) =
                 (struct device){report->gpus[i], user->process, {.ordinal = user->ordinal}};
@@ -148,7 +148,7 @@ void export_pytorch(const struct export_request *request, FILE *out)
     size_t count = 0;
     fputs("{\"segments\":[", out);
     FOR_EACH (device, devices)
-        FOR_EACH (segment, device->changes.layout.segments)
+        FOR_EACH (segment, device->changes.map.segments)
             print_item(out, segment_json(device, (size_t)(device - devices.items), segment),
                        !count++);
     fputs("\n],\"device_traces\":[", out);

@@ -9,8 +9,8 @@ enum {
     LINES_A_GPU = 16,
 };
 
-static void print_row(FILE *out, const struct monitored_gpu *gpu, enum series series,
-                      const char *title, uint64_t bytes)
+static void print_row(FILE *out, const struct live_gpu *gpu, enum series series, const char *title,
+                      uint64_t bytes)
 {
     uint64_t total = gpu->gpu->total_bytes;
     unsigned percent = total ? (unsigned)smaller((100 * bytes + total / 2) / total, 999) : 0;
@@ -24,7 +24,7 @@ static void print_row(FILE *out, const struct monitored_gpu *gpu, enum series se
     fputc('\n', out);
 }
 
-static const char *outlook(const struct monitor_view *view, const struct monitored_gpu *gpu)
+static const char *outlook(const struct live_view *view, const struct live_gpu *gpu)
 {
     if (!view->running_count)
         return "";
@@ -34,13 +34,13 @@ static const char *outlook(const struct monitor_view *view, const struct monitor
                   gpu->time_left_us ? format(", full in %s", time_span(gpu->time_left_us)) : "");
 }
 
-static const char *headroom(const struct monitor_view *view, const struct monitored_gpu *gpu)
+static const char *headroom(const struct live_view *view, const struct live_gpu *gpu)
 {
     return format("Headroom %s%s", gpu->gpu->total_bytes ? BYTES(gpu->headroom_bytes) : "unknown",
                   outlook(view, gpu));
 }
 
-static void print_gpu(FILE *out, const struct monitor_view *view, const struct monitored_gpu *gpu)
+static void print_gpu(FILE *out, const struct live_view *view, const struct live_gpu *gpu)
 {
     const char *stage = stage_names[gpu->stage];
     fputc('\n', out);
@@ -71,9 +71,9 @@ static void print_gpu(FILE *out, const struct monitor_view *view, const struct m
 }
 
 /* The one that will be full first, or else has least room. */
-static const struct monitored_gpu *tightest(const struct monitor_view *view)
+static const struct live_gpu *tightest(const struct live_view *view)
 {
-    const struct monitored_gpu *found = view->gpus.items;
+    const struct live_gpu *found = view->gpus.items;
     FOR_EACH (gpu, view->gpus)
         if (gpu->time_left_us != found->time_left_us
                 ? gpu->time_left_us - 1 < found->time_left_us - 1
@@ -82,7 +82,7 @@ static const struct monitored_gpu *tightest(const struct monitor_view *view)
     return found;
 }
 
-void render_monitor(const struct monitor_view *view, const char *launch_id, size_t lines, FILE *out)
+void render_live(const struct live_view *view, const char *launch_id, size_t lines, FILE *out)
 {
     const char *state = view->running_count
                             ? format("%zu process%s %s, %s in", view->running_count,

@@ -1,0 +1,38 @@
+/* A request for GPU memory by the program itself, and so not PyTorch's for a segment. */
+#pragma once
+
+#include "analyzer/replay/replay.h"
+
+struct allocation {
+    const struct step *step;
+    uint64_t bytes;
+    uint32_t stack;
+    struct label label;
+    const struct usage *usage; /* of its GPU, afterwards */
+    bool has_failed;
+};
+
+/* `step` is a tensor, a block or a failure, and names a GPU. Returns false if it is no such
+ * request.
+ */
+static inline bool allocation_read(struct allocation *allocation, const struct step *step)
+{
+    const struct record *record = step->record;
+    bool has_failed = record->type == VLMT_FAILURE;
+    uint64_t bytes = record->tensor.bytes, stack = record->tensor.stack;
+    if (record->type != VLMT_TENSOR) {
+        if (memory_is_on_host(has_failed ? record->failure.memory : record->alloc.memory) ||
+            replay_is_segment(step))
+            return false;
+        bytes = has_failed ? record->failure.bytes : record->alloc.bytes;
+        stack = has_failed ? record->failure.stack : record->alloc.stack;
+    }
+    *allocation =
+        (struct allocation){step,
+                            bytes,
+                            (uint32_t)stack,
+                            ledger_label(step->process->ledger, (uint32_t)stack, step->thread),
+                            replay_usage(step->gpu),
+                            has_failed};
+    return true;
+}

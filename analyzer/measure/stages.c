@@ -1,0 +1,28 @@
+/* Keeps the peaks of each stage. */
+#include "analyzer/measure/stages.h"
+
+void stages_see(struct stages *stages, const struct allocation *allocation)
+{
+    if (allocation->has_failed)
+        return;
+    struct stage_growth *growth = NULL;
+    FOR_EACH (known, stages->all)
+        growth = known->stage == allocation->label.stage ? known : growth;
+    if (!growth)
+        *(growth = LIST_ADD(stages->all)) =
+            (struct stage_growth){allocation->label.stage, .start_us = allocation->step->time_us};
+
+    enum phase phase = allocation->label.phase;
+    keep_larger(&growth->peak_bytes, usage_in_use(allocation->usage));
+    keep_larger(&growth->peak_phase_bytes[phase], allocation->usage->phase_bytes[phase]);
+    if (!stages->first_steps[phase])
+        stages->first_steps[phase] = allocation->step->number;
+    if (stage_is_start_up(allocation->label.stage))
+        keep_larger(&stages->startup_peak_bytes[phase], allocation->usage->phase_bytes[phase]);
+}
+
+void stages_see_reading(struct stages *stages, const struct step *step)
+{
+    if (step->record->reading.stack && !replay_usage(step->gpu)->phase_bytes[PHASE_KV_CACHE])
+        stages->sizing_free_bytes = step->record->reading.free_bytes;
+}
