@@ -6,10 +6,10 @@
 static void watch(struct launch_files *launch, FILE *out)
 {
     struct live *live = live_new(launch);
-    live_advance(monitor);
-    struct live_view view = live_view(monitor);
+    live_advance(live);
+    struct live_view view = live_view(live);
     render_live(&view, launch->id, 24, out);
-    live_free(monitor);
+    live_free(live);
 }
 
 static void compare(const struct launch_files *launch, FILE *out, FILE *page)
