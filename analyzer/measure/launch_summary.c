@@ -6,6 +6,7 @@
 
 #include "analyzer/base/times.h"
 #include "common/base/text.h"
+#include "common/format/traits.h"
 
 #define OUTCOME_NAME(enumerator, name) name,
 const char *const outcome_names[] = {OUTCOMES(OUTCOME_NAME)};

@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #include "common/base/text.h"
+#include "common/format/traits.h"
 
 enum {
     CHUNK_BYTES = 1 << 20,

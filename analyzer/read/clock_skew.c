@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "analyzer/base/times.h"
+#include "common/format/traits.h"
 
 enum {
     /* Ranks take about this long to start one after another. */
@@ -23,7 +24,8 @@ static const char *host_of(struct trace *trace)
     const char *host = "";
     struct trace_reader reader;
     trace_begin(&reader, trace);
-    for (struct record r; !*host && trace_next(&reader, &r) && r.type < VLMT_DEVICE;)
+    for (struct record r;
+         !*host && trace_next(&reader, &r) && !record_has_flag(r.type, RECORD_IS_TIMED);)
         if (r.type == VLMT_INFO && r.text_bytes >= strlen(key) && !memcmp(r.text, key, strlen(key)))
             host = keep_clean(r.text + strlen(key), r.text_bytes - strlen(key));
     trace_end(&reader);

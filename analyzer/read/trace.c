@@ -12,6 +12,7 @@
 
 #include "analyzer/base/arena.h"
 #include "common/base/text.h"
+#include "common/format/traits.h"
 
 /* No tracer comes near these. docs/limits.md lists them. */
 enum {
@@ -372,7 +373,7 @@ bool trace_next(struct trace_reader *reader, struct record *record)
             !trace->filter(trace->filter_argument, record))
             continue;
         if (result == RECORD_OK)
-            return (!record->text && (record->type < VLMT_INFO || record->type > VLMT_NOTE)) ||
+            return (!record->text && !record_traits(record->type)->text) ||
                    is_within_limits(reader, record);
         if (result == RECORD_BROKEN)
             note_damage(trace, damaged);

@@ -8,6 +8,7 @@
 #include "analyzer/base/times.h"
 #include "analyzer/replay/weight_matcher.h"
 #include "common/base/text.h"
+#include "common/format/traits.h"
 
 /* A killed process died within a tick of its last sign of life, which a busy machine stretches. */
 enum {
@@ -220,28 +221,8 @@ static struct replay_gpu *join_gpu(struct replay *replay, struct replay_process 
 
 static uint64_t device_named_by(const struct record *record)
 {
-    switch (record->type) {
-    case VLMT_TENSOR:
-        return record->tensor.device;
-    case VLMT_ALLOC:
-        return record->alloc.device;
-    case VLMT_DEVICE:
-        return record->device.device;
-    case VLMT_READING:
-        return record->reading.device;
-    case VLMT_GRAPH_MEMORY:
-        return record->graph.device;
-    case VLMT_FAILURE:
-        return record->failure.device;
-    case VLMT_POOL:
-        return record->pool.device;
-    case VLMT_CONTEXT:
-        return record->context.device;
-    case VLMT_NEIGHBOURS:
-        return record->neighbours.device;
-    default:
-        return VLMT_MAX_DEVICES;
-    }
+    return record_has_flag(record->type, RECORD_USES_DEVICE) ? record_device(record)
+                                                             : VLMT_MAX_DEVICES;
 }
 
 static void take_fact(struct replay_process *process, const struct record *record)
@@ -296,7 +277,7 @@ static void apply(struct replay *replay, struct step *step)
         for (int i = 0; i < VLMT_MAX_DEVICES; i++)
             if (process->gpus[i])
                 process->gpus[i]->context_changes++;
-    } else if (record->type > VLMT_CHECKPOINT) {
+    } else if (record_has_flag(record->type, RECORD_IS_SAMPLE)) {
         host_samples_see(&process->host_samples, &process->ledger->catalog, record, step->time_us);
     } else if (record->type == VLMT_CONTEXT_END) {
         for (int i = 0; i < VLMT_MAX_DEVICES; i++)

@@ -159,13 +159,6 @@ static inline bool record_is_out_of_memory(const struct record *record)
 /* Sums of sizes cannot overflow below this. No GPU comes near it. */
 #define RECORD_MAX_BYTES (1ULL << 48)
 
-/* What later records refer to, and what is written only when it changes. */
-static inline bool record_outlasts_thinning(const struct record *record)
-{
-    return (record->type <= VLMT_DEVICE && record->type != VLMT_MARK) ||
-           (record->type >= VLMT_CHECKPOINT && record->type <= VLMT_NEIGHBOURS);
-}
-
 static inline bool record_is_reading(const struct record *record)
 {
     return record->type == VLMT_READING && record->reading.device < VLMT_MAX_DEVICES &&

@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/format/traits.h"
 #include "interpose/base/os.h"
 #include "interpose/base/thread.h"
 #include "interpose/journal/store.h"
@@ -101,15 +102,10 @@ static size_t encode_stamp(enum vlmt_record_type type, uint64_t value, uint8_t *
     return record_encode_head(&(struct record){.type = type, .field = {value}}, out);
 }
 
-static bool is_device_event(enum vlmt_record_type type)
-{
-    return type >= VLMT_ALLOC && type != VLMT_TENSOR && type != VLMT_TENSOR_FREE;
-}
-
 static uint64_t time_step(enum vlmt_record_type type, uint64_t now_us)
 {
     uint64_t step = now_us > journal.time_us ? now_us - journal.time_us : 0;
-    if (step && is_device_event(type) &&
+    if (step && record_has_flag(type, RECORD_IS_TIMED) &&
         (type == VLMT_FAILURE ||
          os_rate_allows(&journal.exact_debt_us, now_us, EXACT_TIME_COST_US, EXACT_TIME_BURST_US)))
         return step;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/format/traits.h"
 #include "interpose/journal/store.h"
 #include "interpose/sampler/sampler.h"
 #include "interpose/writer/chunks.h"
@@ -56,8 +57,8 @@ static void flush(uint32_t magic)
 
 void epochs_see(const struct record *record)
 {
-    bool is_definition = record->type <= VLMT_DEVICE && record->type != VLMT_MARK;
-    if (is_definition && !epoch.is_first && epoch.size + record->text_bytes <= store_ring_bytes())
+    if (record_is_definition(record) && !epoch.is_first &&
+        epoch.size + record->text_bytes <= store_ring_bytes())
         add(record);
 }
 

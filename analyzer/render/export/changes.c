@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/base/hash.h"
+#include "common/format/traits.h"
 
 enum {
     BLOCKS_A_STEP = 256 /* a map of more is not taken at every step */
@@ -151,9 +152,7 @@ void changes_see(struct changes *changes, const struct step *step)
     const struct record *record = step->record;
     enum vlmt_record_type type = record->type;
     bool is_tensor = type == VLMT_TENSOR || type == VLMT_TENSOR_FREE;
-    bool moves_memory = (type >= VLMT_ALLOC && type <= VLMT_UNMAP) || type == VLMT_POOL ||
-                        type == VLMT_GRAPH_MEMORY || type == VLMT_CONTEXT_END ||
-                        type == VLMT_STATE_END;
+    bool moves_memory = record_has_flag(type, RECORD_MOVES_BLOCKS);
     if (record_is_out_of_memory(record) && record->failure.device == changes->ordinal &&
         !memory_is_on_host(record->failure.memory))
         *LIST_ADD(changes->all) = (struct change){REQUEST_FAILED,
