@@ -1,6 +1,7 @@
 /* Keeps a trace's strings, frames and stacks, and labels each stack as it is defined. */
 #include "common/labels/catalog.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,8 +11,6 @@
 /* Returns `items` with room for index `id`, new ones zeroed, or NULL leaving it as it was. */
 static void *with_room(void *items, size_t *count, size_t item_size, uint64_t id)
 {
-    if (!id || id >= VLMT_MAX_ID)
-        return NULL;
     if (id < *count)
         return items;
     size_t wanted = id + id / 2 + 64;
@@ -23,25 +22,28 @@ static void *with_room(void *items, size_t *count, size_t item_size, uint64_t id
     return grown;
 }
 
-static bool define_string(struct catalog *catalog, const struct record *record)
+static enum catalog_result define_string(struct catalog *catalog, const struct record *record)
 {
     uint64_t id = record->string.id;
     char **strings = with_room(catalog->strings, &catalog->string_count, sizeof *strings, id);
     if (!strings)
-        return false;
+        return CATALOG_NO_MEMORY;
     catalog->strings = strings;
     if (!strings[id])
         strings[id] = text_clean(record->text, record->text_bytes);
-    return strings[id];
+    return strings[id] ? CATALOG_OK : CATALOG_NO_MEMORY;
 }
 
-static void demangle_string(struct catalog *catalog, uint32_t id)
+/* Returns false without memory. */
+static bool demangle_string(struct catalog *catalog, uint32_t id)
 {
+    errno = 0;
     char *name = demangle_function(catalog_string(catalog, id));
     if (name) {
         free(catalog->strings[id]);
         catalog->strings[id] = name;
     }
+    return name || errno != ENOMEM;
 }
 
 static struct verdict judge(const struct catalog *catalog, const struct frame *frame)
@@ -57,12 +59,12 @@ static struct verdict judge(const struct catalog *catalog, const struct frame *f
     return (struct verdict){.said[VERB_OWNER] = (uint8_t)(1 + phase)};
 }
 
-static bool define_frame(struct catalog *catalog, const struct record *record)
+static enum catalog_result define_frame(struct catalog *catalog, const struct record *record)
 {
     uint64_t id = record->frame.id;
     struct frame *frames = with_room(catalog->frames, &catalog->frame_count, sizeof *frames, id);
     if (!frames)
-        return false;
+        return CATALOG_NO_MEMORY;
     catalog->frames = frames;
     frames[id] = (struct frame){
         .kind = (uint32_t)record->frame.kind,
@@ -72,23 +74,23 @@ static bool define_frame(struct catalog *catalog, const struct record *record)
         .line = (uint32_t)record->frame.line,
         .offset = record->frame.offset,
     };
-    if (frames[id].kind == VLMT_FRAME_NATIVE)
-        demangle_string(catalog, frames[id].function);
+    if (frames[id].kind == VLMT_FRAME_NATIVE && !demangle_string(catalog, frames[id].function))
+        return CATALOG_NO_MEMORY;
     frames[id].verdict = judge(catalog, &frames[id]);
-    return true;
+    return CATALOG_OK;
 }
 
-static bool define_stack(struct catalog *catalog, const struct record *record)
+static enum catalog_result define_stack(struct catalog *catalog, const struct record *record)
 {
     uint64_t id = record->stack.id;
     uint32_t depth = catalog_stack(catalog, record->stack.caller)->depth + 1;
     if (catalog_stack(catalog, id)->depth) /* a chunk of definitions may repeat it */
-        return true;
+        return CATALOG_OK;
     if (record->stack.caller >= id || depth > VLMT_MAX_STACK_DEPTH)
-        return false;
+        return CATALOG_INVALID;
     struct stack *stacks = with_room(catalog->stacks, &catalog->stack_count, sizeof *stacks, id);
     if (!stacks)
-        return false;
+        return CATALOG_NO_MEMORY;
     catalog->stacks = stacks;
     stacks[id] = (struct stack){
         .caller = (uint32_t)record->stack.caller,
@@ -98,11 +100,14 @@ static bool define_stack(struct catalog *catalog, const struct record *record)
                                 catalog_frame(catalog, record->stack.frame)->verdict),
     };
     stacks[id].label = verdict_label(stacks[id].verdict);
-    return true;
+    return CATALOG_OK;
 }
 
-bool catalog_define(struct catalog *catalog, const struct record *record)
+enum catalog_result catalog_define(struct catalog *catalog, const struct record *record)
 {
+    uint64_t id = record->field[0];
+    if (!id || id >= VLMT_MAX_ID)
+        return CATALOG_INVALID;
     if (record->type == VLMT_STRING)
         return define_string(catalog, record);
     return (record->type == VLMT_FRAME ? define_frame : define_stack)(catalog, record);

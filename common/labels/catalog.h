@@ -27,8 +27,14 @@ struct catalog {
     size_t string_count, frame_count, stack_count;
 };
 
-/* Takes in a string, frame or stack record. Returns false if it is invalid or memory ran out. */
-bool catalog_define(struct catalog *catalog, const struct record *record);
+enum catalog_result {
+    CATALOG_OK,
+    CATALOG_INVALID,
+    CATALOG_NO_MEMORY
+};
+
+/* Takes in a string, frame or stack record. */
+enum catalog_result catalog_define(struct catalog *catalog, const struct record *record);
 void catalog_clear(struct catalog *catalog);
 
 const char *catalog_string(const struct catalog *catalog, uint64_t id);

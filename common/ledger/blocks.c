@@ -1,9 +1,12 @@
 /* The device ledger: the blocks that CUDA handed out, and the addresses that they back. */
-#include <search.h>
+#include "common/ledger/blocks.h"
+
 #include <stdlib.h>
 #include <utlist.h>
 
-#include "common/ledger/parts.h"
+#include "common/ledger/core.h"
+#include "common/ledger/pools.h"
+#include "common/ledger/tensors.h"
 
 /* A free is recorded before the call is made, so each thread's last one may yet be taken back. */
 struct last_free {
@@ -22,41 +25,6 @@ static const uint8_t spaces[] = {
     [VLMT_VMM_HOST] = VLMT_SPACE_HANDLE, [VLMT_POOLED_HOST] = VLMT_SPACE_DEVICE,
     [VLMT_REGISTERED] = VLMT_SPACE_HOST,
 };
-
-/* Ranges that overlap are equal. */
-static int compare_ranges(const void *left, const void *right)
-{
-    const struct range *a = left, *b = right;
-    return a->end <= b->start ? -1 : a->start >= b->end;
-}
-
-struct range *blocks_find_range(const struct ledger *ledger, uint64_t start, uint64_t end)
-{
-    struct range probe;
-    probe.start = start;
-    probe.end = end;
-    struct range **found = start < end ? tfind(&probe, &ledger->ranges, compare_ranges) : NULL;
-    return found ? *found : NULL;
-}
-
-struct range *blocks_range_at(struct ledger *ledger, uint64_t address)
-{
-    struct range **hint = blocks_hint(ledger, address);
-    if (*hint && address >= (*hint)->start && address < (*hint)->end)
-        return *hint;
-    *hint = blocks_find_range(ledger, address, address + 1);
-    if (*hint)
-        (*hint)->is_hinted = true;
-    return *hint;
-}
-
-static void forget_hints(struct ledger *ledger, const struct range *range)
-{
-    uint64_t first = range->start >> LEDGER_PAGE_SHIFT,
-             last = (range->end - 1) >> LEDGER_PAGE_SHIFT;
-    for (uint64_t page = first; page <= last && page < first + LEDGER_RANGE_HINTS; page++)
-        ledger->range_hints[page % LEDGER_RANGE_HINTS] = NULL;
-}
 
 static struct block *find_block(const struct ledger *ledger, struct block_key key)
 {
@@ -102,13 +70,7 @@ static void destroy_if_unused(struct ledger *ledger, struct block *block)
 static void remove_range(struct ledger *ledger, struct range *range)
 {
     tensors_lose_range(ledger, range);
-    tdelete(range, &ledger->ranges, compare_ranges);
-    range->block->mappings--;
-    ledger->range_count--;
-    DL_DELETE(range->block->ranges, range);
-    if (range->is_hinted)
-        forget_hints(ledger, range);
-    free(range);
+    ranges_remove(ledger, range);
 }
 
 static void drop_references(struct ledger *ledger, struct block *block)
@@ -123,7 +85,7 @@ static void drop_references(struct ledger *ledger, struct block *block)
 
 void blocks_unmap(struct ledger *ledger, uint64_t address, uint64_t bytes)
 {
-    for (struct range *range; (range = blocks_find_range(ledger, address, address + bytes));) {
+    for (struct range *range; (range = ranges_find(ledger, address, address + bytes));) {
         struct block *block = range->block;
         remove_range(ledger, range);
         if (block->key.space == VLMT_SPACE_HANDLE)
@@ -131,25 +93,6 @@ void blocks_unmap(struct ledger *ledger, uint64_t address, uint64_t bytes)
         else
             drop_references(ledger, block);
     }
-}
-
-/* The caller has made sure that no other range is in the way. */
-static struct range *add_range(struct ledger *ledger, struct block *block, uint64_t start,
-                               uint64_t bytes)
-{
-    struct range *range = start + bytes > start ? ledger_new_item(ledger, sizeof *range) : NULL;
-    if (!range)
-        return NULL;
-    *range = (struct range){.start = start, .end = start + bytes, .block = block};
-    if (!tsearch(range, &ledger->ranges, compare_ranges)) {
-        ledger->is_inexact = true;
-        free(range);
-        return NULL;
-    }
-    block->mappings++;
-    ledger->range_count++;
-    DL_PREPEND(block->ranges, range);
-    return range;
 }
 
 /* Gives `block` one more reference, under `key`. Another block with that key must be gone. */
@@ -162,7 +105,7 @@ static bool add_reference(struct ledger *ledger, struct block *block, struct blo
         block->key = key;
         HASH_ADD(hh, ledger->blocks, key, sizeof key, block);
         if (!HASH_WAS_ADDED(block)) {
-            ledger->is_inexact = true;
+            core_note_no_memory(ledger);
             return false;
         }
     }
@@ -175,7 +118,7 @@ static struct block *add_block(struct ledger *ledger, const struct block *model)
     /* Whatever is still at these addresses was freed by a call that no hook saw. */
     if (model->key.space == VLMT_SPACE_DEVICE)
         blocks_unmap(ledger, model->key.address, model->holding.bytes);
-    struct block *block = ledger_new_item(ledger, sizeof *block);
+    struct block *block = core_new_item(ledger, sizeof *block);
     if (!block)
         return NULL;
     *block = (struct block){.holding = model->holding,
@@ -190,7 +133,7 @@ static struct block *add_block(struct ledger *ledger, const struct block *model)
     DL_APPEND(ledger->all_blocks, block);
     account(ledger, block, 1);
     if (block->key.space == VLMT_SPACE_DEVICE)
-        add_range(ledger, block, block->key.address, block->holding.bytes);
+        ranges_add(ledger, block, block->key.address, block->holding.bytes);
     return block;
 }
 
@@ -199,11 +142,11 @@ void blocks_allocate(struct ledger *ledger, const struct record *record, uint64_
     struct block model = {
         .key = {spaces[record->alloc.memory], record->alloc.address},
         .holding = {record->alloc.bytes, (uint32_t)record->alloc.stack,
-                    (uint32_t)record->alloc.device,
-                    ledger_label(ledger, record->alloc.stack, thread), ledger->now, 0},
+                    (uint32_t)record->alloc.device, core_label(ledger, record->alloc.stack, thread),
+                    ledger->now, 0},
         .memory = (enum vlmt_memory)record->alloc.memory,
         .owner = record->alloc.owner,
-        .is_captured = ledger_is_capturing(ledger, thread),
+        .is_captured = core_is_capturing(ledger, thread),
     };
     if (add_block(ledger, &model))
         ledger->counts.allocations += !memory_is_on_host(model.memory);
@@ -223,7 +166,7 @@ void blocks_restore(struct ledger *ledger, const struct record *record,
     /* A released handle's value may be another block's by now. */
     bool is_released = !record->live.references && model.key.space == VLMT_SPACE_HANDLE;
     struct block *block =
-        is_released ? ledger_new_item(ledger, sizeof *block) : add_block(ledger, &model);
+        is_released ? core_new_item(ledger, sizeof *block) : add_block(ledger, &model);
     if (block && is_released) {
         *block = model;
         DL_APPEND(ledger->all_blocks, block);
@@ -236,9 +179,8 @@ void blocks_restore(struct ledger *ledger, const struct record *record,
 void blocks_restore_range(struct ledger *ledger, struct block *block, uint64_t address,
                           uint64_t bytes)
 {
-    if (block->key.space == VLMT_SPACE_HANDLE &&
-        !blocks_find_range(ledger, address, address + bytes))
-        add_range(ledger, block, address, bytes);
+    if (block->key.space == VLMT_SPACE_HANDLE && !ranges_find(ledger, address, address + bytes))
+        ranges_add(ledger, block, address, bytes);
 }
 
 static struct last_free *last_free_of(struct ledger *ledger, uint64_t thread)
@@ -253,7 +195,7 @@ static struct last_free *last_free_of(struct ledger *ledger, uint64_t thread)
         HASH_DEL(ledger->last_frees, last);
         free(last);
     }
-    last = ledger_new_item(ledger, sizeof *last);
+    last = core_new_item(ledger, sizeof *last);
     if (last) {
         last->thread = thread;
         LEDGER_ADD(ledger, last_frees, thread, last);
@@ -309,14 +251,14 @@ void blocks_map(struct ledger *ledger, uint64_t address, uint64_t bytes, uint64_
     blocks_unmap(ledger, address, bytes);
     /* An imported or multicast handle has no block: its memory is counted where it was made. */
     struct block *block = find_block(ledger, (struct block_key){VLMT_SPACE_HANDLE, handle});
-    struct range *range = block ? add_range(ledger, block, address, bytes) : NULL;
+    struct range *range = block ? ranges_add(ledger, block, address, bytes) : NULL;
     if (range)
         tensors_regain_range(ledger, range);
 }
 
 void blocks_retain(struct ledger *ledger, uint64_t address, uint64_t handle)
 {
-    struct range *range = blocks_find_range(ledger, address, address + 1);
+    struct range *range = ranges_find(ledger, address, address + 1);
     if (range && range->block->key.space == VLMT_SPACE_HANDLE)
         add_reference(ledger, range->block, (struct block_key){VLMT_SPACE_HANDLE, handle});
 }
@@ -329,7 +271,7 @@ void blocks_end_context(struct ledger *ledger, uint64_t context, uint32_t device
             block->memory == VLMT_POOLED_HOST)
             continue;
         bool is_in_primary =
-            block->holding.device == device && !ledger_is_own_context(ledger, block->owner);
+            block->holding.device == device && !core_is_own_context(ledger, block->owner);
         if (context ? block->owner == context : is_in_primary)
             drop_references(ledger, block);
     }
@@ -337,14 +279,12 @@ void blocks_end_context(struct ledger *ledger, uint64_t context, uint32_t device
 
 void blocks_clear(struct ledger *ledger)
 {
-    tdestroy(ledger->ranges, free);
-    ledger->ranges = NULL;
-    memset(ledger->range_hints, 0, sizeof ledger->range_hints);
+    ranges_clear(ledger);
     HASH_CLEAR(hh, ledger->blocks);
     HASH_FREE_ALL(ledger->last_frees);
     struct block *block, *next;
     DL_FOREACH_SAFE (ledger->all_blocks, block, next)
         free(block);
     ledger->all_blocks = NULL;
-    ledger->block_count = ledger->range_count = 0;
+    ledger->block_count = 0;
 }

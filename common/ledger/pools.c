@@ -1,7 +1,9 @@
 /* CUDA's memory pools: what a pool has reserved beyond its live blocks is cached. */
+#include "common/ledger/pools.h"
+
 #include <stdlib.h>
 
-#include "common/ledger/parts.h"
+#include "common/ledger/core.h"
 
 struct pool {
     struct pool_key {
@@ -21,7 +23,7 @@ static struct pool *pool_for(struct ledger *ledger, struct pool_key key)
 {
     struct pool *pool;
     HASH_FIND(hh, ledger->pools, &key, sizeof key, pool);
-    if (!pool && (pool = ledger_new_item(ledger, sizeof *pool))) {
+    if (!pool && (pool = core_new_item(ledger, sizeof *pool))) {
         pool->key = key;
         LEDGER_ADD(ledger, pools, key, pool);
     }

@@ -1,7 +1,12 @@
 /* Writes all that is live as records, and takes up from those where events are missing. */
+#include "common/ledger/state.h"
+
 #include <stdlib.h>
 
-#include "common/ledger/parts.h"
+#include "common/ledger/blocks.h"
+#include "common/ledger/core.h"
+#include "common/ledger/pools.h"
+#include "common/ledger/tensors.h"
 
 struct restoration {
     /* What was live before keeps its step, and the phase that only its loading could tell. */
@@ -38,7 +43,7 @@ static void save_block(const struct saving *saving, const struct block *block)
 
 static void save_tensor(const struct saving *saving, const struct tensor *tensor)
 {
-    struct label captured = ledger_label_in_capture(tensor->label);
+    struct label captured = core_label_in_capture(tensor->label);
     bool is_captured =
         tensor->label.phase == captured.phase && tensor->label.stage == captured.stage;
     save_birth(saving, holding_of(tensor).birth);
@@ -47,7 +52,7 @@ static void save_tensor(const struct saving *saving, const struct tensor *tensor
          (is_captured ? VLMT_IS_CAPTURED : 0) | (tensor->is_orphan ? VLMT_IS_ORPHAN : 0), 0, 0, 0);
 }
 
-void ledger_save(const struct ledger *ledger, ledger_sink *sink, void *argument)
+void state_save(const struct ledger *ledger, ledger_sink *sink, void *argument)
 {
     const struct saving *saving = &(struct saving){ledger, sink, argument};
     SAVE(saving, VLMT_STATE, state, ledger->now.wave);
@@ -70,7 +75,7 @@ void ledger_save(const struct ledger *ledger, ledger_sink *sink, void *argument)
          counts->whole_segments, counts->paged_segments);
 }
 
-void state_end(struct ledger *ledger)
+static void end_restoration(struct ledger *ledger)
 {
     if (!ledger->restoration)
         return;
@@ -80,11 +85,26 @@ void state_end(struct ledger *ledger)
     ledger->restoration = NULL;
 }
 
+static void forget_the_live(struct ledger *ledger)
+{
+    free(ledger->tensors.slots);
+    ledger->tensors = (struct tensor_table){0};
+    blocks_clear(ledger);
+    pools_clear(ledger);
+    core_clear(ledger);
+}
+
+void state_clear(struct ledger *ledger)
+{
+    end_restoration(ledger);
+    forget_the_live(ledger);
+}
+
 static void begin(struct ledger *ledger)
 {
-    state_end(ledger);
+    end_restoration(ledger);
     struct restoration *restoration = ledger->restoration =
-        ledger_new_item(ledger, sizeof *restoration);
+        core_new_item(ledger, sizeof *restoration);
     if (!restoration)
         return;
     restoration->tensors = ledger->tensors;
@@ -93,8 +113,10 @@ static void begin(struct ledger *ledger)
         struct tensor *slot = table_claim(&restoration->blocks, block->key.address);
         if (slot)
             *slot = tensor_of(block->key.address, &block->holding);
+        else
+            core_note_no_memory(ledger);
     }
-    ledger_clear(ledger);
+    forget_the_live(ledger);
 }
 
 static struct holding recall(const struct ledger *ledger, const struct tensor_table *earlier,
@@ -104,7 +126,7 @@ static struct holding recall(const struct ledger *ledger, const struct tensor_ta
     struct holding holding = {record->live.bytes,
                               (uint32_t)record->live.stack,
                               (uint32_t)record->live.device,
-                              record->live.flags & VLMT_IS_CAPTURED ? ledger_label_in_capture(label)
+                              record->live.flags & VLMT_IS_CAPTURED ? core_label_in_capture(label)
                                                                     : label,
                               ledger->restoration->birth,
                               0};
@@ -117,8 +139,8 @@ static struct holding recall(const struct ledger *ledger, const struct tensor_ta
 static void restore_live(struct ledger *ledger, const struct record *record)
 {
     bool is_tensor = record->type == VLMT_LIVE_TENSOR;
-    if (!ledger_check(ledger, record->live.device, is_tensor ? record->live.address : 0,
-                      record->live.bytes))
+    if (!core_check(ledger, record->live.device, is_tensor ? record->live.address : 0,
+                    record->live.bytes))
         return;
     struct holding holding = recall(
         ledger, is_tensor ? &ledger->restoration->tensors : &ledger->restoration->blocks, record);
@@ -156,12 +178,12 @@ void state_apply(struct ledger *ledger, const struct record *record)
             ledger->now.step, record->birth.age_us < now_us ? now_us - record->birth.age_us : 0,
             (uint32_t)record->birth.wave};
     } else if (record->type == VLMT_LIVE_RANGE) {
-        if (ledger->all_blocks && ledger_check(ledger, 0, record->map.address, record->map.bytes))
+        if (ledger->all_blocks && core_check(ledger, 0, record->map.address, record->map.bytes))
             blocks_restore_range(ledger, ledger->all_blocks->prev, record->map.address,
                                  record->map.bytes);
     } else if (record->type == VLMT_STATE_END) {
         restore_counts(&ledger->counts, record);
-        state_end(ledger);
+        end_restoration(ledger);
     } else {
         restore_live(ledger, record);
     }

@@ -1,7 +1,7 @@
 /* The table of live tensors, by address, with linear probing. */
-#include <stdlib.h>
+#include "common/ledger/tensor_table.h"
 
-#include "common/ledger/parts.h"
+#include <stdlib.h>
 
 struct tensor *table_find(const struct tensor_table *table, uint64_t address)
 {

@@ -1,6 +1,8 @@
 /* The tensor ledger: what PyTorch carved from the blocks. */
+#include "common/ledger/tensors.h"
+
 #include "common/base/text.h"
-#include "common/ledger/parts.h"
+#include "common/ledger/core.h"
 
 static uint64_t smaller(uint64_t a, uint64_t b)
 {
@@ -56,8 +58,8 @@ static void unclaim(struct ledger *ledger, struct range *range, enum phase phase
 static struct range *next_range(const struct ledger *ledger, const struct tensor *tensor,
                                 uint64_t from)
 {
-    struct range *range = blocks_find_range(ledger, from, tensor->address + tensor->bytes);
-    for (struct range *lower; range && (lower = blocks_find_range(ledger, from, range->start));)
+    struct range *range = ranges_find(ledger, from, tensor->address + tensor->bytes);
+    for (struct range *lower; range && (lower = ranges_find(ledger, from, range->start));)
         range = lower;
     return range;
 }
@@ -77,7 +79,7 @@ static void count_orphan(struct ledger *ledger, const struct tensor *tensor, int
 /* Most tensors lie within one range. */
 static struct range *only_range(struct ledger *ledger, const struct tensor *tensor)
 {
-    struct range *range = blocks_range_at(ledger, tensor->address);
+    struct range *range = ranges_at(ledger, tensor->address);
     return range && tensor->bytes && tensor->address + tensor->bytes <= range->end ? range : NULL;
 }
 
@@ -121,7 +123,7 @@ static struct tensor *add(struct ledger *ledger, const struct tensor *model)
 {
     struct tensor *tensor = table_claim(&ledger->tensors, model->address);
     if (!tensor) {
-        ledger->is_inexact = true;
+        core_note_no_memory(ledger);
         return NULL;
     }
     if (tensor->is_used)
@@ -137,7 +139,7 @@ void tensors_allocate(struct ledger *ledger, const struct record *record, uint64
     struct holding holding = {record->tensor.bytes,
                               (uint32_t)record->tensor.stack,
                               (uint32_t)record->tensor.device,
-                              ledger_label(ledger, record->tensor.stack, thread),
+                              core_label(ledger, record->tensor.stack, thread),
                               ledger->now,
                               0};
     if (phase_is_weights(holding.label.phase) && ledger->match_weights)
@@ -204,7 +206,7 @@ void tensors_free(struct ledger *ledger, uint64_t address)
 static inline struct range *usual_range(struct ledger *ledger, uint64_t address, uint64_t bytes,
                                         uint64_t device, enum phase phase)
 {
-    struct range *range = *blocks_hint(ledger, address);
+    struct range *range = *ranges_hint(ledger, address);
     return range && address >= range->start && address < range->end &&
                    bytes - 1 < range->end - address && range->block->is_carved &&
                    takes_claims(range) && range->block->holding.device == device &&
@@ -226,7 +228,7 @@ static inline void count_usual(struct ledger *ledger, struct range *range, enum 
     count_up(&ledger->counts.tensor_live_bytes, &ledger->counts.tensor_peak_bytes, change);
 }
 
-bool ledger_try_tensor(struct ledger *ledger, const struct record *record)
+bool tensors_try(struct ledger *ledger, const struct record *record)
 {
     uint64_t address = record->tensor.address;
     if (!table_has_room(&ledger->tensors))

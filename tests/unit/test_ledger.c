@@ -1,4 +1,6 @@
 /* The two ledgers, in the corners that a program reaches only by a race or an error. */
+#include <errno.h>
+
 #include "common/ledger/ledger.h"
 #include "tests/unit/unit.h"
 
@@ -155,6 +157,67 @@ TEST(nonsense_is_refused_and_admitted)
     APPLY(VLMT_ALLOC, 1000, UINT64_MAX, 0, KV, VLMT_PLAIN);
     APPLY(VLMT_ALLOC, 1000, 1, VLMT_MAX_DEVICES, KV, VLMT_PLAIN);
     assert_int_equal(ledger->counts.allocations, 0);
+    assert_false(ledger->is_out_of_memory);
+}
+
+static int allocations_left = -1; /* before the one that fails */
+
+static bool is_refused(void)
+{
+    if (allocations_left < 0 || allocations_left--)
+        return false;
+    errno = ENOMEM;
+    return true;
+}
+
+void *__real_malloc(size_t size), *__real_calloc(size_t count, size_t size),
+    *__real_realloc(void *old, size_t size);
+
+void *__wrap_malloc(size_t size)
+{
+    return is_refused() ? NULL : __real_malloc(size);
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+    return is_refused() ? NULL : __real_calloc(count, size);
+}
+
+void *__wrap_realloc(void *old, size_t size)
+{
+    return is_refused() ? NULL : __real_realloc(old, size);
+}
+
+static void apply_one_of_each(void)
+{
+    ledger_apply(ledger, &(struct record){VLMT_STRING, "_Z4loadv", 8, .string = {900}}, 1);
+    APPLY(VLMT_FRAME, 900, VLMT_FRAME_NATIVE, 900);
+    APPLY(VLMT_STACK, 900, 0, 900);
+    APPLY(VLMT_CONTEXT, 5);
+    APPLY(VLMT_CAPTURE, 1);
+    APPLY(VLMT_ALLOC, 1000, 100, 0, KV, VLMT_POOLED, 0, 3);
+    APPLY(VLMT_TENSOR, 1000, 30, 0, KV);
+    APPLY(VLMT_FREE, 2000);
+    APPLY(VLMT_STATE, 0);
+    APPLY(VLMT_LIVE_BLOCK, 1000, 100, 0, KV, 0, VLMT_PLAIN, 0, 1);
+    APPLY(VLMT_LIVE_TENSOR, 1000, 30, 0, KV);
+    APPLY(VLMT_STATE_END, 0);
+}
+
+TEST(any_failed_allocation_is_told_from_nonsense)
+{
+    int failures = 0;
+    for (bool has_failed = true; has_failed; failures += has_failed) {
+        tear_down(NULL);
+        set_up(NULL);
+        allocations_left = failures;
+        apply_one_of_each();
+        has_failed = allocations_left < 0;
+        allocations_left = -1;
+        assert_int_equal(ledger->is_out_of_memory, has_failed);
+        assert_int_equal(ledger->is_inexact, has_failed);
+    }
+    assert_in_range(failures, 20, 100);
 }
 
 int main(void)
@@ -169,6 +232,7 @@ int main(void)
         LEDGER_TEST(the_totals_add_up_whatever_the_records),
         LEDGER_TEST(the_holdings_add_up_to_the_phases),
         LEDGER_TEST(nonsense_is_refused_and_admitted),
+        LEDGER_TEST(any_failed_allocation_is_told_from_nonsense),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,6 +6,8 @@ $(BUILD)/unit/%: tests/unit/%.c tests/unit/unit.h $(COMMON)
 	@mkdir -p $(@D)
 	$(CC) $(PRODUCT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< $(COMMON) $(DEMANGLER) -lcmocka
 
+$(BUILD)/unit/test_ledger: private override LDFLAGS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
+
 .PHONY: test-unit
 test-unit: $(UNIT_PROGRAMS)
 	@set -e; for program in $^; do $$program; done
