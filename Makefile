@@ -107,7 +107,7 @@ lint:
 clean:
 	rm -rf $(BUILD)
 
-include scripts/dist/dist.mk $(wildcard tests/*/*.mk)
+include sim/sim.mk scripts/dist/dist.mk $(wildcard tests/*/*.mk)
 test-programs: all sim preload-programs $(BUILD)/demo/toy_server $(TEST_PROGRAMS)
 
 # `make -j deps test` must finish installing before it compiles.

@@ -3,7 +3,7 @@
 set -eu
 
 sources() {
-    find analyzer common include interpose tests -type f \( "$@" \) | sort
+    find analyzer common include interpose sim tests -type f \( "$@" \) | sort
 }
 
 sources -name '*.[ch]' -o -name '*.cpp' | xargs clang-format --dry-run -Werror
@@ -16,7 +16,7 @@ if [ ! -f "$toolkit/cuda.h" ]; then
     skipped='^tests/gpu/'
 fi
 sources -name '*.c' | grep -v "$skipped" | xargs -P "$(nproc)" -I FILE \
-    clang-tidy --quiet FILE -- "$@" -Itests/sim/include -isystem "$toolkit" -fno-caret-diagnostics
+    clang-tidy --quiet FILE -- "$@" -Isim/include -isystem "$toolkit" -fno-caret-diagnostics
 
 ruff check .
 ruff format --check .

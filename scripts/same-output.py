@@ -86,8 +86,8 @@ def excerpt(old: bytes, new: bytes) -> str:
     """The first lines that differ, from just before where they do."""
     start = len(os.path.commonprefix([old, new]))
     start = max(old.rfind(b"\n", 0, start) + 1, start - SHOWN_COLUMNS // 2)
-    sides = (side[start:].decode(errors="replace").splitlines()[:100] for side in (old, new))
-    lines = itertools.islice(difflib.unified_diff(*map(list, sides), n=0), 3, 3 + SHOWN_LINES)
+    was, now = (side[start:].decode(errors="replace").splitlines()[:100] for side in (old, new))
+    lines = itertools.islice(difflib.unified_diff(was, now, n=0), 3, 3 + SHOWN_LINES)
     return "\n".join(f"    {line[:SHOWN_COLUMNS].rstrip()}" for line in lines)
 
 

@@ -8,10 +8,10 @@ SIM_VERSION_13 := 13000
 SIM_LIBRARIES := $(addprefix $(SIM)/,libcuda.so.1 libnvidia-ml.so.1 libcudart_static.a \
 	$(SIM_RUNTIMES:%=libcudart.so.%))
 
-SIM_HEADERS := $(wildcard tests/sim/*/*.h)
-SIM_DRIVER_SOURCES := $(wildcard tests/sim/driver/*.c) tests/sim/common/ledger.c
-SIM_RUNTIME_SOURCES := $(wildcard tests/sim/runtime/*.c)
-SIM_CC = $(CC) $(BASE_CFLAGS) $(filter -O% -g,$(CFLAGS)) -Itests/sim/include -fPIC -fno-strict-aliasing -pthread
+SIM_HEADERS := $(wildcard sim/*/*.h)
+SIM_DRIVER_SOURCES := $(wildcard sim/driver/*.c) sim/common/ledger.c
+SIM_RUNTIME_SOURCES := $(wildcard sim/runtime/*.c)
+SIM_CC = $(CC) $(BASE_CFLAGS) $(filter -O% -g,$(CFLAGS)) -Isim/include -fPIC -fno-strict-aliasing -pthread
 
 # $(call sim_link,VERSION_SCRIPT): compiles and links the C files among the prerequisites.
 sim_link = $(SIM_CC) -shared -Wl,-Bsymbolic,-z,defs,-z,nodelete,-soname,$(@F) \
@@ -22,11 +22,11 @@ sim: $(SIM_LIBRARIES)
 
 $(SIM)/libcuda.so.1: $(SIM_DRIVER_SOURCES) $(SIM_HEADERS)
 	@mkdir -p $(@D)
-	$(call sim_link,tests/sim/driver/exports.map)
+	$(call sim_link,sim/driver/exports.map)
 
-$(SIM)/libnvidia-ml.so.1: tests/sim/nvml/nvml.c tests/sim/common/ledger.c $(SIM_HEADERS)
+$(SIM)/libnvidia-ml.so.1: sim/nvml/nvml.c sim/common/ledger.c $(SIM_HEADERS)
 	@mkdir -p $(@D)
-	$(call sim_link,tests/sim/nvml/exports.map)
+	$(call sim_link,sim/nvml/exports.map)
 
 $(SIM)/libcudart.so.%: $(SIM_RUNTIME_SOURCES) $(SIM_HEADERS)
 	@mkdir -p $(SIM)/objects

@@ -7,31 +7,32 @@ function that does nothing for every other export of the real library.
 import os
 import re
 import subprocess
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.support import ROOT, SIM
+Environment = dict[str, Path | None]  # None removes the variable
 
-SOURCES = Path(__file__).parent / "standins"
-SIM_SOURCES = ROOT / "tests" / "sim"
+SIM_SOURCES = Path(__file__).parent
+SOURCES = SIM_SOURCES / "standins"
 SIMULATED = {"cuda": ["driver/*.c", "common/ledger.c"], "cudart": ["runtime/*.c"]}
 CUDART_VERSIONS = {"12": 12090, "13": 13000}
 
 
-def _compile(*arguments):
+def _compile(*arguments: str | Path) -> None:
     flags = ["-std=c11", "-D_GNU_SOURCE", "-fPIC", "-fno-strict-aliasing", "-pthread"]
     includes = [f"-I{SIM_SOURCES / 'include'}", f"-I{SOURCES}"]
     compiler = os.environ.get("CC", "cc").split()
     subprocess.run([*compiler, *flags, *includes, *arguments], check=True)
 
 
-def _functions(binary, *options):
+def _functions(binary: Path, *options: str) -> dict[str, str]:
     """The C functions that a binary defines, each with its symbol version or ''."""
     listing = subprocess.check_output(["nm", "--defined-only", *options, binary], text=True)
     return dict(re.findall(r" [TW] (?!_Z|_init|_fini)(\w+)(?:@+(\S+))?$", listing, re.MULTILINE))
 
 
-def _build(folder, soname, exports):
+def _build(folder: Path, soname: str, exports: dict[str, str]) -> None:
     name = soname.removeprefix("lib").partition(".")[0]
     sources = [path for part in SIMULATED.get(name, []) for path in SIM_SOURCES.glob(part)]
     sources += SOURCES.glob(f"{name}.c")
@@ -54,9 +55,12 @@ def _build(folder, soname, exports):
     _compile("-shared", linking, "-o", folder / soname, written, rest, "-ldl")
 
 
-def build(folder, real_libraries, cuda_header=None):
+def build(
+    folder: Path, real_libraries: Iterable[Path], nvml: Path, cuda_header: Path | None = None
+) -> Environment:
     """Builds into `folder`, and returns the environment under which an engine runs on it.
 
+    `nvml` is the simulator's own NVML library.
     The driver gains the functions that `cuda_header` (NVIDIA's cuda.h) names, if it is given.
     """
     (folder / "objects").mkdir(parents=True, exist_ok=True)
@@ -66,7 +70,7 @@ def build(folder, real_libraries, cuda_header=None):
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda item: _build(folder, *item), libraries.items()))
 
-    links = {"libcuda.so": "libcuda.so.1", "libnvidia-ml.so.1": SIM / "libnvidia-ml.so.1"}
+    links = {"libcuda.so": Path("libcuda.so.1"), "libnvidia-ml.so.1": nvml}
     for link, target in links.items():
         (folder / link).unlink(missing_ok=True)
         (folder / link).symlink_to(target)

@@ -22,7 +22,7 @@ RELEASE = vlmtrace-$(VERSION)-linux-$(ARCH)
 STAGE = $(abspath $(BUILD))/$(RELEASE)
 DRIVER_PROGRAMS := lookup driver_memory driver_memory.per_thread graphs graphs.per_thread pools \
 	virtual_memory devices endings
-GPU_TEST_FILES = include tests/*.py tests/sim/*.py tests/sim/include tests/gpu/*.* tests/gpu/probes \
+GPU_TEST_FILES = include tests/*.py tests/sim/*.py sim/include tests/gpu/*.* tests/gpu/probes \
 	tests/preload
 
 dist-files: all $(DRIVER_PROGRAMS:%=$(BUILD)/preload/%)

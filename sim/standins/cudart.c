@@ -2,7 +2,7 @@
 #include "cudart_structs.h"
 #include "standin.h"
 
-#include "../../sim/runtime/runtime.h"
+#include "../runtime/runtime.h"
 
 enum {
     MEMORY_UNREGISTERED = 0,

@@ -3,7 +3,7 @@
 #ifndef CUDART_STRUCTS_H
 #define CUDART_STRUCTS_H
 
-#include "../../sim/common/entry_points.h"
+#include "../common/entry_points.h"
 
 #if CUDART_VERSION >= 13000
 #define BEFORE_13(fields)

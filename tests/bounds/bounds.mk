@@ -8,7 +8,7 @@ TEST_PROGRAMS += $(addprefix $(BOUNDS)/,server doomed random_calls check_steps)
 $(BOUNDS)/%: tests/bounds/programs/%.c tests/bounds/programs/noise.h $(BUILD)/preload/libc10.so \
 		$(BUILD)/sim/libcuda.so.1
 	@mkdir -p $(@D)
-	$(CC) $(BASE_CFLAGS) -O1 -fno-inline -g -Iinclude -Itests/sim/include -pthread -rdynamic -o $@ $< \
+	$(CC) $(BASE_CFLAGS) -O1 -fno-inline -g -Iinclude -Isim/include -pthread -rdynamic -o $@ $< \
 		$(filter %.so %.1,$^) -Wl,-rpath,$(abspath $(BUILD)/preload)
 
 $(BOUNDS)/check_steps: tests/bounds/programs/check_steps.c $(ANALYZER_PARTS) $(COMMON)

@@ -4,7 +4,7 @@ DEMO := $(BUILD)/demo
 
 $(DEMO)/toy_server: tests/demo/toy_server.c include/vlmtrace.h $(BUILD)/sim/libcudart.so.13
 	@mkdir -p $(@D)
-	$(CC) $(BASE_CFLAGS) -O0 -g -Iinclude -Itests/sim/include -o $@ $< \
+	$(CC) $(BASE_CFLAGS) -O0 -g -Iinclude -Isim/include -o $@ $< \
 		$(BUILD)/sim/libcudart.so.13 -ldl
 
 .PHONY: demo

@@ -4,7 +4,7 @@ HAZARDS := $(BUILD)/hazards
 HAZARD_SOURCE := tests/hazards/programs
 HAZARD_DRIVER := $(BUILD)/sim/libcuda.so.1
 HAZARD_NEEDS := $(HAZARD_DRIVER) $(wildcard $(HAZARD_SOURCE)/*.h tests/preload/programs/*.h)
-HAZARD_CC = mkdir -p $(@D) && $(CC) $(BASE_CFLAGS) -O0 -g -Iinclude -Itests/sim/include -pthread -o $@ $<
+HAZARD_CC = mkdir -p $(@D) && $(CC) $(BASE_CFLAGS) -O0 -g -Iinclude -Isim/include -pthread -o $@ $<
 HAZARD_CXX = mkdir -p $(@D) && $(CXX) -Wall -Wextra $(if $(WERROR),-Werror) -g -pthread -o $@ $<
 
 HAZARD_LIBRARIES := early hung_disk hung_nvml library no_mappings shim

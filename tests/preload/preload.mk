@@ -7,7 +7,7 @@ PRELOAD_RUNTIMES ?= $(addprefix $(BUILD)/sim/libcudart.so.,11.0 12 13)
 PRELOAD_STATIC_RUNTIME ?= $(BUILD)/sim/libcudart_static.a
 
 PRELOAD_SOURCE := tests/preload/programs
-PRELOAD_HEADERS := $(wildcard $(PRELOAD_SOURCE)/*.h tests/sim/include/*.h include/vlmtrace.h)
+PRELOAD_HEADERS := $(wildcard $(PRELOAD_SOURCE)/*.h sim/include/*.h include/vlmtrace.h)
 PER_THREAD := -DCUDA_API_PER_THREAD_DEFAULT_STREAM
 cudart_major = $(word 3,$(subst ., ,$(notdir $1)))
 cudart_version = -DCUDART_VERSION=$(call cudart_major,$1)080
@@ -18,7 +18,7 @@ define preload_rule
 PRELOAD_PROGRAMS += $(PRELOAD_BUILD)/$1
 $(PRELOAD_BUILD)/$1: $(PRELOAD_SOURCE)/$2.c $3 $(PRELOAD_HEADERS)
 	@mkdir -p $$(@D)
-	$$(CC) $$(BASE_CFLAGS) -O0 -g -Iinclude -Itests/sim/include -pthread -rdynamic \
+	$$(CC) $$(BASE_CFLAGS) -O0 -g -Iinclude -Isim/include -pthread -rdynamic \
 		-o $$@ $$< $3 $4 -ldl
 endef
 preload_program = $(eval $(call preload_rule,$1,$2,$3,$4))

@@ -1,4 +1,4 @@
-"""Reads the simulated GPU's books (the file that SIM_BOOKS named); see include/sim_books.h.
+"""Reads the simulated GPU's books (the file that SIM_BOOKS named); see sim/include/sim_books.h.
 
 usage: python3 tests/sim/books.py FILE
 """

@@ -7,11 +7,10 @@ import os
 import tempfile
 import traceback
 import unittest
-from pathlib import Path
 
 from tests.sim import books
+from tests.support import SIM
 
-SIM = Path(__file__).resolve().parents[2] / "build" / "sim"
 MIB, GIB = 1 << 20, 1 << 30
 
 INVALID_VALUE, OUT_OF_MEMORY, NOT_INITIALIZED, INVALID_CONTEXT = 1, 2, 3, 201

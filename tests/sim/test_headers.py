@@ -7,9 +7,9 @@ import tempfile
 import unittest
 from pathlib import Path
 
-HERE = Path(__file__).parent
-OURS = HERE / "include"
-STANDIN_STRUCTS = HERE.parent / "engines" / "standins" / "cudart_structs.h"
+SOURCES = Path(__file__).resolve().parents[2] / "sim"
+OURS = SOURCES / "include"
+STANDIN_STRUCTS = SOURCES / "standins" / "cudart_structs.h"
 TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "include"
 
 NVIDIAS = "#include <cuda.h>\n#include <cuda_runtime_api.h>\n"
@@ -68,7 +68,7 @@ class Declarations(unittest.TestCase):
         self.assert_same_values(list(layout(OURS / "sim_cuda_types.h")))
 
     def test_driver_calls_have_the_signatures_of_their_versions(self):
-        table = (HERE / "common" / "entry_points.h").read_text()
+        table = (SOURCES / "common" / "entry_points.h").read_text()
         rows = re.findall(r"CALL\((\w+), (\d+), (\w+)\)", table)
         self.assertGreater(len(rows), 100)
         text = (OURS / "sim_cuda_driver.h").read_text()

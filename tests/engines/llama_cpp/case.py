@@ -3,7 +3,7 @@
 import functools
 import re
 
-from tests.engines import harness, install, standins
+from tests.engines import harness, install, simulate
 from tests.engines.llama_cpp import qwen2_vl
 from tests.support import MIB
 
@@ -31,7 +31,7 @@ def prepare():
     qwen2_vl.write_projector(folder / "projector.gguf")
     options = ["--model", folder / "model.gguf", "--mmproj", folder / "projector.gguf"]
     options += ["--ctx-size", 8192, "--n-gpu-layers", 99, "--fit", "off", "--offline"]
-    return prefix / "bin", options, standins.build(folder / "lib", real)
+    return prefix / "bin", options, simulate.libraries(folder / "lib", real)
 
 
 def black_image(width, height):

@@ -7,9 +7,8 @@ import re
 import subprocess
 from pathlib import Path
 
-from tests.engines import harness, install
+from tests.engines import harness, install, simulate
 from tests.engines.lmdeploy import models
-from tests.engines.pytorch import simulate
 from tests.engines.serving import ask
 from tests.engines.serving.scenario import (
     LARGE_IMAGE,

@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from tests.engines import harness, install, standins
+from tests.engines import harness, install, simulate
 from tests.engines.launchers.isolation import loopback_only
 from tests.engines.llama_cpp import case, qwen2_vl
 from tests.support import ANALYZER
@@ -43,7 +43,7 @@ class Served(harness.EngineTestCase):
         folder, bundled = harness.folder_of(ENGINE), prefix / "lib" / "ollama" / "cuda_v13"
         real = [bundled / "libcudart.so.13", bundled / "libcublas.so.13"]
         write_model(folder / "models")
-        env = {**standins.build(folder / "lib", real), "LD_PRELOAD": None, "HOME": folder}
+        env = {**simulate.libraries(folder / "lib", real), "LD_PRELOAD": None, "HOME": folder}
         env.update(OLLAMA_MODELS=folder / "models", OLLAMA_NO_CLOUD=1, OLLAMA_CONTEXT_LENGTH=8192)
         env.update(OLLAMA_HOST="127.0.0.1:11434")
         command = [*isolated, sys.executable, Path(__file__).with_name("ask.py")]

@@ -4,8 +4,7 @@ import functools
 import os
 from pathlib import Path
 
-from tests.engines import harness, install
-from tests.engines.pytorch import simulate
+from tests.engines import harness, install, simulate
 
 ENGINE = "transformers"
 HERE = Path(__file__).parent

@@ -9,8 +9,7 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
-from tests.engines import harness, install
-from tests.engines.pytorch import simulate
+from tests.engines import harness, install, simulate
 from tests.engines.serving.ask import black_png
 from tests.support import Run
 
