@@ -95,7 +95,7 @@ uninstall:
 pythons:
 	@scripts/install-pythons.sh $(CACHE)/python
 
-SUITES = sim abi preload hazards bounds python report share format fuzz \
+SUITES = tooling sim abi preload hazards bounds python report share format fuzz \
 	$(patsubst tests/%,%,$(wildcard tests/gpu/recorded tests/engines/*/recorded))
 test: test-programs test-unit
 	TEST_BUILD="$(BUILD)" PYTHON_CACHE="$(CACHE)/python" $(PYTHON) tests/run.py $(SUITES)

@@ -10,6 +10,7 @@ import unittest
 from pathlib import Path
 from typing import NamedTuple
 
+from tests import network, own_folder  # noqa: F401 (own_folder acts when imported)
 from tests.sim import books
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -103,9 +104,14 @@ class Run:
 
     `gpus` is the value of SIM_GPUS, or None for the machine's real driver. `env` is added last; a
     value of None removes the variable. Other options go to subprocess.Popen.
+
+    An engine gets a network of its own, with only loopback; network.Connection reaches it. Whatever
+    runs on the simulator's stand-ins is an engine, and `is_engine` says so of anything else.
     """
 
-    def __init__(self, command, scratch, *, gpus="8GiB", env=None, folder=None, **options):
+    def __init__(
+        self, command, scratch, *, gpus="8GiB", env=None, folder=None, is_engine=False, **options
+    ):
         self.folder = Path(folder or scratch / "traces")
         self.simulated = gpus is not None
         self._books_path = scratch / "books"
@@ -116,8 +122,15 @@ class Run:
         if self.simulated:
             settings.update(LD_LIBRARY_PATH=SIM, SIM_GPUS=gpus, SIM_BOOKS=self._books_path)
             settings.update(CUDA_VISIBLE_DEVICES=None)
+        is_engine = is_engine or "SIM_LIBRARIES" in (env or {})
+        if is_engine:
+            settings.update(network.ENVIRONMENT)
         merged = {**clean_environment(), **settings, **(env or {})}
         merged["LD_PRELOAD"] = merged["LD_PRELOAD"] and with_sanitizer(merged["LD_PRELOAD"])
+        if is_engine:  # the launch begins with the engine, not with what sets up its network
+            loading = {name: merged.pop(name, None) for name in ("LD_PRELOAD", "LD_AUDIT")}
+            words = [f"{name}={value}" for name, value in loading.items() if value is not None]
+            command = [*network.loopback_only(), "env", *words, *command]
         with self._stderr_path.open("wb") as stderr:
             self.child = subprocess.Popen(
                 list(map(str, command)),

@@ -54,6 +54,7 @@ class Worker(Run):
             scratch(),
             gpus=None if python == REAL_PYTHON else "24GiB",
             env=env,
+            is_engine=True,
         )
 
     def ask(self, line=""):

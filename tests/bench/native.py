@@ -60,6 +60,7 @@ def call_latency():
 
 def idle_process():
     def run(**env):
+        env["TMPDIR"] = os.environ["TMPDIR"]
         began = time.perf_counter()
         os.waitpid(os.posix_spawn("/bin/true", ["true"], env), 0)
         return time.perf_counter() - began

@@ -91,7 +91,8 @@ class Wheel(InstallTestCase):
         self.assertEqual([mark["name"] for mark in report["marks"]], ["loaded"])
 
     def test_the_command_leaves_the_locale_alone(self):
-        command = ["env", "-i", self.install() / "bin" / "vlmtrace", "run", "/usr/bin/env"]
+        command = ["env", "-i", f"TMPDIR={self.scratch()}", self.install() / "bin" / "vlmtrace"]
+        command += ["run", "/usr/bin/env"]
         self.assertNotIn("LC_CTYPE", self.succeed(*command))
 
     def test_the_manuals_recipe_for_a_notebook(self):

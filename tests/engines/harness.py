@@ -1,7 +1,6 @@
 """Runs an engine under the tracer, and keeps its trace, output and report in build/engines."""
 
 import shutil
-import socket
 import sys
 import unittest
 
@@ -16,18 +15,12 @@ def folder_of(engine):
     return folder
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 def run_engine(engine, scenario, command, *, gpus, env):
     """Runs `command` to its end in build/engines/ENGINE/SCENARIO, and returns the Run."""
     folder = folder_of(engine) / scenario
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    run = Run(command, folder, gpus=gpus, env=env)
+    run = Run(command, folder, gpus=gpus, env=env, is_engine=True)
     try:
         run.finish(PATIENCE_S)
     finally:

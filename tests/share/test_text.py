@@ -15,7 +15,8 @@ COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 def on_a_terminal(*arguments, **env):
     ours, theirs = pty.openpty()
-    with subprocess.Popen([ANALYZER, *arguments], stdout=theirs, env={"TERM": "xterm", **env}):
+    env = {"TERM": "xterm", "TMPDIR": os.environ["TMPDIR"], **env}
+    with subprocess.Popen([ANALYZER, *arguments], stdout=theirs, env=env):
         os.close(theirs)
         shown = b""
         with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as screen:

@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 import unittest
 
+from tests import network
 from tests.support import PATIENCE_S, clean_environment
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
@@ -26,7 +27,13 @@ class Browser:
         self.profile = tempfile.TemporaryDirectory(prefix="vlmtrace-test-")
         pipes = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh"]
         self.child = subprocess.Popen(
-            [*pipes, CHROMIUM, *FLAGS, f"--user-data-dir={self.profile.name}"],
+            [
+                *network.loopback_only(),
+                *pipes,
+                CHROMIUM,
+                *FLAGS,
+                f"--user-data-dir={self.profile.name}",
+            ],
             env=clean_environment(),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -3,7 +3,7 @@
 usage: ray_cluster.py PLAN_AS_JSON
 
 The plan has `cluster`, the variables to add for `ray start`, and `jobs`, each with its `arguments`
-and the `env` to add for its driver. It needs a network of its own: see isolation.py.
+and the `env` to add for its driver. It needs a network of its own: see tests/network.py.
 """
 
 import json

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from tests.engines import harness
 from tests.engines.launchers import checks
-from tests.engines.launchers.isolation import loopback_only
 from tests.engines.transformers import environment
 from tests.support import TRACER, Counts
 
@@ -20,14 +19,13 @@ def tracing(scenario, job):
 
 
 def run_cluster(scenario, cluster, jobs):
-    prefix = loopback_only()
     python, env = environment.prepare_with("ray", HERE / "requirements.txt")
     env["PYTHONPATH"] += f"{os.pathsep}{HERE}"
-    env.update(LD_PRELOAD=None, VLMTRACE_DIR=None, RAY_USAGE_STATS_ENABLED=0, OMP_NUM_THREADS=1)
+    env.update(LD_PRELOAD=None, VLMTRACE_DIR=None, OMP_NUM_THREADS=1)
     # Ray preloads jemalloc, for whose thread-local data the simulator's LD_AUDIT leaves no room.
     env["GLIBC_TUNABLES"] = "glibc.rtld.optional_static_tls=16384"
     plan = json.dumps({"cluster": cluster, "jobs": jobs})
-    command = [*prefix, python, HERE / "ray_cluster.py", plan]
+    command = [python, HERE / "ray_cluster.py", plan]
     run = harness.run_engine("launchers", scenario, command, gpus="4GiB,4GiB", env=env)
     if run.status != 0 or any(f"{job['arguments'][0]}_actor1_pid" not in run.facts for job in jobs):
         raise AssertionError(f"the actors did not run:\n{run.stdout}{run.stderr}")

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from tests.engines import harness
 from tests.engines.launchers import checks
-from tests.engines.launchers.isolation import loopback_only
 from tests.engines.transformers import environment
 from tests.support import TRACER
 
@@ -16,10 +15,9 @@ HERE = Path(__file__).parent
 class Live:
     @classmethod
     def start(cls, scenario, make_command, **settings):
-        prefix = loopback_only()
         python, env = environment.prepare()
-        env = {**env, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": 1, **settings}
-        command = [*prefix, *make_command(python)]
+        env = {**env, "OMP_NUM_THREADS": 1, **settings}
+        command = make_command(python)
         cls.engine = harness.run_engine("launchers", scenario, command, gpus="4GiB,6GiB", env=env)
         if "torch.OutOfMemoryError" not in cls.engine.stderr:
             raise AssertionError(f"rank 1 did not run out of memory:\n{cls.engine.stderr}")

@@ -1,17 +1,18 @@
 """Starts llama-server on loopback, asks it about images over HTTP, and ends it."""
 
 import base64
-import http.client
 import json
 import re
 import time
 
+from tests import network
 from tests.engines import harness
 from tests.engines.llama_cpp import case
 from tests.support import Run, analyze
 
 API_KEY = "a-key-for-this-test"
 NEW_TOKENS = 4
+PORT = 8080
 
 
 def _wait_until_serving(run):
@@ -22,13 +23,13 @@ def _wait_until_serving(run):
         time.sleep(0.1)
 
 
-def _ask(port, image):
+def _ask(run, image):
     """The server's answer, or None if it dropped the connection."""
     url = f"data:image/x-portable-pixmap;base64,{base64.b64encode(image).decode()}"
     content = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": "What?"}]
     body = {"messages": [{"role": "user", "content": content}], "max_tokens": NEW_TOKENS}
     body.update(ignore_eos=True, temperature=0)
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=harness.PATIENCE_S)
+    connection = network.Connection(run.pid, PORT, harness.PATIENCE_S)
     try:
         headers = {"Authorization": f"Bearer {API_KEY}", "Content-Type": "application/json"}
         connection.request("POST", "/v1/chat/completions", json.dumps(body), headers)
@@ -41,12 +42,11 @@ def _ask(port, image):
 
 def serve(program, options, folder, sizes, *, gpus, env):
     """Asks about an image of each size in turn. Returns the finished Run, and the answers."""
-    port = harness.free_port()
-    address = ["--host", "127.0.0.1", "--port", port, "--api-key", API_KEY, "--no-webui"]
+    address = ["--host", "127.0.0.1", "--port", PORT, "--api-key", API_KEY, "--no-webui"]
     run = Run([program, *options, *address, "--threads", 1], folder, gpus=gpus, env=env)
     try:
         _wait_until_serving(run)
-        answers = [_ask(port, case.black_image(*size)) for size in sizes]
+        answers = [_ask(run, case.black_image(*size)) for size in sizes]
         if None not in answers:
             run.child.terminate()
         run.finish(harness.PATIENCE_S)

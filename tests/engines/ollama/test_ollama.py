@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 from tests.engines import harness, install, simulate
-from tests.engines.launchers.isolation import loopback_only
 from tests.engines.llama_cpp import case, qwen2_vl
 from tests.support import ANALYZER
 
@@ -38,15 +37,14 @@ def write_model(store):
 class Served(harness.EngineTestCase):
     @classmethod
     def setUpClass(cls):
-        isolated = loopback_only()
         prefix = install.from_conda_forge(ENGINE, PACKAGES, cuda_version="13.0")
         folder, bundled = harness.folder_of(ENGINE), prefix / "lib" / "ollama" / "cuda_v13"
         real = [bundled / "libcudart.so.13", bundled / "libcublas.so.13"]
         write_model(folder / "models")
         env = {**simulate.libraries(folder / "lib", real), "LD_PRELOAD": None, "HOME": folder}
-        env.update(OLLAMA_MODELS=folder / "models", OLLAMA_NO_CLOUD=1, OLLAMA_CONTEXT_LENGTH=8192)
+        env.update(OLLAMA_MODELS=folder / "models", OLLAMA_CONTEXT_LENGTH=8192)
         env.update(OLLAMA_HOST="127.0.0.1:11434")
-        command = [*isolated, sys.executable, Path(__file__).with_name("ask.py")]
+        command = [sys.executable, Path(__file__).with_name("ask.py")]
         command += [ANALYZER, "run", "--", prefix / "bin" / "ollama", "serve"]
         cls.engine = harness.run_engine(ENGINE, "serve", command, gpus="8GiB", env=env)
         if cls.engine.facts.get("answer_tokens") != 4:

@@ -11,18 +11,11 @@ import signal
 import sys
 
 from tests.engines import harness
-from tests.engines.launchers.isolation import loopback_only
 from tests.engines.serving import ask
 from tests.sim import books
 from tests.support import GIB, MIB, TRACER, Run, analyze
 
 NO_IMAGE, SMALL_IMAGE, LARGE_IMAGE = "0x0", "1280x720", "4000x3000"
-OFFLINE = {
-    "HF_HUB_OFFLINE": 1,
-    "HF_HUB_DISABLE_TELEMETRY": 1,
-    "GLOO_SOCKET_IFNAME": "lo",
-    "RAY_USAGE_STATS_ENABLED": 0,
-}
 
 
 def logged(log, pattern):
@@ -85,8 +78,8 @@ class Scenario:
     def _run_in(self, folder):
         command, env = self.command()
         traced = ["env", f"LD_PRELOAD={env.get('LD_PRELOAD', TRACER)}", *command]
-        env = {**env, **OFFLINE, **self.env, "PYTHONUNBUFFERED": 1, "LD_PRELOAD": None}
-        run = Run([*loopback_only(), *self.asking(traced)], folder, gpus=self.gpus, env=env)
+        env = {**env, **self.env, "PYTHONUNBUFFERED": 1, "LD_PRELOAD": None}
+        run = Run(self.asking(traced), folder, gpus=self.gpus, env=env)
         try:
             run.finish(harness.PATIENCE_S)
         finally:

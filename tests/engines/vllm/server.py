@@ -1,27 +1,21 @@
 """Starts an unmodified vLLM under the tracer on the simulated GPU, and talks to it."""
 
 import base64
+import contextlib
 import functools
 import json
 import signal
 import time
-import urllib.error
-import urllib.request
 from pathlib import Path
 
+from tests import network
 from tests.engines import harness, install, simulate
 from tests.engines.serving.ask import black_png
 from tests.support import Run
 
 HERE = Path(__file__).parent
 OLD, NEW = "0.10.2", "0.35.0"
-HOST = "127.0.0.1"
-OFFLINE = {
-    "VLLM_NO_USAGE_STATS": 1,
-    "VLLM_HOST_IP": HOST,
-    "HF_HUB_OFFLINE": 1,
-    "GLOO_SOCKET_IFNAME": "lo",
-}
+HOST, PORT = "127.0.0.1", 8000
 
 
 @functools.cache
@@ -32,7 +26,7 @@ def prepare(version):
     caches = install.CACHE / f"vllm-{version}.compiled"
     return venv / "bin", {
         **env,
-        **OFFLINE,
+        "VLLM_HOST_IP": HOST,
         "TRITON_CACHE_DIR": caches / "triton",
         "VLLM_CACHE_ROOT": caches / "vllm",
         "HF_HOME": caches / "huggingface",
@@ -72,10 +66,8 @@ class Server:
 
     def __init__(self, version, folder, flags, *, gpus, env, wrapper=()):
         commands, settings = prepare(version)
-        self._port = harness.free_port()
-        self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         command = [commands / "python", commands / "vllm", "serve", "model", "--load-format=dummy"]
-        command += ["--host", HOST, "--port", self._port, *flags]
+        command += ["--host", HOST, "--port", PORT, *flags]
         self.run = Run([*wrapper, *command], folder, gpus=gpus, env=settings | env)
 
     def __enter__(self):
@@ -101,16 +93,11 @@ class Server:
 
     def post(self, path, body=None):
         """Returns the status and the text of the reply."""
-        request = urllib.request.Request(
-            f"http://{HOST}:{self._port}{path}",
-            data=json.dumps(body or {}).encode(),
-            headers={"Content-Type": "application/json"},
-        )
-        try:
-            reply = self._opener.open(request, timeout=harness.PATIENCE_S)
-        except urllib.error.HTTPError as error:
-            reply = error
-        with reply:
+        connection = network.Connection(self.run.pid, PORT, harness.PATIENCE_S)
+        with contextlib.closing(connection):
+            headers = {"Content-Type": "application/json"}
+            connection.request("POST", path, json.dumps(body or {}), headers)
+            reply = connection.getresponse()
             return reply.status, reply.read().decode()
 
     def ask(self, *media, text="Describe it.", **options):

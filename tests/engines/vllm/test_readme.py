@@ -5,7 +5,6 @@ import re
 import time
 
 from tests.engines import harness
-from tests.engines.launchers.isolation import loopback_only
 from tests.engines.transformers import qwen2_vl
 from tests.engines.vllm import models
 from tests.engines.vllm.server import NEW, prepare
@@ -30,7 +29,7 @@ class Readme(TracedTestCase):
         self.assertTrue(command.startswith(start), command)
         commands, env = prepare(NEW)
         env = env | {"PATH": f"{BUILD}:{commands}:{os.environ['PATH']}", "LD_PRELOAD": None}
-        shell = [*loopback_only(), "sh", "-c", f"cd {self.home} && {command}"]
+        shell = ["sh", "-c", f"cd {self.home} && {command}"]
         return self.start(*shell, env=env, gpus=gpus, folder=self.traces)
 
     def output_of(self, start):
