@@ -2,6 +2,7 @@
 # make deps       install what the build and the tests need
 # make demo       trace a small program to its failure on the simulated GPU
 # make test       everything that needs no GPU and no engine
+# make layers     check every include and symbol against scripts/layers.ini
 # make install    into PREFIX (/usr/local), under DESTDIR
 # make dist       tarballs and wheels for glibc 2.28
 # make test-engines, test-viewers, test-dist, test-gpu, bench, lint, clean
@@ -27,8 +28,8 @@ PRODUCT_CFLAGS := $(BASE_CFLAGS) -I. -Iinclude -isystem $(UNWIND)/include \
 
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard $(1)))
 COMMON := $(call objects,common/*/*.c)
-TRACER := $(call objects,interpose/*/*.c interpose/*/*/*.c)
-ANALYZER := $(call objects,analyzer/*/*.c analyzer/*/*/*.c)
+TRACER := $(call objects,interpose/*.c interpose/*/*.c interpose/*/*/*.c)
+ANALYZER := $(call objects,analyzer/*.c analyzer/*/*.c analyzer/*/*/*.c)
 
 # libsupc++ is there for its demangler, which is plain C.
 DEMANGLER := -l:libsupc++.a
@@ -36,7 +37,7 @@ ARCHIVE_NEEDS ?= -l:libz.a -l:libbz2.a -l:liblzma.a -l:libnettle.a
 ANALYZER_LIBRARIES := -Wl,--gc-sections -l:libjansson.a -l:libarchive.a $(ARCHIVE_NEEDS) -l:libzstd.a $(DEMANGLER) -lm -pthread
 ANALYZER_PARTS := $(filter-out $(call objects,analyzer/cli/*.c analyzer/doctor/*.c analyzer/launcher/*.c),$(ANALYZER))
 
-.PHONY: all install uninstall deps libunwind pythons test test-programs lint clean
+.PHONY: all install uninstall deps libunwind pythons test test-programs layers lint clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/libvlmtrace.so $(BUILD)/vlmtrace
@@ -100,7 +101,10 @@ SUITES = tooling sim abi preload hazards bounds python report share format fuzz 
 test: test-programs test-unit
 	TEST_BUILD="$(BUILD)" PYTHON_CACHE="$(CACHE)/python" $(PYTHON) tests/run.py $(SUITES)
 
-lint:
+layers: $(ANALYZER) $(BUILD)/libvlmtrace.so
+	@$(PYTHON) scripts/layers.py $(BUILD)/objects --exports $(BUILD)/libvlmtrace.so
+
+lint: layers
 	@$(NEED_DEPS)
 	scripts/lint.sh $(PRODUCT_CFLAGS)
 
