@@ -19,16 +19,16 @@ static const char *in_python(const char *flag, const char *value)
 
 void advice_flag(struct advice *advice, const char *flag, const char *value)
 {
-    const struct scene *scene = advice->scene;
-    if (!scene->setup->takes_flags && *scene->summary->replay->processes.items[0].python) {
+    const struct evidence *evidence = advice->evidence;
+    if (!evidence->setup->takes_flags && *evidence->summary->replay->processes.items[0].python) {
         say(advice, advice->fix.text ? format("and %s", in_python(flag, value))
                                      : format("In Python, %s", in_python(flag, value)));
         return;
     }
     say(advice, value ? format("%s %s", flag, (const char *)keep(text_shell_quote(value))) : flag);
-    if (scene->setup->takes_flags)
+    if (evidence->setup->takes_flags)
         *LIST_ADD(advice->fix.args) = flag;
-    if (scene->setup->takes_flags && value)
+    if (evidence->setup->takes_flags && value)
         *LIST_ADD(advice->fix.args) = value;
 }
 
@@ -46,11 +46,11 @@ bool advice_end(struct advice *advice, const char *text)
 
 void advice_fit_context(struct advice *advice, uint64_t cache_bytes)
 {
-    const struct scene *scene = advice->scene;
-    uint64_t token_bytes = scene_token_bytes(scene);
+    const struct evidence *evidence = advice->evidence;
+    uint64_t token_bytes = evidence_token_bytes(evidence);
     uint64_t tokens = token_bytes ? cache_bytes / 20 * 19 / token_bytes / 256 * 256 : 0;
-    if (scene->engine->context_flag && tokens && tokens < scene_context_tokens(scene))
-        advice_flag(advice, scene->engine->context_flag,
+    if (evidence->engine->context_flag && tokens && tokens < evidence_context_tokens(evidence))
+        advice_flag(advice, evidence->engine->context_flag,
                     format("%llu", (unsigned long long)tokens));
 }
 
@@ -59,45 +59,47 @@ static double hundredths_below(double fraction)
     return (double)(int)(fraction * 100 + 1e-6) / 100;
 }
 
-static const char *fraction_now(const struct scene *scene)
+static const char *fraction_now(const struct evidence *evidence)
 {
-    double requested = scene_requested_fraction(scene);
+    double requested = evidence_requested_fraction(evidence);
     return requested > 0 ? format("now %g", requested)
-                         : format("about %.2f is in use", scene_inferred_fraction(scene));
+                         : format("about %.2f is in use", evidence_inferred_fraction(evidence));
 }
 
 /* An engine may stop short of the fraction that it was given, so the figures have the last word. */
 static bool lower_fraction(struct advice *advice)
 {
-    const struct scene *scene = advice->scene;
-    double requested = scene_requested_fraction(scene), inferred = scene_inferred_fraction(scene);
+    const struct evidence *evidence = advice->evidence;
+    double requested = evidence_requested_fraction(evidence),
+           inferred = evidence_inferred_fraction(evidence);
     double now =
         requested > 0 && (inferred <= 0 || requested < inferred + 0.02) ? requested : inferred;
-    double base_bytes = scene_fraction_base_bytes(scene),
-           cache_bytes = (double)scene_cache_bytes(scene);
+    double base_bytes = evidence_fraction_base_bytes(evidence),
+           cache_bytes = (double)evidence_cache_bytes(evidence);
     if (now <= 0 || advice->amount >= cache_bytes)
         return false;
     double lower = hundredths_below(now - advice->amount / base_bytes),
            freed_bytes = (now - lower) * base_bytes;
     if (lower < 0.01 || freed_bytes > 0.97 * cache_bytes)
         return false;
-    advice_flag(advice, scene->engine->fraction_flag, format("%.2f", lower));
+    advice_flag(advice, evidence->engine->fraction_flag, format("%.2f", lower));
     advice_fit_context(advice, (uint64_t)(cache_bytes - freed_bytes));
-    return ADVISE(advice, "(%s) frees %s; the KV cache shrinks by %.0f%%", fraction_now(scene),
+    return ADVISE(advice, "(%s) frees %s; the KV cache shrinks by %.0f%%", fraction_now(evidence),
                   BYTES((uint64_t)freed_bytes), 100 * freed_bytes / cache_bytes);
 }
 
 /* The amount counts from the whole fraction that was asked for. */
 static bool raise_fraction(struct advice *advice)
 {
-    const struct scene *scene = advice->scene;
-    double now = scene_requested_fraction(scene), base_bytes = scene_fraction_base_bytes(scene);
+    const struct evidence *evidence = advice->evidence;
+    double now = evidence_requested_fraction(evidence),
+           base_bytes = evidence_fraction_base_bytes(evidence);
     double higher = hundredths_below(now + advice->amount / base_bytes) + 0.01;
-    double ceiling = (double)scene_capacity_bytes(scene) / base_bytes - 0.03;
+    double ceiling = (double)evidence_capacity_bytes(evidence) / base_bytes - 0.03;
     if (now <= 0 || higher > ceiling)
         return false;
-    higher = higher < 0.9 && ceiling >= 0.9 && !scene->gpu->others_bytes ? 0.9 : higher;
-    advice_flag(advice, scene->engine->fraction_flag, format("%.2f", higher));
+    higher = higher < 0.9 && ceiling >= 0.9 && !evidence->gpu->others_bytes ? 0.9 : higher;
+    advice_flag(advice, evidence->engine->fraction_flag, format("%.2f", higher));
     return ADVISE(advice,
                   "(now %g) adds %s to the budget, and leaves that much less to other programs",
                   now, BYTES((uint64_t)((higher - now) * base_bytes)));
@@ -107,7 +109,7 @@ static bool raise_fraction(struct advice *advice)
 static bool scale_count(struct advice *advice, const char *flag, double usual, uint64_t step,
                         const char *cost)
 {
-    double now = setup_number(advice->scene->setup, flag);
+    double now = launch_config_number(advice->evidence->setup, flag);
     uint64_t count = (uint64_t)((now > 0 ? now : usual) * advice->amount) / step * step;
     if (!flag || !count)
         return false;
@@ -117,21 +119,22 @@ static bool scale_count(struct advice *advice, const char *flag, double usual, u
 
 static bool offload(struct advice *advice)
 {
-    const struct scene *scene = advice->scene;
-    uint64_t gib = (uint64_t)(advice->amount / (double)GIB +
-                              setup_number(scene->setup, scene->engine->offload_flag)) +
-                   1;
-    uint64_t host_bytes = scene->hosts->all.items[0].memory.available_bytes;
-    if (!scene->engine->offload_flag || gib * GIB * scene->gpu_count > host_bytes ||
-        gib * GIB > scene->gpu->total_bytes)
+    const struct evidence *evidence = advice->evidence;
+    uint64_t gib =
+        (uint64_t)(advice->amount / (double)GIB +
+                   launch_config_number(evidence->setup, evidence->engine->offload_flag)) +
+        1;
+    uint64_t host_bytes = evidence->hosts->all.items[0].memory.available_bytes;
+    if (!evidence->engine->offload_flag || gib * GIB * evidence->gpu_count > host_bytes ||
+        gib * GIB > evidence->gpu->total_bytes)
         return false;
-    advice_flag(advice, scene->engine->offload_flag, format("%llu", (unsigned long long)gib));
+    advice_flag(advice, evidence->engine->offload_flag, format("%llu", (unsigned long long)gib));
     return ADVISE(advice, "keeps that many GiB of weights on the host; every step is much slower");
 }
 
 bool advice_give(struct advice *advice)
 {
-    const struct engine *engine = advice->scene->engine;
+    const struct engine *engine = advice->evidence->engine;
     if (engine->advise && engine->advise(advice))
         return true;
     switch (advice->remedy) {

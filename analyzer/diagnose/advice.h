@@ -31,7 +31,7 @@ struct fix {
 };
 
 struct advice {
-    const struct scene *scene;
+    const struct evidence *evidence;
     enum remedy remedy;
     double amount;
     struct fix fix;

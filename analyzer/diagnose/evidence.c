@@ -12,51 +12,52 @@ unsigned percent_of_gpu(uint64_t bytes, const struct gpu_snapshot *gpu)
     return percent < 1e9 ? (unsigned)(percent + 0.5) : 1000000000U;
 }
 
-enum phase scene_phase(const struct scene *scene)
+enum phase evidence_phase(const struct evidence *evidence)
 {
-    return scene->failure ? scene->failure->label.phase : PHASE_COUNT;
+    return evidence->failure ? evidence->failure->label.phase : PHASE_COUNT;
 }
 
-static uint64_t request_bytes(const struct scene *scene)
+static uint64_t request_bytes(const struct evidence *evidence)
 {
-    return scene->failure ? smaller(scene->failure->bytes, RECORD_MAX_BYTES) : 0;
+    return evidence->failure ? smaller(evidence->failure->bytes, RECORD_MAX_BYTES) : 0;
 }
 
-uint64_t scene_need_bytes(const struct scene *scene, enum phase phase)
+uint64_t evidence_need_bytes(const struct evidence *evidence, enum phase phase)
 {
-    return scene->gpu->usage.phase_bytes[phase] +
-           (scene_phase(scene) == phase ? request_bytes(scene) : 0);
+    return evidence->gpu->usage.phase_bytes[phase] +
+           (evidence_phase(evidence) == phase ? request_bytes(evidence) : 0);
 }
 
-static uint64_t usable_free_bytes(const struct scene *scene)
+static uint64_t usable_free_bytes(const struct evidence *evidence)
 {
-    if (!scene->failure || scene->failure->has_failed_call || !scene->engine->reserve_bytes)
-        return scene->gpu->free_bytes;
-    return smaller(less_by(scene->gpu->free_bytes, scene->engine->reserve_bytes),
-                   request_bytes(scene));
+    if (!evidence->failure || evidence->failure->has_failed_call ||
+        !evidence->engine->reserve_bytes)
+        return evidence->gpu->free_bytes;
+    return smaller(less_by(evidence->gpu->free_bytes, evidence->engine->reserve_bytes),
+                   request_bytes(evidence));
 }
 
-uint64_t scene_shortfall_bytes(const struct scene *scene)
+uint64_t evidence_shortfall_bytes(const struct evidence *evidence)
 {
-    return less_by(request_bytes(scene), usable_free_bytes(scene));
+    return less_by(request_bytes(evidence), usable_free_bytes(evidence));
 }
 
-bool scene_is_full(const struct scene *scene)
+bool evidence_is_full(const struct evidence *evidence)
 {
     /* PyTorch rounds a request up to a segment, and the driver keeps a little back. */
     const uint64_t slack_bytes = 64 * MIB, context_bytes = 768 * MIB;
-    const struct failure *failure = scene->failure;
-    if (!failure || !scene->gpu->is_total_known || memory_is_on_host(failure->memory) ||
+    const struct failure *failure = evidence->failure;
+    if (!failure || !evidence->gpu->is_total_known || memory_is_on_host(failure->memory) ||
         failure->memory == VLMT_ADDRESSES)
         return false;
     if (!failure->bytes)
-        return scene->gpu->is_free_measured && scene->gpu->free_bytes < context_bytes;
-    return less_by(usable_free_bytes(scene), slack_bytes) < failure->bytes;
+        return evidence->gpu->is_free_measured && evidence->gpu->free_bytes < context_bytes;
+    return less_by(usable_free_bytes(evidence), slack_bytes) < failure->bytes;
 }
 
-uint64_t scene_capacity_bytes(const struct scene *scene)
+uint64_t evidence_capacity_bytes(const struct evidence *evidence)
 {
-    return usable_free_bytes(scene) + scene->gpu->usage.held_bytes;
+    return usable_free_bytes(evidence) + evidence->gpu->usage.held_bytes;
 }
 
 /* A cache that grows inside the forward pass was not set aside, and no fraction controls it. */
@@ -71,33 +72,33 @@ static bool is_set_aside(const struct replay_process *process, uint32_t stack, s
     return true;
 }
 
-static uint64_t held_cache_bytes(const struct scene *scene)
+static uint64_t held_cache_bytes(const struct evidence *evidence)
 {
     uint64_t bytes = 0;
-    FOR_EACH (holder, scene->gpu->holders)
+    FOR_EACH (holder, evidence->gpu->holders)
         bytes += is_set_aside(holder->process, holder->stack, holder->label) ? holder->bytes : 0;
     return bytes;
 }
 
-uint64_t scene_cache_bytes(const struct scene *scene)
+uint64_t evidence_cache_bytes(const struct evidence *evidence)
 {
-    const struct failure *failure = scene->failure;
-    return held_cache_bytes(scene) +
+    const struct failure *failure = evidence->failure;
+    return held_cache_bytes(evidence) +
            (failure && is_set_aside(failure->process, failure->stack, failure->label)
-                ? request_bytes(scene)
+                ? request_bytes(evidence)
                 : 0);
 }
 
-uint64_t scene_headroom_bytes(const struct scene *scene)
+uint64_t evidence_headroom_bytes(const struct evidence *evidence)
 {
-    return less_by(scene_capacity_bytes(scene),
-                   usage_weights(&scene->gpu->usage) + held_cache_bytes(scene));
+    return less_by(evidence_capacity_bytes(evidence),
+                   usage_weights(&evidence->gpu->usage) + held_cache_bytes(evidence));
 }
 
 /* A context takes about 500 MiB. With an engine's kernels it grows, the more on a large GPU. */
-uint64_t scene_context_bytes(const struct scene *scene)
+uint64_t evidence_context_bytes(const struct evidence *evidence)
 {
-    const struct gpu_snapshot *gpu = scene->gpu;
+    const struct gpu_snapshot *gpu = evidence->gpu;
     uint64_t bytes =
         larger(smaller(1536 * MIB + gpu->total_bytes / 40, gpu->total_bytes / 4), 640 * MIB);
     return bytes + less_by(gpu->process_count, 1) * 640 * MIB;
@@ -129,12 +130,12 @@ bool holder_is_piled_up(const struct holder *holder, const struct gpu_snapshot *
            (phase != PHASE_KV_CACHE && !holder_is_in_layer(holder));
 }
 
-uint64_t scene_piled_bytes(const struct scene *scene, enum phase phase)
+uint64_t evidence_piled_bytes(const struct evidence *evidence, enum phase phase)
 {
     uint64_t bytes = 0;
-    FOR_EACH (holder, scene->gpu->holders)
+    FOR_EACH (holder, evidence->gpu->holders)
         if ((phase == PHASE_COUNT || holder->label.phase == phase) &&
-            holder_is_piled_up(holder, scene->gpu))
+            holder_is_piled_up(holder, evidence->gpu))
             bytes += holder->bytes;
     return bytes;
 }
@@ -142,41 +143,41 @@ uint64_t scene_piled_bytes(const struct scene *scene, enum phase phase)
 /* If this line of the model ran before, its request then and now scale that run's peak. If not, a
  * layer is taken to hold a few tensors of this size at once. An engine without tensors asks for
  * its whole buffer in one call. */
-static uint64_t estimate_peak(const struct scene *scene, enum phase phase,
+static uint64_t estimate_peak(const struct evidence *evidence, enum phase phase,
                               const struct spike *spike)
 {
-    const struct failure *failure = scene->failure;
+    const struct failure *failure = evidence->failure;
     if (!failure || failure->label.phase != phase || !failure->process->ledger->counts.tensors)
         return spike->need_bytes;
     uint64_t earlier_bytes =
-        passes_earlier_size(&scene->gpu->passes, failure->process, failure->stack);
-    double scaled =
-        earlier_bytes
-            ? (double)spike->survived_bytes * (double)request_bytes(scene) / (double)earlier_bytes
-            : 1.5 * (double)spike->held_bytes + 3.0 * (double)request_bytes(scene);
+        passes_earlier_size(&evidence->gpu->passes, failure->process, failure->stack);
+    double scaled = earlier_bytes
+                        ? (double)spike->survived_bytes * (double)request_bytes(evidence) /
+                              (double)earlier_bytes
+                        : 1.5 * (double)spike->held_bytes + 3.0 * (double)request_bytes(evidence);
     return larger(spike->need_bytes,
                   scaled < (double)RECORD_MAX_BYTES ? (uint64_t)scaled : RECORD_MAX_BYTES);
 }
 
-struct spike scene_spike(const struct scene *scene, enum phase phase)
+struct spike evidence_spike(const struct evidence *evidence, enum phase phase)
 {
-    const struct gpu_snapshot *gpu = scene->gpu;
-    uint64_t piled_bytes = scene_piled_bytes(scene, phase);
-    bool is_starting = scene->failure && scene->failure->label.stage <= STAGE_PROFILE &&
-                       stage_is_start_up(scene->failure->label.stage);
+    const struct gpu_snapshot *gpu = evidence->gpu;
+    uint64_t piled_bytes = evidence_piled_bytes(evidence, phase);
+    bool is_starting = evidence->failure && evidence->failure->label.stage <= STAGE_PROFILE &&
+                       stage_is_start_up(evidence->failure->label.stage);
     struct spike spike = {.held_bytes = less_by(gpu->usage.phase_bytes[phase], piled_bytes),
-                          .need_bytes = less_by(scene_need_bytes(scene, phase), piled_bytes),
+                          .need_bytes = less_by(evidence_need_bytes(evidence, phase), piled_bytes),
                           .startup_bytes = is_starting ? 0 : gpu->stages.startup_peak_bytes[phase],
                           .survived_bytes = gpu->passes.latest[phase].survived_bytes};
-    spike.room_bytes = spike.held_bytes + usable_free_bytes(scene);
-    spike.peak_bytes = estimate_peak(scene, phase, &spike);
+    spike.room_bytes = spike.held_bytes + usable_free_bytes(evidence);
+    spike.peak_bytes = estimate_peak(evidence, phase, &spike);
 
     /* An allocator wastes a share of the peak, and kernels want scratch memory beside it. */
-    bool has_tensors = scene->failure && scene->failure->process->ledger->counts.tensors;
+    bool has_tensors = evidence->failure && evidence->failure->process->ledger->counts.tensors;
     uint64_t margin_bytes =
         spike.peak_bytes / (has_tensors ? 4 : 8) + smaller(128 * MIB, gpu->total_bytes / 100);
     spike.missing_bytes =
-        larger(less_by(spike.peak_bytes, spike.room_bytes), scene_shortfall_bytes(scene)) +
+        larger(less_by(spike.peak_bytes, spike.room_bytes), evidence_shortfall_bytes(evidence)) +
         margin_bytes;
     return spike;
 }
@@ -186,17 +187,17 @@ static uint64_t root_of(uint64_t square)
     return (uint64_t)(__builtin_sqrt((double)square) + 0.5);
 }
 
-static uint64_t known_heads(const struct scene *scene)
+static uint64_t known_heads(const struct evidence *evidence)
 {
-    return scene_phase(scene) == PHASE_VISION_ACTIVATIONS ? scene->model->vision_heads
-                                                          : scene->model->heads;
+    return evidence_phase(evidence) == PHASE_VISION_ACTIVATIONS ? evidence->model->vision_heads
+                                                                : evidence->model->heads;
 }
 
 /* Returns the rows, if the request is heads x rows x rows elements to within PyTorch's rounding. */
-static uint64_t exact_rows(const struct scene *scene)
+static uint64_t exact_rows(const struct evidence *evidence)
 {
     static const uint64_t usual_heads[] = {16, 32, 28, 12, 8, 40, 64, 25, 24, 14, 4, 1};
-    uint64_t bytes = request_bytes(scene), known = known_heads(scene);
+    uint64_t bytes = request_bytes(evidence), known = known_heads(evidence);
     for (size_t i = 0; i <= COUNT(usual_heads); i++) {
         uint64_t heads = i ? usual_heads[i - 1] : known;
         if (known && heads != 1 && known % heads) /* a rank has its share, and a mask has one */
@@ -212,82 +213,84 @@ static uint64_t exact_rows(const struct scene *scene)
     return 0;
 }
 
-bool scene_is_quadratic(const struct scene *scene)
+bool evidence_is_quadratic(const struct evidence *evidence)
 {
-    const struct failure *failure = scene->failure;
-    enum phase phase = scene_phase(scene);
+    const struct failure *failure = evidence->failure;
+    enum phase phase = evidence_phase(evidence);
     if (!failure || !(phase_is_activations(phase) || phase == PHASE_UNKNOWN) ||
-        percent_of_gpu(failure->bytes, scene->gpu) < 5)
+        percent_of_gpu(failure->bytes, evidence->gpu) < 5)
         return false;
     if (stack_mentions(failure->process, failure->stack, "*ttention*|*attn*|*Attn*|*softmax*", 4) &&
         !stack_mentions(failure->process, failure->stack, "*Linear*|*Norm|*rotary*", 2) &&
-        exact_rows(scene))
+        exact_rows(evidence))
         return true;
     /* In one buffer for a whole graph, nothing else grows to many times the encoder's weights. */
-    uint64_t weights_bytes = scene->gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS];
-    const char *flash = setup_requested(scene->setup, "--flash-attn");
+    uint64_t weights_bytes = evidence->gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS];
+    const char *flash = launch_config_requested(evidence->setup, "--flash-attn");
     return phase == PHASE_VISION_ACTIVATIONS && !failure->process->ledger->counts.tensors &&
            weights_bytes &&
            (failure->bytes > 16 * weights_bytes ||
             (flash && !strcmp(flash, "off") && failure->bytes > weights_bytes));
 }
 
-uint64_t scene_matrix_rows(const struct scene *scene)
+uint64_t evidence_matrix_rows(const struct evidence *evidence)
 {
-    uint64_t rows = exact_rows(scene), heads = known_heads(scene);
-    return rows ? rows : root_of(request_bytes(scene) / 4 / (heads ? heads : 16));
+    uint64_t rows = exact_rows(evidence), heads = known_heads(evidence);
+    return rows ? rows : root_of(request_bytes(evidence) / 4 / (heads ? heads : 16));
 }
 
-double scene_requested_fraction(const struct scene *scene)
+double evidence_requested_fraction(const struct evidence *evidence)
 {
-    double fraction = setup_number(scene->setup, scene->engine->fraction_flag);
+    double fraction = launch_config_number(evidence->setup, evidence->engine->fraction_flag);
     return fraction <= 1 ? fraction : 0;
 }
 
-double scene_fraction_base_bytes(const struct scene *scene)
+double evidence_fraction_base_bytes(const struct evidence *evidence)
 {
-    const struct gpu_snapshot *gpu = scene->gpu;
-    switch (scene->engine->fraction_base) {
+    const struct gpu_snapshot *gpu = evidence->gpu;
+    switch (evidence->engine->fraction_base) {
     case OF_FREE_BEFORE_WEIGHTS:
         return (double)less_by(gpu->total_bytes, gpu->first_beyond_bytes);
     case OF_FREE_AFTER_WEIGHTS:
         return (double)(gpu->stages.sizing_free_bytes
                             ? gpu->stages.sizing_free_bytes
-                            : scene_headroom_bytes(scene) + held_cache_bytes(scene));
+                            : evidence_headroom_bytes(evidence) + held_cache_bytes(evidence));
     default:
         return (double)gpu->total_bytes;
     }
 }
 
-double scene_inferred_fraction(const struct scene *scene)
+double evidence_inferred_fraction(const struct evidence *evidence)
 {
-    const struct gpu_snapshot *gpu = scene->gpu;
-    uint64_t cache_bytes = held_cache_bytes(scene), before_bytes = usage_weights(&gpu->usage);
-    double base_bytes = scene_fraction_base_bytes(scene);
-    if (!scene->engine->fraction_flag || !cache_bytes || scene_phase(scene) == PHASE_KV_CACHE ||
-        base_bytes < 1)
+    const struct gpu_snapshot *gpu = evidence->gpu;
+    uint64_t cache_bytes = held_cache_bytes(evidence), before_bytes = usage_weights(&gpu->usage);
+    double base_bytes = evidence_fraction_base_bytes(evidence);
+    if (!evidence->engine->fraction_flag || !cache_bytes ||
+        evidence_phase(evidence) == PHASE_KV_CACHE || base_bytes < 1)
         return 0;
     FOR_EACH (growth, gpu->stages.all)
-        if (growth->stage == STAGE_PROFILE && scene->engine->fraction_base == OF_TOTAL)
+        if (growth->stage == STAGE_PROFILE && evidence->engine->fraction_base == OF_TOTAL)
             keep_larger(&before_bytes,
                         less_by(growth->peak_bytes, growth->peak_phase_bytes[PHASE_KV_CACHE]));
     double fraction =
         (double)(cache_bytes +
-                 (scene->engine->fraction_base == OF_FREE_AFTER_WEIGHTS ? 0 : before_bytes)) /
+                 (evidence->engine->fraction_base == OF_FREE_AFTER_WEIGHTS ? 0 : before_bytes)) /
         base_bytes;
     return fraction < 1 ? fraction : 1;
 }
 
-uint64_t scene_token_bytes(const struct scene *scene)
+uint64_t evidence_token_bytes(const struct evidence *evidence)
 {
-    const char *type = setup_requested(scene->setup, "--kv-cache-dtype");
-    uint64_t ranks = (uint64_t)setup_number(scene->setup, scene->engine->gpus_flag);
-    uint64_t shares = larger(1, smaller(ranks ? ranks : scene->gpu_count, scene->model->kv_heads));
-    return scene->model->kv_token_bytes / shares / (type && text_matches("fp8*", type) ? 2 : 1);
+    const char *type = launch_config_requested(evidence->setup, "--kv-cache-dtype");
+    uint64_t ranks = (uint64_t)launch_config_number(evidence->setup, evidence->engine->gpus_flag);
+    uint64_t shares =
+        larger(1, smaller(ranks ? ranks : evidence->gpu_count, evidence->model->kv_heads));
+    return evidence->model->kv_token_bytes / shares / (type && text_matches("fp8*", type) ? 2 : 1);
 }
 
-uint64_t scene_context_tokens(const struct scene *scene)
+uint64_t evidence_context_tokens(const struct evidence *evidence)
 {
-    uint64_t tokens = (uint64_t)setup_number(scene->setup, scene->engine->context_flag);
-    return smaller(tokens ? tokens : scene->model->max_tokens, 1 << 27);
+    uint64_t tokens =
+        (uint64_t)launch_config_number(evidence->setup, evidence->engine->context_flag);
+    return smaller(tokens ? tokens : evidence->model->max_tokens, 1 << 27);
 }

@@ -8,9 +8,9 @@
 #include "analyzer/measure/snapshot.h"
 #include "common/base/text.h"
 
-struct scene {
+struct evidence {
     const struct launch_summary *summary;
-    const struct setup *setup;
+    const struct launch_config *setup;
     const struct engine *engine; /* never NULL: one that is not recognised has no flags */
     const struct model *model;
     const struct hosts *hosts;
@@ -23,28 +23,28 @@ struct scene {
 unsigned percent_of_gpu(uint64_t bytes, const struct gpu_snapshot *gpu);
 
 /* The failure's phase, or PHASE_COUNT with none. */
-enum phase scene_phase(const struct scene *scene);
+enum phase evidence_phase(const struct evidence *evidence);
 
 /* What a phase holds, with the failed request if that is its own. */
-uint64_t scene_need_bytes(const struct scene *scene, enum phase phase);
+uint64_t evidence_need_bytes(const struct evidence *evidence, enum phase phase);
 
 /* The least that was missing: the run might have asked for more, had it gone on. */
-uint64_t scene_shortfall_bytes(const struct scene *scene);
+uint64_t evidence_shortfall_bytes(const struct evidence *evidence);
 
 /* Whether a request for device memory met a GPU that really had too little free. */
-bool scene_is_full(const struct scene *scene);
+bool evidence_is_full(const struct evidence *evidence);
 
 /* What this launch can have of the GPU: what it holds and what is free. */
-uint64_t scene_capacity_bytes(const struct scene *scene);
+uint64_t evidence_capacity_bytes(const struct evidence *evidence);
 
 /* The KV cache that was set aside in advance, with the request if that is for it. */
-uint64_t scene_cache_bytes(const struct scene *scene);
+uint64_t evidence_cache_bytes(const struct evidence *evidence);
 
 /* What the weights and that cache leave of the capacity. */
-uint64_t scene_headroom_bytes(const struct scene *scene);
+uint64_t evidence_headroom_bytes(const struct evidence *evidence);
 
 /* What the contexts and kernels of the launch's processes usually take, at most. */
-uint64_t scene_context_bytes(const struct scene *scene);
+uint64_t evidence_context_bytes(const struct evidence *evidence);
 
 /* Whether a holder has gathered its allocations over many steps of the program, and not within one
  * pass through a model's layers. */
@@ -52,7 +52,7 @@ bool holder_is_piled_up(const struct holder *holder, const struct gpu_snapshot *
 bool holder_is_in_layer(const struct holder *holder);
 
 /* The bytes of all such holders of `phase`, or of any phase if that is PHASE_COUNT. */
-uint64_t scene_piled_bytes(const struct scene *scene, enum phase phase);
+uint64_t evidence_piled_bytes(const struct evidence *evidence, enum phase phase);
 
 /* The activations that were rising when the request failed. */
 struct spike {
@@ -62,21 +62,21 @@ struct spike {
     uint64_t startup_bytes, survived_bytes;
     uint64_t missing_bytes; /* to free, with a margin, for that peak to fit */
 };
-struct spike scene_spike(const struct scene *scene, enum phase phase);
+struct spike evidence_spike(const struct evidence *evidence, enum phase phase);
 
 /* Whether the failed request is an attention matrix, and if so, about how many rows it has. */
-bool scene_is_quadratic(const struct scene *scene);
-uint64_t scene_matrix_rows(const struct scene *scene);
+bool evidence_is_quadratic(const struct evidence *evidence);
+uint64_t evidence_matrix_rows(const struct evidence *evidence);
 
 /* The engine's memory fraction, as it was asked for and as the figures show it; 0 if unknown. */
-double scene_requested_fraction(const struct scene *scene);
-double scene_inferred_fraction(const struct scene *scene);
+double evidence_requested_fraction(const struct evidence *evidence);
+double evidence_inferred_fraction(const struct evidence *evidence);
 
 /* What a change of 1 in that fraction is worth. */
-double scene_fraction_base_bytes(const struct scene *scene);
+double evidence_fraction_base_bytes(const struct evidence *evidence);
 
 /* One GPU's share of the KV cache for one token, or 0. */
-uint64_t scene_token_bytes(const struct scene *scene);
+uint64_t evidence_token_bytes(const struct evidence *evidence);
 
 /* The longest request that the engine was set up for, or 0. */
-uint64_t scene_context_tokens(const struct scene *scene);
+uint64_t evidence_context_tokens(const struct evidence *evidence);

@@ -1,10 +1,10 @@
 /* Runs the diagnoses in order, and adds what they find to the report. */
 #include "analyzer/diagnose/findings.h"
 
-void findings_diagnose(struct postmortem *report, const struct scene *scene)
+void findings_diagnose(struct postmortem *report, const struct evidence *evidence)
 {
-    report->has_cause = scene->failure != NULL;
-#define RUN_FINDING(name) find_##name(report, scene);
+    report->has_cause = evidence->failure != NULL;
+#define RUN_FINDING(name) find_##name(report, evidence);
     FINDINGS(RUN_FINDING)
 }
 
@@ -15,11 +15,11 @@ struct finding *finding_add(struct postmortem *report, const char *id, const cha
     return finding;
 }
 
-struct finding *finding_add_cause(struct postmortem *report, const struct scene *scene,
+struct finding *finding_add_cause(struct postmortem *report, const struct evidence *evidence,
                                   const char *id, const char *summary)
 {
     report->has_cause = true;
-    if (scene->is_at_sizing)
+    if (evidence->is_at_sizing)
         report->outcome = OUTCOME_REFUSED;
     return finding_add(report, id, summary);
 }
@@ -32,10 +32,10 @@ bool finding_exists(const struct postmortem *report, const char *ids)
     return false;
 }
 
-bool finding_advise(struct postmortem *report, const struct scene *scene, enum remedy remedy,
+bool finding_advise(struct postmortem *report, const struct evidence *evidence, enum remedy remedy,
                     double amount)
 {
-    struct advice advice = {scene, remedy, amount, .fix = {0}};
+    struct advice advice = {evidence, remedy, amount, .fix = {0}};
     if (report->advised >> remedy & 1)
         return true;
     if (!advice_give(&advice))
@@ -45,25 +45,26 @@ bool finding_advise(struct postmortem *report, const struct scene *scene, enum r
     return true;
 }
 
-void finding_set_fraction(struct finding *finding, const struct scene *scene, double fraction,
+void finding_set_fraction(struct finding *finding, const struct evidence *evidence, double fraction,
                           const char *effect)
 {
-    struct advice advice = {.scene = scene};
-    advice_flag(&advice, scene->engine->fraction_flag, format("%.2f", fraction));
+    struct advice advice = {.evidence = evidence};
+    advice_flag(&advice, evidence->engine->fraction_flag, format("%.2f", fraction));
     advice_end(&advice, effect);
     *LIST_ADD(finding->fixes) = advice.fix;
 }
 
-bool finding_shrink_cache(struct postmortem *report, const struct scene *scene, uint64_t bytes)
+bool finding_shrink_cache(struct postmortem *report, const struct evidence *evidence,
+                          uint64_t bytes)
 {
     struct finding *finding = &report->findings.items[report->findings.count - 1];
-    const struct engine *engine = scene->engine;
+    const struct engine *engine = evidence->engine;
     if (report->advised >> SHRINK_CACHE & 1)
         return true;
-    if (bytes >= scene_cache_bytes(scene))
+    if (bytes >= evidence_cache_bytes(evidence))
         return false;
-    if (!finding_advise(report, scene, SHRINK_CACHE, (double)bytes)) {
-        if (scene->setup->engine && bytes > scene_cache_bytes(scene) / 10 * 9)
+    if (!finding_advise(report, evidence, SHRINK_CACHE, (double)bytes)) {
+        if (evidence->setup->engine && bytes > evidence_cache_bytes(evidence) / 10 * 9)
             return false;
         FIX(finding,
             "Shrink the KV cache by %s: lower the engine's memory fraction or, where the cache "
@@ -77,7 +78,7 @@ bool finding_shrink_cache(struct postmortem *report, const struct scene *scene, 
     return true;
 }
 
-const char *since_start(const struct scene *scene, uint64_t time_us)
+const char *since_start(const struct evidence *evidence, uint64_t time_us)
 {
-    return time_span(less_by(time_us, scene->summary->launch->start_us));
+    return time_span(less_by(time_us, evidence->summary->launch->start_us));
 }

@@ -1,4 +1,4 @@
-/* The diagnoses. Each reads the scene and, only if its evidence holds, adds one finding. None
+/* The diagnoses. Each reads the evidence and, only if its evidence holds, adds one finding. None
  * prints anything. docs/findings.md gives each one's test. */
 #pragma once
 
@@ -19,16 +19,16 @@
 /* clang-format on */
 
 #define DECLARE_FINDING(name) \
-    void find_##name(struct postmortem *report, const struct scene *scene);
+    void find_##name(struct postmortem *report, const struct evidence *evidence);
 FINDINGS(DECLARE_FINDING)
 
-void findings_diagnose(struct postmortem *report, const struct scene *scene);
+void findings_diagnose(struct postmortem *report, const struct evidence *evidence);
 
 /* Returns the new finding, which is valid until the next. */
 struct finding *finding_add(struct postmortem *report, const char *id, const char *summary);
 
 /* Likewise, for the reason why an engine gave up though no call failed. */
-struct finding *finding_add_cause(struct postmortem *report, const struct scene *scene,
+struct finding *finding_add_cause(struct postmortem *report, const struct evidence *evidence,
                                   const char *id, const char *summary);
 
 /* Whether one whose id matches has been added. */
@@ -41,39 +41,40 @@ bool finding_exists(const struct postmortem *report, const char *ids);
 
 /* Adds the engine's form of a remedy, unless the report has it already. Returns whether there is
  * one. */
-bool finding_advise(struct postmortem *report, const struct scene *scene, enum remedy remedy,
+bool finding_advise(struct postmortem *report, const struct evidence *evidence, enum remedy remedy,
                     double amount);
 
 /* Adds a value of the engine's memory fraction as a fix, with what it does. */
-void finding_set_fraction(struct finding *finding, const struct scene *scene, double fraction,
+void finding_set_fraction(struct finding *finding, const struct evidence *evidence, double fraction,
                           const char *effect);
 
 /* As finding_advise, for a smaller KV cache, in general words if the engine has none. */
-bool finding_shrink_cache(struct postmortem *report, const struct scene *scene, uint64_t bytes);
+bool finding_shrink_cache(struct postmortem *report, const struct evidence *evidence,
+                          uint64_t bytes);
 
 /* Says what a spike needs, and how sure that is. */
-void finding_describe_spike(struct finding *finding, const struct scene *scene, enum phase phase,
-                            const struct spike *spike);
+void finding_describe_spike(struct finding *finding, const struct evidence *evidence,
+                            enum phase phase, const struct spike *spike);
 
 /* Whether the activations of `phase` rose to more than start-up or earlier inputs had prepared for.
  */
-bool is_spike(const struct scene *scene, enum phase phase, const struct spike *spike);
+bool is_spike(const struct evidence *evidence, enum phase phase, const struct spike *spike);
 
 /* The share of the input that would have fitted. */
-double spike_fitting_share(const struct scene *scene, const struct spike *spike);
+double spike_fitting_share(const struct evidence *evidence, const struct spike *spike);
 
 /* How many GPUs like this one the model takes; and how many of the visible ones to spread it over,
  * which is 0 if they are too few. */
-uint64_t finding_gpus_needed(const struct scene *scene);
-uint64_t finding_spread_count(const struct scene *scene);
+uint64_t finding_gpus_needed(const struct evidence *evidence);
+uint64_t finding_spread_count(const struct evidence *evidence);
 
 /* Into how many stages the visible GPUs could divide the layers, so that they fit; or 0. */
-uint64_t finding_pipeline_count(const struct scene *scene);
+uint64_t finding_pipeline_count(const struct evidence *evidence);
 
 /* Whether the failed request is for quantising or repacking weights. */
-bool finding_is_converting(const struct scene *scene);
+bool finding_is_converting(const struct evidence *evidence);
 
-const char *since_start(const struct scene *scene, uint64_t time_us);
+const char *since_start(const struct evidence *evidence, uint64_t time_us);
 
 #define EVIDENCE(finding, ...) (*LIST_ADD((finding)->evidence) = format(__VA_ARGS__))
 #define FIX(finding, ...) (LIST_ADD((finding)->fixes)->text = format(__VA_ARGS__))

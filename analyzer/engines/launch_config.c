@@ -35,7 +35,7 @@ static const struct engine *recognise(const struct replay *replay, const char *c
     return NULL;
 }
 
-const char *setup_package(const struct replay *replay, const char *name)
+const char *launch_config_package(const struct replay *replay, const char *name)
 {
     size_t length = strlen(name);
     FOR_EACH (process, replay->processes)
@@ -46,15 +46,15 @@ const char *setup_package(const struct replay *replay, const char *name)
 }
 
 /* A later request replaces an earlier one, as in the engines' own parsers. */
-static void request(struct setup *setup, const struct engine_flag *flag, const char *value,
+static void request(struct launch_config *setup, const struct engine_flag *flag, const char *value,
                     const char *where)
 {
     const char *name = format("%.*s", (int)strcspn(flag->spellings, "|"), flag->spellings);
-    struct setup_setting *setting = NULL;
+    struct launch_setting *setting = NULL;
     FOR_EACH (known, setup->settings)
         setting = strcmp(known->name, name) ? setting : known;
     *(setting ? setting : LIST_ADD(setup->settings)) =
-        (struct setup_setting){name, value, SOURCE_REQUESTED, where};
+        (struct launch_setting){name, value, SOURCE_REQUESTED, where};
 }
 
 /* The engines take '_' for '-' in a flag. */
@@ -86,7 +86,7 @@ static void split(text_list *words, const char *command)
         *LIST_ADD(*words) = word;
 }
 
-static void read_flags(struct setup *setup, const char *command, const char *where)
+static void read_flags(struct launch_config *setup, const char *command, const char *where)
 {
     text_list words;
     split(&words, command);
@@ -100,7 +100,7 @@ static void read_flags(struct setup *setup, const char *command, const char *whe
     }
 }
 
-static void read_variables(struct setup *setup, const struct replay *replay)
+static void read_variables(struct launch_config *setup, const struct replay *replay)
 {
     for (const struct engine_flag *flag = setup->engine->flags; flag->spellings; flag++) {
         const char *value = flag->variable ? replay_variable(replay, flag->variable) : NULL;
@@ -109,7 +109,7 @@ static void read_variables(struct setup *setup, const struct replay *replay)
     }
 }
 
-static void read_config(struct setup *setup, const struct replay *replay)
+static void read_config(struct launch_config *setup, const struct replay *replay)
 {
     FOR_EACH (process, replay->processes)
         FOR_EACH (fact, process->inputs)
@@ -118,14 +118,14 @@ static void read_config(struct setup *setup, const struct replay *replay)
 }
 
 /* A variable that was set without `export`, or too late, is a common reason for no effect. */
-static void read_allocator(struct setup *setup, const struct replay *replay)
+static void read_allocator(struct launch_config *setup, const struct replay *replay)
 {
     static const char *const variables[] = {"PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"};
     bool is_asked = false;
     for (size_t i = 0; i < COUNT(variables); i++) {
         const char *value = replay_variable(replay, variables[i]);
         if (value)
-            setup_add(setup, variables[i], value, SOURCE_REQUESTED, "in the environment");
+            launch_config_add(setup, variables[i], value, SOURCE_REQUESTED, "in the environment");
         is_asked |= value && strstr(value, "expandable_segments:True");
     }
     uint64_t whole = 0, paged = 0;
@@ -134,19 +134,19 @@ static void read_allocator(struct setup *setup, const struct replay *replay)
         paged += process->ledger->counts.paged_segments;
     }
     if (!whole != !paged)
-        setup_add(setup, "expandable_segments", paged ? "True" : "False", SOURCE_OBSERVED,
-                  paged      ? "in PyTorch's segments"
-                  : is_asked ? "in PyTorch's segments: the setting did not apply"
-                             : "in PyTorch's segments; the environment did not ask for it");
+        launch_config_add(setup, "expandable_segments", paged ? "True" : "False", SOURCE_OBSERVED,
+                          paged      ? "in PyTorch's segments"
+                          : is_asked ? "in PyTorch's segments: the setting did not apply"
+                                     : "in PyTorch's segments; the environment did not ask for it");
 }
 
-void setup_add(struct setup *setup, const char *name, const char *value, enum source source,
-               const char *where)
+void launch_config_add(struct launch_config *setup, const char *name, const char *value,
+                       enum source source, const char *where)
 {
-    *LIST_ADD(setup->settings) = (struct setup_setting){name, value, source, where};
+    *LIST_ADD(setup->settings) = (struct launch_setting){name, value, source, where};
 }
 
-const char *setup_requested(const struct setup *setup, const char *name)
+const char *launch_config_requested(const struct launch_config *setup, const char *name)
 {
     FOR_EACH (setting, setup->settings)
         if (name && setting->source == SOURCE_REQUESTED && !strcmp(setting->name, name))
@@ -155,9 +155,9 @@ const char *setup_requested(const struct setup *setup, const char *name)
 }
 
 /* vLLM takes 32k for 32,000 and 32K for 32,768. */
-double setup_number(const struct setup *setup, const char *name)
+double launch_config_number(const struct launch_config *setup, const char *name)
 {
-    const char *text = setup_requested(setup, name);
+    const char *text = launch_config_requested(setup, name);
     char *unit = "";
     double value = text ? strtod(text, &unit) : 0;
     value *= !*unit         ? 1
@@ -179,15 +179,15 @@ bool version_is_from(const char *version, int major, int minor)
            (first > major || (first == major && strtol(rest + 1, NULL, 10) >= minor));
 }
 
-struct setup setup_learn(const struct replay *replay)
+struct launch_config launch_config_learn(const struct replay *replay)
 {
-    struct setup setup = {.version = "", .command = ""};
+    struct launch_config setup = {.version = "", .command = ""};
     FOR_EACH (process, replay->processes)
         if (!*setup.command)
             setup.command = process->command;
     setup.engine = recognise(replay, setup.command);
     if (setup.engine && setup.engine->package)
-        setup.version = setup_package(replay, setup.engine->package);
+        setup.version = launch_config_package(replay, setup.engine->package);
     if (setup.engine && setup.engine->spell_version)
         setup.version = setup.engine->spell_version(setup.version);
     if (setup.engine && setup.engine->flags) {

@@ -15,33 +15,33 @@ enum source {
 };
 extern const char *const source_names[];
 
-struct setup_setting {
+struct launch_setting {
     const char *name, *value; /* a switch's value is "" */
     enum source source;
     const char *where; /* "on the command line", and the like */
 };
 
-struct setup {
+struct launch_config {
     const struct engine *engine; /* NULL if none is recognised */
     const char *version;         /* "" if unknown */
     const char *command;
     bool takes_flags; /* the command is the engine's own, so a flag can be appended to it */
-    LIST(struct setup_setting) settings;
+    LIST(struct launch_setting) settings;
 };
 
-struct setup setup_learn(const struct replay *replay);
+struct launch_config launch_config_learn(const struct replay *replay);
 
 /* The value that was asked for under a setting's first spelling, or NULL. `name` may be NULL. */
-const char *setup_requested(const struct setup *setup, const char *name);
+const char *launch_config_requested(const struct launch_config *setup, const char *name);
 
 /* Likewise, as a positive number; or 0. */
-double setup_number(const struct setup *setup, const char *name);
+double launch_config_number(const struct launch_config *setup, const char *name);
 
-void setup_add(struct setup *setup, const char *name, const char *value, enum source source,
-               const char *where);
+void launch_config_add(struct launch_config *setup, const char *name, const char *value,
+                       enum source source, const char *where);
 
 /* Whether `version` is known, and at least major.minor. */
 bool version_is_from(const char *version, int major, int minor);
 
 /* The version of a Python package or a library that the launch ran, or "". */
-const char *setup_package(const struct replay *replay, const char *name);
+const char *launch_config_package(const struct replay *replay, const char *name);

@@ -44,20 +44,21 @@ static const char *spell_version(const char *version)
 }
 
 /* The libraries have had versions in their names since just after these flags came. */
-static bool has_recent_flags(const struct scene *scene)
+static bool has_recent_flags(const struct evidence *evidence)
 {
-    return !scene->failure || !stack_has_file(scene->failure->process, scene->failure->stack,
-                                              "*/libmtmd.so|*/libllama.so|*/libllava*");
+    return !evidence->failure ||
+           !stack_has_file(evidence->failure->process, evidence->failure->stack,
+                           "*/libmtmd.so|*/libllama.so|*/libllava*");
 }
 
 static bool shorten_context(struct advice *advice)
 {
-    const struct scene *scene = advice->scene;
-    double cache_bytes = (double)scene_cache_bytes(scene),
-           tokens = setup_number(scene->setup, "--ctx-size");
-    if (tokens < 1 && scene->model->kv_token_bytes && scene->gpu_count == 1 &&
-        !setup_requested(scene->setup, "--cache-type-k"))
-        tokens = cache_bytes / (double)scene->model->kv_token_bytes;
+    const struct evidence *evidence = advice->evidence;
+    double cache_bytes = (double)evidence_cache_bytes(evidence),
+           tokens = launch_config_number(evidence->setup, "--ctx-size");
+    if (tokens < 1 && evidence->model->kv_token_bytes && evidence->gpu_count == 1 &&
+        !launch_config_requested(evidence->setup, "--cache-type-k"))
+        tokens = cache_bytes / (double)evidence->model->kv_token_bytes;
     double fitting = tokens * (1 - advice->amount / cache_bytes);
     if (!(fitting >= 2 * CONTEXT_STEP))
         return false;
@@ -70,16 +71,16 @@ static bool shorten_context(struct advice *advice)
 /* The output layer is offloaded too, and weighs about as much as two or three others. */
 static bool offload_layers(struct advice *advice)
 {
-    const struct scene *scene = advice->scene;
-    const struct failure *failure = scene->failure;
-    double layers = (double)scene->model->layers + 1,
-           now = setup_number(scene->setup, "--n-gpu-layers");
+    const struct evidence *evidence = advice->evidence;
+    const struct failure *failure = evidence->failure;
+    double layers = (double)evidence->model->layers + 1,
+           now = launch_config_number(evidence->setup, "--n-gpu-layers");
     double bytes =
-        (double)(scene->gpu->usage.phase_bytes[PHASE_LLM_WEIGHTS] +
+        (double)(evidence->gpu->usage.phase_bytes[PHASE_LLM_WEIGHTS] +
                  (failure && failure->label.phase == PHASE_LLM_WEIGHTS ? failure->bytes : 0));
     now = now > 0 && now < layers ? now : layers;
     double fitting = (now + 2) * (1 - advice->amount / bytes) - 2;
-    if (!scene->model->layers || bytes < 1)
+    if (!evidence->model->layers || bytes < 1)
         return false;
     advice_flag(advice, "--n-gpu-layers", format("%d", fitting > 0 ? (int)fitting : 0));
     return ADVISE(advice, "(of %.0f) runs the other layers on the CPU, which is much slower",
@@ -89,17 +90,19 @@ static bool offload_layers(struct advice *advice)
 /* The buffer is mostly the attention matrix, or else it grows in step with the warm-up's. */
 static bool limit_image(struct advice *advice)
 {
-    const struct scene *scene = advice->scene;
-    double warm_up_bytes = (double)scene->gpu->stages.startup_peak_bytes[PHASE_VISION_ACTIVATIONS];
-    double limit = setup_number(scene->setup, "--image-max-tokens"), tokens = limit;
-    if (!scene->failure || scene->failure->label.stage == STAGE_LOAD || !has_recent_flags(scene))
+    const struct evidence *evidence = advice->evidence;
+    double warm_up_bytes =
+        (double)evidence->gpu->stages.startup_peak_bytes[PHASE_VISION_ACTIVATIONS];
+    double limit = launch_config_number(evidence->setup, "--image-max-tokens"), tokens = limit;
+    if (!evidence->failure || evidence->failure->label.stage == STAGE_LOAD ||
+        !has_recent_flags(evidence))
         return false;
-    if (scene_is_quadratic(scene))
-        tokens = (double)scene_matrix_rows(scene) / PATCHES_A_TOKEN;
+    if (evidence_is_quadratic(evidence))
+        tokens = (double)evidence_matrix_rows(evidence) / PATCHES_A_TOKEN;
     else if (warm_up_bytes > 0 && (limit < 1 || limit > WARM_UP_TOKENS))
-        tokens = WARM_UP_TOKENS * (double)scene->failure->bytes / warm_up_bytes;
+        tokens = WARM_UP_TOKENS * (double)evidence->failure->bytes / warm_up_bytes;
     tokens = limit >= 1 && limit < tokens ? limit : tokens;
-    advice->amount /= scene_is_quadratic(scene) ? 1 : WITH_SCRATCH;
+    advice->amount /= evidence_is_quadratic(evidence) ? 1 : WITH_SCRATCH;
     if (tokens * advice->amount < 64)
         return false;
     advice_flag(advice, "--image-max-tokens",
@@ -110,11 +113,11 @@ static bool limit_image(struct advice *advice)
 /* The vision model loads after this buffer is made. */
 static bool shrink_batch(struct advice *advice)
 {
-    const struct scene *scene = advice->scene;
-    double batch = setup_number(scene->setup, "--ubatch-size");
-    uint64_t free_bytes = larger(scene->gpu->free_bytes, 1);
-    uint64_t later_bytes = less_by(scene->model->projector_bytes * 3 / 2,
-                                   scene->gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS] * 3 / 2);
+    const struct evidence *evidence = advice->evidence;
+    double batch = launch_config_number(evidence->setup, "--ubatch-size");
+    uint64_t free_bytes = larger(evidence->gpu->free_bytes, 1);
+    uint64_t later_bytes = less_by(evidence->model->projector_bytes * 3 / 2,
+                                   evidence->gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS] * 3 / 2);
     double share = advice->amount * (double)less_by(free_bytes, later_bytes) / (double)free_bytes;
     uint64_t smaller_batch = (uint64_t)((batch > 0 ? batch : 512) * share) / 32 * 32;
     if (!smaller_batch)
@@ -126,8 +129,8 @@ static bool shrink_batch(struct advice *advice)
 
 static bool advise(struct advice *advice)
 {
-    const struct setup *setup = advice->scene->setup;
-    const char *flash = setup_requested(setup, "--flash-attn");
+    const struct launch_config *setup = advice->evidence->setup;
+    const char *flash = launch_config_requested(setup, "--flash-attn");
     switch (advice->remedy) {
     case SHRINK_CACHE:
         return shorten_context(advice);
@@ -138,18 +141,18 @@ static bool advise(struct advice *advice)
     case SMALLER_BATCH:
         return shrink_batch(advice);
     case FLASH_ATTENTION:
-        if (!has_recent_flags(advice->scene) || !flash ||
+        if (!has_recent_flags(advice->evidence) || !flash ||
             !text_matches("off|0|false|disabled", flash))
             return false;
         advice_flag(advice, "--flash-attn", "on");
         return ADVISE(advice, "never builds the matrix");
     case VISION_ON_CPU:
-        if (!has_recent_flags(advice->scene))
+        if (!has_recent_flags(advice->evidence))
             return false;
         advice_flag(advice, "--no-mmproj-offload", NULL);
         return ADVISE(advice, "keeps the vision model on the CPU; images take longer");
     case NARROW_CACHE:
-        if (setup_requested(setup, "--cache-type-k") || !has_recent_flags(advice->scene))
+        if (launch_config_requested(setup, "--cache-type-k") || !has_recent_flags(advice->evidence))
             return false;
         advice_flag(advice, "--cache-type-k", "q8_0");
         advice_flag(advice, "--cache-type-v", "q8_0");

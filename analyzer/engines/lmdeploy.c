@@ -18,7 +18,7 @@ static const struct engine_flag flags[] = {
 
 static bool advise(struct advice *advice)
 {
-    double images = setup_number(advice->scene->setup, "--vision-max-batch-size");
+    double images = launch_config_number(advice->evidence->setup, "--vision-max-batch-size");
     if (advice->remedy != SMALLER_IMAGES || images * advice->amount < 1)
         return false;
     advice_flag(advice, "--vision-max-batch-size", format("%d", (int)(images * advice->amount)));

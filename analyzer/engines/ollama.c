@@ -12,9 +12,9 @@ static const struct engine_flag flags[] = {
 
 static bool advise(struct advice *advice)
 {
-    const struct setup *setup = advice->scene->setup;
-    double tokens = setup_number(setup, "OLLAMA_CONTEXT_LENGTH");
-    double share = 1 - advice->amount / (double)scene_cache_bytes(advice->scene);
+    const struct launch_config *setup = advice->evidence->setup;
+    double tokens = launch_config_number(setup, "OLLAMA_CONTEXT_LENGTH");
+    double share = 1 - advice->amount / (double)evidence_cache_bytes(advice->evidence);
     switch (advice->remedy) {
     case FLASH_ATTENTION:
         advice_variable(advice, "OLLAMA_FLASH_ATTENTION", "1");
@@ -30,7 +30,7 @@ static bool advise(struct advice *advice)
     case VISION_ON_CPU:
         advice_variable(
             advice, "OLLAMA_GPU_OVERHEAD",
-            format("%.0f", advice->amount + setup_number(setup, "OLLAMA_GPU_OVERHEAD")));
+            format("%.0f", advice->amount + launch_config_number(setup, "OLLAMA_GPU_OVERHEAD")));
         return ADVISE(advice, "leaves %s more free, and runs more layers on the CPU",
                       BYTES((uint64_t)advice->amount));
     default:

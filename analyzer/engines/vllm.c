@@ -34,35 +34,35 @@ static const struct engine_flag flags[] = {
 /* The profile run uses the largest image that the processor allows, so its size is known. */
 static bool limit_pixels(struct advice *advice)
 {
-    const struct scene *scene = advice->scene;
-    const char *options = setup_requested(scene->setup, "--mm-processor-kwargs");
+    const struct evidence *evidence = advice->evidence;
+    const char *options = launch_config_requested(evidence->setup, "--mm-processor-kwargs");
     const char *asked = options ? strstr(options, "max_pixels") : NULL;
     double pixels = asked ? strtod(asked + strcspn(asked, "0123456789"), NULL)
-                          : (double)scene->model->max_pixels;
-    bool is_profile = !scene->failure || scene->failure->label.stage == STAGE_PROFILE;
-    if (!is_profile || pixels < 1 || pixels > 1e12 || !text_matches("qwen*", scene->model->type))
+                          : (double)evidence->model->max_pixels;
+    bool is_profile = !evidence->failure || evidence->failure->label.stage == STAGE_PROFILE;
+    if (!is_profile || pixels < 1 || pixels > 1e12 || !text_matches("qwen*", evidence->model->type))
         return false;
     uint64_t limit = (uint64_t)(pixels * advice->amount);
     if (limit < 128 * 128)
         return false;
     advice_flag(advice, "--mm-processor-kwargs",
                 format("{\"max_pixels\": %llu}", (unsigned long long)limit));
-    if (!setup_requested(scene->setup, "--limit-mm-per-prompt"))
+    if (!launch_config_requested(evidence->setup, "--limit-mm-per-prompt"))
         advice_flag(advice, "--limit-mm-per-prompt",
-                    version_is_from(scene->setup->version, 0, 9) || !*scene->setup->version
+                    version_is_from(evidence->setup->version, 0, 9) || !*evidence->setup->version
                         ? "{\"video\": 0}"
                         : "video=0");
     return ADVISE(advice, "(now %.0f pixels) scales larger images down, to %.0f%% of the area%s",
                   pixels, 100 * advice->amount,
-                  setup_requested(scene->setup, "--limit-mm-per-prompt")
+                  launch_config_requested(evidence->setup, "--limit-mm-per-prompt")
                       ? ""
                       : "; video, which the profile run also tries, is turned off");
 }
 
 static bool advise(struct advice *advice)
 {
-    const struct setup *setup = advice->scene->setup;
-    double fixed_bytes = setup_number(setup, "--kv-cache-memory-bytes");
+    const struct launch_config *setup = advice->evidence->setup;
+    double fixed_bytes = launch_config_number(setup, "--kv-cache-memory-bytes");
     switch (advice->remedy) {
     case SHRINK_CACHE:
         if (fixed_bytes <= advice->amount)

@@ -66,7 +66,7 @@ static json_t *change_json(const struct size_change *change, const char *key, co
                      (json_int_t)size_change_bytes(change));
 }
 
-static json_t *setting_json(const struct setup_setting *setting)
+static json_t *setting_json(const struct launch_setting *setting)
 {
     return setting ? json_pack("{s:s, s:s}", "value", setting->value, "source",
                                source_names[setting->source])

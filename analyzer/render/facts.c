@@ -61,7 +61,7 @@ static void add_gpus(fact_list *facts, const struct postmortem *report)
 fact_list phrase_facts(const struct postmortem *report)
 {
     const struct launch_summary *summary = report->summary;
-    const struct setup *setup = &report->setup;
+    const struct launch_config *setup = &report->setup;
     fact_list facts = {0};
     if (setup->engine)
         add(&facts, "Engine",

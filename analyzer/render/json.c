@@ -208,7 +208,7 @@ static void add_launch(json_t *root, const struct postmortem *report)
     set(root, "at", json_string(moment_names[report->moment]));
 }
 
-static void add_setup(json_t *root, const struct setup *setup)
+static void add_setup(json_t *root, const struct launch_config *setup)
 {
     set(root, "engine",
         setup->engine ? json_pack("{s:s, s:o}", "name", setup->engine->name, "version",

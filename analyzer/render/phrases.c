@@ -145,7 +145,7 @@ const char *phrase_process(const struct launch_summary *summary,
                                       : format("exit status %d", trace->header.exit_status));
 }
 
-const char *phrase_setting(const struct setup_setting *setting)
+const char *phrase_setting(const struct launch_setting *setting)
 {
     return format("%s%s%s (%s %s)", setting->name, *setting->value ? " " : "", setting->value,
                   source_names[setting->source], setting->where);

@@ -19,7 +19,7 @@ const char *phrase_holder(const struct gpu_snapshot *gpu, const struct holder *h
 const char *phrase_neighbour(const struct neighbour *neighbour);
 const char *phrase_process(const struct launch_summary *summary,
                            const struct replay_process *process);
-const char *phrase_setting(const struct setup_setting *setting);
+const char *phrase_setting(const struct launch_setting *setting);
 const char *phrase_model(const struct model *model);
 const char *phrase_host(const struct host *host);
 const char *phrase_unused_gpu(const struct unused_gpu *unused);

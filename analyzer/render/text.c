@@ -100,7 +100,7 @@ static void print_launch(FILE *out, const struct postmortem *report)
         paragraph(out, "  ", 6, phrase_process(summary, process));
 }
 
-static void print_setup(FILE *out, const struct setup *setup, const struct model *model)
+static void print_setup(FILE *out, const struct launch_config *setup, const struct model *model)
 {
     if (setup->engine)
         heading(out, format("Engine: %s%s%s", setup->engine->name, *setup->version ? " " : "",

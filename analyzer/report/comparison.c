@@ -72,26 +72,27 @@ static void compare_holders(struct comparison *comparison)
 }
 
 /* The engine, the model and the GPUs are compared as settings too. */
-static struct setup full_setup(const struct postmortem *report)
+static struct launch_config full_setup(const struct postmortem *report)
 {
-    struct setup setup = {0};
+    struct launch_config setup = {0};
     if (report->setup.engine)
-        setup_add(&setup, "engine",
-                  format("%s%s%s", report->setup.engine->name, *report->setup.version ? " " : "",
-                         report->setup.version),
-                  SOURCE_OBSERVED, "");
+        launch_config_add(&setup, "engine",
+                          format("%s%s%s", report->setup.engine->name,
+                                 *report->setup.version ? " " : "", report->setup.version),
+                          SOURCE_OBSERVED, "");
     if (*report->model.path)
-        setup_add(&setup, "model", report->model.path, SOURCE_OBSERVED, "");
+        launch_config_add(&setup, "model", report->model.path, SOURCE_OBSERVED, "");
     if (report->focus)
-        setup_add(&setup, "GPUs",
-                  format("%zu x %s", report->summary->gpus.count, report->focus->gpu->name),
-                  SOURCE_OBSERVED, "");
+        launch_config_add(&setup, "GPUs",
+                          format("%zu x %s", report->summary->gpus.count, report->focus->gpu->name),
+                          SOURCE_OBSERVED, "");
     FOR_EACH (setting, report->setup.settings)
         *LIST_ADD(setup.settings) = *setting;
     return setup;
 }
 
-static const struct setup_setting *setting_named(const struct setup *setup, const char *name)
+static const struct launch_setting *setting_named(const struct launch_config *setup,
+                                                  const char *name)
 {
     FOR_EACH (setting, setup->settings)
         if (!strcmp(setting->name, name))
@@ -100,7 +101,7 @@ static const struct setup_setting *setting_named(const struct setup *setup, cons
 }
 
 /* 0.9 is 0.90; and an inferred fraction is good only to about 0.02. */
-static bool is_same(const struct setup_setting *a, const struct setup_setting *b)
+static bool is_same(const struct launch_setting *a, const struct launch_setting *b)
 {
     char *a_rest, *b_rest;
     double gap = __builtin_fabs(strtod(a->value, &a_rest) - strtod(b->value, &b_rest));
@@ -111,10 +112,10 @@ static bool is_same(const struct setup_setting *a, const struct setup_setting *b
 
 static void compare_settings(struct comparison *comparison)
 {
-    struct setup a = full_setup(comparison->sides[SIDE_A]),
-                 b = full_setup(comparison->sides[SIDE_B]);
+    struct launch_config a = full_setup(comparison->sides[SIDE_A]),
+                         b = full_setup(comparison->sides[SIDE_B]);
     FOR_EACH (setting, a.settings) {
-        const struct setup_setting *other = setting_named(&b, setting->name);
+        const struct launch_setting *other = setting_named(&b, setting->name);
         if (!other || !is_same(setting, other))
             *LIST_ADD(comparison->settings) =
                 (struct setting_change){setting->name, {setting, other}};
@@ -125,7 +126,7 @@ static void compare_settings(struct comparison *comparison)
                 (struct setting_change){setting->name, {NULL, setting}};
 }
 
-const char *setting_change_text(const struct setup_setting *setting)
+const char *setting_change_text(const struct launch_setting *setting)
 {
     if (!setting)
         return "not seen";

@@ -16,7 +16,7 @@ struct size_change {
 
 struct setting_change {
     const char *name;
-    const struct setup_setting *sides[SIDE_COUNT]; /* NULL where the trace does not show it */
+    const struct launch_setting *sides[SIDE_COUNT]; /* NULL where the trace does not show it */
 };
 
 struct comparison {
@@ -40,4 +40,4 @@ static inline int64_t size_change_bytes(const struct size_change *change)
 }
 
 /* One side's value, for people. */
-const char *setting_change_text(const struct setup_setting *setting);
+const char *setting_change_text(const struct launch_setting *setting);

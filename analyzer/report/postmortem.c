@@ -102,9 +102,9 @@ static long gpu_at_sizing(const struct launch_summary *summary)
 }
 
 /* Returns NULL, or what suggests that some route to the driver escaped the tracer. */
-static const char *sign_of_missed_calls(const struct scene *scene)
+static const char *sign_of_missed_calls(const struct evidence *evidence)
 {
-    FOR_EACH (process, scene->summary->replay->processes) {
+    FOR_EACH (process, evidence->summary->replay->processes) {
         const struct ledger *ledger = process->ledger;
         uint64_t graph_bytes = 0; /* a graph's allocations may be freed outside it */
         for (int ordinal = 0; ordinal < VLMT_MAX_DEVICES; ordinal++)
@@ -118,10 +118,10 @@ static const char *sign_of_missed_calls(const struct scene *scene)
             return format("%s freed memory that the trace did not see allocated",
                           process_title(process));
     }
-    const struct gpu_snapshot *gpu = scene->gpu;
-    uint64_t usual_bytes = scene_context_bytes(scene) +
+    const struct gpu_snapshot *gpu = evidence->gpu;
+    uint64_t usual_bytes = evidence_context_bytes(evidence) +
                            (gpu->others_view == OTHERS_KNOWN ? 0 : gpu->first_beyond_bytes);
-    if (scene->summary->is_complete &&
+    if (evidence->summary->is_complete &&
         percent_of_gpu(less_by(gpu->untracked_bytes, usual_bytes), gpu) >= 4)
         return format("%s of GPU %u is untracked, which is more than contexts and kernels take%s",
                       BYTES(gpu->untracked_bytes), gpu->gpu->ordinal,
@@ -135,14 +135,14 @@ static void diagnose(struct postmortem *report, const struct gpu_snapshot *shown
     static const struct engine no_engine = {.name = "the engine"};
     const struct launch_summary *summary = report->summary;
     long sizing = gpu_at_sizing(summary);
-    struct scene scene = {.summary = summary,
-                          .setup = &report->setup,
-                          .engine = report->setup.engine ? report->setup.engine : &no_engine,
-                          .model = &report->model,
-                          .hosts = &report->hosts,
-                          .failure = report->failure,
-                          .is_at_sizing = sizing >= 0,
-                          .gpu_count = summary->gpus.count};
+    struct evidence evidence = {.summary = summary,
+                                .setup = &report->setup,
+                                .engine = report->setup.engine ? report->setup.engine : &no_engine,
+                                .model = &report->model,
+                                .hosts = &report->hosts,
+                                .failure = report->failure,
+                                .is_at_sizing = sizing >= 0,
+                                .gpu_count = summary->gpus.count};
     struct moment moment = {.kind = AT_PEAK};
     FOR_EACH (gpu, summary->gpus)
         moment.is_once_started |= gpu->started_peak_step != 0;
@@ -150,31 +150,32 @@ static void diagnose(struct postmortem *report, const struct gpu_snapshot *shown
         moment = (struct moment){AT_FAILURE, .step = report->failure
                                                          ? report->failure->step
                                                          : summary->gpus.items[sizing].query_step};
-    scene.gpus = moment.kind == report->moment && sizing < 0 && !moment.is_once_started
-                     ? shown
-                     : snapshot_take(summary, moment);
+    evidence.gpus = moment.kind == report->moment && sizing < 0 && !moment.is_once_started
+                        ? shown
+                        : snapshot_take(summary, moment);
 
     if (report->failure)
-        scene.gpu = report->failure_gpu = &scene.gpus[report->failure->gpu->index];
+        evidence.gpu = report->failure_gpu = &evidence.gpus[report->failure->gpu->index];
     else if (sizing >= 0)
-        scene.gpu = &scene.gpus[sizing];
-    for (size_t i = 0; moment.kind == AT_PEAK && i < scene.gpu_count; i++)
-        if (!scene.gpu || scene.gpus[i].usage.held_bytes > scene.gpu->usage.held_bytes)
-            scene.gpu = &scene.gpus[i];
-    if (!scene.gpu)
+        evidence.gpu = &evidence.gpus[sizing];
+    for (size_t i = 0; moment.kind == AT_PEAK && i < evidence.gpu_count; i++)
+        if (!evidence.gpu || evidence.gpus[i].usage.held_bytes > evidence.gpu->usage.held_bytes)
+            evidence.gpu = &evidence.gpus[i];
+    if (!evidence.gpu)
         return;
 
-    findings_diagnose(report, &scene);
-    const char *sign = sign_of_missed_calls(&scene);
+    findings_diagnose(report, &evidence);
+    const char *sign = sign_of_missed_calls(&evidence);
     if (sign)
         *LIST_ADD(report->notes) = format(
             "allocations may have been missed: %s. Run `vlmtrace doctor` where it ran", sign);
-    double fraction = scene_inferred_fraction(&scene);
-    if (fraction > 0 && !setup_requested(&report->setup, scene.engine->fraction_flag))
-        setup_add(&report->setup, scene.engine->fraction_flag, format("%.2f", fraction),
-                  SOURCE_INFERRED,
-                  "from the KV cache's size, as the share in use; an engine may stop short of what "
-                  "it is given");
+    double fraction = evidence_inferred_fraction(&evidence);
+    if (fraction > 0 && !launch_config_requested(&report->setup, evidence.engine->fraction_flag))
+        launch_config_add(
+            &report->setup, evidence.engine->fraction_flag, format("%.2f", fraction),
+            SOURCE_INFERRED,
+            "from the KV cache's size, as the share in use; an engine may stop short of what "
+            "it is given");
 }
 
 static struct model learn_model(const struct replay *replay)
@@ -193,7 +194,7 @@ struct postmortem *postmortem_make(const struct launch_summary *summary, struct 
     *report = (struct postmortem){.summary = summary,
                                   .outcome = summary->outcome,
                                   .holder_limit = DEFAULT_HOLDERS,
-                                  .setup = setup_learn(summary->replay),
+                                  .setup = launch_config_learn(summary->replay),
                                   .model = model ? *model : learn_model(summary->replay),
                                   .hosts = hosts_describe(summary)};
     FOR_EACH (note, summary->notes)

@@ -17,7 +17,7 @@ struct finding {
 struct postmortem {
     const struct launch_summary *summary;
     enum outcome outcome;
-    struct setup setup;
+    struct launch_config setup;
     struct model model;
     struct hosts hosts;
     size_t launch_count;     /* that the paths held */

@@ -54,7 +54,7 @@ static void record_version(void *library)
     char text[128] = "nvidia-driver ";
     int (*read)(char *, unsigned) = loader_find(library, "nvmlSystemGetDriverVersion", NULL);
     if (read && !read(text + strlen(text), 96))
-        identity_record_fact("package", text);
+        process_info_record_fact("package", text);
 }
 
 const char *nvml_open(void)

@@ -28,7 +28,7 @@ void events_record_failure(struct request request, int status, uint32_t name, ui
     driver_describe(request.device);
     if (is_explained) {
         torch_discover();
-        identity_record_name();
+        process_info_record_name();
         if (request.memory >= VLMT_TORCH || !torch_is_loaded()) /* else PyTorch will try again */
             sampler_catch_up(request.memory == VLMT_UNSIZED && !driver_context());
     }

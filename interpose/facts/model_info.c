@@ -26,19 +26,19 @@ static struct {
     char *hub;
     _Atomic(char *) checkpoint_folder;
     bool has_model;
-} inputs;
+} model_info;
 
 static void record_fact(void *prefix, const char *key, const char *value)
 {
     char name[32];
     snprintf(name, sizeof name, "%s.%s", (const char *)prefix, key);
-    identity_record_fact(name, value);
+    process_info_record_fact(name, value);
 }
 
 static void try_model(const char *name)
 {
-    if (!inputs.has_model)
-        inputs.has_model = model_files_read(name, inputs.hub, record_fact, "model");
+    if (!model_info.has_model)
+        model_info.has_model = model_files_read(name, model_info.hub, record_fact, "model");
 }
 
 static void record_setting(const char *name, const char *value)
@@ -51,7 +51,7 @@ static void record_setting(const char *name, const char *value)
     snprintf(flag, sizeof flag, "--%s=%s", name, value);
     char *safe = redact_text(flag);
     if (safe)
-        identity_record_fact("config", safe);
+        process_info_record_fact("config", safe);
     free(safe);
     if (text_matches("model|model-path", name))
         try_model(value);
@@ -107,36 +107,36 @@ static void try_last_model(const char *command)
     free(copy);
 }
 
-void inputs_set_up(const char *command)
+void model_info_set_up(const char *command)
 {
-    inputs.command = command;
-    inputs.hub = model_files_hub();
+    model_info.command = command;
+    model_info.hub = model_files_hub();
 }
 
-void inputs_see_checkpoint(const char *path)
+void model_info_see_checkpoint(const char *path)
 {
     const char *blobs = strstr(path, "/blobs/");
     char *folder = strndup(path, (size_t)((blobs ? blobs : text_base_name(path) - 1) - path));
-    free(atomic_exchange(&inputs.checkpoint_folder, folder));
+    free(atomic_exchange(&model_info.checkpoint_folder, folder));
 }
 
-void inputs_record(void)
+void model_info_record(void)
 {
-    char *line = inputs.command ? strdup(inputs.command) : NULL;
+    char *line = model_info.command ? strdup(model_info.command) : NULL;
     if (line) {
         try_last_model(line);
         read_words(line, true);
     }
-    inputs.command = NULL;
+    model_info.command = NULL;
     free(line);
 
-    char *folder = atomic_exchange(&inputs.checkpoint_folder, NULL);
+    char *folder = atomic_exchange(&model_info.checkpoint_folder, NULL);
     if (folder)
         try_model(folder);
     free(folder);
 }
 
-void inputs_forget(void)
+void model_info_forget(void)
 {
-    memset(&inputs, 0, sizeof inputs);
+    memset(&model_info, 0, sizeof model_info);
 }

@@ -3,12 +3,12 @@
 #pragma once
 
 /* At the start of the trace. Borrows `command`. */
-void inputs_set_up(const char *command);
+void model_info_set_up(const char *command);
 
 /* From any thread: the program is loading this checkpoint file. */
-void inputs_see_checkpoint(const char *path);
+void model_info_see_checkpoint(const char *path);
 
 /* On the sampler's thread, since a file system can hang. Does whatever is still to do. */
-void inputs_record(void);
+void model_info_record(void);
 
-void inputs_forget(void);
+void model_info_forget(void);

@@ -33,7 +33,7 @@ static void record(const char *name, size_t name_length, const char *version, si
 {
     char text[256];
     snprintf(text, sizeof text, "%.*s %.*s", (int)name_length, name, (int)version_length, version);
-    identity_record_fact("package", text);
+    process_info_record_fact("package", text);
 }
 
 void packages_see_source(const char *path)

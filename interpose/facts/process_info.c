@@ -69,7 +69,7 @@ static void begin_launch(void)
     free(line);
 }
 
-struct launch identity_join_launch(bool is_needed)
+struct launch process_info_join_launch(bool is_needed)
 {
     if (!launch_parse(setting_text(SETTING_LAUNCH)).root_pid && (is_needed || !is_wrapper()))
         begin_launch();
@@ -77,7 +77,7 @@ struct launch identity_join_launch(bool is_needed)
     return launch_parse(value ? strdup(value) : NULL); // NOLINT: kept for the life of the process
 }
 
-void identity_record_fact(const char *key, const char *value)
+void process_info_record_fact(const char *key, const char *value)
 {
     char *text;
     if (asprintf(&text, "%s=%s", key, value) >= 0) {
@@ -87,7 +87,7 @@ void identity_record_fact(const char *key, const char *value)
 }
 
 /* setproctitle puts the title where argv was, and it may run on into arguments. */
-char *identity_name_of(pid_t pid)
+char *process_info_name_of(pid_t pid)
 {
     char path[64] = "/proc/self/cmdline";
     if (pid)
@@ -104,13 +104,13 @@ char *identity_name_of(pid_t pid)
 
 static _Atomic uint64_t recorded_name;
 
-void identity_record_name(void)
+void process_info_record_name(void)
 {
-    char *found = identity_name_of(0);
+    char *found = process_info_name_of(0);
     const char *name = found && *found ? found : program_invocation_short_name;
     uint64_t hash = hash_bytes(name, strlen(name));
     if (atomic_exchange(&recorded_name, hash) != hash)
-        identity_record_fact("name", name);
+        process_info_record_fact("name", name);
     free(found);
 }
 
@@ -119,7 +119,7 @@ static void record_variables(void)
     for (char **entry = environ; entry && *entry; entry++) {
         char *safe = text_matches(recorded_variables, *entry) ? redact_text(*entry) : NULL;
         if (safe)
-            identity_record_fact("env", safe);
+            process_info_record_fact("env", safe);
         free(safe);
     }
 }
@@ -135,19 +135,19 @@ static void record_private_names(void)
         char text[32];
         snprintf(text, sizeof text, "%zu %08x", length, record_checksum(value, length));
         if (length > 1)
-            identity_record_fact("private", text);
+            process_info_record_fact("private", text);
     }
 }
 
-void identity_record(const char *command)
+void process_info_record(const char *command)
 {
     struct utsname system;
-    identity_record_fact("tracer", VLMTRACE_VERSION);
+    process_info_record_fact("tracer", VLMTRACE_VERSION);
     if (!uname(&system))
-        identity_record_fact("host", system.nodename);
-    identity_record_fact("command", command);
+        process_info_record_fact("host", system.nodename);
+    process_info_record_fact("command", command);
     recorded_name = 0;
-    identity_record_name();
+    process_info_record_name();
     record_variables();
     record_private_names();
 }

@@ -5,15 +5,15 @@
 
 /* Joins the launch that the environment names, or else begins one. A shell or a wrapper begins none
  * unless `is_needed`. The result stays valid. */
-struct launch identity_join_launch(bool is_needed);
+struct launch process_info_join_launch(bool is_needed);
 
 /* Records the facts about the process, with secrets removed. */
-void identity_record(const char *command);
+void process_info_record(const char *command);
 
 /* Returns a process's name with no arguments, to be freed, or NULL. `pid` 0 is this one. */
-char *identity_name_of(pid_t pid);
+char *process_info_name_of(pid_t pid);
 
 /* Records its name if that has changed: engines rename their workers late. */
-void identity_record_name(void);
+void process_info_record_name(void);
 
-void identity_record_fact(const char *key, const char *value);
+void process_info_record_fact(const char *key, const char *value);

@@ -68,7 +68,7 @@ static void record_header(const char *path)
     char *header = read_header(path);
     if (!header)
         return;
-    inputs_see_checkpoint(path);
+    model_info_see_checkpoint(path);
     model_files_blank_metadata(header);
     size_t size = strlen(header);
     watch.total_bytes += size;
@@ -136,7 +136,7 @@ static bool has_moved_on(void)
     return size < 0 || !contains(&watch.known, hash_bytes(path, (size_t)size));
 }
 
-void checkpoint_look(uint32_t stack)
+void safetensors_header_look(uint32_t stack)
 {
     pthread_mutex_lock(&watch.lock);
     uint64_t now_us = os_monotonic_us();
@@ -150,7 +150,7 @@ void checkpoint_look(uint32_t stack)
     pthread_mutex_unlock(&watch.lock);
 }
 
-void checkpoint_forget(void)
+void safetensors_header_forget(void)
 {
     memset(&watch, 0, sizeof watch);
 }

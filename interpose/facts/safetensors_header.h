@@ -7,6 +7,6 @@
 #include <stdint.h>
 
 /* Call before recording a tensor of weights, with its stack and none of our locks held. */
-void checkpoint_look(uint32_t stack);
+void safetensors_header_look(uint32_t stack);
 
-void checkpoint_forget(void);
+void safetensors_header_forget(void);

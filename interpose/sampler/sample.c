@@ -56,7 +56,7 @@ void sample_forget(struct sample_state *state)
 
 void sample_host(struct sample_state *state, bool is_asked)
 {
-    identity_record_name();
+    process_info_record_name();
     struct record now = host_read();
     bool has_moved = false;
     for (int i = 0; i < RECORD_MAX_FIELDS; i++)
@@ -106,7 +106,7 @@ static void sample_processes(struct sampled_gpu *gpu, uint32_t device, bool has_
     gpu->processes_hash = hash + has_self;
 
     for (int i = 0; has_self && i < others; i++) {
-        char *name = identity_name_of((pid_t)list[i].pid);
+        char *name = process_info_name_of((pid_t)list[i].pid);
         journal_append(&(struct record){.type = VLMT_NEIGHBOUR,
                                         .neighbour = {device, list[i].pid, list[i].bytes},
                                         .text = name,

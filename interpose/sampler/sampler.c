@@ -135,7 +135,7 @@ static void *run(void *unused)
             sample_gpus(sampler.state, sampler.watched, asked > sampler.answered,
                         sampler.has_no_context);
         sampler.is_in_nvml = false;
-        inputs_record();
+        model_info_record();
         sampler.answered = asked;
         sampler.is_busy = sampler.is_slow = false;
         os_wait(&sampler.wake, PERIOD_US);

@@ -86,8 +86,8 @@ static void forget_parent(void)
         intern_forget();
         stacks_forget();
         python_forget();
-        checkpoint_forget();
-        inputs_forget();
+        safetensors_header_forget();
+        model_info_forget();
         packages_forget();
         driver_forget();
     }
@@ -119,7 +119,7 @@ static void load(void)
     config.has_folder = setting_folder(config.folder);
     setting_switch(SETTING_QUIET, &config.is_quiet);
     setting_mode();
-    config.launch = identity_join_launch(false);
+    config.launch = process_info_join_launch(false);
     config.report_command = make_report_command();
     pthread_atfork(before_fork, after_fork, forget_parent);
 }
@@ -200,7 +200,7 @@ static void write_opening(const char *user_rules)
 {
     if (user_rules)
         journal_append_text(VLMT_RULES, user_rules);
-    identity_record(config.launch.command);
+    process_info_record(config.launch.command);
     for (size_t i = 0; i < tracer.early_mark_count; i++) {
         journal_append_text(VLMT_MARK, tracer.early_marks[i]);
         free(tracer.early_marks[i]);
@@ -210,7 +210,7 @@ static void write_opening(const char *user_rules)
 static enum state start(void)
 {
     if (!config.launch.root_pid) { /* a wrapper that turns out to use CUDA itself */
-        config.launch = identity_join_launch(true);
+        config.launch = process_info_join_launch(true);
         config.report_command = make_report_command();
     }
     tracer.pid = getpid();
@@ -234,7 +234,7 @@ static enum state start(void)
     } else {
         write_opening(user_rules);
         python_set_up(read_switch(SETTING_PYTHON), rules);
-        inputs_set_up(config.launch.command);
+        model_info_set_up(config.launch.command);
         sampler_allow_nvml(read_switch(SETTING_NVML));
         if (!read_switch(SETTING_QUIET))
             say("tracing to %s", path);

@@ -110,7 +110,7 @@ uint32_t stacks_of_tensor(void)
     const struct python_frame *python = python_top_frame();
     uint32_t stack = python ? identify(python, NULL) : stacks_of_call();
     if (atomic_load_explicit(&is_loading[stack], memory_order_relaxed))
-        checkpoint_look(stack);
+        safetensors_header_look(stack);
     return stack;
 }
 

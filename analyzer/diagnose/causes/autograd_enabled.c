@@ -1,9 +1,9 @@
 /* autograd-enabled: each layer's activations are kept, as for a backward pass. */
 #include "analyzer/diagnose/findings.h"
 
-void find_autograd_enabled(struct postmortem *report, const struct scene *scene)
+void find_autograd_enabled(struct postmortem *report, const struct evidence *evidence)
 {
-    const struct gpu_snapshot *gpu = scene->gpu;
+    const struct gpu_snapshot *gpu = evidence->gpu;
     uint64_t bytes = 0, all_bytes = 0, places = 0, layers = 0;
     FOR_EACH (holder, gpu->holders) {
         if (!phase_is_activations(holder->label.phase) && holder->label.phase != PHASE_UNKNOWN)
@@ -16,10 +16,10 @@ void find_autograd_enabled(struct postmortem *report, const struct scene *scene)
         }
     }
     /* One place alone may be the layers' outputs, which a model can return on purpose. */
-    bool has_tensors = scene->failure && scene->failure->process->ledger->counts.tensors;
-    if (!scene_is_full(scene) || scene->engine->never_trains ||
+    bool has_tensors = evidence->failure && evidence->failure->process->ledger->counts.tensors;
+    if (!evidence_is_full(evidence) || evidence->engine->never_trains ||
         (places < 2 && (has_tensors || layers < 8)) || bytes < all_bytes / 4 * 3 ||
-        bytes < scene_shortfall_bytes(scene) || percent_of_gpu(bytes, gpu) < 10)
+        bytes < evidence_shortfall_bytes(evidence) || percent_of_gpu(bytes, gpu) < 10)
         return;
     struct finding *finding =
         finding_add(report, "autograd-enabled",

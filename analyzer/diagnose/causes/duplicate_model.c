@@ -17,25 +17,25 @@ static bool has_run_line(const struct replay_process *process, const struct name
 
 /* A worker loads onto the GPU where another has put weights with the same loader. A vision model in
  * a process of its own is no copy. */
-static bool find_second_worker(struct postmortem *report, const struct scene *scene)
+static bool find_second_worker(struct postmortem *report, const struct evidence *evidence)
 {
-    const struct failure *failure = scene->failure;
-    enum phase phase = scene_phase(scene);
-    if (!scene_is_full(scene) || (phase != PHASE_WEIGHTS && phase != PHASE_LLM_WEIGHTS))
+    const struct failure *failure = evidence->failure;
+    enum phase phase = evidence_phase(evidence);
+    if (!evidence_is_full(evidence) || (phase != PHASE_WEIGHTS && phase != PHASE_LLM_WEIGHTS))
         return false;
     struct named_frame place = {0};
     for (uint32_t stack = failure->stack;
          stack_next_frame(failure->process, &stack, &place) && !place.is_python;)
         continue;
-    FOR_EACH (user, scene->gpu->gpu->users) {
+    FOR_EACH (user, evidence->gpu->gpu->users) {
         uint64_t bytes = 0;
-        FOR_EACH (holder, scene->gpu->holders)
+        FOR_EACH (holder, evidence->gpu->holders)
             if (holder->process == user->process &&
                 (holder->label.phase == PHASE_WEIGHTS || holder->label.phase == PHASE_LLM_WEIGHTS))
                 bytes += holder->bytes;
         if (user->process == failure->process || !place.is_python ||
-            percent_of_gpu(bytes, scene->gpu) < 10 || bytes < scene_shortfall_bytes(scene) ||
-            !has_run_line(user->process, &place))
+            percent_of_gpu(bytes, evidence->gpu) < 10 ||
+            bytes < evidence_shortfall_bytes(evidence) || !has_run_line(user->process, &place))
             continue;
         struct finding *finding =
             finding_add(report, "duplicate-model",
@@ -51,11 +51,11 @@ static bool find_second_worker(struct postmortem *report, const struct scene *sc
     return false;
 }
 
-void find_duplicate_model(struct postmortem *report, const struct scene *scene)
+void find_duplicate_model(struct postmortem *report, const struct evidence *evidence)
 {
-    const struct gpu_snapshot *gpu = scene->gpu;
+    const struct gpu_snapshot *gpu = evidence->gpu;
     const struct model_load *first = &gpu->loads.first, *second = &gpu->loads.second;
-    if (find_second_worker(report, scene))
+    if (find_second_worker(report, evidence))
         return;
     uint64_t kept_bytes = 0, cache_bytes = 0;
     FOR_EACH (holder, gpu->holders) {
@@ -66,17 +66,19 @@ void find_duplicate_model(struct postmortem *report, const struct scene *scene)
         kept_bytes += bytes;
         cache_bytes += holder->label.phase == PHASE_KV_CACHE ? bytes : 0;
     }
-    bool is_decisive = scene_is_full(scene) && kept_bytes >= scene_shortfall_bytes(scene);
+    bool is_decisive =
+        evidence_is_full(evidence) && kept_bytes >= evidence_shortfall_bytes(evidence);
     if (!second->step || !is_decisive || percent_of_gpu(kept_bytes, gpu) < 10)
         return;
-    const struct replay_process *process = &scene->summary->replay->processes.items[first->process];
+    const struct replay_process *process =
+        &evidence->summary->replay->processes.items[first->process];
     struct finding *finding =
         finding_add(report, "duplicate-model",
                     "The model was loaded a second time while the first copy was still there.");
-    EVIDENCE(finding, "The first load began %s in, from %s.", since_start(scene, first->time_us),
+    EVIDENCE(finding, "The first load began %s in, from %s.", since_start(evidence, first->time_us),
              stack_outer_title(process, first->stack));
     EVIDENCE(finding, "The second began %s in, from %s, with the same sizes.",
-             since_start(scene, second->time_us), stack_outer_title(process, second->stack));
+             since_start(evidence, second->time_us), stack_outer_title(process, second->stack));
     EVIDENCE(finding, "The first still holds %s%s.", BYTES(kept_bytes),
              cache_bytes ? format(", %s of it KV cache", BYTES(cache_bytes)) : "");
     if (gpu->others_view == OTHERS_KNOWN)

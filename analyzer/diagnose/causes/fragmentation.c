@@ -4,16 +4,16 @@
 #include "analyzer/diagnose/findings.h"
 
 /* The variable that is already set wins, and keeps its other options. */
-static void advise_expandable(struct finding *finding, const struct scene *scene)
+static void advise_expandable(struct finding *finding, const struct evidence *evidence)
 {
-    const struct replay *replay = scene->summary->replay;
+    const struct replay *replay = evidence->summary->replay;
     const char *name = replay_variable(replay, "PYTORCH_ALLOC_CONF") &&
                                !replay_variable(replay, "PYTORCH_CUDA_ALLOC_CONF")
                            ? "PYTORCH_ALLOC_CONF"
                            : "PYTORCH_CUDA_ALLOC_CONF";
     const char *now = replay_variable(replay, name);
-    struct advice advice = {.scene = scene};
-    if (scene->failure->process->ledger->counts.paged_segments) {
+    struct advice advice = {.evidence = evidence};
+    if (evidence->failure->process->ledger->counts.paged_segments) {
         FIX(finding,
             "Expandable segments are on already. Free or reuse the tensors that pin the pages.");
     } else if (now && strstr(now, "expandable_segments:True")) {
@@ -32,29 +32,29 @@ static void advise_expandable(struct finding *finding, const struct scene *scene
 
 /* What the activations would have gone on to take. This counts only for an encoder's run, since
  * other tensors may be the very ones that pin the segments. */
-static uint64_t rest_of_peak_bytes(const struct scene *scene, const struct spike *spike)
+static uint64_t rest_of_peak_bytes(const struct evidence *evidence, const struct spike *spike)
 {
-    const struct failure *failure = scene->failure;
-    if (scene_phase(scene) != PHASE_VISION_ACTIVATIONS)
+    const struct failure *failure = evidence->failure;
+    if (evidence_phase(evidence) != PHASE_VISION_ACTIVATIONS)
         return 0;
-    return passes_earlier_size(&scene->gpu->passes, failure->process, failure->stack)
+    return passes_earlier_size(&evidence->gpu->passes, failure->process, failure->stack)
                ? smaller(spike->peak_bytes - spike->held_bytes, spike->need_bytes)
                : failure->bytes + smaller(spike->held_bytes, failure->bytes);
 }
 
-void find_fragmentation(struct postmortem *report, const struct scene *scene)
+void find_fragmentation(struct postmortem *report, const struct evidence *evidence)
 {
-    const struct failure *failure = scene->failure;
-    const struct gpu_snapshot *gpu = scene->gpu;
+    const struct failure *failure = evidence->failure;
+    const struct gpu_snapshot *gpu = evidence->gpu;
     uint64_t cached_bytes = gpu->usage.cached_bytes;
-    if (!scene_is_full(scene) || !failure->bytes ||
+    if (!evidence_is_full(evidence) || !failure->bytes ||
         finding_exists(report, "weights-too-large|wide-weights|load-peak|duplicate-model"))
         return;
-    struct spike spike = phase_is_activations(scene_phase(scene))
-                             ? scene_spike(scene, scene_phase(scene))
+    struct spike spike = phase_is_activations(evidence_phase(evidence))
+                             ? evidence_spike(evidence, evidence_phase(evidence))
                              : (struct spike){0};
     if (cached_bytes + gpu->free_bytes <
-            larger(failure->bytes, rest_of_peak_bytes(scene, &spike)) / 4 * 5 ||
+            larger(failure->bytes, rest_of_peak_bytes(evidence, &spike)) / 4 * 5 ||
         cached_bytes < spike.need_bytes / 2 || percent_of_gpu(cached_bytes, gpu) < 5)
         return;
 
@@ -75,7 +75,7 @@ void find_fragmentation(struct postmortem *report, const struct scene *scene)
     if (is_pinned) {
         EVIDENCE(finding, "%s of it is pinned by %s from %s.", BYTES(pin->stranded_bytes),
                  BYTES(pin->bytes), stack_inner_title(pin->process, pin->stack));
-        advise_expandable(finding, scene);
+        advise_expandable(finding, evidence);
         FUTILE(finding, "torch.cuda.empty_cache(), which PyTorch had already tried.");
     } else {
         FIX(finding, "Empty the cache before this step: torch.cuda.empty_cache(), or "

@@ -1,13 +1,15 @@
 /* graph-capture: capturing CUDA graphs, after the KV cache, ran out of room. */
 #include "analyzer/diagnose/findings.h"
 
-void find_graph_capture(struct postmortem *report, const struct scene *scene)
+void find_graph_capture(struct postmortem *report, const struct evidence *evidence)
 {
-    const struct gpu_snapshot *gpu = scene->gpu;
-    if (!scene_is_full(scene) || finding_exists(report, OUTSIDE_CAUSES "|weights-too-large") ||
-        (scene_phase(scene) != PHASE_CUDA_GRAPHS && scene->failure->label.stage != STAGE_CAPTURE))
+    const struct gpu_snapshot *gpu = evidence->gpu;
+    if (!evidence_is_full(evidence) ||
+        finding_exists(report, OUTSIDE_CAUSES "|weights-too-large") ||
+        (evidence_phase(evidence) != PHASE_CUDA_GRAPHS &&
+         evidence->failure->label.stage != STAGE_CAPTURE))
         return;
-    uint64_t graphs_bytes = scene_need_bytes(scene, PHASE_CUDA_GRAPHS);
+    uint64_t graphs_bytes = evidence_need_bytes(evidence, PHASE_CUDA_GRAPHS);
     struct finding *finding =
         finding_add(report, "graph-capture",
                     "CUDA graphs need memory of their own, and start-up had left too little.");
@@ -16,9 +18,9 @@ void find_graph_capture(struct postmortem *report, const struct scene *scene)
     EVIDENCE(finding, "%s; how many were still to come is unknown.",
              graphs_bytes ? format("The graphs had reached %s", BYTES(graphs_bytes))
                           : "It failed in the trial run before a graph");
-    finding_shrink_cache(report, scene,
-                         scene_shortfall_bytes(scene) +
+    finding_shrink_cache(report, evidence,
+                         evidence_shortfall_bytes(evidence) +
                              larger(2 * graphs_bytes, gpu->total_bytes / 20));
-    if (!finding_advise(report, scene, NO_GRAPHS, 0))
+    if (!finding_advise(report, evidence, NO_GRAPHS, 0))
         FIX(finding, "Capture fewer batch sizes, or run without graphs.");
 }

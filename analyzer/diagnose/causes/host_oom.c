@@ -14,10 +14,10 @@ static bool is_near(uint64_t left_bytes, uint64_t limit_bytes, const struct host
     return left_bytes <= limit_bytes / 25 + smaller(2 * growth_bytes, limit_bytes / 3);
 }
 
-void find_host_oom(struct postmortem *report, const struct scene *scene)
+void find_host_oom(struct postmortem *report, const struct evidence *evidence)
 {
-    const struct launch_summary *summary = scene->summary;
-    if (scene->failure || !summary_ended_badly(summary) ||
+    const struct launch_summary *summary = evidence->summary;
+    if (evidence->failure || !summary_ended_badly(summary) ||
         (summary->signal && summary->signal != SIGKILL))
         return;
     FOR_EACH (process, summary->replay->processes) {
@@ -43,7 +43,8 @@ void find_host_oom(struct postmortem *report, const struct scene *scene)
                      BYTES(last->available_bytes), BYTES(last->total_bytes));
         EVIDENCE(finding, "%s held %s of it, and ended without an exit.", process_title(process),
                  BYTES(last->resident_bytes));
-        EVIDENCE(finding, "The GPU had %s free even at its peak.", BYTES(scene->gpu->free_bytes));
+        EVIDENCE(finding, "The GPU had %s free even at its peak.",
+                 BYTES(evidence->gpu->free_bytes));
         FIX(finding,
             "Give the %s more memory, or shrink the engine's caches on the host. `dmesg` confirms "
             "a kill.",

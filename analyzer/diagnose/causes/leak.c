@@ -3,36 +3,38 @@
 
 #include "analyzer/diagnose/findings.h"
 
-static bool is_decisive(const struct scene *scene, uint64_t bytes)
+static bool is_decisive(const struct evidence *evidence, uint64_t bytes)
 {
-    enum phase phase = scene_phase(scene);
-    uint64_t work_bytes = phase_is_activations(phase) ? scene_spike(scene, phase).need_bytes : 0;
-    return scene_is_full(scene) && bytes >= scene_shortfall_bytes(scene) &&
+    enum phase phase = evidence_phase(evidence);
+    uint64_t work_bytes =
+        phase_is_activations(phase) ? evidence_spike(evidence, phase).need_bytes : 0;
+    return evidence_is_full(evidence) && bytes >= evidence_shortfall_bytes(evidence) &&
            2 * bytes >= work_bytes &&
-           (percent_of_gpu(bytes, scene->gpu) >= 3 || bytes >= scene_headroom_bytes(scene) / 3 ||
-            (percent_of_gpu(bytes, scene->gpu) >= 1 &&
-             bytes >= 4 * larger(work_bytes, scene->failure->bytes)));
+           (percent_of_gpu(bytes, evidence->gpu) >= 3 ||
+            bytes >= evidence_headroom_bytes(evidence) / 3 ||
+            (percent_of_gpu(bytes, evidence->gpu) >= 1 &&
+             bytes >= 4 * larger(work_bytes, evidence->failure->bytes)));
 }
 
 /* With no failure the bar is higher, since a bounded cache fills up in the same way. */
-static bool is_still_growing(const struct scene *scene, const struct holder *holder)
+static bool is_still_growing(const struct evidence *evidence, const struct holder *holder)
 {
     uint64_t span_us = holder->last.time_us - holder->first.time_us;
-    return holder->count >= 32 && percent_of_gpu(holder->bytes, scene->gpu) >= 2 &&
+    return holder->count >= 32 && percent_of_gpu(holder->bytes, evidence->gpu) >= 2 &&
            holder->label.phase != PHASE_KV_CACHE &&
-           scene->summary->end_us - holder->last.time_us <= span_us / 4 + 5 * SECOND_US;
+           evidence->summary->end_us - holder->last.time_us <= span_us / 4 + 5 * SECOND_US;
 }
 
-void find_leak(struct postmortem *report, const struct scene *scene)
+void find_leak(struct postmortem *report, const struct evidence *evidence)
 {
-    const struct gpu_snapshot *gpu = scene->gpu;
+    const struct gpu_snapshot *gpu = evidence->gpu;
     const struct holder *largest = NULL;
     FOR_EACH (holder, gpu->holders)
         if (!largest && holder_is_piled_up(holder, gpu))
             largest = holder;
-    uint64_t bytes = scene_piled_bytes(scene, PHASE_COUNT);
+    uint64_t bytes = evidence_piled_bytes(evidence, PHASE_COUNT);
     if (!largest || finding_exists(report, "duplicate-model") ||
-        !(scene->failure ? is_decisive(scene, bytes) : is_still_growing(scene, largest)))
+        !(evidence->failure ? is_decisive(evidence, bytes) : is_still_growing(evidence, largest)))
         return;
 
     double seconds = (double)(largest->last.time_us - largest->first.time_us) / SECOND_US;
@@ -49,7 +51,7 @@ void find_leak(struct postmortem *report, const struct scene *scene)
                  BYTES((uint64_t)(seconds < 120 ? rate : 60 * rate)),
                  seconds < 120 ? "second" : "minute",
                  time_span(largest->last.time_us - largest->first.time_us),
-                 scene->failure || !gpu->is_free_measured
+                 evidence->failure || !gpu->is_free_measured
                      ? ""
                      : format("; at that rate the GPU fills in %s",
                               time_span((uint64_t)fmin((double)gpu->free_bytes / rate * SECOND_US,

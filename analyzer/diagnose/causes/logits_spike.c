@@ -1,11 +1,12 @@
 /* logits-spike: the request is in the output head or the sampler. */
 #include "analyzer/diagnose/findings.h"
 
-static bool is_logits(const struct scene *scene)
+static bool is_logits(const struct evidence *evidence)
 {
-    const struct failure *failure = scene->failure;
-    uint64_t row_bytes = 2 * scene->model->vocabulary;
-    if (!phase_is_activations(scene_phase(scene)) && scene_phase(scene) != PHASE_UNKNOWN)
+    const struct failure *failure = evidence->failure;
+    uint64_t row_bytes = 2 * evidence->model->vocabulary;
+    if (!phase_is_activations(evidence_phase(evidence)) &&
+        evidence_phase(evidence) != PHASE_UNKNOWN)
         return false;
     /* In transformers the head is a plain Linear, called by the outermost model. */
     return stack_mentions(
@@ -16,19 +17,19 @@ static bool is_logits(const struct scene *scene)
                            "*ForCausalLM|*ForConditionalGeneration|*LMHeadModel", 2)) ||
            (row_bytes > 2 * 10000 && row_bytes & (row_bytes - 1) &&
             failure->bytes % row_bytes == 0 && failure->process->ledger->counts.tensors &&
-            scene_phase(scene) != PHASE_VISION_ACTIVATIONS);
+            evidence_phase(evidence) != PHASE_VISION_ACTIVATIONS);
 }
 
-void find_logits_spike(struct postmortem *report, const struct scene *scene)
+void find_logits_spike(struct postmortem *report, const struct evidence *evidence)
 {
-    if (!scene_is_full(scene) || !is_logits(scene) ||
+    if (!evidence_is_full(evidence) || !is_logits(evidence) ||
         finding_exists(report, OUTSIDE_CAUSES
                        "|graph-capture|vision-spike|quadratic-attention|weights-too-large"))
         return;
-    const struct failure *failure = scene->failure;
-    enum phase phase = scene_phase(scene);
-    struct spike spike = scene_spike(scene, phase);
-    if (failure->bytes < smaller(128 * MIB, scene->gpu->total_bytes / 100) ||
+    const struct failure *failure = evidence->failure;
+    enum phase phase = evidence_phase(evidence);
+    struct spike spike = evidence_spike(evidence, phase);
+    if (failure->bytes < smaller(128 * MIB, evidence->gpu->total_bytes / 100) ||
         (!stage_is_start_up(failure->label.stage) && spike.peak_bytes <= spike.survived_bytes))
         return;
     struct finding *finding =
@@ -36,11 +37,11 @@ void find_logits_spike(struct postmortem *report, const struct scene *scene)
                     "Logits over the whole vocabulary, for many positions at once, did not fit.");
     EVIDENCE(finding, "The request is from %s.",
              stack_inner_title(failure->process, failure->stack));
-    finding_describe_spike(finding, scene, phase, &spike);
+    finding_describe_spike(finding, evidence, phase, &spike);
     if (stage_is_start_up(failure->label.stage))
-        finding_advise(report, scene, FEWER_SEQUENCES, spike_fitting_share(scene, &spike));
-    finding_shrink_cache(report, scene, spike.missing_bytes);
-    if (!finding_advise(report, scene, LAST_LOGITS, 0))
+        finding_advise(report, evidence, FEWER_SEQUENCES, spike_fitting_share(evidence, &spike));
+    finding_shrink_cache(report, evidence, spike.missing_bytes);
+    if (!finding_advise(report, evidence, LAST_LOGITS, 0))
         FIX(finding, "Ask for no prompt logprobs, keep only the last position's logits, or run "
                      "fewer sequences at once.");
 }

@@ -1,14 +1,15 @@
 /* memory-limit: the request was refused though the GPU had the memory free. */
 #include "analyzer/diagnose/findings.h"
 
-void find_memory_limit(struct postmortem *report, const struct scene *scene)
+void find_memory_limit(struct postmortem *report, const struct evidence *evidence)
 {
-    const struct failure *failure = scene->failure;
-    const struct gpu_snapshot *gpu = scene->gpu;
+    const struct failure *failure = evidence->failure;
+    const struct gpu_snapshot *gpu = evidence->gpu;
     if (!failure || !failure->bytes || memory_is_on_host(failure->memory) ||
-        !gpu->is_free_measured || scene_is_full(scene))
+        !gpu->is_free_measured || evidence_is_full(evidence))
         return;
-    const char *mps = replay_variable(scene->summary->replay, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT");
+    const char *mps =
+        replay_variable(evidence->summary->replay, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT");
     struct finding *finding = finding_add(
         report, "memory-limit",
         failure->has_failed_call
@@ -18,8 +19,8 @@ void find_memory_limit(struct postmortem *report, const struct scene *scene)
              failure->memory == VLMT_ADDRESSES ? " of addresses, not memory," : "",
              BYTES(gpu->free_bytes));
     if (!failure->has_failed_call) {
-        struct spike spike = scene_spike(scene, scene_phase(scene));
-        uint64_t more_bytes = phase_is_activations(scene_phase(scene))
+        struct spike spike = evidence_spike(evidence, evidence_phase(evidence));
+        uint64_t more_bytes = phase_is_activations(evidence_phase(evidence))
                                   ? spike.peak_bytes - spike.held_bytes
                                   : failure->bytes;
         double total_bytes = (double)gpu->total_bytes, held_bytes = (double)gpu->usage.held_bytes;

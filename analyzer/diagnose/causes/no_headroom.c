@@ -5,19 +5,19 @@ enum {
     TIGHT_PERCENT = 15
 };
 
-void find_no_headroom(struct postmortem *report, const struct scene *scene)
+void find_no_headroom(struct postmortem *report, const struct evidence *evidence)
 {
-    const struct gpu_snapshot *gpu = scene->gpu;
-    if (!scene_is_full(scene) || !gpu->is_free_measured ||
+    const struct gpu_snapshot *gpu = evidence->gpu;
+    if (!evidence_is_full(evidence) || !gpu->is_free_measured ||
         finding_exists(report, OUTSIDE_CAUSES "|vision-unbudgeted|context-too-long"))
         return;
-    enum phase phase = scene_phase(scene);
-    uint64_t cache_bytes = scene_cache_bytes(scene), room_bytes = scene_headroom_bytes(scene),
-             bytes = scene->failure->bytes;
+    enum phase phase = evidence_phase(evidence);
+    uint64_t cache_bytes = evidence_cache_bytes(evidence),
+             room_bytes = evidence_headroom_bytes(evidence), bytes = evidence->failure->bytes;
     bool is_cache = phase == PHASE_KV_CACHE;
-    bool is_ordinary = (is_cache ? scene->engine->fraction_flag != NULL
+    bool is_ordinary = (is_cache ? evidence->engine->fraction_flag != NULL
                                  : percent_of_gpu(bytes, gpu) <= TIGHT_PERCENT) &&
-                       scene_shortfall_bytes(scene) <= cache_bytes / 2;
+                       evidence_shortfall_bytes(evidence) <= cache_bytes / 2;
     room_bytes = less_by(room_bytes, is_cache ? bytes : 0);
     if (!is_ordinary || percent_of_gpu(room_bytes, gpu) > TIGHT_PERCENT ||
         cache_bytes <= room_bytes)
@@ -30,28 +30,28 @@ void find_no_headroom(struct postmortem *report, const struct scene *scene)
              BYTES(cache_bytes), percent_of_gpu(cache_bytes, gpu));
     if (is_cache)
         EVIDENCE(finding, "It did not fit itself, by at least %s.",
-                 BYTES(scene_shortfall_bytes(scene)));
+                 BYTES(evidence_shortfall_bytes(evidence)));
     else
         EVIDENCE(finding, "After it, the weights and the context, %s (%u%%) was left.",
                  BYTES(room_bytes), percent_of_gpu(room_bytes, gpu));
     if (!is_cache && gpu->usage.cached_bytes > larger(bytes, room_bytes / 4))
         EVIDENCE(finding, "%s of that was cached in pieces too small to use.%s",
                  BYTES(gpu->usage.cached_bytes),
-                 scene->failure->process->ledger->counts.whole_segments
+                 evidence->failure->process->ledger->counts.whole_segments
                      ? " Expandable segments may win some back, but are no sure cure."
                      : "");
     if (is_first && bytes && !is_cache)
         EVIDENCE(finding, "The request, %s, is an ordinary one.", BYTES(bytes));
     uint64_t missing_bytes = phase_is_activations(phase)
-                                 ? scene_spike(scene, phase).missing_bytes
-                                 : scene_shortfall_bytes(scene) + (is_cache ? 0 : bytes);
+                                 ? evidence_spike(evidence, phase).missing_bytes
+                                 : evidence_shortfall_bytes(evidence) + (is_cache ? 0 : bytes);
     /* What start-up had still to allocate is unknown; the engines' defaults leave this much. */
-    bool is_starting = is_cache || stage_is_start_up(scene->failure->label.stage);
+    bool is_starting = is_cache || stage_is_start_up(evidence->failure->label.stage);
     uint64_t margin_bytes = is_starting
-                                ? gpu->total_bytes / 16 + scene->model->projector_bytes * 3 / 2
+                                ? gpu->total_bytes / 16 + evidence->model->projector_bytes * 3 / 2
                                 : gpu->total_bytes / 50;
     missing_bytes = is_cache ? missing_bytes + margin_bytes : larger(missing_bytes, margin_bytes);
-    if (!finding_shrink_cache(report, scene, missing_bytes))
+    if (!finding_shrink_cache(report, evidence, missing_bytes))
         FIX(finding,
             "Free about %s: a smaller KV cache is not enough alone, so shrink the batch or the "
             "model too.",

@@ -1,43 +1,45 @@
 /* other-process: memory held outside this launch decided it. */
 #include "analyzer/diagnose/findings.h"
 
-static bool is_decisive(const struct scene *scene, uint64_t others_bytes)
+static bool is_decisive(const struct evidence *evidence, uint64_t others_bytes)
 {
-    const struct gpu_snapshot *gpu = scene->gpu;
-    uint64_t own_bytes = scene->model->weight_bytes / larger(scene->gpu_count, 1);
-    if (scene->is_at_sizing && scene->engine->fraction_flag) {
+    const struct gpu_snapshot *gpu = evidence->gpu;
+    uint64_t own_bytes = evidence->model->weight_bytes / larger(evidence->gpu_count, 1);
+    if (evidence->is_at_sizing && evidence->engine->fraction_flag) {
         /* vLLM wants its whole fraction free at the start, and counts what others take later. */
-        double fraction = scene_requested_fraction(scene);
+        double fraction = evidence_requested_fraction(evidence);
         bool has_arrived =
             gpu->untracked_bytes + gpu->others_bytes > gpu->first_beyond_bytes + others_bytes / 2;
-        return scene->engine->fraction_base == OF_TOTAL &&
+        return evidence->engine->fraction_base == OF_TOTAL &&
                (has_arrived || (!usage_weights(&gpu->usage) &&
-                                (double)scene_capacity_bytes(scene) <
+                                (double)evidence_capacity_bytes(evidence) <
                                     (fraction > 0 ? fraction : 0.9) * (double)gpu->total_bytes));
     }
-    if (!scene_is_full(scene) || others_bytes < scene_shortfall_bytes(scene))
+    if (!evidence_is_full(evidence) || others_bytes < evidence_shortfall_bytes(evidence))
         return false;
-    if (phase_is_weights(scene_phase(scene)) &&
-        own_bytes > scene_capacity_bytes(scene) + others_bytes)
+    if (phase_is_weights(evidence_phase(evidence)) &&
+        own_bytes > evidence_capacity_bytes(evidence) + others_bytes)
         return false;
     /* A cache that was sized to what the others left would only have been larger without them. */
-    return scene_cache_bytes(scene) < others_bytes || gpu->first_beyond_bytes < others_bytes ||
-           scene_phase(scene) == PHASE_KV_CACHE || !gpu->stages.sizing_free_bytes;
+    return evidence_cache_bytes(evidence) < others_bytes ||
+           gpu->first_beyond_bytes < others_bytes || evidence_phase(evidence) == PHASE_KV_CACHE ||
+           !gpu->stages.sizing_free_bytes;
 }
 
-void find_other_process(struct postmortem *report, const struct scene *scene)
+void find_other_process(struct postmortem *report, const struct evidence *evidence)
 {
-    const struct gpu_snapshot *gpu = scene->gpu;
+    const struct gpu_snapshot *gpu = evidence->gpu;
     bool is_known = gpu->others_view == OTHERS_KNOWN;
     /* Without NVML: what was gone before the launch began, beyond its own context. */
     uint64_t bytes = is_known ? gpu->others_bytes
                               : less_by(smaller(gpu->untracked_bytes, gpu->first_beyond_bytes),
-                                        scene_context_bytes(scene));
-    if (!bytes || percent_of_gpu(bytes, gpu) < (is_known ? 8U : 4U) || !is_decisive(scene, bytes))
+                                        evidence_context_bytes(evidence));
+    if (!bytes || percent_of_gpu(bytes, gpu) < (is_known ? 8U : 4U) ||
+        !is_decisive(evidence, bytes))
         return;
 
     struct finding *finding =
-        finding_add_cause(report, scene, "other-process",
+        finding_add_cause(report, evidence, "other-process",
                           "Memory held outside this launch left too little of the GPU.");
     EVIDENCE(finding,
              is_known ? "Other processes held %s (%u%% of the GPU)."
@@ -52,14 +54,15 @@ void find_other_process(struct postmortem *report, const struct scene *scene)
                      ? "; it is an engine's worker, perhaps left by an earlier launch"
                      : "");
     }
-    if (scene->failure && scene->failure->bytes)
+    if (evidence->failure && evidence->failure->bytes)
         EVIDENCE(finding, "The request, %s, would have fitted without them.",
-                 BYTES(scene->failure->bytes));
+                 BYTES(evidence->failure->bytes));
     double fitting =
         (double)(gpu->free_bytes + gpu->usage.held_bytes) / (double)gpu->total_bytes - 0.03;
-    if (scene->is_at_sizing && !usage_weights(&gpu->usage) && fitting > 0.1 &&
-        fitting * (double)gpu->total_bytes > 1.2 * (double)scene->model->weight_bytes + (double)GIB)
-        finding_set_fraction(finding, scene, fitting - 0.005,
+    if (evidence->is_at_sizing && !usage_weights(&gpu->usage) && fitting > 0.1 &&
+        fitting * (double)gpu->total_bytes >
+            1.2 * (double)evidence->model->weight_bytes + (double)GIB)
+        finding_set_fraction(finding, evidence, fitting - 0.005,
                              "asks only for what is free; the KV cache will be smaller");
     if (gpu->others.count)
         FIX(finding,

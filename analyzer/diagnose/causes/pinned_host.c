@@ -1,9 +1,9 @@
 /* pinned-host: the call that failed asked for the host's memory, not the GPU's. */
 #include "analyzer/diagnose/findings.h"
 
-void find_pinned_host(struct postmortem *report, const struct scene *scene)
+void find_pinned_host(struct postmortem *report, const struct evidence *evidence)
 {
-    const struct failure *failure = scene->failure;
+    const struct failure *failure = evidence->failure;
     if (!failure || !memory_is_on_host(failure->memory))
         return;
     struct finding *finding = finding_add(
@@ -13,9 +13,9 @@ void find_pinned_host(struct postmortem *report, const struct scene *scene)
              BYTES(failure->process->ledger->counts.pinned_peak_bytes));
     if (failure->host.total_bytes)
         EVIDENCE(finding, "The host had %s available.", BYTES(failure->host.available_bytes));
-    if (scene->gpu->is_free_measured)
-        EVIDENCE(finding, "The GPU had %s free.", BYTES(scene->gpu->free_bytes));
-    finding_advise(report, scene, LESS_PINNED, 0);
+    if (evidence->gpu->is_free_measured)
+        EVIDENCE(finding, "The GPU had %s free.", BYTES(evidence->gpu->free_bytes));
+    finding_advise(report, evidence, LESS_PINNED, 0);
     FIX(finding, "Give the host or the container more memory, or offload and swap less to it.");
     FUTILE(finding, "any flag for the GPU's memory.");
 }

@@ -1,7 +1,7 @@
 /* recovered: a call failed and the program went on. It comes last, so it never leads a failure. */
 #include "analyzer/diagnose/findings.h"
 
-void find_recovered(struct postmortem *report, const struct scene *scene)
+void find_recovered(struct postmortem *report, const struct evidence *evidence)
 {
     const struct failures *failures = &report->summary->failures;
     const struct failure *first = &failures->recovered;
@@ -9,11 +9,11 @@ void find_recovered(struct postmortem *report, const struct scene *scene)
         return;
     struct finding *finding =
         finding_add(report, "recovered",
-                    failures->recovered_count == 1 && !scene->summary->gaps.count
+                    failures->recovered_count == 1 && !evidence->summary->gaps.count
                         ? "A request for memory failed, and the program went on."
                         : format("%llu%s requests for memory failed, and the program went on.",
                                  (unsigned long long)failures->recovered_count,
-                                 scene->summary->gaps.count ? " or more" : ""));
+                                 evidence->summary->gaps.count ? " or more" : ""));
 
     char phrase[32];
     const char *request = first->bytes ? format("asked for %s%s", BYTES(first->bytes),
@@ -22,7 +22,7 @@ void find_recovered(struct postmortem *report, const struct scene *scene)
     EVIDENCE(finding, "%s%s %s %s, %s in.", failures->recovered_count > 1 ? "The first: " : "",
              catalog_string(&first->process->ledger->catalog, first->call), request,
              memory_is_on_host(first->memory) ? "on the host" : format("on GPU %u", first->ordinal),
-             since_start(scene, first->time_us));
+             since_start(evidence, first->time_us));
     if (!report->failure && !report->shown_failure)
         EVIDENCE(finding, "--at failure shows that moment.");
 }

@@ -13,17 +13,17 @@ enum {
 };
 
 /* Another phase's request can be the last straw while this one's memory is still held. */
-bool is_spike(const struct scene *scene, enum phase phase, const struct spike *spike)
+bool is_spike(const struct evidence *evidence, enum phase phase, const struct spike *spike)
 {
-    const struct gpu_snapshot *gpu = scene->gpu;
-    bool has_failed_here = scene_phase(scene) == phase;
+    const struct gpu_snapshot *gpu = evidence->gpu;
+    bool has_failed_here = evidence_phase(evidence) == phase;
     /* The estimate counts only where an earlier run backs it. */
-    uint64_t bytes =
-        spike->survived_bytes && has_failed_here &&
-                passes_earlier_size(&gpu->passes, scene->failure->process, scene->failure->stack)
-            ? spike->peak_bytes
-            : spike->need_bytes;
-    if (!scene_is_full(scene) || bytes <= spike->survived_bytes + spike->survived_bytes / 100)
+    uint64_t bytes = spike->survived_bytes && has_failed_here &&
+                             passes_earlier_size(&gpu->passes, evidence->failure->process,
+                                                 evidence->failure->stack)
+                         ? spike->peak_bytes
+                         : spike->need_bytes;
+    if (!evidence_is_full(evidence) || bytes <= spike->survived_bytes + spike->survived_bytes / 100)
         return false;
     for (enum phase other = 0; other < PHASE_COUNT; other++)
         if (other != phase && phase_is_activations(other) && gpu->usage.phase_bytes[other] > bytes)
@@ -31,27 +31,27 @@ bool is_spike(const struct scene *scene, enum phase phase, const struct spike *s
     if (spike->startup_bytes)
         return bytes >= spike->startup_bytes + spike->startup_bytes / 2 &&
                percent_of_gpu(bytes - spike->startup_bytes, gpu) >= NOTICEABLE_PERCENT &&
-               (has_failed_here || bytes - spike->startup_bytes >= scene->failure->bytes);
+               (has_failed_here || bytes - spike->startup_bytes >= evidence->failure->bytes);
     unsigned percent = percent_of_gpu(bytes, gpu);
-    uint64_t room_bytes = less_by(scene_capacity_bytes(scene), usage_weights(&gpu->usage));
+    uint64_t room_bytes = less_by(evidence_capacity_bytes(evidence), usage_weights(&gpu->usage));
     bool is_unusual = spike->survived_bytes && bytes >= 4 * spike->survived_bytes;
     return has_failed_here &&
            (percent >= LARGE_PERCENT ||
             (percent >= SIZEABLE_PERCENT && (is_unusual || bytes >= room_bytes / 2)));
 }
 
-double spike_fitting_share(const struct scene *scene, const struct spike *spike)
+double spike_fitting_share(const struct evidence *evidence, const struct spike *spike)
 {
     double share = (double)spike->room_bytes / (double)(spike->room_bytes + spike->missing_bytes);
-    return scene_is_quadratic(scene) ? sqrt(share) : share;
+    return evidence_is_quadratic(evidence) ? sqrt(share) : share;
 }
 
-void finding_describe_spike(struct finding *finding, const struct scene *scene, enum phase phase,
-                            const struct spike *spike)
+void finding_describe_spike(struct finding *finding, const struct evidence *evidence,
+                            enum phase phase, const struct spike *spike)
 {
-    const struct gpu_snapshot *gpu = scene->gpu;
-    uint64_t bytes = scene->failure->bytes, free_bytes = gpu->free_bytes;
-    if (scene_phase(scene) != phase)
+    const struct gpu_snapshot *gpu = evidence->gpu;
+    uint64_t bytes = evidence->failure->bytes, free_bytes = gpu->free_bytes;
+    if (evidence_phase(evidence) != phase)
         EVIDENCE(finding, "It held %s when another request, for %s, failed.",
                  BYTES(spike->held_bytes), BYTES(bytes));
     else if (spike->held_bytes)
@@ -61,9 +61,9 @@ void finding_describe_spike(struct finding *finding, const struct scene *scene, 
     else
         EVIDENCE(finding, "It asked for %s at once, with %s free.", BYTES_BESIDE(bytes, free_bytes),
                  BYTES_BESIDE(free_bytes, bytes));
-    if (!scene->failure->has_failed_call && scene->engine->reserve_bytes)
-        EVIDENCE(finding, "%s keeps PyTorch from taking the last %s or so.", scene->engine->name,
-                 BYTES(scene->engine->reserve_bytes));
+    if (!evidence->failure->has_failed_call && evidence->engine->reserve_bytes)
+        EVIDENCE(finding, "%s keeps PyTorch from taking the last %s or so.", evidence->engine->name,
+                 BYTES(evidence->engine->reserve_bytes));
     if (spike->startup_bytes && spike->need_bytes > spike->startup_bytes / 10 * 11)
         EVIDENCE(finding, "That is %.1f times its peak at start-up, %s.",
                  (double)spike->need_bytes / (double)spike->startup_bytes,
@@ -71,7 +71,7 @@ void finding_describe_spike(struct finding *finding, const struct scene *scene, 
     if (spike->peak_bytes > spike->need_bytes + spike->need_bytes / 20)
         EVIDENCE(finding, "It died part-way: its whole peak is estimated at %s.",
                  BYTES(spike->peak_bytes));
-    if (scene_phase(scene) == phase && bytes > gpu->total_bytes && gpu->is_free_measured) {
+    if (evidence_phase(evidence) == phase && bytes > gpu->total_bytes && gpu->is_free_measured) {
         EVIDENCE(finding, "The request is %.1f times the whole GPU, so freeing memory cannot help.",
                  (double)bytes / (double)gpu->total_bytes);
         FUTILE(finding, "a smaller KV cache, or more GPUs. One buffer must fit on one GPU.");

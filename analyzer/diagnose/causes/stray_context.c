@@ -12,12 +12,12 @@ static uint64_t model_bytes(const struct gpu_snapshot *gpu, const struct replay_
     return bytes;
 }
 
-static const struct gpu_snapshot *home_of(const struct scene *scene,
+static const struct gpu_snapshot *home_of(const struct evidence *evidence,
                                           const struct replay_process *process)
 {
-    for (size_t i = 0; i < scene->gpu_count; i++)
-        if (model_bytes(&scene->gpus[i], process))
-            return &scene->gpus[i];
+    for (size_t i = 0; i < evidence->gpu_count; i++)
+        if (model_bytes(&evidence->gpus[i], process))
+            return &evidence->gpus[i];
     return NULL;
 }
 
@@ -33,7 +33,7 @@ static uint64_t bytes_of(const struct gpu_snapshot *gpu, const struct replay_pro
     return bytes;
 }
 
-static void describe(struct postmortem *report, const struct scene *scene,
+static void describe(struct postmortem *report, const struct evidence *evidence,
                      const struct gpu_snapshot *gpu, const struct replay_process *process,
                      const struct gpu_snapshot *home)
 {
@@ -47,33 +47,36 @@ static void describe(struct postmortem *report, const struct scene *scene,
         EVIDENCE(finding, "Its weights are on GPU %u.", home->gpu->ordinal);
         FIX(finding, "Set the device in each of its threads before any CUDA call, or show each "
                      "worker only its own GPU with CUDA_VISIBLE_DEVICES.");
-    } else if (!finding_advise(report, scene, PREPROCESS_ON_CPU, 0)) {
+    } else if (!finding_advise(report, evidence, PREPROCESS_ON_CPU, 0)) {
         FIX(finding, "Keep that process's work, such as preparing images, on the CPU.");
     }
-    if (scene->failure)
-        finding_shrink_cache(report, scene, bytes_of(gpu, process) + 2 * scene->failure->bytes);
+    if (evidence->failure)
+        finding_shrink_cache(report, evidence,
+                             bytes_of(gpu, process) + 2 * evidence->failure->bytes);
 }
 
-void find_stray_context(struct postmortem *report, const struct scene *scene)
+void find_stray_context(struct postmortem *report, const struct evidence *evidence)
 {
-    for (size_t i = 0; i < scene->gpu_count; i++) {
-        const struct gpu_snapshot *gpu = &scene->gpus[i];
-        if (scene->failure ? gpu != scene->gpu || !scene_is_full(scene) : scene->is_at_sizing)
+    for (size_t i = 0; i < evidence->gpu_count; i++) {
+        const struct gpu_snapshot *gpu = &evidence->gpus[i];
+        if (evidence->failure ? gpu != evidence->gpu || !evidence_is_full(evidence)
+                              : evidence->is_at_sizing)
             continue;
         FOR_EACH (user, gpu->gpu->users) {
             const struct replay_process *process = user->process;
-            const struct gpu_snapshot *home = home_of(scene, process);
-            if (model_bytes(gpu, process) || !model_bytes(gpu, NULL) || (!home && !scene->failure))
+            const struct gpu_snapshot *home = home_of(evidence, process);
+            if (model_bytes(gpu, process) || !model_bytes(gpu, NULL) ||
+                (!home && !evidence->failure))
                 continue;
             uint64_t bytes = bytes_of(gpu, process);
-            bool has_failed = scene->failure && scene->failure->process == process;
-            if (has_failed && phase_is_weights(scene_phase(scene)))
+            bool has_failed = evidence->failure && evidence->failure->process == process;
+            if (has_failed && phase_is_weights(evidence_phase(evidence)))
                 continue; /* it was about to have a model here */
-            if (scene->failure && !has_failed &&
-                (bytes < scene_shortfall_bytes(scene) ||
+            if (evidence->failure && !has_failed &&
+                (bytes < evidence_shortfall_bytes(evidence) ||
                  percent_of_gpu(bytes, gpu) < (home ? 2U : 5U)))
                 continue;
-            describe(report, scene, gpu, process, home);
+            describe(report, evidence, gpu, process, home);
             return;
         }
     }

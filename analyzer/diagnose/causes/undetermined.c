@@ -15,10 +15,10 @@ static void describe_largest(struct finding *finding, const struct gpu_snapshot 
                      "and report again with --rules FILE.");
 }
 
-void find_undetermined(struct postmortem *report, const struct scene *scene)
+void find_undetermined(struct postmortem *report, const struct evidence *evidence)
 {
-    const struct failure *failure = scene->failure;
-    const struct gpu_snapshot *gpu = scene->gpu;
+    const struct failure *failure = evidence->failure;
+    const struct gpu_snapshot *gpu = evidence->gpu;
     if (!failure || report->findings.count)
         return;
     struct finding *finding = finding_add(

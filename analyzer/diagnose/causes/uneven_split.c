@@ -1,27 +1,27 @@
 /* uneven-split: one GPU carries more of the model, and its peers have room. */
 #include "analyzer/diagnose/findings.h"
 
-void find_uneven_split(struct postmortem *report, const struct scene *scene)
+void find_uneven_split(struct postmortem *report, const struct evidence *evidence)
 {
-    const struct gpu_snapshot *gpu = scene->gpu, *peer = NULL;
-    if (!scene_is_full(scene) || finding_exists(report, OUTSIDE_CAUSES))
+    const struct gpu_snapshot *gpu = evidence->gpu, *peer = NULL;
+    if (!evidence_is_full(evidence) || finding_exists(report, OUTSIDE_CAUSES))
         return;
-    for (size_t i = 0; i < scene->gpu_count; i++) {
-        const struct gpu_snapshot *other = &scene->gpus[i];
+    for (size_t i = 0; i < evidence->gpu_count; i++) {
+        const struct gpu_snapshot *other = &evidence->gpus[i];
         if (other != gpu && usage_weights(&other->usage) && other->is_free_measured &&
             (!peer || other->free_bytes > peer->free_bytes))
             peer = other;
     }
     /* Ranks load side by side, and one is always ahead. */
-    if (!peer || (phase_is_weights(scene_phase(scene)) &&
-                  peer->gpu->users.items[0].process != scene->failure->process))
+    if (!peer || (phase_is_weights(evidence_phase(evidence)) &&
+                  peer->gpu->users.items[0].process != evidence->failure->process))
         return;
     uint64_t vision_bytes = gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS];
     bool has_tower = peer->usage.phase_bytes[PHASE_VISION_WEIGHTS] < vision_bytes / 100;
     uint64_t extra_bytes = less_by(usage_weights(&gpu->usage), usage_weights(&peer->usage));
     if (percent_of_gpu(extra_bytes, gpu) < 5 ||
         less_by(peer->free_bytes, gpu->free_bytes) / 2 <
-            larger(scene_shortfall_bytes(scene), gpu->total_bytes / 40))
+            larger(evidence_shortfall_bytes(evidence), gpu->total_bytes / 40))
         return;
     struct finding *finding =
         finding_add(report, "uneven-split",

@@ -1,15 +1,15 @@
 /* untracked-growth: use of the GPU rose with no allocation to show for it. */
 #include "analyzer/diagnose/findings.h"
 
-void find_untracked_growth(struct postmortem *report, const struct scene *scene)
+void find_untracked_growth(struct postmortem *report, const struct evidence *evidence)
 {
-    const struct gpu_snapshot *gpu = scene->gpu;
+    const struct gpu_snapshot *gpu = evidence->gpu;
     uint64_t bytes =
         less_by(gpu->untracked_bytes,
-                larger(scene_context_bytes(scene),
+                larger(evidence_context_bytes(evidence),
                        gpu->others_view == OTHERS_KNOWN ? 0 : gpu->first_beyond_bytes));
-    if (!scene_is_full(scene) || percent_of_gpu(bytes, gpu) < 4 ||
-        bytes < scene_shortfall_bytes(scene))
+    if (!evidence_is_full(evidence) || percent_of_gpu(bytes, gpu) < 4 ||
+        bytes < evidence_shortfall_bytes(evidence))
         return;
     struct finding *finding = finding_add(report, "untracked-growth",
                                           "Use of the GPU rose with no allocation to show for it.");

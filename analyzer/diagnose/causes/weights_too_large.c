@@ -2,32 +2,33 @@
 #include "analyzer/diagnose/findings.h"
 
 /* A tenth of each GPU, and its context, go to the KV cache and to work. */
-uint64_t finding_gpus_needed(const struct scene *scene)
+uint64_t finding_gpus_needed(const struct evidence *evidence)
 {
-    uint64_t room_bytes = larger(less_by(scene->gpu->total_bytes / 10 * 9, 512 * MIB), 1);
-    return larger((scene->model->weight_bytes + room_bytes - 1) / room_bytes, 2);
+    uint64_t room_bytes = larger(less_by(evidence->gpu->total_bytes / 10 * 9, 512 * MIB), 1);
+    return larger((evidence->model->weight_bytes + room_bytes - 1) / room_bytes, 2);
 }
 
-void find_weights_too_large(struct postmortem *report, const struct scene *scene)
+void find_weights_too_large(struct postmortem *report, const struct evidence *evidence)
 {
-    const struct gpu_snapshot *gpu = scene->gpu;
-    const struct model *model = scene->model;
-    bool is_loading = phase_is_weights(scene_phase(scene));
-    uint64_t held_bytes = usage_weights(&gpu->usage), capacity_bytes = scene_capacity_bytes(scene);
-    uint64_t need_bytes = held_bytes + (is_loading ? scene->failure->bytes : 0);
+    const struct gpu_snapshot *gpu = evidence->gpu;
+    const struct model *model = evidence->model;
+    bool is_loading = phase_is_weights(evidence_phase(evidence));
+    uint64_t held_bytes = usage_weights(&gpu->usage),
+             capacity_bytes = evidence_capacity_bytes(evidence);
+    uint64_t need_bytes = held_bytes + (is_loading ? evidence->failure->bytes : 0);
     bool is_too_large =
         is_loading
-            ? scene_is_full(scene) && usage_in_use(&gpu->usage) - held_bytes < need_bytes / 4
+            ? evidence_is_full(evidence) && usage_in_use(&gpu->usage) - held_bytes < need_bytes / 4
             : held_bytes > capacity_bytes / 100 * 96 && !gpu->usage.phase_bytes[PHASE_KV_CACHE] &&
-                  (scene->is_at_sizing ||
-                   (scene_is_full(scene) && (scene_phase(scene) == PHASE_KV_CACHE ||
-                                             percent_of_gpu(scene->failure->bytes, gpu) < 4)));
+                  (evidence->is_at_sizing || (evidence_is_full(evidence) &&
+                                              (evidence_phase(evidence) == PHASE_KV_CACHE ||
+                                               percent_of_gpu(evidence->failure->bytes, gpu) < 4)));
     if (!is_too_large || finding_exists(report, OUTSIDE_CAUSES
                                         "|wide-weights|load-peak|vision-unbudgeted|uneven-split"))
         return;
 
     struct finding *finding =
-        finding_add_cause(report, scene, "weights-too-large",
+        finding_add_cause(report, evidence, "weights-too-large",
                           "The model's weights are too large for the GPUs in use.");
     if (is_loading)
         EVIDENCE(finding, "They %s, and the GPU has room for %s.",
@@ -40,9 +41,9 @@ void find_weights_too_large(struct postmortem *report, const struct scene *scene
         EVIDENCE(finding, "They take %s, and leave %s to work in.", BYTES(held_bytes),
                  BYTES(capacity_bytes - held_bytes));
 
-    uint64_t gpus = finding_gpus_needed(scene), loaded_bytes = 0;
-    for (size_t i = 0; i < scene->gpu_count; i++)
-        loaded_bytes += usage_weights(&scene->gpus[i].usage);
+    uint64_t gpus = finding_gpus_needed(evidence), loaded_bytes = 0;
+    for (size_t i = 0; i < evidence->gpu_count; i++)
+        loaded_bytes += usage_weights(&evidence->gpus[i].usage);
     if (model->weight_bytes > loaded_bytes && is_loading)
         EVIDENCE(finding, "The whole model is %s%s: %s was still to come.",
                  model->is_estimate ? "about " : "", BYTES(model->weight_bytes),
@@ -54,28 +55,29 @@ void find_weights_too_large(struct postmortem *report, const struct scene *scene
         EVIDENCE(finding, "The model's full size is unknown; report --model PATH would tell it.");
 
     uint64_t own_bytes = larger(need_bytes, less_by(model->weight_bytes, model->projector_bytes) /
-                                                larger(scene->gpu_count, 1));
+                                                larger(evidence->gpu_count, 1));
     /* An engine that profiles itself wants more to work in than one that sizes its buffers. */
-    uint64_t work_bytes = scene->engine->fraction_flag ? larger(gpu->total_bytes / 6, 1536 * MIB)
-                                                       : larger(gpu->total_bytes / 8, 768 * MIB);
+    uint64_t work_bytes = evidence->engine->fraction_flag ? larger(gpu->total_bytes / 6, 1536 * MIB)
+                                                          : larger(gpu->total_bytes / 8, 768 * MIB);
     uint64_t excess_bytes =
         less_by(own_bytes + model->projector_bytes * 3 / 2 + work_bytes, capacity_bytes);
-    bool can_spread = finding_spread_count(scene) != 0;
-    if (can_spread && !finding_advise(report, scene, USE_GPUS, (double)finding_spread_count(scene)))
+    bool can_spread = finding_spread_count(evidence) != 0;
+    if (can_spread &&
+        !finding_advise(report, evidence, USE_GPUS, (double)finding_spread_count(evidence)))
         FIX(finding, "Spread the model over %llu GPUs.",
-            (unsigned long long)finding_spread_count(scene));
-    uint64_t stages = can_spread ? 0 : finding_pipeline_count(scene);
-    if (stages && !finding_advise(report, scene, SPREAD_LAYERS, (double)stages))
+            (unsigned long long)finding_spread_count(evidence));
+    uint64_t stages = can_spread ? 0 : finding_pipeline_count(evidence);
+    if (stages && !finding_advise(report, evidence, SPREAD_LAYERS, (double)stages))
         FIX(finding, "Spread the layers over %llu GPUs, with pipeline parallelism or a device map.",
             (unsigned long long)gpus);
     if (model->projector_bytes && !gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS])
         EVIDENCE(finding, "The vision model, %s, has yet to load.", BYTES(model->projector_bytes));
-    if (!finding_advise(report, scene, OFFLOAD_WEIGHTS, (double)excess_bytes) && !can_spread &&
-        !stages && scene->setup->engine)
+    if (!finding_advise(report, evidence, OFFLOAD_WEIGHTS, (double)excess_bytes) && !can_spread &&
+        !stages && evidence->setup->engine)
         EVIDENCE(finding, "No flag can make it fit on this machine.");
     FIX(finding, "Use a smaller or quantised checkpoint, or %s GPUs.",
         model->weight_bytes ? format("%llu or more such", (unsigned long long)gpus) : "more");
-    if (scene->engine->fraction_flag && is_loading)
+    if (evidence->engine->fraction_flag && is_loading)
         FUTILE(finding, "%s or a shorter context. They apply only after loading.",
-               scene->engine->fraction_flag);
+               evidence->engine->fraction_flag);
 }

@@ -2,25 +2,26 @@
 #include "analyzer/diagnose/findings.h"
 #include "analyzer/replay/weight_matcher.h"
 
-void find_wide_weights(struct postmortem *report, const struct scene *scene)
+void find_wide_weights(struct postmortem *report, const struct evidence *evidence)
 {
-    const struct model *model = scene->model;
-    const struct failure *failure = scene->failure;
-    if (!scene_is_full(scene) || finding_exists(report, "duplicate-model") || model->is_quantized ||
-        model->element_bytes == 4 || text_matches("*.gguf", model->path))
+    const struct model *model = evidence->model;
+    const struct failure *failure = evidence->failure;
+    if (!evidence_is_full(evidence) || finding_exists(report, "duplicate-model") ||
+        model->is_quantized || model->element_bytes == 4 || text_matches("*.gguf", model->path))
         return;
     uint64_t bytes = phase_is_weights(failure->label.phase) ? failure->bytes : 0;
-    for (size_t i = 0; i < scene->gpu_count; i++)
-        bytes += usage_weights(&scene->gpus[i].usage);
-    bool has_replicas = scene->gpu_count > 1 && scene->summary->replay->processes.count > 1;
-    const char *type = setup_requested(scene->setup, "--dtype");
+    for (size_t i = 0; i < evidence->gpu_count; i++)
+        bytes += usage_weights(&evidence->gpus[i].usage);
+    bool has_replicas = evidence->gpu_count > 1 && evidence->summary->replay->processes.count > 1;
+    const char *type = launch_config_requested(evidence->setup, "--dtype");
     double ratio =
         model->weight_bytes && !has_replicas ? (double)bytes / (double)model->weight_bytes : 0;
     bool is_asked = type && text_matches("float32|float|fp32", type);
     bool is_seen = weight_matcher_is_widened(failure->process->ledger->weight_matcher);
-    if ((!is_asked && !is_seen && (ratio < 1.3 || ratio > 2.1 || finding_is_converting(scene))) ||
-        bytes / 2 < scene_shortfall_bytes(scene) ||
-        model->weight_bytes > scene->gpu_count * scene_capacity_bytes(scene))
+    if ((!is_asked && !is_seen &&
+         (ratio < 1.3 || ratio > 2.1 || finding_is_converting(evidence))) ||
+        bytes / 2 < evidence_shortfall_bytes(evidence) ||
+        model->weight_bytes > evidence->gpu_count * evidence_capacity_bytes(evidence))
         return;
 
     struct finding *finding =
@@ -33,6 +34,6 @@ void find_wide_weights(struct postmortem *report, const struct scene *scene)
         EVIDENCE(finding, "%s.",
                  is_asked ? format("--dtype %s was requested", type)
                           : "Each tensor is twice its size in the checkpoint");
-    if (!finding_advise(report, scene, HALF_WIDTH, 0))
+    if (!finding_advise(report, evidence, HALF_WIDTH, 0))
         FIX(finding, "Load the model as bfloat16 or float16, which halves the weights.");
 }

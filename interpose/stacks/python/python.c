@@ -113,7 +113,7 @@ void python_discover(uint64_t loads)
         return;
     const char *build = strstr(version, "free-threading") ? " (free-threaded)" : "";
     version[strcspn(version, " ")] = '\0';
-    identity_record_fact("python", version);
+    process_info_record_fact("python", version);
     if (!interpreter)
         journal_note(false,
                      "Python %s%s is not an interpreter that the tracer knows, so stacks have no "
