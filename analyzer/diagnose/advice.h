@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyzer/diagnose/evidence.h"
-#include "analyzer/replay/stack_names.h"
+#include "analyzer/measure/stack_names.h"
 
 /* Each says what its amount is. */
 enum remedy {

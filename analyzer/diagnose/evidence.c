@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "analyzer/base/times.h"
-#include "analyzer/replay/stack_names.h"
+#include "analyzer/measure/stack_names.h"
 
 unsigned percent_of_gpu(uint64_t bytes, const struct gpu_snapshot *gpu)
 {

@@ -8,7 +8,7 @@
 
 #include "analyzer/doctor/doctor.h"
 #include "analyzer/launcher/preload.h"
-#include "analyzer/replay/stack_names.h"
+#include "analyzer/measure/stack_names.h"
 #include "common/base/embed.h"
 #include "common/base/text.h"
 

@@ -2,7 +2,7 @@
  * process on each GPU is one of its devices. */
 #include <jansson.h>
 
-#include "analyzer/render/export/changes.h"
+#include "analyzer/measure/map_changes.h"
 #include "analyzer/render/export/export.h"
 #include "analyzer/render/phrases.h"
 

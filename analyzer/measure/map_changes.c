@@ -1,6 +1,6 @@
 /* A tensor's record is a change as it stands. Any other can mean many, so the map is taken
  * again and compared. */
-#include "analyzer/render/export/changes.h"
+#include "analyzer/measure/map_changes.h"
 
 #include <assert.h>
 #include <stdlib.h>

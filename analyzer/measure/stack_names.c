@@ -1,5 +1,5 @@
 /* Names processes, and picks the frames that tell a reader most. */
-#include "analyzer/replay/stack_names.h"
+#include "analyzer/measure/stack_names.h"
 
 #include <stdlib.h>
 #include <string.h>
