@@ -40,7 +40,13 @@ ANALYZER_PARTS := $(filter-out $(call objects,analyzer/cli/*.c analyzer/doctor/*
 .PHONY: all install uninstall deps libunwind pythons test test-programs layers lint clean
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/libvlmtrace.so $(BUILD)/vlmtrace
+# The command prints its own manual. A build for another machine is given the page of a native one.
+MANUAL ?= $(BUILD)/vlmtrace.1
+
+all: $(BUILD)/libvlmtrace.so $(BUILD)/vlmtrace $(MANUAL)
+
+$(BUILD)/vlmtrace.1: $(BUILD)/vlmtrace
+	$< --manual >$@
 
 # Everything but glibc is linked in and hidden, so that nothing displaces the program's own copy.
 $(BUILD)/libvlmtrace.so: $(TRACER) $(COMMON) interpose/entry/exports.map
@@ -62,10 +68,11 @@ $(BUILD)/objects/%.o: %.c
 $(call objects,interpose/entry/dlsym.c interpose/base/loader.c): override CFLAGS += -fno-sanitize=all
 # Link-time optimisation cannot follow the symbols that assembly or --wrap names.
 $(call objects,interpose/entry/dlsym.c interpose/cuda/hooks.c interpose/stacks/native.c common/labels/rules.c \
-	analyzer/render/html.c analyzer/doctor/allocation_checks.c): override CFLAGS += -fno-lto
+	analyzer/render/html.c analyzer/doctor/allocation_checks.c analyzer/cli/help.c): override CFLAGS += -fno-lto
 
 $(BUILD)/objects/analyzer/render/html.o: $(wildcard analyzer/render/page/*)
 $(BUILD)/objects/analyzer/doctor/allocation_checks.o: analyzer/doctor/probe.py
+$(BUILD)/objects/analyzer/cli/help.o: analyzer/cli/manual.man
 $(BUILD)/objects/common/labels/rules.o: $(RULES)
 $(RULES): $(filter-out %/general.rules,$(sort $(wildcard common/rules/*.rules))) \
 		common/rules/general.rules
@@ -87,7 +94,7 @@ install: all
 	install -D -t "$(DESTDIR)$(PREFIX)/bin" $(BUILD)/vlmtrace
 	install -D -t "$(DESTDIR)$(PREFIX)/lib" $(BUILD)/libvlmtrace.so
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" include/vlmtrace.h
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" docs/vlmtrace.1
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" $(MANUAL)
 
 uninstall:
 	rm -f $(INSTALLED)

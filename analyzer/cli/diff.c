@@ -3,64 +3,34 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analyzer/cli/commands.h"
 #include "analyzer/cli/options.h"
 #include "analyzer/cli/output.h"
 #include "analyzer/cli/select_launch.h"
 #include "analyzer/render/render.h"
 #include "common/settings/settings.h"
 
-static const char help[] =
-    "usage: vlmtrace diff [OPTION...] A B\n"
-    "       vlmtrace diff [OPTION...] [FOLDER]\n\n"
-    "Compares two launches by phase, holder and setting. A and B are each a trace, a\n"
-    "folder, a packed file, or the id of a launch in the tracer's folder. Given one\n"
-    "folder or none, it compares the last two launches there.\n\n"
-    "  --format FORMAT      text (the default), json or html\n"
-    "  -o, --output FILE    write the comparison to FILE\n"
-    "  --at peak|end        the default is each launch's failure, or its peak\n"
-    "  --launch ID          twice: the launches to take for A and for B\n"
-    "  --holders N          how many of the holders that differ to list (default 5)\n\n"
-    "example: vlmtrace diff worked/ failed/\n";
+static const char format_names[] = "text|json|html";
+static comparison_renderer *const renderers[] = {render_comparison_text, render_comparison_json,
+                                                 render_comparison_html};
 
-struct request {
-    const char *format, *output, *ids[SIDE_COUNT];
-    size_t id_count, holder_limit;
-    struct moment moment;
+static struct {
+    const char *format, *output, *at;
+    text_list ids;
+    size_t holder_limit;
+} request = {.holder_limit = DEFAULT_HOLDERS};
+
+static const struct command_option options[] = {
+    {"format", "FORMAT", "text (the default), json or html", .text = &request.format,
+     .one_of = format_names},
+    {"output", "FILE", "write the comparison to FILE", 'o', .text = &request.output,
+     .read = output_check},
+    {"at", "MOMENT", "failure, peak or end; the default is each launch's failure, or its peak",
+     .text = &request.at, .one_of = "failure|peak|end"},
+    {"launch", "ID", "twice: the launches to take for A and for B", .texts = &request.ids},
+    {"holders", "N", "how many of the holders that differ to list (default 5)",
+     .count = &request.holder_limit},
+    {0},
 };
-
-static struct request parse_options(int argc, char **argv)
-{
-    static const struct option options[] = {{"format", required_argument, NULL, 'f'},
-                                            {"output", required_argument, NULL, 'o'},
-                                            {"at", required_argument, NULL, 'a'},
-                                            {"launch", required_argument, NULL, 'l'},
-                                            {"holders", required_argument, NULL, 'n'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
-    struct request request = {.holder_limit = DEFAULT_HOLDERS};
-    for (int option; (option = next_option(argc, argv, ":o:h", options)) != -1;) {
-        if (option == 'h')
-            print_help_and_exit(help);
-        else if (option == 'f')
-            request.format = optarg;
-        else if (option == 'o')
-            request.output = output_check(optarg);
-        else if (option == 'n')
-            request.holder_limit = parse_count("--holders", optarg);
-        else if (option == 'l')
-            request.ids[request.id_count++ % SIDE_COUNT] = optarg;
-        else if (text_matches("failure|peak|end", optarg))
-            request.moment.kind = (enum moment_kind)name_index(moment_names, AT_TIME, optarg);
-        else
-            die(EXIT_WRONG_CALL, "--at takes failure, peak or end, not '%s'", optarg);
-    }
-    if (request.id_count && request.id_count != SIDE_COUNT)
-        die(EXIT_WRONG_CALL, "give --launch twice, for A and for B");
-    if (argc - optind > SIDE_COUNT)
-        die(EXIT_WRONG_CALL, "diff compares two launches, not %d", argc - optind);
-    return request;
-}
 
 static struct launches find(char *const *paths, size_t count)
 {
@@ -88,37 +58,53 @@ static struct launch_summary *summarize_side(char *const *words, size_t count, c
     if (count == SIDE_COUNT) {
         bool is_id = !id && is_id_in_own_folder(words[side]);
         struct launches launches = find(&words[side], !is_id);
-        return choice_summary(&launches, is_id ? words[side] : id);
+        return select_summary(&launches, is_id ? words[side] : id);
     }
     struct launches launches = side == SIDE_A ? find(words, count) : launches_require(words, count);
     if (launches.all.count < SIDE_COUNT)
         die(EXIT_WRONG_CALL, "there is only one launch, %s; name another to compare it with",
-            choice_list_ids(&launches));
-    return id ? choice_summary(&launches, id) : summary_make(&launches.all.items[SIDE_B - side]);
+            select_list_ids(&launches));
+    return id ? select_summary(&launches, id) : summary_make(&launches.all.items[SIDE_B - side]);
 }
 
-int command_diff(int argc, char **argv)
+static int diff_main(struct operands operands)
 {
-    static comparison_renderer *const renderers[] = {render_comparison_text, render_comparison_json,
-                                                     render_comparison_html};
-    struct request request = parse_options(argc, argv);
-    const char *name = request.format ? request.format : output_format(request.output);
-    if (!request.format && !strcmp(name, "markdown"))
+    if (request.ids.count && request.ids.count != SIDE_COUNT)
+        die(EXIT_WRONG_CALL, "give --launch twice, for A and for B");
+    if (operands.count > SIDE_COUNT)
+        die(EXIT_WRONG_CALL, "diff compares two launches, not %zu", operands.count);
+    int renderer = options_index(format_names,
+                                 request.format ? request.format : output_format(request.output));
+    if (renderer < 0)
         die(EXIT_WRONG_CALL, "diff writes no Markdown; name a .txt, .json or .html file");
-    comparison_renderer *render = renderers[parse_choice("--format", "text|json|html", name)];
-    output_protect(request.output, argv + optind, (size_t)(argc - optind));
+    output_protect(request.output, operands);
+
+    /* A profile run can be the peak, and has no KV cache to compare. */
+    struct moment moment = {.is_once_started = !request.at};
+    if (request.at)
+        moment.kind = (enum moment_kind)name_index(moment_names, AT_TIME, request.at);
     struct postmortem *reports[SIDE_COUNT];
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        struct launch_summary *summary =
-            summarize_side(argv + optind, (size_t)(argc - optind), request.ids[side], side);
-        /* A profile run can be the peak, and has no KV cache to compare. */
-        request.moment.is_once_started = request.moment.kind == AT_DEFAULT;
-        reports[side] = postmortem_make(summary, request.moment, NULL);
+        const char *id = request.ids.count ? request.ids.items[side] : NULL;
+        reports[side] =
+            postmortem_make(summarize_side(operands.words, operands.count, id, side), moment, NULL);
         reports[side]->holder_limit = request.holder_limit;
     }
     struct comparison comparison = comparison_make(reports[SIDE_A], reports[SIDE_B]);
     FILE *out = output_open(request.output);
-    render(&comparison, out);
+    renderers[renderer](&comparison, out);
     output_close(out, request.output);
     return EXIT_REPORTED;
 }
+
+const struct command diff_command = {
+    .name = "diff",
+    .summary = "compare two launches by phase, holder and setting",
+    .usages = {"[OPTION...] A B", "[OPTION...] [FOLDER]"},
+    .description = "Compares two launches by phase, holder and setting. A and B are each a trace, "
+                   "a folder, a packed file, or the id of a launch in the tracer's folder. Given "
+                   "one folder or none, it compares the last two launches there.",
+    .options = options,
+    .example = "worked/ failed/",
+    .main = diff_main,
+};

@@ -25,7 +25,7 @@ static struct launches launches_in(const char *folder)
     return access(folder, F_OK) ? (struct launches){0} : launches_find((char *const *)&folder, 1);
 }
 
-static const char *report_command(const char *folder, const char *id)
+static const char *report_command_line(const char *folder, const char *id)
 {
     return format("vlmtrace report %s --launch %s", (char *)keep(text_shell_quote(folder)),
                   (char *)keep(text_shell_quote(id)));
@@ -41,7 +41,7 @@ static text_list brief(const struct postmortem *report, const char *folder)
         *LIST_ADD(lines) = format("Cause: %s [%s]", lead->summary, lead->id);
     if (lead && lead->fixes.count)
         *LIST_ADD(lines) = format("Try: %s", lead->fixes.items[0].text);
-    *LIST_ADD(lines) = format("More: %s", report_command(folder, report->summary->launch->id));
+    *LIST_ADD(lines) = format("More: %s", report_command_line(folder, report->summary->launch->id));
     return lines;
 }
 
@@ -70,7 +70,7 @@ static void tell_of_previous(const char *folder)
     }
 }
 
-void obituary_of_previous(const char *folder)
+void exit_report_previous(const char *folder)
 {
     pid_t child = fork();
     if (!child) {
@@ -117,7 +117,7 @@ static struct launch_files *find(const char *folder, const char *id)
     return NULL;
 }
 
-bool obituary_of_own(const char *folder, const char *id, int wait_status)
+bool exit_report_own(const char *folder, const char *id, int wait_status)
 {
     struct launch_files *launch = find(folder, id);
     struct launch_status status = {.signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0,
@@ -140,11 +140,11 @@ bool obituary_of_own(const char *folder, const char *id, int wait_status)
     return true;
 }
 
-void obituary_of_untraced(const char *program, int wait_status)
+void exit_report_untraced(const char *program, int wait_status)
 {
     text_list lines = {0};
     *LIST_ADD(lines) =
-        format("%s %s %d, and " OBITUARY_NO_TRACE ".", program,
+        format("%s %s %d, and " EXIT_REPORT_NO_TRACE ".", program,
                WIFSIGNALED(wait_status) ? "was killed by signal" : "exited with status",
                WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status));
     if (wait_status)

@@ -3,16 +3,16 @@
 
 #include <stdbool.h>
 
-#define OBITUARY_NO_TRACE "left no trace: it did not use CUDA, or could not be traced"
+#define EXIT_REPORT_NO_TRACE "left no trace: it did not use CUDA, or could not be traced"
 
 /* Starts a child that says on stderr how the folder's last launch died, if it did. Gives that a
  * head start, but does not wait for a long trace. */
-void obituary_of_previous(const char *folder);
+void exit_report_previous(const char *folder);
 
 /* Notes how launch `id` ended, given its first process's wait status. If that was badly, prints the
  * post-mortem on stderr, and writes the verdict to the termination log. Returns whether it left a
  * trace. */
-bool obituary_of_own(const char *folder, const char *id, int wait_status);
+bool exit_report_own(const char *folder, const char *id, int wait_status);
 
 /* For a command that left no trace: writes the termination log, if it ended badly. */
-void obituary_of_untraced(const char *program, int wait_status);
+void exit_report_untraced(const char *program, int wait_status);

@@ -4,16 +4,16 @@
 #include <string.h>
 
 #include "analyzer/base/times.h"
-#include "analyzer/cli/commands.h"
-#include "analyzer/cli/options.h"
+#include "analyzer/cli/command.h"
 #include "analyzer/report/postmortem.h"
 #include "common/base/text.h"
 
-static const char help[] =
-    "usage: vlmtrace list [--format text|json] [PATH...]\n\n"
-    "Lists the launches in a folder, newest first. The default is the folder that the\n"
-    "tracer writes to. `vlmtrace report --launch ID` explains one.\n\n"
-    "example: vlmtrace list traces/\n";
+static const char *format_name = "text";
+
+static const struct command_option options[] = {
+    {"format", "FORMAT", "text (the default) or json", .text = &format_name, .one_of = "text|json"},
+    {0},
+};
 
 enum {
     COMMAND_COLUMNS = 74
@@ -50,17 +50,10 @@ static json_t *row_json(const struct postmortem *report)
                      "finding", report->findings.count ? report->findings.items[0].id : NULL);
 }
 
-int command_list(int argc, char **argv)
+static int list_main(struct operands paths)
 {
-    static const struct option options[] = {
-        {"format", required_argument, NULL, 'f'}, {"help", no_argument, NULL, 'h'}, {0}};
-    json_t *rows = NULL;
-    for (int option; (option = next_option(argc, argv, ":h", options)) != -1;) {
-        if (option == 'h')
-            print_help_and_exit(help);
-        rows = parse_choice("--format", "text|json", optarg) ? json_array() : NULL;
-    }
-    struct launches launches = launches_require(argv + optind, (size_t)(argc - optind));
+    json_t *rows = strcmp(format_name, "json") ? NULL : json_array();
+    struct launches launches = launches_require(paths.words, paths.count);
     FOR_EACH (trouble, launches.unreadable)
         warn("skipped: %s", *trouble);
 
@@ -86,3 +79,14 @@ int command_list(int argc, char **argv)
     }
     return EXIT_REPORTED;
 }
+
+const struct command list_command = {
+    .name = "list",
+    .summary = "list the launches in a folder",
+    .usages = {"[OPTION...] [PATH...]"},
+    .description = "Lists the launches in a folder, newest first. The default is the folder that "
+                   "the tracer writes to. `vlmtrace report --launch ID` explains one.",
+    .options = options,
+    .example = "traces/",
+    .main = list_main,
+};

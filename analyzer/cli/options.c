@@ -1,107 +1,40 @@
-/* Options, their values, and suggestions. */
+/* Gives a command's table to getopt, and stores what it finds. */
 #include "analyzer/cli/options.h"
-#include "analyzer/cli/output.h"
 
-#include <ctype.h>
+#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "analyzer/base/amounts.h"
-#include "common/base/text.h"
+#include "analyzer/cli/help.h"
+#include "analyzer/cli/output.h"
+#include "analyzer/cli/suggest.h"
 #include "common/labels/rules.h"
+#include "common/settings/settings.h"
 
+/* getopt returns an option's letter, or else this plus its row's index. */
 enum {
-    MAX_WORD_BYTES = 32
+    FIRST_ROW_CODE = 256
 };
 
-/* Counts insertions, deletions, changes and swaps of neighbours. */
-static size_t distance(const char *typed, const char *name)
-{
-    size_t rows = strnlen(typed, MAX_WORD_BYTES), columns = strnlen(name, MAX_WORD_BYTES);
-    size_t costs[MAX_WORD_BYTES + 1][MAX_WORD_BYTES + 1];
-    for (size_t i = 0; i <= rows; i++) {
-        for (size_t j = 0; j <= columns; j++) {
-            size_t *cost = &costs[i][j];
-            *cost = i + j;
-            if (i && j)
-                *cost = smaller(costs[i - 1][j - 1] +
-                                    (tolower((unsigned char)typed[i - 1]) != name[j - 1]),
-                                smaller(costs[i - 1][j], costs[i][j - 1]) + 1);
-            if (i > 1 && j > 1 && typed[i - 1] == name[j - 2] && typed[i - 2] == name[j - 1])
-                *cost = smaller(*cost, costs[i - 2][j - 2] + 1);
-        }
-    }
-    return costs[rows][columns];
-}
-
-const char *nearest_name(const char *word, text_list names)
-{
-    const char *nearest = NULL;
-    size_t length = strlen(word), least = length < 5 ? 2 : 3;
-    FOR_EACH (name, names) {
-        bool is_part = length > 2 && !strncmp(word, *name, smaller(length, strlen(*name)));
-        size_t cost = is_part ? 1 : distance(word, *name);
-        if (cost < least) {
-            least = cost;
-            nearest = *name;
-        }
-    }
-    return nearest;
-}
-
-static _Noreturn void refuse_option(const char *command, const char *word,
-                                    const struct option *options)
+static text_list split(const char *one_of)
 {
     text_list names = {0};
-    for (; options->name; options++)
-        *LIST_ADD(names) = options->name;
-    const char *name = format("%.*s", (int)strcspn(word, "="), word);
-    const char *nearest = nearest_name(name + strspn(name, "-"), names);
-    if (nearest && !strcmp(format("--%s", nearest), name))
-        die(EXIT_WRONG_CALL, "%s takes no value; see vlmtrace %s --help", name, command);
-    die(EXIT_WRONG_CALL, "%s is not an option of %s; %s", word, command,
-        nearest ? format("did you mean --%s?", nearest)
-                : format("see vlmtrace %s --help", command));
+    for (char *rest = keep(strdup(one_of)); rest;)
+        *LIST_ADD(names) = strsep(&rest, "|");
+    return names;
 }
 
-int next_option(int argc, char **argv, const char *letters, const struct option *options)
+int options_index(const char *one_of, const char *word)
 {
-    int first = optind, option = getopt_long(argc, argv, letters, options, NULL);
-    if (option == ':')
-        die(EXIT_WRONG_CALL, "%s needs a value; see vlmtrace %s --help", argv[optind - 1], argv[0]);
-    if (option != '?')
-        return option;
-    /* Within a word such as -format, getopt has not yet moved on. */
-    bool has_moved = optind > first && *argv[optind - 1] == '-';
-    refuse_option(argv[0], argv[has_moved || optind == argc ? optind - 1 : optind], options);
+    text_list names = split(one_of);
+    FOR_EACH (name, names)
+        if (!strcmp(*name, word))
+            return (int)(name - names.items);
+    return -1;
 }
 
-size_t parse_choice(const char *option, const char *choices, const char *word)
-{
-    text_list names = {0};
-    const char *listed = "";
-    for (const char *at = choices; *at; at += *at == '|') {
-        const char *name = format("%.*s", (int)strcspn(at, "|"), at);
-        if (!strcmp(name, word))
-            return names.count;
-        at += strlen(name);
-        listed = format("%s%s%s", listed, !names.count ? "" : *at ? ", " : " or ", name);
-        *LIST_ADD(names) = name;
-    }
-    const char *nearest = nearest_name(word, names);
-    die(EXIT_WRONG_CALL, "%s takes %s, not '%s'%s", option, listed, word,
-        nearest ? format("; did you mean %s?", nearest) : "");
-}
-
-size_t parse_count(const char *option, const char *text)
-{
-    if (!*text || text[strspn(text, "0123456789")])
-        die(EXIT_WRONG_CALL, "%s takes a number, not '%s'", option, text);
-    return strtoul(text, NULL, 10);
-}
-
-const char *read_rules(const char *path)
+const char *options_read_rules(const char *path)
 {
     char error[RULES_ERROR_SIZE];
     output_spare(path);
@@ -113,7 +46,92 @@ const char *read_rules(const char *path)
     return keep(text);
 }
 
-void print_help_and_exit(const char *help)
+static _Noreturn void refuse_value(const struct command_option *row, const char *value)
 {
-    exit(fputs(help, stdout) < 0 || fflush(stdout));
+    text_list names = split(row->one_of);
+    const char *listed = "", *nearest = suggest_name(value, names);
+    for (size_t i = 0; i < names.count; i++)
+        listed = format("%s%s%s", listed,
+                        !i                    ? ""
+                        : i + 1 < names.count ? ", "
+                                              : " or ",
+                        names.items[i]);
+    die(EXIT_WRONG_CALL, "--%s takes %s, not '%s'%s", row->name, listed, value,
+        nearest ? format("; did you mean %s?", nearest) : "");
+}
+
+static void store(const struct command_option *row, const char *value)
+{
+    if (row->one_of && options_index(row->one_of, value) < 0)
+        refuse_value(row, value);
+    if (row->count && (!*value || value[strspn(value, "0123456789")]))
+        die(EXIT_WRONG_CALL, "--%s takes a number, not '%s'", row->name, value);
+    if (row->bytes && !setting_parse_size(value, row->bytes))
+        die(EXIT_WRONG_CALL, "--%s takes a size such as 10M, not '%s'", row->name, value);
+    if (row->read)
+        value = row->read(value);
+
+    if (row->is_set)
+        *row->is_set = true;
+    else if (row->count)
+        *row->count = strtoul(value, NULL, 10);
+    else if (row->text)
+        *row->text = value;
+    else if (row->texts)
+        *LIST_ADD(*row->texts) = value;
+    else if (row->variable)
+        setenv(row->variable, row->value_name ? value : row->switch_value, 1);
+}
+
+static _Noreturn void refuse_option(const char *command, const char *word,
+                                    const struct option *options)
+{
+    text_list names = {0};
+    for (; options->name; options++)
+        *LIST_ADD(names) = options->name;
+    const char *name = format("%.*s", (int)strcspn(word, "="), word);
+    const char *nearest = suggest_name(name + strspn(name, "-"), names);
+    if (nearest && !strcmp(format("--%s", nearest), name))
+        die(EXIT_WRONG_CALL, "%s takes no value; see vlmtrace %s --help", name, command);
+    die(EXIT_WRONG_CALL, "%s is not an option of %s; %s", word, command,
+        nearest ? format("did you mean --%s?", nearest)
+                : format("see vlmtrace %s --help", command));
+}
+
+static int next_option(int argc, char **argv, const char *letters, const struct option *options)
+{
+    int first = optind, code = getopt_long(argc, argv, letters, options, NULL);
+    if (code == ':')
+        die(EXIT_WRONG_CALL, "%s needs a value; see vlmtrace %s --help", argv[optind - 1], argv[0]);
+    if (code != '?')
+        return code;
+    /* Within a word such as -format, getopt has not yet moved on. */
+    bool has_moved = optind > first && *argv[optind - 1] == '-';
+    refuse_option(argv[0], argv[has_moved || optind == argc ? optind - 1 : optind], options);
+}
+
+struct operands options_parse(const struct command *command, int argc, char **argv)
+{
+    LIST(struct option) options = {0};
+    const char *letters = command->takes_a_command ? "+:h" : ":h";
+    for (const struct command_option *row = command->options; row->name; row++) {
+        int code = row->letter ? row->letter : FIRST_ROW_CODE + (int)options.count;
+        *LIST_ADD(options) = (struct option){row->name, row->value_name != NULL, NULL, code};
+        if (row->letter)
+            letters = format("%s%c%s", letters, row->letter, row->value_name ? ":" : "");
+    }
+    *LIST_ADD(options) = (struct option){"help", no_argument, NULL, 'h'};
+    *LIST_ADD(options) = (struct option){0};
+
+    for (int code; (code = next_option(argc, argv, letters, options.items)) != -1;) {
+        if (code == 'h') {
+            help_print_command(command, stdout);
+            output_close(stdout, NULL);
+            exit(EXIT_REPORTED);
+        }
+        FOR_EACH (option, options)
+            if (option->val == code)
+                store(&command->options[option - options.items], optarg);
+    }
+    return (struct operands){argv + optind, (size_t)(argc - optind)};
 }

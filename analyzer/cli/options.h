@@ -1,22 +1,14 @@
 /* Reads what the user typed. A mistake ends the command, with a suggestion if one is near. */
 #pragma once
 
-#include <getopt.h>
-#include <stdbool.h>
+#include "analyzer/cli/command.h"
 
-#include "analyzer/base/list.h"
+/* Stores each option where its row says, or prints the help and exits. argv[0] is the command's
+ * name. */
+struct operands options_parse(const struct command *command, int argc, char **argv);
 
-/* getopt_long. `letters` starts with ':' or "+:". */
-int next_option(int argc, char **argv, const char *letters, const struct option *options);
+/* The place of `word` in a list like "text|json", or -1. */
+int options_index(const char *one_of, const char *word);
 
-/* Returns the place of `word` among `choices`, which are like "text|json". */
-size_t parse_choice(const char *option, const char *choices, const char *word);
-size_t parse_count(const char *option, const char *text);
-
-/* Returns the text of a rules file. */
-const char *read_rules(const char *path);
-
-/* The name that `word` is most likely a slip for, or NULL. */
-const char *nearest_name(const char *word, text_list names);
-
-_Noreturn void print_help_and_exit(const char *help);
+/* For a row's `read`: returns the text of a rules file. */
+const char *options_read_rules(const char *path);

@@ -18,7 +18,7 @@ static bool is_file(const char *path)
 
 static _Noreturn void fail(const char *path)
 {
-    die(EXIT_UNREADABLE, "cannot write %s: %s", is_file(path) ? path : "the report",
+    die(EXIT_UNREADABLE, "cannot write %s: %s", is_file(path) ? path : "to the standard output",
         strerror(errno));
 }
 
@@ -36,11 +36,11 @@ void output_spare(const char *input)
     *LIST_ADD(spared) = input;
 }
 
-void output_protect(const char *path, char *const *inputs, size_t count)
+void output_protect(const char *path, struct operands inputs)
 {
     struct stat output, input;
-    for (size_t i = 0; i < count; i++)
-        output_spare(inputs[i]);
+    for (size_t i = 0; i < inputs.count; i++)
+        output_spare(inputs.words[i]);
     if (!is_file(path) || stat(path, &output))
         return;
     FOR_EACH (name, spared)
@@ -50,11 +50,11 @@ void output_protect(const char *path, char *const *inputs, size_t count)
 
 const char *output_format(const char *path)
 {
-    return !path                                ? "text"
-           : text_matches("*.html|*.htm", path) ? "html"
-           : text_matches("*.md", path)         ? "markdown"
-           : text_matches("*.json", path)       ? "json"
-                                                : "text";
+    const char *name = path ? text_lower(keep(strdup(path)), path, strlen(path)) : "";
+    return text_matches("*.html|*.htm", name)      ? "html"
+           : text_matches("*.md|*.markdown", name) ? "markdown"
+           : text_matches("*.json", name)          ? "json"
+                                                   : "text";
 }
 
 FILE *output_open(const char *path)
@@ -68,6 +68,6 @@ FILE *output_open(const char *path)
 
 void output_close(FILE *out, const char *path)
 {
-    if (ferror(out) || fclose(out))
+    if (ferror(out) || (out == stdout ? fflush(out) : fclose(out)))
         fail(path);
 }

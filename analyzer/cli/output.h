@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include "analyzer/cli/command.h"
+
 /* Returns `path`, unless writing there would destroy a trace. */
 const char *output_check(const char *path);
 
@@ -10,7 +12,7 @@ const char *output_check(const char *path);
 void output_spare(const char *input);
 
 /* Ends the command if `path` is one of those, or of `inputs`. */
-void output_protect(const char *path, char *const *inputs, size_t count);
+void output_protect(const char *path, struct operands inputs);
 
 /* The format that the name asks for, or "text". */
 const char *output_format(const char *path);

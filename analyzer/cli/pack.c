@@ -8,55 +8,29 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analyzer/cli/commands.h"
-#include "analyzer/cli/options.h"
 #include "analyzer/cli/output.h"
 #include "analyzer/cli/select_launch.h"
 #include "analyzer/pack/scrub.h"
 #include "analyzer/render/terminal.h"
-#include "common/settings/settings.h"
 
-static const char help[] =
-    "usage: vlmtrace pack [OPTION...] [PATH...]\n\n"
-    "Makes one zip file of a launch, to attach to a bug report: its traces and a\n"
-    "report.md, without home folders, user names or host names. Every command reads\n"
-    "it. PATH is as for report.\n\n"
-    "  -o, --output FILE    the default is vlmtrace-ID.zip\n"
-    "  --anonymize          also hide the names of models and of your own code\n"
-    "  --max-size SIZE      thin the history to fit; the default is GitHub's 25 MB\n"
-    "  --launch ID          the launch to pack; the start of its id is enough\n\n"
-    "example: vlmtrace pack traces/ -o oom.zip\n";
-
-struct request {
-    struct choice choice;
+static struct {
+    struct selection selection;
     const char *output;
     uint64_t limit_bytes;
     bool anonymizes;
-};
+} request = {.limit_bytes = 25000000 - 1};
 
-static struct request parse_options(int argc, char **argv)
-{
-    static const struct option options[] = {
-        {"output", required_argument, NULL, 'o'},   {"anonymize", no_argument, NULL, 'a'},
-        {"max-size", required_argument, NULL, 's'}, {"launch", required_argument, NULL, 'l'},
-        {"help", no_argument, NULL, 'h'},           {0}};
-    struct request request = {.limit_bytes = 25000000 - 1};
-    for (int option; (option = next_option(argc, argv, ":o:h", options)) != -1;) {
-        if (option == 'h')
-            print_help_and_exit(help);
-        else if (option == 'o')
-            request.output = output_check(optarg);
-        else if (option == 'a')
-            request.anonymizes = true;
-        else if (option == 'l')
-            request.choice.launch = optarg;
-        else if (!setting_parse_size(optarg, &request.limit_bytes))
-            die(EXIT_WRONG_CALL, "--max-size takes a size such as 10M, not '%s'", optarg);
-    }
-    if (request.output && !strcmp(request.output, "-") && isatty(STDOUT_FILENO))
-        die(EXIT_WRONG_CALL, "a zip file cannot be shown on a terminal; name a file with -o");
-    return request;
-}
+static const struct command_option options[] = {
+    {"output", "FILE", "the default is vlmtrace-ID.zip", 'o', .text = &request.output,
+     .read = output_check},
+    {"anonymize", NULL, "also hide the names of models and of your own code",
+     .is_set = &request.anonymizes},
+    {"max-size", "SIZE", "thin the history to fit; the default is GitHub's 25 MB",
+     .bytes = &request.limit_bytes},
+    {"launch", "ID", "the launch to pack; the start of its id is enough",
+     .text = &request.selection.launch},
+    {0},
+};
 
 static const char *lead_of(const struct postmortem *report)
 {
@@ -70,7 +44,7 @@ static const struct postmortem *read_back(const struct pack *pack)
     char *path = (char *)format("/proc/self/fd/%d", fd);
     if (fd < 0 || write(fd, pack->bytes, pack->size) != (ssize_t)pack->size || access(path, R_OK))
         return NULL;
-    return choice_report(&(struct choice){0}, &path, 1);
+    return select_report(&(struct selection){0}, (struct operands){&path, 1});
 }
 
 /* Returns NULL, or how the copy's report differs. */
@@ -99,13 +73,12 @@ static const char *privacy(bool anonymizes)
                : "Secrets, home folders, and user and host names were removed.";
 }
 
-static void describe(FILE *out, const struct request *request, const struct postmortem *report,
-                     const struct pack *pack)
+static void describe(FILE *out, const struct postmortem *report, const struct pack *pack)
 {
     size_t count = report->summary->launch->traces.count;
     paragraph(out, "", 2,
               format("%s (%s) holds report.md and %zu trace%s of launch %s (%s).",
-                     keep_clean(request->output, strlen(request->output)), BYTES(pack->size), count,
+                     keep_clean(request.output, strlen(request.output)), BYTES(pack->size), count,
                      count == 1 ? "" : "s", report->summary->launch->id,
                      outcome_names[report->outcome]));
     paragraph(out, "  ", 4,
@@ -114,9 +87,9 @@ static void describe(FILE *out, const struct request *request, const struct post
               : report->summary->is_complete
                   ? "It has every event of those traces."
                   : "It has all that those traces have, but they are incomplete: see its notes.");
-    paragraph(out, "  ", 4, privacy(request->anonymizes));
+    paragraph(out, "  ", 4, privacy(request.anonymizes));
     paragraph(out, "  ", 4,
-              request->anonymizes
+              request.anonymizes
                   ? "It still shows flags, versions, sizes, GPUs, and the model's shapes."
                   : "It still shows the command, the model, and the names of files and functions; "
                     "--anonymize hides those.");
@@ -136,12 +109,12 @@ static const char *unused_name(const struct launch_files *launch, bool anonymize
     return name;
 }
 
-int command_pack(int argc, char **argv)
+static int pack_main(struct operands paths)
 {
-    struct request request = parse_options(argc, argv);
-    output_protect(request.output, argv + optind, (size_t)(argc - optind));
-    const struct postmortem *original =
-        choice_report(&request.choice, argv + optind, (size_t)(argc - optind));
+    if (request.output && !strcmp(request.output, "-") && isatty(STDOUT_FILENO))
+        die(EXIT_WRONG_CALL, "a zip file cannot be shown on a terminal; name a file with -o");
+    output_protect(request.output, paths);
+    const struct postmortem *original = select_report(&request.selection, paths);
     if (original->choice_note)
         warn("%s", original->choice_note);
     struct launch_files *launch = scrub_launch(original, request.anonymizes);
@@ -165,9 +138,21 @@ int command_pack(int argc, char **argv)
     FILE *out = output_open(request.output);
     fwrite(pack.bytes, 1, pack.size, out);
     output_close(out, request.output);
-    describe(strcmp(request.output, "-") ? stdout : stderr, &request, report, &pack);
+    describe(strcmp(request.output, "-") ? stdout : stderr, report, &pack);
     const char *difference = copy ? compare(copy, original) : "it could not be checked";
     if (difference)
         warn("%s; paste the original's `vlmtrace report --format markdown` beside it", difference);
     return EXIT_REPORTED;
 }
+
+const struct command pack_command = {
+    .name = "pack",
+    .summary = "make one small zip file for a bug report",
+    .usages = {"[OPTION...] [PATH...]"},
+    .description = "Makes one zip file of a launch, to attach to a bug report: its traces and a "
+                   "report.md, without home folders, user names or host names. Every command reads "
+                   "it. PATH is as for report.",
+    .options = options,
+    .example = "traces/ -o oom.zip",
+    .main = pack_main,
+};

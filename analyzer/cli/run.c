@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "analyzer/cli/commands.h"
 #include "analyzer/cli/exit_report.h"
 #include "analyzer/cli/options.h"
 #include "analyzer/launcher/preload.h"
@@ -22,45 +21,15 @@ enum {
     EXIT_NOT_FOUND = 127,
     EXIT_SIGNAL_BASE = 128
 };
-enum {
-    FIRST_SETTING_OPTION = 256
-};
 
-static _Noreturn void print_help(void)
-{
-    puts("usage: vlmtrace run [OPTION...] [--] COMMAND [ARGUMENT...]\n\n"
-         "Traces COMMAND and all that it starts. Passes on signals and the exit status,\n"
-         "and prints the post-mortem on stderr if it ends badly. It can be a container's\n"
-         "first process. Each option sets the variable beside it, which the tracer also\n"
-         "reads with LD_PRELOAD=$(vlmtrace --library) alone.\n");
-    for (int i = 0; i < SETTING_COUNT; i++) {
-        const struct setting_row *row = &settings[i];
-        printf("  %-24s %s%s\n      %s\n",
-               format("%s--%s %s", i == SETTING_DIR ? "-o, " : "", row->flag,
-                      row->value_name ? row->value_name : ""),
-               row->variable, row->value_name ? "" : format("=%d", !row->is_on_by_default),
-               row->help);
-    }
-    puts("\nexample: vlmtrace run -o traces -- python describe_image.py photo.jpg");
-    exit(0);
-}
-
-static void parse_options(int argc, char **argv)
-{
-    struct option options[SETTING_COUNT + 2] = {[SETTING_COUNT] = {"help", no_argument, NULL, 'h'}};
-    for (int i = 0; i < SETTING_COUNT; i++)
-        options[i] = (struct option){settings[i].flag, settings[i].value_name != NULL, NULL,
-                                     FIRST_SETTING_OPTION + i};
-    for (int option; (option = next_option(argc, argv, "+:o:h", options)) != -1;) {
-        if (option == 'h')
-            print_help();
-        const struct setting_row *row =
-            &settings[option == 'o' ? SETTING_DIR : option - FIRST_SETTING_OPTION];
-        setenv(row->variable, row->value_name ? optarg : row->is_on_by_default ? "0" : "1", 1);
-    }
-    if (optind == argc)
-        die(EXIT_WRONG_CALL, "run needs a command, as in: vlmtrace run -- python app.py");
-}
+#define SETTING_OPTION(setting, name, flag, value_name, is_on_by_default, help) \
+    {flag,                                                                      \
+     value_name,                                                                \
+     help,                                                                      \
+     (setting) == SETTING_DIR ? 'o' : 0,                                        \
+     .variable = (name),                                                        \
+     .switch_value = (is_on_by_default) ? "0" : "1"},
+static const struct command_option options[] = {SETTINGS(SETTING_OPTION){0}};
 
 /* Paths become absolute, since the command may change its folder before it starts a worker. */
 static void check_settings(char folder[PATH_MAX])
@@ -85,7 +54,7 @@ static void check_settings(char folder[PATH_MAX])
 
     const char *rules = setting_text(SETTING_RULES);
     if (rules) {
-        read_rules(rules);
+        options_read_rules(rules);
         setenv(settings[SETTING_RULES].variable, keep(realpath(rules, NULL)), 1);
     }
 }
@@ -135,7 +104,7 @@ static int run_child(int argc, char **argv, const char *folder, bool is_quiet)
     sigprocmask(SIG_BLOCK, &signals, &before);
 
     if (!is_quiet)
-        obituary_of_previous(folder);
+        exit_report_previous(folder);
     int witness = witness_start(argv);
     pid_t child = fork();
     if (child < 0)
@@ -145,10 +114,11 @@ static int run_child(int argc, char **argv, const char *folder, bool is_quiet)
     return supervise(child, witness, &signals);
 }
 
-int command_run(int argc, char **argv)
+static int run_main(struct operands command)
 {
+    if (!command.count)
+        die(EXIT_WRONG_CALL, "run needs a command, as in: vlmtrace run -- python app.py");
     char folder[PATH_MAX];
-    parse_options(argc, argv);
     check_settings(folder);
     preload_add();
 
@@ -160,16 +130,30 @@ int command_run(int argc, char **argv)
 
     bool is_quiet;
     setting_switch(SETTING_QUIET, &is_quiet);
-    int status = run_child(argc - optind, argv + optind, folder, is_quiet);
+    int status = run_child((int)command.count, command.words, folder, is_quiet);
     signal(SIGPIPE, SIG_IGN);
     if (getpid() == 1)
         end_the_container();
     int exit_status =
         WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
-    if (obituary_of_own(folder, launch.id, status))
+    if (exit_report_own(folder, launch.id, status))
         return exit_status;
-    obituary_of_untraced(argv[optind], status);
+    exit_report_untraced(*command.words, status);
     if (!is_quiet && exit_status != EXIT_NOT_FOUND && exit_status != EXIT_NOT_EXECUTABLE)
-        warn("%s " OBITUARY_NO_TRACE, argv[optind]);
+        warn("%s " EXIT_REPORT_NO_TRACE, *command.words);
     return exit_status;
 }
+
+const struct command run_command = {
+    .name = "run",
+    .summary = "trace a command, and print the post-mortem if it ends badly",
+    .usages = {"[OPTION...] [--] COMMAND [ARGUMENT...]"},
+    .description = "Traces COMMAND and all that it starts. Passes on signals, ends as COMMAND "
+                   "does, and prints the post-mortem on stderr if that is badly. It can be a "
+                   "container's first process. Each option sets the variable beside it, which the "
+                   "tracer also reads with LD_PRELOAD=$(vlmtrace --library) alone.",
+    .options = options,
+    .example = "-o traces -- python describe_image.py photo.jpg",
+    .takes_a_command = true,
+    .main = run_main,
+};

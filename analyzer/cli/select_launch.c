@@ -5,7 +5,7 @@
 
 #include "analyzer/base/times.h"
 
-const char *choice_list_ids(const struct launches *launches)
+const char *select_list_ids(const struct launches *launches)
 {
     const char *ids = "";
     for (size_t i = 0; i < launches->all.count && i < 5; i++)
@@ -13,7 +13,7 @@ const char *choice_list_ids(const struct launches *launches)
     return launches->all.count > 5 ? format("%s, ...", ids) : ids;
 }
 
-struct launch_files *choice_by_id(const struct launches *launches, const char *id)
+struct launch_files *select_by_id(const struct launches *launches, const char *id)
 {
     struct launch whole = launch_parse(id);
     struct launch_files *found = NULL;
@@ -28,14 +28,14 @@ struct launch_files *choice_by_id(const struct launches *launches, const char *i
     }
     if (count != 1)
         die(count ? EXIT_WRONG_CALL : EXIT_UNREADABLE, "%s launch has the id '%s'; there are: %s",
-            count ? "more than one" : "no", id, choice_list_ids(launches));
+            count ? "more than one" : "no", id, select_list_ids(launches));
     return found;
 }
 
-struct launch_summary *choice_summary(const struct launches *launches, const char *id)
+struct launch_summary *select_summary(const struct launches *launches, const char *id)
 {
     if (id)
-        return summary_make(choice_by_id(launches, id));
+        return summary_make(select_by_id(launches, id));
     struct launch_summary *latest = NULL;
     FOR_EACH (launch, launches->all) {
         struct launch_summary *summary = summary_make(launch);
@@ -60,27 +60,27 @@ static struct moment parse_moment(const char *text, uint64_t start_us)
     return moment;
 }
 
-struct postmortem *choice_report(const struct choice *choice, char *const *paths, size_t count)
+struct postmortem *select_report(const struct selection *selection, struct operands paths)
 {
-    parse_moment(choice->at, 0);
-    struct launches launches = launches_require(paths, count);
+    parse_moment(selection->at, 0);
+    struct launches launches = launches_require(paths.words, paths.count);
     FOR_EACH (launch, launches.all)
-        launch->rules_text = choice->rules_text;
-    struct launch_summary *summary = choice_summary(&launches, choice->launch);
+        launch->rules_text = selection->rules_text;
+    struct launch_summary *summary = select_summary(&launches, selection->launch);
     uint64_t start_us = summary->launch->start_us;
-    struct moment moment = parse_moment(choice->at, start_us);
+    struct moment moment = parse_moment(selection->at, start_us);
     if (moment.kind == AT_TIME &&
         (moment.time_us + SECOND_US < start_us || moment.time_us > summary->end_us + SECOND_US))
-        die(EXIT_WRONG_CALL, "--at %s is outside the launch, which ran for %s from %s", choice->at,
-            time_span(summary->end_us - start_us), time_readable(start_us));
+        die(EXIT_WRONG_CALL, "--at %s is outside the launch, which ran for %s from %s",
+            selection->at, time_span(summary->end_us - start_us), time_readable(start_us));
 
-    struct postmortem *report = postmortem_make(summary, moment, choice->model);
+    struct postmortem *report = postmortem_make(summary, moment, selection->model);
     report->launch_count = launches.all.count;
-    if (launches.all.count > 1 && !choice->launch)
+    if (launches.all.count > 1 && !selection->launch)
         *LIST_ADD(report->notes) = report->choice_note = format(
             "of %zu launches, this is the latest%s; --launch ID picks another (newest first: %s)",
             launches.all.count, summary_ended_badly(summary) ? " that ended badly" : "",
-            choice_list_ids(&launches));
+            select_list_ids(&launches));
     FOR_EACH (trouble, launches.unreadable)
         if (!strstr(*trouble, launch_tag(summary->launch->id).text))
             warn("skipped: %s", *trouble);

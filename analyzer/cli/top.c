@@ -3,25 +3,25 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analyzer/cli/commands.h"
-#include "analyzer/cli/options.h"
 #include "analyzer/cli/select_launch.h"
 #include "analyzer/cli/tty.h"
 #include "analyzer/render/render.h"
 #include "analyzer/render/terminal.h"
 
-static const char help[] =
-    "usage: vlmtrace top [OPTION...] [PATH...]\n\n"
-    "Shows a running launch from its files: each GPU's phases and headroom, the\n"
-    "holders that grow fastest, and the time left at that rate. It takes the latest\n"
-    "launch that runs, and ends with it, or at q. PATH is as for report.\n\n"
-    "  --once               print one frame, as it does if the output is no terminal\n"
-    "  --launch ID          the launch to show; the start of its id is enough\n\n"
-    "example: vlmtrace top traces/\n";
+static struct {
+    bool is_once;
+    const char *launch;
+} request;
+
+static const struct command_option options[] = {
+    {"once", NULL, "print one frame, as it does if the output is no terminal",
+     .is_set = &request.is_once},
+    {"launch", "ID", "the launch to show; the start of its id is enough", .text = &request.launch},
+    {0},
+};
 
 struct session {
-    char *const *paths;
-    size_t path_count;
+    struct operands paths;
     const char *id;
     struct launches launches;
     struct launch_files *launch;
@@ -39,8 +39,8 @@ static struct launch_files *latest_running(const struct launches *launches)
 
 static void begin(struct session *session)
 {
-    session->launches = launches_require(session->paths, session->path_count);
-    session->launch = session->id ? choice_by_id(&session->launches, session->id)
+    session->launches = launches_require(session->paths.words, session->paths.count);
+    session->launch = session->id ? select_by_id(&session->launches, session->id)
                                   : latest_running(&session->launches);
     session->id = session->launch->id;
     session->live = live_new(session->launch);
@@ -56,7 +56,7 @@ static void end(struct session *session)
 static bool has_new_traces(const struct session *session)
 {
     const void *mark = keep_mark();
-    struct launches now = launches_require(session->paths, session->path_count);
+    struct launches now = launches_require(session->paths.words, session->paths.count);
     bool has_more = false;
     FOR_EACH (launch, now.all)
         has_more |= !strcmp(launch->id, session->id) &&
@@ -74,43 +74,31 @@ static bool draw(const struct session *session)
     char *text;
     size_t size;
     FILE *out = need(open_memstream(&text, &size));
-    render_live(&view, session->id, screen_lines(), out);
+    render_live(&view, session->id, tty_lines(), out);
     fclose(out);
-    screen_show(keep(text), "q quits.");
+    tty_show(keep(text), "q quits.");
     keep_no_more(mark);
     return view.is_live;
 }
 
 static void follow(struct session *session)
 {
-    screen_open();
-    while (draw(session) && screen_wait(1000)) {
+    tty_open();
+    while (draw(session) && tty_wait(1000)) {
         if (has_new_traces(session)) {
             end(session);
             begin(session);
         }
         live_advance(session->live);
     }
-    screen_close();
+    tty_close();
 }
 
-int command_top(int argc, char **argv)
+static int top_main(struct operands paths)
 {
-    static const struct option options[] = {{"once", no_argument, NULL, '1'},
-                                            {"launch", required_argument, NULL, 'l'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
     const char *kind = getenv("TERM");
-    bool is_once = !isatty(STDOUT_FILENO) || (kind && !strcmp(kind, "dumb"));
-    struct session session = {0};
-    for (int option; (option = next_option(argc, argv, ":h", options)) != -1;) {
-        if (option == 'h')
-            print_help_and_exit(help);
-        is_once |= option == '1';
-        session.id = option == 'l' ? optarg : session.id;
-    }
-    session.paths = argv + optind;
-    session.path_count = (size_t)(argc - optind);
+    bool is_once = request.is_once || !isatty(STDOUT_FILENO) || (kind && !strcmp(kind, "dumb"));
+    struct session session = {paths, .id = request.launch};
     terminal_choose_colour(stdout);
     begin(&session);
     live_advance(session.live);
@@ -124,3 +112,15 @@ int command_top(int argc, char **argv)
     end(&session);
     return EXIT_REPORTED;
 }
+
+const struct command top_command = {
+    .name = "top",
+    .summary = "watch a running launch",
+    .usages = {"[OPTION...] [PATH...]"},
+    .description = "Shows a running launch from its files: each GPU's phases and headroom, the "
+                   "holders that grow fastest, and the time left at that rate. It takes the latest "
+                   "launch that runs, and ends with it, or at q. PATH is as for report.",
+    .options = options,
+    .example = "traces/",
+    .main = top_main,
+};

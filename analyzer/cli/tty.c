@@ -37,7 +37,7 @@ static void enter(void)
     send(entrance);
 }
 
-void screen_close(void)
+void tty_close(void)
 {
     if (!is_open)
         return;
@@ -51,7 +51,7 @@ static void on_signal(int number)
 {
     if (number == SIGWINCH)
         return;
-    screen_close();
+    tty_close();
     if (number != SIGTSTP)
         signal(number, SIG_DFL);
     raise(number == SIGTSTP ? SIGSTOP : number);
@@ -59,26 +59,26 @@ static void on_signal(int number)
         enter();
 }
 
-void screen_open(void)
+void tty_open(void)
 {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH};
     has_keys = !tcgetattr(STDIN_FILENO, &original);
     for (size_t i = 0; i < COUNT(numbers); i++)
         sigaction(numbers[i], &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
                   NULL);
-    atexit(screen_close);
+    atexit(tty_close);
     enter();
 }
 
-size_t screen_lines(void)
+size_t tty_lines(void)
 {
     struct winsize size;
     return !ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_row ? size.ws_row : 24;
 }
 
-void screen_show(const char *text, const char *footer)
+void tty_show(const char *text, const char *footer)
 {
-    size_t lines = screen_lines();
+    size_t lines = tty_lines();
     fputs("\033[H", stdout);
     for (size_t line = 1, length; *text && line < lines; line++, text += length + !!text[length]) {
         length = strcspn(text, "\n");
@@ -89,7 +89,7 @@ void screen_show(const char *text, const char *footer)
     fflush(stdout);
 }
 
-bool screen_wait(int milliseconds)
+bool tty_wait(int milliseconds)
 {
     struct pollfd keys = {has_keys ? STDIN_FILENO : -1, POLLIN, 0};
     char key;

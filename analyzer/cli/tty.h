@@ -4,12 +4,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-void screen_open(void);
-void screen_close(void);
-size_t screen_lines(void);
+void tty_open(void);
+void tty_close(void);
+size_t tty_lines(void);
 
 /* Shows as many lines of `text` as fit, and `footer` on the last. */
-void screen_show(const char *text, const char *footer);
+void tty_show(const char *text, const char *footer);
 
 /* Waits for that long, or for a new size. Returns false if the user has had enough. */
-bool screen_wait(int milliseconds);
+bool tty_wait(int milliseconds);

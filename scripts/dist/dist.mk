@@ -7,9 +7,9 @@ DIST := $(abspath $(BUILD))/dist
 dist: $(ARCHS:%=dist-%)
 	@ls $(DIST)/*
 
-$(ARCHS:%=dist-%): dist-%: deps $(CACHE)/packager/bin/hatchling
+$(ARCHS:%=dist-%): dist-%: deps $(CACHE)/packager/bin/hatchling $(MANUAL)
 	@scripts/dist/toolchain.sh $* $(CACHE)/dist/$*
-	@$(MAKE) -s dist-files ARCH=$* DIST=$(DIST) BUILD=$(BUILD)/$* \
+	@$(MAKE) -s dist-files ARCH=$* DIST=$(DIST) BUILD=$(BUILD)/$* MANUAL=$(MANUAL) \
 		CC=$(CACHE)/dist/$*/cc AR=$*-linux-gnu-ar UNWIND=$(CACHE)/dist/$* ARCHIVE_NEEDS=-l:libz.a \
 		CFLAGS="-O2 -flto=auto -fstack-protector-strong" LDFLAGS=-Wl,-z,relro
 
