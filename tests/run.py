@@ -110,7 +110,9 @@ def run_side_by_side(tests, job_count):
     groups = collections.defaultdict(list)
     for test in tests:
         groups[fixture_of(test)].append(test)
-    waiting, running, tally = collections.deque(groups.values()), [], Tally()
+    # The largest first, so that none is left to run alone at the end.
+    waiting = collections.deque(sorted(groups.values(), key=len, reverse=True))
+    running, tally = [], Tally()
     while waiting or running:
         while waiting and len(running) < job_count:
             running.append(Job(waiting.popleft()))

@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.support import ROOT
 
 HEADERS = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include")
-TABLE = (ROOT / "interpose" / "hook_table.h").read_text()
+TABLE = (ROOT / "interpose" / "cuda" / "hook_table.h").read_text()
 NEWEST = int(re.search(r"HOOK_NEWEST_VERSION (\d+)", TABLE)[1])
 
 

@@ -55,6 +55,7 @@ def digests():
 
 def main(folder):
     files = sorted([*ROOT.glob("tests/format/golden/*.vlmt"), *ROOT.glob("tests/gpu/*/*/*.vlmt")])
+    rules = sorted(ROOT.glob("common/**/*.rules"))
     openings = itertools.cycle(bytes([moment << 5 | FAILED_EXIT]) for moment in range(MOMENTS))
     engines = [next(openings) + records for records in digests()]
     dividers = itertools.cycle(b"NEXT" + delay.to_bytes(8, "little") for delay in DELAYS_US)
@@ -64,7 +65,7 @@ def main(folder):
         "launch": [
             a + next(dividers) + b for a, b in zip(engines[::2], engines[1::2], strict=False)
         ],
-        "text": [b"\0" + path.read_bytes()[:1000] for path in ROOT.glob("common/rules/*")] + TEXTS,
+        "text": [b"\0" + path.read_bytes()[:1000] for path in rules] + TEXTS,
         "model": [text.encode() for text in MODELS],
     }
     for name, inputs in seeds.items():

@@ -23,7 +23,7 @@ class TwoRanks(ShareTestCase):
         flags = [*scenario.model.flags, *scenario.flags, "--tensor-parallel-size", 2]
         flags += ["--hf-token", SECRET, "--download-dir", home / "downloads"]
         env = {"HOME": home, "USER": USER, "HF_TOKEN": SECRET}
-        wrapper = ["unshare", "--uts", "-r", "sh", "-c", 'hostname "$0" && exec "$@"', HOST]
+        wrapper = ["unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', HOST]
         with Server(NEW, home, flags, gpus="12GiB,12GiB", env=env, wrapper=wrapper) as server:
             self.assertTrue(server.starts(), server.run.stderr[-4000:])
             terminal = Terminal(self, ANALYZER, "top", server.run.folder)
