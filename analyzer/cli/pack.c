@@ -10,7 +10,7 @@
 
 #include "analyzer/cli/output.h"
 #include "analyzer/cli/select_launch.h"
-#include "analyzer/pack/scrub.h"
+#include "analyzer/privacy/scrub.h"
 #include "analyzer/render/terminal.h"
 
 static struct {

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "analyzer/pack/pack.h"
-#include "analyzer/pack/scrub.h"
+#include "analyzer/privacy/scrub.h"
 #include "analyzer/render/export/export.h"
 #include "analyzer/render/render.h"
 

@@ -1,12 +1,12 @@
 /* Puts a filter on each trace. */
-#include "analyzer/pack/scrub.h"
+#include "analyzer/privacy/scrub.h"
 
 #include <stdio.h>
 #include <string.h>
 
-#include "analyzer/pack/anonymize.h"
-#include "analyzer/pack/known_packages.h"
-#include "analyzer/pack/private_names.h"
+#include "analyzer/privacy/anonymize.h"
+#include "analyzer/privacy/private_names.h"
+#include "analyzer/privacy/public_names.h"
 
 struct scrubber {
     struct identities identities;

@@ -1,5 +1,5 @@
 /* Learns names from paths, from the trace's checksums of them, and from this machine. */
-#include "analyzer/pack/private_names.h"
+#include "analyzer/privacy/private_names.h"
 
 #include <ctype.h>
 #include <stdio.h>

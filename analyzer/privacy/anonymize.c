@@ -1,6 +1,6 @@
 /* Gives each hidden name a number, and leaves it the plain words that tell what kind of code it is.
  */
-#include "analyzer/pack/anonymize.h"
+#include "analyzer/privacy/anonymize.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "analyzer/base/kept_hash.h"
-#include "analyzer/pack/known_packages.h"
+#include "analyzer/privacy/public_names.h"
 
 static const char public_files[] =
     "libc.so*|libpthread*|libstdc++*|libffi*|libpython*|_ctypes.*|ld-linux*|libgomp*|libcuda*|"

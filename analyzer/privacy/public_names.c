@@ -1,5 +1,5 @@
 /* Knows a package by its folder's name and its parent's. */
-#include "analyzer/pack/known_packages.h"
+#include "analyzer/privacy/public_names.h"
 
 #include <string.h>
 
