@@ -43,11 +43,7 @@ class Layers:
         self.rules = configparser.ConfigParser(interpolation=None)
         self.rules.read_string(RULES.read_text())
         self.tops = {top: others.split() for top, others in self.rules["uses"].items()}
-        self.order = [
-            Path(top, folder)
-            for top in self.tops
-            for folder in [*self.rules[top], "."]
-        ]
+        self.order = [Path(top, folder) for top in self.tops for folder in [*self.rules[top], "."]]
 
     def sources(self) -> list[Path]:
         files = (file for top in self.tops for file in Path(top).rglob("*"))

@@ -24,7 +24,7 @@ class Browser:
     def __init__(self):
         if not CHROMIUM:
             raise unittest.SkipTest("there is no Chromium; `make deps-viewers` installs it")
-        self.profile = tempfile.TemporaryDirectory(prefix="vlmtrace-test-")
+        self.profile = tempfile.mkdtemp(prefix="vlmtrace-test-")
         pipes = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh"]
         self.child = subprocess.Popen(
             [
@@ -32,7 +32,7 @@ class Browser:
                 *pipes,
                 CHROMIUM,
                 *FLAGS,
-                f"--user-data-dir={self.profile.name}",
+                f"--user-data-dir={self.profile}",
             ],
             env=clean_environment(),
             stdin=subprocess.PIPE,
@@ -49,7 +49,7 @@ class Browser:
         self.child.stdin.close()
         self.child.wait(PATIENCE_S)
         self.child.stdout.close()
-        shutil.rmtree(self.profile.name, ignore_errors=True)  # its helpers may still be writing
+        shutil.rmtree(self.profile, ignore_errors=True)  # its helpers may still be writing
 
     def _receive(self):
         while b"\0" not in self.pending:
