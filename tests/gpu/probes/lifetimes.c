@@ -1,5 +1,5 @@
 /* Measures when the driver really takes and gives back device memory. Each figure is the fall in
- * free memory since its evidence began. */
+ * free memory since its scenario began. */
 #include "probe.h"
 #include <stdbool.h>
 

@@ -1,4 +1,4 @@
-/* The driver calls with which most test programs set their evidence. */
+/* The driver calls with which most test programs begin. */
 #ifndef DRIVER_H
 #define DRIVER_H
 
