@@ -74,10 +74,11 @@ $(BUILD)/objects/analyzer/render/html.o: $(wildcard analyzer/render/page/*)
 $(BUILD)/objects/analyzer/doctor/allocation_checks.o: analyzer/doctor/probe.py
 $(BUILD)/objects/analyzer/cli/help.o: analyzer/cli/manual.man
 $(BUILD)/objects/common/labels/rules.o: $(RULES)
-$(RULES): $(filter-out %/general.rules,$(sort $(wildcard common/rules/*.rules))) \
-		common/rules/general.rules
+# The folder is a prerequisite so that adding or removing an engine counts as a change.
+$(RULES): $(sort $(wildcard common/engines/*/*.rules)) common/labels/checkpoints.rules \
+		common/labels/general.rules common/engines
 	@mkdir -p $(@D)
-	awk 1 $^ >$@
+	awk 1 $(filter %.rules,$^) >$@
 
 -include $(patsubst %.o,%.d,$(COMMON) $(TRACER) $(ANALYZER))
 

@@ -12,7 +12,7 @@
 #include "common/base/text.h"
 #include "vlmtrace_format.h"
 
-/* The build joins the files of common/rules into one, with general.rules last. */
+/* The build joins the engines' rules and those of this folder, with general.rules last. */
 EMBED_TEXT(built_in_rules, BUILT_IN_RULES);
 
 enum {
