@@ -23,8 +23,9 @@ PACKAGES := gcc g++ libc6-dev libzstd-dev uthash-dev libjansson-dev \
 	libarchive-dev zlib1g-dev libbz2-dev liblzma-dev nettle-dev dpkg-dev autoconf automake libtool \
 	libcmocka-dev python3 python3-venv libjemalloc2 libtcmalloc-minimal4 iproute2 valgrind
 RULES := $(BUILD)/objects/built-in.rules
+ENGINE_DATA := $(BUILD)/objects/built-in.conf
 PRODUCT_CFLAGS := $(BASE_CFLAGS) -I. -Iinclude -isystem $(UNWIND)/include \
-	-DBUILT_IN_RULES='"$(RULES)"'
+	-DBUILT_IN_RULES='"$(RULES)"' -DBUILT_IN_ENGINES='"$(ENGINE_DATA)"'
 
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard $(1)))
 COMMON := $(call objects,common/*/*.c)
@@ -49,8 +50,10 @@ $(BUILD)/vlmtrace.1: $(BUILD)/vlmtrace
 	$< --manual >$@
 
 # Everything but glibc is linked in and hidden, so that nothing displaces the program's own copy.
+# Debian's jansson refers to stdin in a way that a library cannot, from a function that is not used.
 $(BUILD)/libvlmtrace.so: $(TRACER) $(COMMON) interpose/entry/exports.map
 	$(CC) -shared $(CFLAGS) $(LDFLAGS) -o $@ $(TRACER) $(COMMON) $(UNWIND)/lib/libunwind.a -l:libzstd.a \
+		-l:libjansson.a -Wl,--wrap=stdin,--defsym=__wrap_stdin=__dso_handle \
 		$(DEMANGLER) -static-libgcc -pthread -ldl $(LDLIBS) \
 		-Wl,--version-script=interpose/entry/exports.map,--exclude-libs=ALL,--wrap=pipe2 \
 		-Wl,--gc-sections,-z,defs,-z,now,-z,nodelete,-z,noexecstack
@@ -68,17 +71,22 @@ $(BUILD)/objects/%.o: %.c
 $(call objects,interpose/entry/dlsym.c interpose/base/loader.c): override CFLAGS += -fno-sanitize=all
 # Link-time optimisation cannot follow the symbols that assembly or --wrap names.
 $(call objects,interpose/entry/dlsym.c interpose/cuda/hooks.c interpose/stacks/native.c common/labels/rules.c \
-	analyzer/render/html.c analyzer/doctor/allocation_checks.c analyzer/cli/help.c): override CFLAGS += -fno-lto
+	common/engines/engines.c analyzer/render/html.c analyzer/doctor/allocation_checks.c analyzer/cli/help.c): override CFLAGS += -fno-lto
 
 $(BUILD)/objects/analyzer/render/html.o: $(wildcard analyzer/render/page/*)
 $(BUILD)/objects/analyzer/doctor/allocation_checks.o: analyzer/doctor/probe.py
 $(BUILD)/objects/analyzer/cli/help.o: analyzer/cli/manual.man
 $(BUILD)/objects/common/labels/rules.o: $(RULES)
+$(BUILD)/objects/common/engines/engines.o: $(ENGINE_DATA)
 # The folder is a prerequisite so that adding or removing an engine counts as a change.
 $(RULES): $(sort $(wildcard common/engines/*/*.rules)) common/labels/checkpoints.rules \
 		common/labels/general.rules common/engines
 	@mkdir -p $(@D)
 	awk 1 $(filter %.rules,$^) >$@
+$(ENGINE_DATA): common/engines/general.conf $(sort $(wildcard common/engines/*/engine.conf)) \
+		common/engines
+	@mkdir -p $(@D)
+	awk 'FNR == 1 { print "file " FILENAME } 1' $(filter %.conf,$^) >$@
 
 -include $(patsubst %.o,%.d,$(COMMON) $(TRACER) $(ANALYZER))
 

@@ -13,6 +13,7 @@
 
 #include "common/base/hash.h"
 #include "common/base/text.h"
+#include "common/engines/command.h"
 #include "common/format/record.h"
 #include "common/settings/redact.h"
 #include "common/settings/settings.h"
@@ -58,20 +59,75 @@ void launch_random_digits(char *out, size_t count)
     snprintf(out, count + 1, "%016llx", (unsigned long long)bits);
 }
 
+static bool set_variable(const struct launch *launch)
+{
+    char *value;
+    if (asprintf(&value, "%s|%d|%.*s%s", launch->id, (int)launch->root_pid, MAX_COMMAND_BYTES,
+                 launch->command, strlen(launch->command) > MAX_COMMAND_BYTES ? "..." : "") < 0)
+        return false;
+    bool is_set = !setenv(settings[SETTING_LAUNCH].variable, value, 1);
+    free(value);
+    return is_set;
+}
+
+static bool set_command(struct launch launch, int argc, char *const *argv)
+{
+    char *command = redact_command(argc, argv);
+    launch.command = command;
+    bool is_set = command && set_variable(&launch);
+    free(command);
+    return is_set;
+}
+
 bool launch_begin(int argc, char *const *argv)
 {
     struct launch launch = launch_parse(setting_text(SETTING_LAUNCH));
     if (!*launch.id)
-        launch_random_digits(launch.id, 12);
-    char *command = redact_command(argc, argv), *value;
-    bool is_set = false;
-    if (command && asprintf(&value, "%s|%d|%.*s%s", launch.id, (int)getpid(), MAX_COMMAND_BYTES,
-                            command, strlen(command) > MAX_COMMAND_BYTES ? "..." : "") >= 0) {
-        is_set = !setenv(settings[SETTING_LAUNCH].variable, value, 1);
-        free(value);
-    }
-    free(command);
-    return is_set;
+        launch_random_digits(launch.id, LAUNCH_ID_DIGITS);
+    launch.root_pid = getpid();
+    return set_command(launch, argc, argv);
+}
+
+/* How much a command tells of what will run on the GPU. */
+enum telling {
+    TELLS_NOTHING,
+    TELLS_PROGRAM,
+    TELLS_FLAGS,
+    TELLS_ENGINE
+};
+
+static enum telling telling_of(const struct command *command)
+{
+    return command->is_wrapper     ? TELLS_NOTHING
+           : command->names_engine ? TELLS_ENGINE
+           : command->engine       ? TELLS_FLAGS
+                                   : TELLS_PROGRAM;
+}
+
+/* A worker's command says less than that of the program that started it. */
+static bool displaces(const struct command *own, const struct command *outer, bool is_exec)
+{
+    enum telling telling = telling_of(own), outer_telling = telling_of(outer);
+    if (own->engine && outer->engine && engine_builds_on(outer->engine, own->engine))
+        return false;
+    return telling > outer_telling ||
+           (telling == outer_telling && (telling >= TELLS_FLAGS || is_exec));
+}
+
+void launch_join(int argc, char *const *argv, bool is_needed)
+{
+    struct launch launch = launch_parse(setting_text(SETTING_LAUNCH));
+    struct command own = command_read(argc, argv);
+    if (!launch.root_pid && (is_needed || !own.is_wrapper))
+        launch_begin(argc, argv);
+    if (!launch.root_pid || own.is_wrapper)
+        return;
+
+    struct command_words inherited = command_split(launch.command);
+    struct command outer = command_read(inherited.count, inherited.words);
+    free(inherited.words);
+    if (displaces(&own, &outer, launch.root_pid == getpid()))
+        set_command(launch, argc, argv);
 }
 
 struct launch_tag launch_tag(const char *id)

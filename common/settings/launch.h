@@ -10,6 +10,10 @@
 
 #define LAUNCH_STATUS_SUFFIX ".status"
 
+enum {
+    LAUNCH_ID_DIGITS = 12 /* of one that is made up */
+};
+
 struct launch {
     char id[VLMT_LAUNCH_ID_SIZE];
     pid_t root_pid;      /* 0 if the launch has no root yet */
@@ -21,6 +25,11 @@ struct launch launch_parse(const char *value);
 
 /* Makes the calling process the root of a launch, keeping an id that the user chose. */
 bool launch_begin(int argc, char *const *argv);
+
+/* For a process that has just started. With no launch yet, it begins one, though a shell or another
+ * wrapper does so only if `is_needed`. Otherwise its command becomes the launch's, for itself and
+ * what it starts, if an engine recognises it or it is the first to follow a wrapper. */
+void launch_join(int argc, char *const *argv, bool is_needed);
 
 /* Fills `out` with `count` random hexadecimal digits, at most 16, and terminates it. */
 void launch_random_digits(char *out, size_t count);

@@ -1,188 +1,252 @@
-/* Removes secrets: the values of secret flags and names, credentials in URLs, and known tokens.
- *
- * One argument can be a whole script or a JSON object, so the search goes on inside each. Where it
- * is unclear how far a secret reaches, more is removed. */
+/* Walks a command's words, and writes those that are on the list. */
 #include "common/settings/redact.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/engines/command.h"
 
-#define REMOVED "REDACTED"
-#define SPACES " \t\r\n"
+#define LOWER "abcdefghijklmnopqrstuvwxyz"
+#define DIGITS "0123456789"
 
-static const char name_letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                   "0123456789_-.";
+/* Beyond these, a word is more likely a key or a sentence than a flag. */
+enum {
+    MAX_FLAG_BYTES = 64,
+    MAX_FLAG_WORD_BYTES = 20,
+    MAX_FLAG_DIGITS = 3
+};
 
-/* Names are compared in lower case, with '-' for '_' and '.'. A name that only contains "token" is
- * no secret: --max-num-batched-tokens. argparse accepts abbreviations such as --api-k. */
-static const char secret_names[] =
-    "*api-k|*api-ke|*api-key*|*apikey*|*token|*-hf-tok|*-hf-toke|-hft|*secret*|*password*|*passwd*|"
-    "*passphrase*|*credential*|*access-key*|*private-key*|*-key|*auth|*authorization|*signature|"
-    "sig|*cookie*|key|keys|*-keys|*auth-tokens|*access-tokens|*api-tokens|*admin-tokens|*bearer*|"
-    "pass|*-pass|*pwd";
-static const char harmless_names[] =
-    "*-per-token|*eos-token|*bos-token|*pad-token|*unk-token|*stop-token|*image-token|*video-token";
-static const char *const schemes[] = {"Bearer ",  "Basic ", "Token ",  "ApiKey ",
-                                      "Api-Key ", "Key ",   "Digest ", "OAuth "};
-static const char token_starts[] = "hf_*|sk-*|ghp_*|github_pat_*|nvapi-*|AKIA*";
+struct flag {
+    const char *name;
+    size_t length;      /* of its name */
+    size_t keys_length; /* of the dotted keys that follow that */
+};
 
-static bool is_secret_name(const char *name, size_t length)
+struct redactor {
+    FILE *out;
+    const struct engine *engine; /* that the command names, or NULL */
+    bool has_written, is_after_mark, has_failed;
+
+    /* What the next word may be. */
+    struct flag flag; /* the value of this, if it has a name */
+    bool is_text;     /* a value that is not kept, whatever it looks like */
+    bool is_model;
+    bool is_past_flags;
+};
+
+/* Writes `length` bytes of `start`, and `end`, as one word. */
+static void put(struct redactor *redactor, const char *start, size_t length, const char *end)
 {
-    char plain[128];
-    if (length >= sizeof plain) {
-        name += length - (sizeof plain - 1);
-        length = sizeof plain - 1;
-    }
-    for (size_t i = 0; i < length; i++) {
-        char c = name[i];
-        plain[i] = (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c == '_' || c == '.' ? '-' : c);
-    }
-    plain[length] = '\0';
-    return text_matches(secret_names, plain) && !text_matches(harmless_names, plain);
-}
-
-/* Hugging Face's tokens start like its names for settings, but only they have capitals. */
-static bool is_known_token(const char *word, size_t length)
-{
-    if (length < 20 || !text_matches(token_starts, word))
-        return false;
-    return *word != 'h' || strcspn(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") < length;
-}
-
-/* Returns the end of the shell word, quoted string or list at `text`. */
-static const char *skip_value(const char *text)
-{
-    char closer = '\0';
-    for (; *text && (closer || !strchr(SPACES, *text)); text++) {
-        if (*text == '\\' && text[1])
-            text++;
-        else if (closer)
-            closer = (char)(*text == closer ? '\0' : closer);
-        else if (strchr("'\"[", *text))
-            closer = (char)(*text == '[' ? ']' : *text);
-    }
-    return text;
-}
-
-/* A flag takes every word up to the next flag or the end of its command. */
-static const char *skip_flag_values(const char *text)
-{
-    for (text = skip_value(text);;) {
-        const char *next = text + strspn(text, SPACES);
-        if (!*next || strchr("-;&|<>", *next))
-            return text;
-        text = skip_value(next);
-    }
-}
-
-/* `text` follows a secret name. Copies the separator, and returns what follows the secret. */
-static const char *remove_value(FILE *out, const char *text, bool is_flag)
-{
-    size_t gap = strspn(text, SPACES "\\'\"");
-    if (text[gap] == '=' || text[gap] == ':' || (is_flag && text[gap] == ','))
-        gap += 1 + strspn(text + gap + 1, SPACES);
-    else if (is_flag && *text && strchr(SPACES, *text))
-        gap = strspn(text, SPACES);
-    else
-        return text;
-
-    fwrite(text, 1, gap, out);
-    fputs(REMOVED, out);
-    text += gap;
-    for (size_t i = 0; i < COUNT(schemes); i++)
-        if (!strncasecmp(text, schemes[i], strlen(schemes[i])))
-            text += strlen(schemes[i]);
-    return is_flag ? skip_flag_values(text) : skip_value(text);
-}
-
-/* `text` follows "://". A password may itself hold an '@' or a '/'. */
-static const char *remove_url_user(FILE *out, const char *text)
-{
-    size_t host = strcspn(text, "/" SPACES);
-    size_t colon = strcspn(text, ":");
-    bool has_password = colon < host && colon + 1 + strspn(text + colon + 1, "0123456789") != host;
-    const char *at = memrchr(text, '@', has_password ? strcspn(text, SPACES) : host);
-    if (at)
-        fputs(REMOVED, out);
-    return at ? at : text;
-}
-
-char *redact_text(const char *text)
-{
-    char *result = NULL;
-    size_t size;
-    FILE *out = open_memstream(&result, &size);
-    if (!out)
-        return NULL;
-    while (*text) {
-        size_t length = strspn(text, name_letters);
-        if (!strncmp(text, "://", 3)) {
-            fputs("://", out);
-            text = remove_url_user(out, text + 3);
-        } else if (!length) {
-            fputc(*text++, out);
-        } else if (is_known_token(text, length)) {
-            fputs(REMOVED, out);
-            text += length;
-        } else {
-            fwrite(text, 1, length, out);
-            text = is_secret_name(text, length) ? remove_value(out, text + length, *text == '-')
-                                                : text + length;
-        }
-    }
-    fclose(out);
-    return result;
-}
-
-static bool write_argument(FILE *out, const char *argument)
-{
-    char *safe = redact_text(argument);
-    char *quoted = safe ? text_shell_quote(safe) : NULL;
-    bool is_written = quoted && fputs(quoted, out) >= 0;
+    char *word;
+    if (asprintf(&word, "%.*s%s", (int)length, start, end) < 0)
+        word = NULL;
+    char *quoted = word ? text_shell_quote(word) : NULL;
+    bool is_mark = word && !strcmp(word, REDACTED);
+    if (!is_mark || !redactor->is_after_mark)
+        redactor->has_failed |=
+            !quoted || fprintf(redactor->out, "%s%s", redactor->has_written ? " " : "", quoted) < 0;
+    redactor->has_written = true;
+    redactor->is_after_mark = is_mark;
     free(quoted);
-    free(safe);
-    return is_written;
+    free(word);
+}
+
+static void keep_word(struct redactor *redactor, const char *word)
+{
+    put(redactor, "", 0, word);
+}
+
+/* After a word that is not understood, nothing tells which is the model. */
+static void leave_out(struct redactor *redactor)
+{
+    keep_word(redactor, REDACTED);
+    redactor->is_model = false;
+}
+
+/* A program that names no engine may still use one, and take its flags. Not its shortest ones,
+ * though: those mean something else to each program. */
+static const struct engine_setting *find(const struct engine *named, const struct engine *engine,
+                                         struct flag flag)
+{
+    if (named)
+        return engine == named ? engine_find(engine, flag.name, flag.length) : NULL;
+    const struct engine_setting *setting = engine_find_exactly(engine, flag.name, flag.length);
+    bool is_short = flag.name[0] == '-' && flag.name[1] != '-';
+    return setting && is_short && (flag.length == 2 || setting->type == VALUE_PATH) ? NULL
+                                                                                    : setting;
+}
+
+/* Returns the first setting that has the flag and its keys, or NULL. */
+static const struct engine_setting *setting_of(const struct engine *named, struct flag flag)
+{
+    for (const struct engine *engine = engines_general(); engine; engine = engine->next) {
+        const struct engine_setting *setting = find(named, engine, flag);
+        if (setting && kept_keys(setting, flag.name + flag.length, flag.keys_length))
+            return setting;
+    }
+    return NULL;
+}
+
+/* Engines may share a flag, and differ in its values. */
+static char *value_of(const struct engine *named, struct flag flag, const char *value)
+{
+    char *kept = NULL;
+    for (const struct engine *engine = engines_general(); engine && !kept; engine = engine->next) {
+        const struct engine_setting *setting = find(named, engine, flag);
+        if (setting && kept_keys(setting, flag.name + flag.length, flag.keys_length))
+            kept = kept_value(setting, value);
+    }
+    return kept;
+}
+
+static bool lists(const struct redactor *redactor, enum engine_list list, struct flag flag)
+{
+    char name[MAX_FLAG_BYTES + 1];
+    snprintf(name, sizeof name, "%.*s", (int)flag.length, flag.name);
+    return engine_lists(redactor->engine ? redactor->engine : engines_general(), list, name);
+}
+
+static bool has_shape_of_flag(struct flag flag)
+{
+    const char *name = flag.name;
+    if (name[1] != '-')
+        return flag.length == 2 && strchr(LOWER "ABCDEFGHIJKLMNOPQRSTUVWXYZ", name[1]);
+    size_t digits = 0, run = 0;
+    for (size_t i = 2; i < flag.length; i++) {
+        digits += strchr(DIGITS, name[i]) != NULL;
+        run = strchr("-_", name[i]) ? 0 : run + 1;
+        if (!strchr(i == 2 ? LOWER : LOWER DIGITS "-_", name[i]) || digits > MAX_FLAG_DIGITS ||
+            run > MAX_FLAG_WORD_BYTES)
+            return false;
+    }
+    return flag.length > 2;
+}
+
+static bool is_flag(const struct redactor *redactor, struct flag flag)
+{
+    if (*flag.name != '-' || flag.length > MAX_FLAG_BYTES)
+        return false;
+    flag.keys_length = 0;
+    return has_shape_of_flag(flag) || setting_of(redactor->engine, flag) ||
+           lists(redactor, LIST_OTHER_FLAGS, flag) || lists(redactor, LIST_OTHER_OPTIONS, flag);
+}
+
+static struct flag flag_in(const char *word)
+{
+    size_t length = strcspn(word, ".=");
+    return (struct flag){word, length, strcspn(word + length, "=")};
+}
+
+static void take_flag(struct redactor *redactor, struct flag flag)
+{
+    const struct engine_setting *setting = setting_of(redactor->engine, flag);
+    const char *equals = flag.name + flag.length + flag.keys_length;
+    if (!setting || engine_setting_has_role(setting, ROLE_MODEL))
+        redactor->is_model = false;
+    if (flag.keys_length && !setting) {
+        put(redactor, flag.name, flag.length, *equals ? "." REDACTED "=" REDACTED : "." REDACTED);
+    } else if (*equals) {
+        char *kept = value_of(redactor->engine, flag, equals + 1);
+        put(redactor, flag.name, (size_t)(equals + 1 - flag.name), kept ? kept : REDACTED);
+        free(kept);
+    } else {
+        keep_word(redactor, flag.name);
+        redactor->flag = setting && setting->type != VALUE_SWITCH ? flag : (struct flag){0};
+        redactor->is_text = !setting && lists(redactor, LIST_OTHER_OPTIONS, flag);
+    }
+}
+
+static void take_argument(struct redactor *redactor, const char *word)
+{
+    struct flag before = redactor->flag;
+    bool is_text = redactor->is_text || redactor->is_past_flags;
+    char *value = before.name ? value_of(redactor->engine, before, word) : NULL;
+    if (!value || setting_of(redactor->engine, before)->type != VALUE_LIST)
+        redactor->flag = (struct flag){0};
+    redactor->is_text = false;
+
+    if (value) {
+        keep_word(redactor, value);
+    } else if (!is_text && !strcmp(word, "--")) {
+        keep_word(redactor, word);
+        redactor->is_past_flags = true;
+    } else if (!is_text && is_flag(redactor, flag_in(word))) {
+        take_flag(redactor, flag_in(word));
+    } else if (!is_text && !before.name && redactor->is_model && command_is_path(word)) {
+        keep_word(redactor, word);
+        redactor->is_model = false;
+    } else {
+        leave_out(redactor);
+    }
+    free(value);
+}
+
+/* A process's title can be a whole command in one word. */
+static void take_program(struct redactor *redactor, const char *word)
+{
+    const char *path = word + (*word == '-' /* a login shell */);
+    keep_word(redactor,
+              command_is_path(path) && !strpbrk(text_base_name(path), " =") ? word : REDACTED);
+}
+
+/* command_read has checked its letters. */
+static void take_interpreter_option(struct redactor *redactor, const char *word)
+{
+    if (*word != '-')
+        leave_out(redactor);
+    else if (strchr(COMMAND_GLUED_OPTIONS, word[1]) && word[2])
+        put(redactor, word, 2, REDACTED);
+    else
+        keep_word(redactor, word);
+}
+
+static bool names_what_runs(const struct command *command, int i, const char *word)
+{
+    return i == command->script || (i >= command->target && i < command->arguments) ||
+           (i + 1 == command->target && !strcmp(word, "-m"));
 }
 
 char *redact_command(int argc, char *const *argv)
 {
     char *result = NULL;
     size_t size;
-    FILE *out = open_memstream(&result, &size);
-    if (!out)
+    struct command command = command_read(argc, argv);
+    struct redactor redactor = {.out = open_memstream(&result, &size),
+                                .engine = command.names_engine ? command.engine : NULL};
+    if (!redactor.out)
         return NULL;
 
-    enum {
-        NOTHING,
-        FIRST_VALUE,
-        MORE_VALUES
-    } expected = NOTHING;
     for (int i = 0; i < argc; i++) {
-        const char *argument = argv[i];
-        size_t length = strspn(argument, name_letters);
-        bool is_flag = *argument == '-';
-        bool is_value = expected == FIRST_VALUE ? strncmp(argument, "--", 2) != 0
-                                                : expected == MORE_VALUES && !is_flag;
-        bool is_secret = length && argument[length] == '=' && is_secret_name(argument, length);
-        fputs(i ? " " : "", out);
-        if (is_value)
-            fputs(REMOVED, out);
-        else if (is_secret)
-            fprintf(out, "%.*s=" REMOVED, (int)length, argument);
-        else if (!write_argument(out, argument))
-            break;
-
-        if (is_value || (is_secret && is_flag))
-            expected = MORE_VALUES;
-        else if (is_flag && !argument[length] && is_secret_name(argument, length))
-            expected = FIRST_VALUE;
-        else
-            expected = NOTHING;
+        if (!i) {
+            take_program(&redactor, argv[i]);
+        } else if (i < command.options_end) {
+            take_interpreter_option(&redactor, argv[i]);
+        } else if (names_what_runs(&command, i, argv[i])) {
+            keep_word(&redactor, argv[i]);
+            redactor.flag = (struct flag){0};
+            redactor.is_text = redactor.is_past_flags = false;
+        } else {
+            redactor.is_model |= i == command.arguments && command.takes_model;
+            take_argument(&redactor, argv[i]);
+        }
     }
-    fclose(out);
+    if (fclose(redactor.out) || redactor.has_failed) {
+        free(result);
+        return NULL;
+    }
+    return result;
+}
+
+char *redact_assignment(const char *entry)
+{
+    struct flag flag = {entry, .length = strcspn(entry, "=")};
+    if (!entry[flag.length] || !setting_of(NULL, flag))
+        return NULL;
+    char *value = value_of(NULL, flag, entry + flag.length + 1), *result;
+    if (asprintf(&result, "%.*s=%s", (int)flag.length, entry, value ? value : REDACTED) < 0)
+        result = NULL;
+    free(value);
     return result;
 }

@@ -8,18 +8,16 @@
 #include <sys/stat.h>
 
 #include "common/base/text.h"
+#include "common/engines/command.h"
 #include "common/model/config_file.h"
 #include "common/model/model_files.h"
 #include "common/settings/redact.h"
+#include "interpose/facts/arguments.h"
 #include "interpose/facts/process_info.h"
 
-/* Their values look like the model, and are not it. */
-static const char other_models[] =
-    "*draft*|-md|*spec*|*lora*|*adapter*|*tokenizer*|*served*|*vocoder*";
-
-/* A setting in a file is taken if its value is a number or a switch, or its name is one of these.
- */
-static const char worded_settings[] = "model|model-path|dtype|quantization|kv-cache-dtype";
+enum {
+    MAX_ANCESTORS = 16
+};
 
 static struct {
     const char *command;
@@ -41,19 +39,28 @@ static void try_model(const char *name)
         model_info.has_model = model_files_read(name, model_info.hub, record_fact, "model");
 }
 
+static bool has_role(const char *flag, enum role role)
+{
+    for (const struct engine *engine = engines_general(); engine; engine = engine->next) {
+        const struct engine_setting *setting = engine_find_exactly(engine, flag, strlen(flag));
+        if (setting && engine_setting_has_role(setting, role))
+            return true;
+    }
+    return false;
+}
+
 static void record_setting(const char *name, const char *value)
 {
-    char flag[512];
-    bool is_plain =
-        *value && (!value[strspn(value, "0123456789.")] || text_matches("true|True", value));
-    if (!is_plain && !text_matches(worded_settings, name))
+    char flag[128], *entry;
+    snprintf(flag, sizeof flag, "--%s", name);
+    if (!*value || asprintf(&entry, "%s=%s", flag, value) < 0)
         return;
-    snprintf(flag, sizeof flag, "--%s=%s", name, value);
-    char *safe = redact_text(flag);
-    if (safe)
-        process_info_record_fact("config", safe);
-    free(safe);
-    if (text_matches("model|model-path", name))
+    char *kept = redact_assignment(entry);
+    if (kept && !strcmp(kept, entry))
+        process_info_record_fact("config", kept);
+    free(kept);
+    free(entry);
+    if (has_role(flag, ROLE_MODEL))
         try_model(value);
 }
 
@@ -69,42 +76,76 @@ static void record_config(const char *path)
     free(text);
 }
 
-static void read_words(char *line, bool may_nest) // NOLINT(misc-no-recursion): one level
+/* Takes the value in words[i], if there is one, and gives its flag, or "". */
+static const char *value_at(char *const *words, int i, char flag[128])
 {
-    const char *flag = "";
-    for (char *word; (word = text_next_word(&line));) {
-        char *equals = *word == '-' ? strchr(word, '=') : NULL;
-        if (*word == '-')
-            flag = word;
-        if (equals) {
-            *equals = '\0';
-            word = equals + 1;
-        } else if (*word == '-') {
-            continue;
+    const char *word = words[i], *equals = *word == '-' ? strchr(word, '=') : NULL;
+    bool follows_flag = i && *words[i - 1] == '-' && !strchr(words[i - 1], '=');
+    if (equals)
+        snprintf(flag, 128, "%.*s", (int)(equals - word), word);
+    else
+        snprintf(flag, 128, "%s", follows_flag ? words[i - 1] : "");
+    return equals ? equals + 1 : *word == '-' ? NULL : word;
+}
+
+static void read_words(int count, char *const *words)
+{
+    char flag[128];
+    for (int i = count - 1; i > 0; i--) { /* of a flag that is given twice, engines take the last */
+        const char *value = value_at(words, i, flag);
+        if (value && has_role(flag, ROLE_MODEL)) {
+            try_model(value);
+            break;
         }
-        if (may_nest && text_matches("-c|-lc|-ec", flag) && strchr(word, ' '))
-            read_words(word, false);
-        else if (text_matches("--config", flag))
-            record_config(word);
-        else if (text_matches("--mmproj|-mm", flag))
-            model_files_read(word, NULL, record_fact, "projector");
-        else if (!text_matches(other_models, flag) && strcmp(word, ".") != 0)
-            try_model(word);
-        flag = "";
+    }
+    for (int i = 1; i < count; i++) {
+        const char *value = value_at(words, i, flag);
+        if (!value)
+            continue;
+        if (has_role(flag, ROLE_SETTINGS_FILE))
+            record_config(value);
+        else if (has_role(flag, ROLE_PROJECTOR))
+            model_files_read(value, NULL, record_fact, "projector");
+        else if (!engines_list(LIST_OTHER_MODELS, flag) && strcmp(value, ".") != 0)
+            try_model(value);
     }
 }
 
-/* Of a flag that is given twice, engines take the last. */
-static void try_last_model(const char *command)
+/* A script may name its model in a word that the trace leaves out. The process that has the
+ * launch's command, this one or an ancestor, still has that word, unless it has changed its title.
+ */
+static bool read_original(const char *command)
 {
-    char *copy = strdup(command), *line = copy;
-    const char *last = NULL, *flag = "";
-    for (const char *word; line && (word = text_next_word(&line)); flag = word)
-        if (text_matches("-m|--model|--model-path", flag))
-            last = word;
-    if (last)
-        try_model(last);
-    free(copy);
+    bool is_found = false;
+    pid_t pid = 0;
+    for (int depth = 0; depth < MAX_ANCESTORS && !is_found; depth++) {
+        struct arguments arguments = arguments_of(pid);
+        char *kept = redact_command(arguments.count, arguments.words);
+        is_found = kept && !strcmp(kept, command);
+        if (is_found)
+            read_words(arguments.count, arguments.words);
+        free(kept);
+        arguments_free(&arguments);
+        if (!(pid = arguments_parent_of(pid)))
+            break;
+    }
+    return is_found;
+}
+
+static void read_command(const char *command)
+{
+    if (!read_original(command)) {
+        struct command_words kept = command_split(command);
+        read_words(kept.count, kept.words);
+        free(kept.words);
+    }
+    /* A launcher that no engine recognises need not have been told the model. */
+    struct arguments own = model_info.has_model ? (struct arguments){0} : arguments_of(0);
+    char *kept = own.count ? redact_command(own.count, own.words) : NULL;
+    if (kept && strcmp(kept, command) != 0)
+        read_words(own.count, own.words);
+    free(kept);
+    arguments_free(&own);
 }
 
 void model_info_set_up(const char *command)
@@ -122,13 +163,9 @@ void model_info_see_checkpoint(const char *path)
 
 void model_info_record(void)
 {
-    char *line = model_info.command ? strdup(model_info.command) : NULL;
-    if (line) {
-        try_last_model(line);
-        read_words(line, true);
-    }
+    if (model_info.command)
+        read_command(model_info.command);
     model_info.command = NULL;
-    free(line);
 
     char *folder = atomic_exchange(&model_info.checkpoint_folder, NULL);
     if (folder)

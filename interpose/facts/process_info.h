@@ -3,11 +3,10 @@
 
 #include "common/settings/launch.h"
 
-/* Joins the launch that the environment names, or else begins one. A shell or a wrapper begins none
- * unless `is_needed`. The result stays valid. */
+/* Calls launch_join with this process's command. The result stays valid. */
 struct launch process_info_join_launch(bool is_needed);
 
-/* Records the facts about the process, with secrets removed. */
+/* Records the facts about the process. `command` has been redacted. */
 void process_info_record(const char *command);
 
 /* Returns a process's name with no arguments, to be freed, or NULL. `pid` 0 is this one. */

@@ -1,6 +1,7 @@
 /* What users type: a rules file, a command line, a setting, a time. The first byte chooses. */
 #include "analyzer/base/times.h"
 #include "common/base/demangle.h"
+#include "common/engines/command.h"
 #include "common/settings/redact.h"
 #include "common/settings/settings.h"
 #include "fuzz.h"
@@ -16,14 +17,20 @@ static void take_rules(const uint8_t *data, size_t size, const char *text)
     rules_free(rules);
 }
 
-/* Whatever comes before it, the value of a secret flag stays out. */
+/* Whatever comes before it, the value of an unlisted flag stays out. What is kept stays kept. */
 static void take_command(char *text)
 {
-    char *words[] = {text, text, "--api-key=QZ7kkJw9"};
-    char *line = keep(redact_command(COUNT(words), words));
+    struct command_words words = command_split(text);
+    char **argv = keep_zeroed((size_t)words.count + 2, sizeof *argv);
+    memcpy(argv, keep(words.words), (size_t)words.count * sizeof *argv);
+    argv[words.count] = "--api-key=QZ7kkJw9";
+    char *line = keep(redact_command(words.count + 1, argv));
     if (strstr(line, "QZ7kkJw9") && !strstr(text, "QZ7kkJw9"))
         abort();
-    keep(redact_text(text));
+    words = command_split(line);
+    if (strcmp(keep(redact_command(words.count, keep(words.words))), line) != 0)
+        abort();
+    free(redact_assignment(text));
     char *quoted = keep(text_shell_quote(text));
     const char *word = text_next_word(&quoted);
     if (*text && (!word || strcmp(word, text) != 0))

@@ -56,7 +56,7 @@ class Launches(PreloadTestCase):
     def test_a_wrapper_is_not_the_command(self):
         program = self.programs / "workers"
         run = self.trace("env", "A=1", "timeout", "100", program, "worker", 2)
-        self.assertEqual(command_text(run.report()), f"{program} worker 2")
+        self.assertEqual(command_text(run.report()), f"{program} worker REDACTED")
 
     def test_an_id_from_the_user_joins_runs(self):
         env = {"VLMTRACE_LAUNCH": "job-17"}

@@ -1,4 +1,4 @@
-"""Secrets reach neither the files, compressed or not, nor the report, nor stderr."""
+"""What is not on the list reaches no file, compressed or not, no report, and not stderr."""
 
 import json
 import shlex
@@ -6,64 +6,67 @@ import shlex
 from tests.preload.case import PreloadTestCase, everything_in
 
 SECRET = "s3cr3tQ7"
-HARMLESS = "harmless-model-name"
+MODEL = "harmless-model-name"
 
 
 class Secrets(PreloadTestCase):
     def assert_kept_out(self, run):
-        """Returns the report as text. HARMLESS shows that the search can see what was written."""
+        """Returns the command. MODEL shows that the search can see what was written."""
         written = b"".join(map(everything_in, run.folder.iterdir())).decode("latin-1")
-        report = json.dumps(run.report())
-        self.assertTrue(HARMLESS in written and HARMLESS in report, run)
+        report = run.report()
+        self.assertTrue(MODEL in written and MODEL in report["command"], run)
         self.assertFalse(SECRET in written, f"in the files of {run}")
-        self.assertNotIn(SECRET, report + run.stderr)
-        return report
+        self.assertNotIn(SECRET, json.dumps(report) + run.stderr)
+        return report["command"]
 
     def with_arguments(self, *arguments, **options):
-        command = ["workers", "forked_and_spawned", 3, HARMLESS, *arguments]
-        return self.assert_kept_out(self.play(*command, status=3, **options))
+        command = ["workers", "forked_and_spawned", 3, "--model", MODEL, *arguments]
+        command = self.assert_kept_out(self.play(*command, status=3, **options))
+        return command.partition(f"{MODEL} ")[2]
 
-    def test_the_engines_secret_flags(self):
-        flags = "api-key api-keys admin-api-key hf-token hf_token ssl-keyfile-password"
-        for flag in ["-hft", "--api_key", *(f"--{name}" for name in flags.split())]:
-            self.with_arguments(flag, SECRET)
-            self.with_arguments(f"{flag}={SECRET}")
+    def test_a_prompt_is_left_out_and_that_shows(self):
+        self.assertEqual(self.with_arguments("-p", f"Read the scan of {SECRET}"), "-p REDACTED")
+        self.assertEqual(self.with_arguments(SECRET, "and", "more"), "REDACTED")
+        self.assertEqual(self.with_arguments(f"--- {SECRET} ---", f"-p{SECRET}"), "REDACTED")
+
+    def test_a_flag_that_no_list_names_loses_its_values(self):
+        kept = self.with_arguments("--conn", "a", SECRET, f"--x={SECRET}", "--max-model-len", 31337)
+        self.assertEqual(kept, "--conn REDACTED --x=REDACTED --max-model-len 31337")
+
+    def test_a_long_prompt_does_not_hide_the_flags_after_it(self):
+        prompt = f"{SECRET} " * 10000
+        kept = self.with_arguments(f"--prompt={prompt}", prompt, "--max-model-len", 31337)
+        self.assertEqual(kept, "--prompt=REDACTED REDACTED --max-model-len 31337")
 
     def test_a_config_file(self):
         config = self.scratch() / "serve.yaml"
-        config.write_text(f"api-key: 86420975\nhf_token: {SECRET}\nmax-model-len: 31337\n")
-        run = self.play("workers", "worker", 2, HARMLESS, "--config", config)
+        config.write_text(f"pin: 86420975\ndtype: {SECRET}\nmax-model-len: 31337\n")
+        run = self.play("workers", "worker", 2, "--model", MODEL, "--config", config)
         self.assert_kept_out(run)
         written = everything_in(run.traces[0])
         self.assertEqual((b"31337" in written, b"86420975" in written), (True, False))
 
-    def test_a_flag_with_several_secrets(self):
-        report = self.with_arguments("--api-key", "first", SECRET, "--max-model-len", 31337)
-        self.assertIn("31337", report)
-        self.with_arguments("--api-keys", "first", "second", SECRET)
-
-    def test_a_password_in_an_address(self):
+    def test_a_password_in_the_models_address(self):
         self.with_arguments("--model", f"https://user:{SECRET}@models.invalid/llava")
 
-    def test_a_secret_inside_a_json_argument(self):
-        self.with_arguments("--model-loader-extra-config", json.dumps({"api_key": SECRET}))
-
-    def test_sizes_in_tokens_are_not_secrets(self):
-        report = self.with_arguments("--max-num-batched-tokens", 31337, "--tokenizer", "my-words")
-        self.assertIn("31337", report)
-        self.assertIn("my-words", report)
+    def test_json_keeps_only_its_listed_members(self):
+        options = json.dumps({"max_pixels": 4096, SECRET: 1, "fps": SECRET})
+        kept = shlex.split(self.with_arguments("--mm-processor-kwargs", options, "--x", options))
+        self.assertEqual(
+            json.loads(kept[1]), {"max_pixels": 4096, "REDACTED": "REDACTED", "fps": "REDACTED"}
+        )
+        self.assertEqual(kept[2:], ["--x", "REDACTED"])
 
     def test_the_environment(self):
-        names = "HF_TOKEN HUGGING_FACE_HUB_TOKEN VLLM_API_KEY S3_SECRET_ACCESS_KEY LLAMA_API_KEY"
-        self.with_arguments(
-            env=dict.fromkeys([*names.split(), "S3_ACCESS_KEY_ID", "ANYTHING_ELSE"], SECRET)
-        )
+        unlisted = "HF_TOKEN VLLM_API_KEY S3_SECRET_ACCESS_KEY LLAMA_API_KEY ANYTHING_ELSE"
+        listed = "RANK PYTORCH_ALLOC_CONF VLLM_ATTENTION_BACKEND CUDA_MODULE_LOADING"
+        self.with_arguments(env=dict.fromkeys(f"{unlisted} {listed}".split(), SECRET))
 
     def test_a_command_given_to_a_shell(self):
         program = shlex.quote(str(self.programs / "workers"))
-        script = f"HF_TOKEN={SECRET} {program} worker 2 {HARMLESS} --api-key {SECRET}; true"
+        script = f"HF_TOKEN={SECRET} {program} worker 2 --model {MODEL} --api-key {SECRET}; true"
         self.assert_kept_out(self.trace("sh", "-c", script))
 
     def test_a_trace_that_was_never_closed(self):
-        run = self.pause("endings", "failure", "pause", HARMLESS, "--api-key", SECRET)
+        run = self.pause("endings", "failure", "pause", "--model", MODEL, "--api-key", SECRET)
         self.assert_kept_out(run.kill())
