@@ -156,10 +156,10 @@ def main() -> int:
         help="the tracer: a call to a name that it interposes is meant for libc or the driver",
     )
     arguments = parser.parse_args()
-    foreign = set()
+    foreign = {"malloc", "calloc", "realloc"}  # the command interposes these
     if arguments.exports:
         exports = symbols([arguments.exports], "--dynamic", "--defined-only")
-        foreign = {name for _, name in exports if not name.startswith("vlmtrace_")}
+        foreign |= {name for _, name in exports if not name.startswith("vlmtrace_")}
 
     layers = Layers()
     sources = layers.sources()

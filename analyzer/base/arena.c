@@ -12,7 +12,7 @@
 void *need(void *memory)
 {
     if (!memory)
-        die(EXIT_UNREADABLE, "out of memory");
+        die_for_lack_of_memory();
     return memory;
 }
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "analyzer/base/list.h"
 #include "analyzer/render/terminal.h"
@@ -57,11 +58,25 @@ const char *output_format(const char *path)
                                                    : "text";
 }
 
+static const char *unfinished;
+
+/* Half a report could pass for a whole one. */
+static void remove_unfinished(void)
+{
+    struct stat status;
+    if (!lstat(unfinished, &status) && S_ISREG(status.st_mode))
+        unlink(unfinished);
+}
+
 FILE *output_open(const char *path)
 {
     FILE *out = is_file(path) ? fopen(path, "we") : stdout;
     if (!out)
         fail(path);
+    if (out != stdout) {
+        unfinished = path;
+        error_set_clean_up(remove_unfinished);
+    }
     terminal_choose_colour(out);
     return out;
 }
@@ -70,4 +85,5 @@ void output_close(FILE *out, const char *path)
 {
     if (ferror(out) || (out == stdout ? fflush(out) : fclose(out)))
         fail(path);
+    error_set_clean_up(NULL);
 }

@@ -4,12 +4,12 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
 
+#include "analyzer/base/error.h"
 #include "common/base/text.h"
 
 /* Long lines are cut, not wrapped, while it is open. */
@@ -66,7 +66,7 @@ void tty_open(void)
     for (size_t i = 0; i < COUNT(numbers); i++)
         sigaction(numbers[i], &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
                   NULL);
-    atexit(tty_close);
+    error_set_clean_up(tty_close);
     enter();
 }
 

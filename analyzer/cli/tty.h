@@ -1,4 +1,5 @@
-/* Takes over the terminal for a view that is drawn again and again, and gives it back at exit. */
+/* Takes over the terminal for a view that is drawn again and again, and gives it back, also at a
+ * signal or an error. */
 #pragma once
 
 #include <stdbool.h>
