@@ -6,8 +6,8 @@
 #include "analyzer/cli/options.h"
 #include "analyzer/cli/output.h"
 #include "analyzer/cli/select_launch.h"
+#include "analyzer/cli/triage.h"
 #include "analyzer/render/render.h"
-#include "common/settings/settings.h"
 
 static const char format_names[] = "text|json|html";
 static comparison_renderer *const renderers[] = {render_comparison_text, render_comparison_json,
@@ -32,39 +32,43 @@ static const struct command_option options[] = {
     {0},
 };
 
-static struct launches find(char *const *paths, size_t count)
-{
-    struct launches launches = launches_require(paths, count);
-    FOR_EACH (trouble, launches.unreadable)
-        warn("skipped: %s", *trouble);
-    return launches;
-}
-
 static bool is_id_in_own_folder(const char *word)
 {
-    char folder[PATH_MAX], *path = folder;
-    if (!*word || !access(word, F_OK) || !setting_folder(folder) || access(folder, F_OK))
+    if (!*word || !access(word, F_OK))
         return false;
-    struct launches launches = launches_find(&path, 1);
+    struct launches launches = launches_scan(NULL, 0);
     FOR_EACH (launch, launches.all)
         if (!strncmp(launch->id, word, strlen(word)))
             return true;
     return false;
 }
 
-static struct launch_summary *summarize_side(char *const *words, size_t count, const char *id,
-                                             enum side side)
+/* Of two operands, each is a side of its own. */
+static struct launch_summary *summarize_operand(char **word, const char *id)
 {
-    if (count == SIDE_COUNT) {
-        bool is_id = !id && is_id_in_own_folder(words[side]);
-        struct launches launches = find(&words[side], !is_id);
-        return select_summary(&launches, is_id ? words[side] : id);
+    bool is_id = !id && is_id_in_own_folder(*word);
+    struct launches launches = select_launches((struct operands){word, !is_id});
+    select_warn_of_skipped(&launches, NULL);
+    return id || is_id ? summary_make(select_by_id(&launches, is_id ? *word : id))
+                       : triage_launches(&launches).summary;
+}
+
+static void summarize_sides(struct operands operands, struct launch_summary *sides[SIDE_COUNT])
+{
+    const char **ids = request.ids.items;
+    if (operands.count == SIDE_COUNT) {
+        for (enum side side = 0; side < SIDE_COUNT; side++)
+            sides[side] = summarize_operand(&operands.words[side], ids ? ids[side] : NULL);
+        return;
     }
-    struct launches launches = side == SIDE_A ? find(words, count) : launches_require(words, count);
+    struct launches launches = select_launches(operands);
+    select_warn_of_skipped(&launches, NULL);
     if (launches.all.count < SIDE_COUNT)
         die(EXIT_WRONG_CALL, "there is only one launch, %s; name another to compare it with",
             select_list_ids(&launches));
-    return id ? select_summary(&launches, id) : summary_make(&launches.all.items[SIDE_B - side]);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        sides[side] = summary_make(ids ? select_by_id(&launches, ids[side])
+                                       : launch_load(&launches.all.items[SIDE_B - side]));
 }
 
 static int diff_main(struct operands operands)
@@ -83,11 +87,11 @@ static int diff_main(struct operands operands)
     struct moment moment = {.is_once_started = !request.at};
     if (request.at)
         moment.kind = (enum moment_kind)name_index(moment_names, AT_TIME, request.at);
+    struct launch_summary *sides[SIDE_COUNT];
+    summarize_sides(operands, sides);
     struct postmortem *reports[SIDE_COUNT];
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        const char *id = request.ids.count ? request.ids.items[side] : NULL;
-        reports[side] =
-            postmortem_make(summarize_side(operands.words, operands.count, id, side), moment, NULL);
+        reports[side] = postmortem_make(sides[side], moment, NULL);
         reports[side]->holder_limit = request.holder_limit;
     }
     struct comparison comparison = comparison_make(reports[SIDE_A], reports[SIDE_B]);

@@ -2,28 +2,24 @@
 #include "analyzer/cli/exit_report.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "analyzer/base/progress.h"
+#include "analyzer/cli/triage.h"
+#include "analyzer/launcher/child.h"
+#include "analyzer/read/signs.h"
 #include "analyzer/render/phrases.h"
 #include "analyzer/render/render.h"
 #include "analyzer/render/terminal.h"
 #include "common/settings/settings.h"
 
+#define NO_TRACE "left no trace: it did not use CUDA, or could not be traced"
+
 enum {
-    HEAD_START_MS = 3000,
     MAX_LOG_BYTES = 4000, /* Kubernetes keeps the last 4,096 */
 };
-
-static struct launches launches_in(const char *folder)
-{
-    return access(folder, F_OK) ? (struct launches){0} : launches_find((char *const *)&folder, 1);
-}
 
 static const char *report_command_line(const char *folder, const char *id)
 {
@@ -53,36 +49,35 @@ static bool is_running(const struct launch_files *launch)
     return false;
 }
 
-static void tell_of_previous(const char *folder)
+static void tell_of_previous(struct launch_files *launch, const char *folder)
 {
-    struct launches launches = launches_in(folder);
-    FOR_EACH (launch, launches.all) {
-        if (is_running(launch))
-            continue;
-        const struct launch_summary *summary = summary_make(launch);
-        if (!summary_ended_badly(summary))
-            return;
-        text_list lines = brief(postmortem_make(summary, (struct moment){0}, NULL), folder);
-        warn("the previous launch with a trace in this folder ended badly:");
-        FOR_EACH (line, lines)
-            warn("  %s", *line);
+    enum ending ending = triage_ending(launch);
+    bool has_failed = ending == ENDING_KILLED || ending == ENDING_FAILED;
+    if (!signs_is_short(launch))
+        supervise_go_on();
+    launch_load(launch);
+    if (!has_failed && !signs_ends_near_failure(launch))
         return;
-    }
+    const struct postmortem *report =
+        postmortem_make(summary_make(launch), (struct moment){0}, NULL);
+    if (!has_failed && !report->has_cause)
+        return;
+    text_list lines = brief(report, folder);
+    warn("the previous launch with a trace in this folder ended badly:");
+    FOR_EACH (line, lines)
+        warn("  %s", *line);
 }
 
-void exit_report_previous(const char *folder)
+void exit_report_previous(void *argument)
 {
-    pid_t child = fork();
-    if (!child) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        progress_hide();
-        tell_of_previous(folder);
-        _exit(0);
-    }
-    for (int waited_ms = 0; child > 0 && waited_ms < HEAD_START_MS; waited_ms++) {
-        if (waitpid(child, NULL, WNOHANG))
+    const struct run *run = argument;
+    progress_hide();
+    struct launches launches = launches_scan_folder(run->folder, NULL);
+    FOR_EACH (launch, launches.all) {
+        if (!is_running(launch)) {
+            tell_of_previous(launch, run->folder);
             return;
-        usleep(1000);
+        }
     }
 }
 
@@ -99,54 +94,64 @@ static void write_log(text_list lines)
         warn("cannot write the termination log %s: %s", path, strerror(errno));
 }
 
-/* A Go program leaves without libc, so no hook sees it go. */
-static bool has_told_its_exit(const struct launch_files *launch)
-{
-    FOR_EACH (trace, launch->traces)
-        if (trace->header.flags & VLMT_IS_ROOT && trace->header.ending & VLMT_EXITED)
-            return true;
-    return launch->has_status;
-}
-
 static struct launch_files *find(const char *folder, const char *id)
 {
-    struct launches launches = launches_in(folder);
+    struct launches launches = launches_scan_folder(folder, id);
     FOR_EACH (launch, launches.all)
         if (!strcmp(launch->id, id))
             return launch;
     return NULL;
 }
 
-bool exit_report_own(const char *folder, const char *id, int wait_status)
+/* Returns the launch, or NULL if it left no trace. No hook sees a signal, or the exit of a Go
+ * program, which leaves without libc. */
+static struct launch_files *note_ending(const struct run *run, struct launch_status status)
 {
-    struct launch_files *launch = find(folder, id);
-    struct launch_status status = {.signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0,
-                                   .exit_status =
-                                       WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0};
-    snprintf(status.id, sizeof status.id, "%s", id);
-    if (launch && (status.signal || !has_told_its_exit(launch)) &&
-        launch_write_status(folder, &status))
-        launch = find(folder, id);
-    if (!launch)
-        return false;
-    const struct launch_summary *summary = summary_make(launch);
-    if (summary_ended_badly(summary)) {
-        const struct postmortem *report = postmortem_make(summary, (struct moment){0}, NULL);
-        write_log(brief(report, folder));
-        terminal_choose_colour(stderr);
-        fputc('\n', stderr);
-        render_text(report, stderr);
-    }
-    return true;
+    struct launch_files *launch = find(run->folder, run->id);
+    snprintf(status.id, sizeof status.id, "%s", run->id);
+    if (launch && (status.signal || status.was_stopped || !signs_has_root_ending(launch)) &&
+        launch_write_status(run->folder, &status))
+        return find(run->folder, run->id);
+    return launch;
 }
 
-void exit_report_untraced(const char *program, int wait_status)
+static void tell_of_untraced(const struct run *run, struct launch_status status)
 {
     text_list lines = {0};
-    *LIST_ADD(lines) =
-        format("%s %s %d, and " EXIT_REPORT_NO_TRACE ".", program,
-               WIFSIGNALED(wait_status) ? "was killed by signal" : "exited with status",
-               WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status));
-    if (wait_status)
+    *LIST_ADD(lines) = format("%s %s %d, and " NO_TRACE ".", run->program,
+                              status.signal ? "was killed by signal" : "exited with status",
+                              status.signal ? status.signal : status.exit_status);
+    if (run->end.wait_status)
         write_log(lines);
+    if (!run->is_quiet && status.exit_status != EXIT_NOT_FOUND &&
+        status.exit_status != EXIT_NOT_EXECUTABLE)
+        warn("%s " NO_TRACE, run->program);
+}
+
+void exit_report_own(void *argument)
+{
+    const struct run *run = argument;
+    int wait_status = run->end.wait_status;
+    struct launch_status status = {.signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0,
+                                   .exit_status =
+                                       WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0,
+                                   .was_stopped = wait_status && run->end.was_stopped};
+    struct launch_files *launch = note_ending(run, status);
+    supervise_allow_signals();
+    if (!launch) {
+        tell_of_untraced(run, status);
+        return;
+    }
+    /* A server that catches PyTorch's error may shut down in good order, with status 0. */
+    launch_load(launch);
+    if (triage_ending(launch) == ENDING_HEALTHY && !signs_ends_near_failure(launch))
+        return;
+    const struct launch_summary *summary = summary_make(launch);
+    if (!summary_ended_badly(summary))
+        return;
+    const struct postmortem *report = postmortem_make(summary, (struct moment){0}, NULL);
+    write_log(brief(report, run->folder));
+    terminal_choose_colour(stderr);
+    fputc('\n', stderr);
+    render_text(report, stderr);
 }

@@ -1,18 +1,19 @@
 /* What `vlmtrace run` says of a launch that has ended: its own, and the one before. */
 #pragma once
 
-#include <stdbool.h>
+#include "analyzer/launcher/supervise.h"
 
-#define EXIT_REPORT_NO_TRACE "left no trace: it did not use CUDA, or could not be traced"
+/* The argument of both tasks. */
+struct run {
+    const char *program, *folder, *id;
+    bool is_quiet;
+    struct command_end end; /* once it has come */
+};
 
-/* Starts a child that says on stderr how the folder's last launch died, if it did. Gives that a
- * head start, but does not wait for a long trace. */
-void exit_report_previous(const char *folder);
+/* Says on stderr how the folder's last launch died, if it did. Does not hold the command up for a
+ * long trace. */
+supervised_task exit_report_previous;
 
-/* Notes how launch `id` ended, given its first process's wait status. If that was badly, prints the
- * post-mortem on stderr, and writes the verdict to the termination log. Returns whether it left a
- * trace. */
-bool exit_report_own(const char *folder, const char *id, int wait_status);
-
-/* For a command that left no trace: writes the termination log, if it ended badly. */
-void exit_report_untraced(const char *program, int wait_status);
+/* Notes how the launch ended. If that was badly, prints the post-mortem on stderr, and writes the
+ * verdict to the termination log. */
+supervised_task exit_report_own;

@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "analyzer/base/times.h"
-#include "analyzer/cli/command.h"
-#include "analyzer/report/postmortem.h"
+#include "analyzer/cli/select_launch.h"
 #include "common/base/text.h"
 
 static const char *format_name = "text";
@@ -53,9 +52,8 @@ static json_t *row_json(const struct postmortem *report)
 static int list_main(struct operands paths)
 {
     json_t *rows = strcmp(format_name, "json") ? NULL : json_array();
-    struct launches launches = launches_require(paths.words, paths.count);
-    FOR_EACH (trouble, launches.unreadable)
-        warn("skipped: %s", *trouble);
+    struct launches launches = select_launches(paths);
+    select_warn_of_skipped(&launches, NULL);
 
     uint64_t id_width = strlen("Launch");
     FOR_EACH (launch, launches.all)
@@ -64,13 +62,16 @@ static int list_main(struct operands paths)
         printf("%-*s  %-19s  %8s  %-7s  %4s  %9s  %s\n", (int)id_width, "Launch", "Start (UTC)",
                "Ran", "Outcome", "GPUs", "Peak", "Finding");
     FOR_EACH (launch, launches.all) {
-        struct launch_summary *summary = summary_make(launch);
+        const void *mark = keep_mark();
+        struct launch_files loaded = *launch;
+        struct launch_summary *summary = summary_make(launch_load(&loaded));
         const struct postmortem *report = postmortem_make(summary, (struct moment){0}, NULL);
         if (rows)
             json_array_append_new(rows, row_json(report));
         else
             print_row(report, (int)id_width);
         replay_free(summary->replay);
+        keep_no_more(mark);
     }
     if (rows) {
         json_dumpf(rows, stdout, JSON_INDENT(2));

@@ -38,7 +38,11 @@ static const struct command_option options[] = {
 static const struct model *read_model(const char *path)
 {
     struct model *model = keep_zeroed(1, sizeof *model);
-    *model = model_from_path(path);
+    if (!model_from_path(path, model))
+        die(EXIT_UNREADABLE,
+            "--model %s is not a folder with a config.json, a GGUF file, or the id of a model in "
+            "the Hugging Face cache",
+            path);
     return model;
 }
 
@@ -60,9 +64,10 @@ const struct command report_command = {
     .name = "report",
     .summary = "print the post-mortem of a trace or a folder of traces",
     .usages = {"[OPTION...] [PATH...]"},
-    .description = "Prints the post-mortem. A PATH is a trace, a folder, or a zip or tar.gz of "
-                   "one; the default is the folder that the tracer writes to. Of several launches, "
-                   "it takes the latest that ended badly, or else the latest.",
+    .description = "Prints the post-mortem. A PATH is a trace, a folder, or a zip, tar or gzip of "
+                   "those; the default is the folder that the tracer writes to. Of several "
+                   "launches, it takes the latest that ran out of memory or failed, or else the "
+                   "latest. One that somebody stopped has not failed.",
     .options = options,
     .example = "traces/ --at peak --format json",
     .main = report_main,

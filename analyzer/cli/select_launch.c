@@ -4,6 +4,22 @@
 #include <string.h>
 
 #include "analyzer/base/times.h"
+#include "analyzer/cli/triage.h"
+
+struct launches select_launches(struct operands paths)
+{
+    struct launches launches = launches_scan(paths.words, paths.count);
+    if (launches.error)
+        die(EXIT_UNREADABLE, "%s", launches.error);
+    return launches;
+}
+
+void select_warn_of_skipped(const struct launches *launches, const struct launch_files *shown)
+{
+    FOR_EACH (trouble, launches->unreadable)
+        if (!shown || !strstr(*trouble, launch_tag(shown->id).text))
+            warn("skipped: %s", *trouble);
+}
 
 const char *select_list_ids(const struct launches *launches)
 {
@@ -20,7 +36,7 @@ struct launch_files *select_by_id(const struct launches *launches, const char *i
     size_t count = 0;
     FOR_EACH (launch, launches->all) {
         if (!strcmp(launch->id, whole.id))
-            return launch;
+            return launch_load(launch);
         if (!strncmp(launch->id, id, strlen(id))) {
             found = launch;
             count++;
@@ -29,24 +45,22 @@ struct launch_files *select_by_id(const struct launches *launches, const char *i
     if (count != 1)
         die(count ? EXIT_WRONG_CALL : EXIT_UNREADABLE, "%s launch has the id '%s'; there are: %s",
             count ? "more than one" : "no", id, select_list_ids(launches));
-    return found;
+    return launch_load(found);
 }
 
-struct launch_summary *select_summary(const struct launches *launches, const char *id)
+static const char *note_of(const struct triage *triage, const struct launches *launches)
 {
-    if (id)
-        return summary_make(select_by_id(launches, id));
-    struct launch_summary *latest = NULL;
-    FOR_EACH (launch, launches->all) {
-        struct launch_summary *summary = summary_make(launch);
-        if (summary_ended_badly(summary))
-            return summary;
-        if (latest)
-            replay_free(summary->replay);
-        else
-            latest = summary;
-    }
-    return need(latest);
+    size_t count = triage->stopped_count;
+    bool lacked_memory = triage->lacked_memory || triage->summary->outcome == OUTCOME_OOM;
+    const char *which = lacked_memory && count                 ? " that ran out of memory"
+                        : summary_ended_badly(triage->summary) ? " that ended badly"
+                                                               : "";
+    if (count)
+        which = format("%s (%zu later %s stopped or killed)", which, count,
+                       count == 1 ? "one was" : "ones were");
+    return format(
+        "of %zu launches, this is the latest%s; --launch ID picks another (newest first: %s)",
+        launches->all.count, which, select_list_ids(launches));
 }
 
 static struct moment parse_moment(const char *text, uint64_t start_us)
@@ -63,10 +77,14 @@ static struct moment parse_moment(const char *text, uint64_t start_us)
 struct postmortem *select_report(const struct selection *selection, struct operands paths)
 {
     parse_moment(selection->at, 0);
-    struct launches launches = launches_require(paths.words, paths.count);
+    struct launches launches = select_launches(paths);
     FOR_EACH (launch, launches.all)
         launch->rules_text = selection->rules_text;
-    struct launch_summary *summary = select_summary(&launches, selection->launch);
+    struct triage triage =
+        selection->launch
+            ? (struct triage){.summary = summary_make(select_by_id(&launches, selection->launch))}
+            : triage_launches(&launches);
+    struct launch_summary *summary = triage.summary;
     uint64_t start_us = summary->launch->start_us;
     struct moment moment = parse_moment(selection->at, start_us);
     if (moment.kind == AT_TIME &&
@@ -77,12 +95,7 @@ struct postmortem *select_report(const struct selection *selection, struct opera
     struct postmortem *report = postmortem_make(summary, moment, selection->model);
     report->launch_count = launches.all.count;
     if (launches.all.count > 1 && !selection->launch)
-        *LIST_ADD(report->notes) = report->choice_note = format(
-            "of %zu launches, this is the latest%s; --launch ID picks another (newest first: %s)",
-            launches.all.count, summary_ended_badly(summary) ? " that ended badly" : "",
-            select_list_ids(&launches));
-    FOR_EACH (trouble, launches.unreadable)
-        if (!strstr(*trouble, launch_tag(summary->launch->id).text))
-            warn("skipped: %s", *trouble);
+        *LIST_ADD(report->notes) = report->choice_note = note_of(&triage, &launches);
+    select_warn_of_skipped(&launches, summary->launch);
     return report;
 }

@@ -1,15 +1,17 @@
-/* Which of several launches a command is about. */
+/* Which of several launches a command is about. Where there is none, the command ends. */
 #pragma once
 
 #include "analyzer/cli/command.h"
 #include "analyzer/report/postmortem.h"
 
-/* The launch whose id starts with `id`, or else ends the command. */
-struct launch_files *select_by_id(const struct launches *launches, const char *id);
+/* Those that the paths hold, not yet loaded. */
+struct launches select_launches(struct operands paths);
 
-/* The summary of that one. If `id` is NULL, it is the latest that ended badly, or else the latest.
- */
-struct launch_summary *select_summary(const struct launches *launches, const char *id);
+/* Says which files gave no trace, but for those of a launch whose notes will. That may be NULL. */
+void select_warn_of_skipped(const struct launches *launches, const struct launch_files *shown);
+
+/* Loads the launch whose id starts with `id`. */
+struct launch_files *select_by_id(const struct launches *launches, const char *id);
 
 /* The first few ids, for a message. */
 const char *select_list_ids(const struct launches *launches);

@@ -39,9 +39,9 @@ static struct launch_files *latest_running(const struct launches *launches)
 
 static void begin(struct session *session)
 {
-    session->launches = launches_require(session->paths.words, session->paths.count);
+    session->launches = select_launches(session->paths);
     session->launch = session->id ? select_by_id(&session->launches, session->id)
-                                  : latest_running(&session->launches);
+                                  : launch_load(latest_running(&session->launches));
     session->id = session->launch->id;
     session->live = live_new(session->launch);
 }
@@ -56,7 +56,7 @@ static void end(struct session *session)
 static bool has_new_traces(const struct session *session)
 {
     const void *mark = keep_mark();
-    struct launches now = launches_require(session->paths.words, session->paths.count);
+    struct launches now = launches_scan(session->paths.words, session->paths.count);
     bool has_more = false;
     FOR_EACH (launch, now.all)
         has_more |= !strcmp(launch->id, session->id) &&

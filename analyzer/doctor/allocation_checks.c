@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "analyzer/doctor/doctor.h"
+#include "analyzer/launcher/child.h"
 #include "analyzer/launcher/preload.h"
 #include "analyzer/measure/stack_names.h"
 #include "common/base/embed.h"
@@ -84,7 +85,7 @@ static text_list run_probe(const char *what, char *const *argv, char *folder, bo
 {
     static const char *const words[] = {"ok", "absent", "warning", "failed", "allocated"};
     const char *trouble;
-    text_list lines = doctor_run(argv, folder, &trouble);
+    text_list lines = child_capture(argv, folder, &trouble);
     FOR_EACH (line, lines) {
         const char *space = strchr(*line, ' '), *colon = space ? strstr(space, ": ") : NULL;
         int word =
@@ -95,7 +96,8 @@ static text_list run_probe(const char *what, char *const *argv, char *folder, bo
             judge(subject, look_for(folder, strtoull(colon + 2, NULL, 10)), is_python);
         else if (word >= 0 && word <= HEALTH_FAILED)
             doctor_say((enum health)word, subject, "%s", colon + 2);
-        else if (text_matches("vlmtrace: *|*ld.so*|*libvlmtrace*", *line) && !strstr(*line, "NVML"))
+        else if (!text_matches("vlmtrace: cannot run *", *line) && /* that is in the trouble */
+                 text_matches("vlmtrace: *|*ld.so*|*libvlmtrace*", *line) && !strstr(*line, "NVML"))
             pass_on(*line);
     }
     if (trouble)

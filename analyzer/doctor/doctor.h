@@ -15,20 +15,16 @@ enum health {
 PRINTF_LIKE(3) void doctor_say(enum health health, const char *subject, const char *format, ...);
 bool doctor_has_failed(void);
 
-/* Runs a command, for a limited time, and returns the lines of its output and its errors. If
- * `folder` is set, it is traced to there. *trouble is NULL, or how it went wrong. */
-text_list doctor_run(char *const *argv, const char *folder, const char **trouble);
-
-/* surroundings.c */
+/* environment_checks.c */
 void doctor_check_folder(void);
 void doctor_check_preloads(void);
 
-/* trials.c. The first returns whether there is a GPU. */
+/* allocation_checks.c. The first returns whether there is a GPU. */
 bool doctor_check_gpu(void);
 void doctor_check_python(bool has_gpu, const char *chosen); /* NULL for the one on PATH */
 
 bool doctor_has_seen(void); /* an allocation, in a trace */
 
-/* probe.c: the programs that the trials start, as `vlmtrace doctor --probe NAME`. They print lines
- * of "ok|absent|warning|failed SUBJECT: TEXT" and of "allocated SUBJECT: BYTES". */
+/* probe.c: the programs that those checks start, as `vlmtrace doctor --probe NAME`. They print
+ * lines of "ok|absent|warning|failed SUBJECT: TEXT" and of "allocated SUBJECT: BYTES". */
 int doctor_probe(const char *name);

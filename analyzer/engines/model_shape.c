@@ -186,15 +186,12 @@ static void gather(void *facts, const char *key, const char *value)
     *LIST_ADD(*(text_list *)facts) = format("model.%s=%s", key, keep_clean(value, strlen(value)));
 }
 
-struct model model_from_path(const char *path)
+bool model_from_path(const char *path, struct model *model)
 {
     text_list facts = {0};
     char *hub = model_files_hub();
-    if (!model_files_read(path, hub, gather, &facts))
-        die(EXIT_UNREADABLE,
-            "--model %s is not a folder with a config.json, a GGUF file, or the id of a model in "
-            "the Hugging Face cache",
-            path);
+    bool is_found = model_files_read(path, hub, gather, &facts);
     free(hub);
-    return model_from_facts(facts);
+    *model = model_from_facts(facts);
+    return is_found;
 }

@@ -21,5 +21,5 @@ struct model {
 /* `facts` are as in a trace: "model.KEY=VALUE" and "projector.KEY=VALUE", among others. */
 struct model model_from_facts(text_list facts);
 
-/* Reads a folder, a GGUF file or a cached hub id, or ends the command. */
-struct model model_from_path(const char *path);
+/* Reads a folder, a GGUF file or a cached hub id, and returns whether it was one. */
+bool model_from_path(const char *path, struct model *model);

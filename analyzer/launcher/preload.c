@@ -51,7 +51,7 @@ static const char *join(const char *first, const char *second)
 
 /* A copy that is named without its folder, or is not there, may not load: ours takes its place.
  * LD_PRELOAD splits at spaces, but the search path does not. */
-void preload_add(void)
+const char *preload_add(void)
 {
     const char *preloaded = getenv("LD_PRELOAD");
     char *rest, *list = keep(strdup(preloaded ? preloaded : ""));
@@ -60,7 +60,7 @@ void preload_add(void)
         if (!strstr(text_base_name(path), "libvlmtrace")) {
             after = join(after, path);
         } else if (strchr(path, '/') && (strchr(path, '$') || !access(path, R_OK))) {
-            return;
+            return NULL;
         } else {
             before = join(before, after);
             after = "";
@@ -68,14 +68,15 @@ void preload_add(void)
     }
     const char *library = preload_find();
     if (!library)
-        die(EXIT_UNREADABLE, "%s", preload_why_missing());
+        return preload_why_missing();
     const char *name = text_base_name(library);
     if (strchr(library, ':'))
-        die(EXIT_UNREADABLE, "%s cannot be preloaded from a path with a colon in it", library);
+        return format("%s cannot be preloaded from a path with a colon in it", library);
     if (strchr(library, ' ')) {
         const char *folder = format("%.*s", (int)(name - library), library);
         setenv("LD_LIBRARY_PATH", join(folder, getenv("LD_LIBRARY_PATH")), 1);
         library = name;
     }
     setenv("LD_PRELOAD", join(join(before, library), after), 1);
+    return NULL;
 }

@@ -8,5 +8,5 @@ const char *preload_why_missing(void);
 /* Why that path will not do for LD_PRELOAD, or NULL. */
 const char *preload_caveat(const char *library);
 
-/* Sets LD_PRELOAD, unless that has the library already; or ends the command. */
-void preload_add(void);
+/* Sets LD_PRELOAD, unless that has the library already. Returns NULL, or why it cannot. */
+const char *preload_add(void);

@@ -215,6 +215,13 @@ static void note_gaps(struct launch_summary *summary)
     }
 }
 
+struct launch_summary summary_of_headers(struct launch_files *launch)
+{
+    struct launch_summary summary = {.launch = launch};
+    judge_ending(&summary);
+    return summary;
+}
+
 struct launch_summary *summary_make(struct launch_files *launch)
 {
     struct launch_summary *summary = keep_zeroed(1, sizeof *summary);

@@ -71,6 +71,10 @@ struct launch_summary {
 
 struct launch_summary *summary_make(struct launch_files *launch);
 
+/* Has only the outcome (never oom), the exit status and the signal. The launch need not be loaded.
+ */
+struct launch_summary summary_of_headers(struct launch_files *launch);
+
 static inline bool summary_ended_badly(const struct launch_summary *summary)
 {
     return summary->outcome != OUTCOME_OK && summary->outcome != OUTCOME_RUNNING;

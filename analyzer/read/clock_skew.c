@@ -38,7 +38,7 @@ static int earliest_first(const void *left, const void *right)
     return COMPARE(a->start_us, b->start_us);
 }
 
-void clocks_align(struct launch_files *launch)
+void clock_skew_correct(struct launch_files *launch)
 {
     if (launch->traces.count < 2)
         return;

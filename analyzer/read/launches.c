@@ -1,147 +1,55 @@
-/* From paths to launches. */
+/* Groups what a search found by launch. */
 #include "analyzer/read/launches.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "analyzer/read/archive.h"
 #include "analyzer/read/clock_skew.h"
-#include "common/base/text.h"
+#include "analyzer/read/search.h"
 #include "common/settings/settings.h"
 
-/* A folder of folders is what comes of copying traces from several hosts. */
-enum {
-    MAX_FOLDER_DEPTH = 2
-};
-
-struct search {
-    struct launches found;
-    LIST(struct launch_status) statuses;
-    text_list losses; /* that any launch may have suffered */
-};
-
-static struct launch_files *launch_named(struct launches *launches, const char *raw_id)
+/* A file that has gone since the scan stays, as one with nothing to read. */
+static void load_trace(struct trace *trace)
 {
-    const char *id = keep_clean(raw_id, strlen(raw_id));
-    FOR_EACH (launch, launches->all)
-        if (!strcmp(launch->id, id))
-            return launch;
-    struct launch_files *launch = LIST_ADD(launches->all);
-    *launch = (struct launch_files){.id = id};
-    return launch;
+    struct trace whole;
+    if (!trace->is_peeked)
+        return;
+    const char *trouble = trace_open(&whole, trace->path);
+    if (!trouble && whole.header.start_time_us == trace->header.start_time_us)
+        *trace = whole;
+    else
+        trace->damage = trouble ? trouble : "was replaced while it was read";
 }
 
-/* One file named twice, or a copy of it, counts once. The longer copy is kept. */
-static void add_opened(struct search *search, struct trace trace)
+/* One file named twice, or a copy of it, counts once. The longer copy is kept. Takes traces in
+ * order of their start. */
+static void add_trace(struct launch_files *launch, struct trace *trace)
 {
-    struct launch_files *launch = launch_named(&search->found, trace.header.launch);
-    FOR_EACH (known, launch->traces) {
-        if (known->header.pid != trace.header.pid ||
-            known->header.start_time_us != trace.header.start_time_us)
+    for (size_t i = launch->traces.count; i--;) {
+        struct trace *known = &launch->traces.items[i];
+        if (known->header.start_time_us != trace->header.start_time_us)
+            break;
+        if (known->header.pid != trace->header.pid)
             continue;
-        bool is_better = !trace.damage && !(trace.header.flags & VLMT_IS_COPY) &&
+        load_trace(known);
+        load_trace(trace);
+        bool is_better = !trace->damage && !(trace->header.flags & VLMT_IS_COPY) &&
                          (known->damage || known->header.flags & VLMT_IS_COPY ||
-                          trace.header.journal_end > known->header.journal_end);
-        trace_close(is_better ? known : &trace);
+                          trace->header.journal_end > known->header.journal_end);
+        trace_close(is_better ? known : trace);
         if (is_better)
-            *known = trace;
+            *known = *trace;
         return;
     }
-    *LIST_ADD(launch->traces) = trace;
+    *LIST_ADD(launch->traces) = *trace;
 }
 
-static const char *add_trace(struct search *search, const char *path)
+static int by_launch_and_start(const void *left, const void *right)
 {
-    struct trace trace;
-    const char *trouble = trace_open(&trace, path);
-    if (!trouble)
-        add_opened(search, trace);
-    return trouble ? format("%s %s", path, trouble) : NULL;
-}
-
-static void add_member(void *argument, const char *name, int fd)
-{
-    struct search *search = argument;
-    struct trace trace;
-    struct launch_status status;
-    char line[LAUNCH_STATUS_SIZE] = "";
-    const char *trouble = NULL;
-    if (text_matches("*" LAUNCH_STATUS_SUFFIX, name)) {
-        if (pread(fd, line, sizeof line - 1, 0) > 0 && launch_parse_status(line, &status))
-            *LIST_ADD(search->statuses) = status;
-    } else if ((trouble = trace_adopt(&trace, name, fd))) {
-        *LIST_ADD(search->found.unreadable) = format("%s %s", name, trouble);
-    } else {
-        add_opened(search, trace);
-        return;
-    }
-    close(fd);
-}
-
-static bool search_archive(struct search *search, const char *path)
-{
-    const char *trouble;
-    if (!archive_unpack(path, "*" VLMT_SUFFIX "|*" LAUNCH_STATUS_SUFFIX, add_member, search,
-                        &trouble))
-        return false;
-    if (trouble)
-        *LIST_ADD(search->losses) = format("%s %s", path, trouble);
-    return true;
-}
-
-static void search_folder(struct search *search, const char *folder, bool wants_traces, int depth)
-{
-    struct dirent **entries;
-    int count = scandir(folder, &entries, NULL, alphasort);
-    if (count < 0) {
-        if (wants_traces)
-            *LIST_ADD(search->found.unreadable) =
-                format("%s cannot be read: %s", folder, strerror(errno));
-        return;
-    }
-    for (int i = 0; i < count; i++) {
-        const char *name = entries[i]->d_name, *trouble;
-        const char *path = format("%s%s%s", folder, text_matches("*/", folder) ? "" : "/", name);
-        struct stat info;
-        struct launch_status status;
-        if (*name == '.' || stat(path, &info))
-            continue;
-        if (S_ISDIR(info.st_mode)) {
-            if (wants_traces && depth < MAX_FOLDER_DEPTH)
-                search_folder(search, path, true, depth + 1);
-        } else if (text_matches("*" LAUNCH_STATUS_SUFFIX, name)) {
-            if (S_ISREG(info.st_mode) && launch_read_status(path, &status))
-                *LIST_ADD(search->statuses) = status;
-        } else if (wants_traces && text_matches("*" VLMT_SUFFIX, name) &&
-                   (trouble = add_trace(search, path))) {
-            *LIST_ADD(search->found.unreadable) = trouble;
-        }
-    }
-    while (count)
-        free(entries[--count]);
-    free(entries);
-}
-
-static void search_path(struct search *search, const char *path)
-{
-    struct stat info;
-    if (!stat(path, &info) && S_ISDIR(info.st_mode)) {
-        search_folder(search, path, true, 0);
-        return;
-    }
-    const char *trouble = add_trace(search, path);
-    if (trouble && search_archive(search, path))
-        return;
-    if (trouble)
-        die(EXIT_UNREADABLE, "%s%s", trouble,
-            text_matches("*.xz|*.bz2|*.zst|*.7z|*.rar", path) ? "; unpack it, or use zip or tar.gz"
-                                                              : "");
-    int folder_length = (int)(text_base_name(path) - path);
-    search_folder(search, folder_length ? format("%.*s", folder_length, path) : ".", false, 0);
+    const struct trace *a = left, *b = right;
+    int order = strcmp(a->header.launch, b->header.launch);
+    return order ? order : COMPARE(a->header.start_time_us, b->header.start_time_us);
 }
 
 static int oldest_trace_first(const void *left, const void *right)
@@ -182,56 +90,111 @@ static bool has_execed(const struct launch_files *launch, const struct trace *tr
     return !has_other_root && launch->has_status && !launch->status.signal;
 }
 
-/* A launch over several hosts has several roots; a bad ending is the one to keep. */
-static void complete(struct launch_files *launch, const struct search *search)
+static void settle(struct launch_files *launch)
 {
-    clocks_align(launch);
-    LIST_SORT(launch->traces, oldest_trace_first);
     launch->start_us = launch->traces.items[0].header.start_time_us;
-    FOR_EACH (status, search->statuses) {
-        if (!strcmp(status->id, launch->id) &&
-            (!launch->has_status || status->signal || status->exit_status)) {
-            launch->has_status = true;
-            launch->status = *status;
-        }
-    }
     FOR_EACH (trace, launch->traces)
         trace->has_execed = has_execed(launch, trace);
-    FOR_EACH (trouble, search->found.unreadable)
-        if (strstr(*trouble, launch_tag(launch->id).text))
-            *LIST_ADD(launch->unreadable) = *trouble;
-    FOR_EACH (loss, search->losses)
-        *LIST_ADD(launch->unreadable) = *loss;
 }
 
-struct launches launches_find(char *const *paths, size_t count)
+struct launch_files *launch_load(struct launch_files *launch)
 {
-    struct search search = {0};
-    for (size_t i = 0; i < count; i++)
-        search_path(&search, paths[i]);
-    FOR_EACH (launch, search.found.all)
-        complete(launch, &search);
-    if (!search.found.all.count && search.losses.count)
-        search.found.unreadable = search.losses;
-    LIST_SORT(search.found.all, newest_launch_first);
-    return search.found;
+    if (launch->is_loaded)
+        return launch;
+    size_t size = launch->traces.count * sizeof *launch->traces.items;
+    launch->traces.items = memcpy(keep_zeroed(1, size), launch->traces.items, size);
+    FOR_EACH (trace, launch->traces)
+        load_trace(trace);
+    clock_skew_correct(launch);
+    LIST_SORT(launch->traces, oldest_trace_first);
+    settle(launch);
+    launch->is_loaded = true;
+    return launch;
 }
 
-struct launches launches_require(char *const *paths, size_t count)
+static int compare_with_launch(const void *id, const void *item)
+{
+    const struct launch_files *launch = item;
+    return strcmp(id, launch->traces.items->header.launch);
+}
+
+/* The launches are in the order of their ids. One over several hosts has several roots; a bad
+ * ending is the one to keep. Only `run` knows that it was stopped. */
+static void add_status(const struct launches *launches, const struct launch_status *status)
+{
+    struct launch_files *launch = bsearch(status->id, launches->all.items, launches->all.count,
+                                          sizeof *launch, compare_with_launch);
+    if (launch && (!launch->status.was_stopped &&
+                   (!launch->has_status || status->signal || status->exit_status))) {
+        launch->has_status = true;
+        launch->status = *status;
+    }
+}
+
+static struct launches group(struct search *search)
+{
+    struct launches launches = {.unreadable = search->unreadable, .error = search->error};
+    struct launch_files *last = NULL;
+    LIST_SORT(search->traces, by_launch_and_start);
+    FOR_EACH (trace, search->traces) {
+        const char *id = trace->header.launch;
+        if (!last || compare_with_launch(id, last))
+            *(last = LIST_ADD(launches.all)) =
+                (struct launch_files){.id = keep_clean(id, strlen(id))};
+        add_trace(last, trace);
+    }
+    for (size_t i = 0; last && i < search->statuses.count; i++)
+        add_status(&launches, &search->statuses.items[i]);
+    FOR_EACH (launch, launches.all) {
+        settle(launch);
+        FOR_EACH (trouble, search->unreadable)
+            if (strstr(*trouble, launch_tag(launch->id).text))
+                *LIST_ADD(launch->unreadable) = *trouble;
+        FOR_EACH (loss, search->losses)
+            *LIST_ADD(launch->unreadable) = *loss;
+    }
+    LIST_SORT(launches.all, newest_launch_first);
+    return launches;
+}
+
+static const char *why_none(const struct search *search, const char *path)
+{
+    if (search->losses.count || search->unreadable.count)
+        return *(search->losses.count ? search->losses : search->unreadable).items;
+    return format("%s has no traces (*" VLMT_SUFFIX ")%s%s", path, search->hint ? "; " : "",
+                  search->hint ? search->hint : "");
+}
+
+struct launches launches_scan(char *const *paths, size_t count)
 {
     char *folder = keep_zeroed(PATH_MAX, 1);
     if (!count) {
         if (!setting_folder(folder) || access(folder, F_OK))
-            die(EXIT_UNREADABLE, "%s does not exist; name a trace or a folder of traces", folder);
+            return (struct launches){
+                .error = format("%s does not exist; name a trace or a folder of traces", folder)};
         paths = &folder;
+        count = 1;
     }
-    struct launches launches = launches_find(paths, count ? count : 1);
-    if (!launches.all.count)
-        die(EXIT_UNREADABLE, "%s",
-            launches.unreadable.count
-                ? launches.unreadable.items[0]
-                : format("%s has no traces (*" VLMT_SUFFIX "); an archive must be named itself",
-                         paths[0]));
+    struct search search = {0};
+    for (size_t i = 0; i < count && !search.error; i++)
+        search_path(&search, paths[i]);
+    if (!search.error && !search.traces.count)
+        search.error = why_none(&search, paths[0]);
+    return group(&search);
+}
+
+struct launches launches_scan_folder(const char *folder, const char *id)
+{
+    struct search search = {0};
+    search_tracer_folder(&search, folder, id ? launch_tag(id).text : "");
+    return group(&search);
+}
+
+struct launches launches_find(char *const *paths, size_t count)
+{
+    struct launches launches = launches_scan(paths, count);
+    FOR_EACH (launch, launches.all)
+        launch_load(launch);
     return launches;
 }
 

@@ -1,33 +1,27 @@
 /* Finds the traces that the user's paths name, and groups them by launch. */
 #pragma once
 
-#include "analyzer/base/amounts.h"
-#include "analyzer/base/list.h"
-#include "analyzer/read/trace.h"
-#include "common/settings/launch.h"
-
-struct launch_files {
-    const char *id; /* cleaned */
-    uint64_t start_us;
-    LIST(struct trace) traces; /* oldest first */
-    bool has_status;
-    struct launch_status status; /* from a root that has no trace */
-    text_list unreadable;        /* a sentence for each file that is, by its name, part of it */
-    text_list notes;
-    const char *rules_text; /* NULL, or valid rules that take precedence over those in the traces */
-};
+#include "analyzer/read/launch_files.h"
 
 struct launches {
     LIST(struct launch_files) all; /* newest first */
     text_list unreadable;          /* a sentence for each file or folder that gave no trace */
+    const char *error;             /* NULL, or why there is no launch to give */
 };
 
-/* Each path is a trace, a folder or an archive. A path that does not exist, or a file that is named
- * outright and is no trace, ends the command. */
-struct launches launches_find(char *const *paths, size_t count);
+/* Each path is a trace, a folder or an archive; with none, it is the tracer's folder. Reads only
+ * headers, so a launch must be loaded before it is replayed. */
+struct launches launches_scan(char *const *paths, size_t count);
 
-/* Likewise, but no paths means the tracer's folder, and finding no launch ends the command. */
-struct launches launches_require(char *const *paths, size_t count);
+/* Likewise, for what the tracer itself wrote in a folder; of one launch, unless `id` is NULL. */
+struct launches launches_scan_folder(const char *folder, const char *id);
+
+/* Makes a launch ready to be replayed, and returns it. It changes nothing but *launch, so a copy
+ * can be loaded, and the memory for that given back. */
+struct launch_files *launch_load(struct launch_files *launch);
+
+/* Scans, and loads them all. */
+struct launches launches_find(char *const *paths, size_t count);
 
 void launches_close(struct launches *launches);
 

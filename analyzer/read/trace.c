@@ -65,7 +65,7 @@ static bool copy_journal(struct trace *trace, int fd)
     const struct vlmt_header *header = &trace->header;
     uint64_t size = header->journal_end - header->journal_start;
     trace->journal_bytes = 0;
-    if (!size)
+    if (!size || trace->is_peeked)
         return true;
     if (!header->journal_offset || header->journal_size > VLMT_MAX_CHUNK_BYTES ||
         size > header->journal_size)
@@ -101,7 +101,7 @@ static bool take_snapshot(struct trace *trace, int fd)
 static bool is_seal_broken(const struct trace *trace)
 {
     uint64_t size = trace->header.journal_seal >> 32;
-    return size && !trace->is_running &&
+    return size && !trace->is_running && !trace->is_peeked &&
            (size > trace->journal_bytes ||
             record_checksum(trace->journal, size) != (uint32_t)trace->header.journal_seal);
 }
@@ -136,16 +136,18 @@ static const char *inspect(struct trace *trace, int fd)
     return NULL;
 }
 
-static const char *open_once(struct trace *trace, const char *path, bool *is_replaced)
+static const char *open_once(struct trace *trace, const char *path, bool is_peeked,
+                             bool *is_replaced)
 {
-    *trace = (struct trace){.path = path, .name = text_base_name(path), .fd = -1};
+    *trace = (struct trace){
+        .path = path, .name = text_base_name(path), .fd = -1, .is_peeked = is_peeked};
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return errno == ENOENT ? "does not exist" : format("cannot be read: %s", strerror(errno));
     const char *trouble = inspect(trace, fd);
     struct stat status;
     *is_replaced = !fstat(fd, &status) && !status.st_nlink && S_ISREG(status.st_mode);
-    if (!trouble && trace->is_running)
+    if (!trouble && trace->is_running && !is_peeked)
         trace->fd = fd;
     else
         close(fd);
@@ -153,11 +155,22 @@ static const char *open_once(struct trace *trace, const char *path, bool *is_rep
 }
 
 /* A writer unlocks its old file just after a thinned copy has taken that one's place. */
-const char *trace_open(struct trace *trace, const char *path)
+static const char *open_latest(struct trace *trace, const char *path, bool is_peeked)
 {
     bool is_replaced = false;
-    const char *trouble = open_once(trace, path, &is_replaced);
-    return is_replaced && !trace->is_running ? open_once(trace, path, &is_replaced) : trouble;
+    const char *trouble = open_once(trace, path, is_peeked, &is_replaced);
+    return is_replaced && !trace->is_running ? open_once(trace, path, is_peeked, &is_replaced)
+                                             : trouble;
+}
+
+const char *trace_open(struct trace *trace, const char *path)
+{
+    return open_latest(trace, path, false);
+}
+
+const char *trace_peek(struct trace *trace, const char *path)
+{
+    return open_latest(trace, path, true);
 }
 
 const char *trace_adopt(struct trace *trace, const char *path, int fd)
@@ -273,6 +286,8 @@ static void start_run(struct trace_reader *reader, uint64_t position, const uint
 static bool is_needed(const struct trace_reader *reader, const struct vlmt_chunk *chunk)
 {
     uint64_t end = chunk->position + (chunk->magic == VLMT_EVENTS_MAGIC ? chunk->record_bytes : 0);
+    if (end < reader->skipped_position)
+        return false;
     return end > reader->position || (chunk->magic == VLMT_STATE_MAGIC && reader->has_gap);
 }
 

@@ -21,6 +21,7 @@ struct trace {
     /* Private. */
     int fd; /* of an archive's member, or a running trace, whose path may come to lead to a thinned
                copy; or -1 */
+    bool is_peeked;
     uint64_t file_bytes, inode;
     uint64_t own_start_us; /* before any clock was set right */
     uint8_t *journal;
@@ -30,7 +31,11 @@ struct trace {
 /* Reads the header. Returns NULL, or why the file is no trace, to follow its name. */
 const char *trace_open(struct trace *trace, const char *path);
 
-/* Likewise, for a file that is open already, and is the trace's from now on. */
+/* Likewise, but copies no journal and holds nothing open. Only the header and is_running are of
+ * use. */
+const char *trace_peek(struct trace *trace, const char *path);
+
+/* Like trace_open, for a file that is open already, and is the trace's from now on. */
 const char *trace_adopt(struct trace *trace, const char *path, int fd);
 void trace_close(struct trace *trace);
 
@@ -42,6 +47,7 @@ static inline bool trace_is_live(const struct trace *trace)
 
 struct trace_reader {
     struct record_cursor cursor; /* gives the time and thread of the last record */
+    uint64_t skipped_position;   /* if set, chunks that end before this are taken for lost */
 
     /* Private. */
     struct trace *trace;

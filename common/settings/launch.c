@@ -154,9 +154,10 @@ static bool has_name_with(int folder, const char *part)
 
 int launch_format_status(char line[LAUNCH_STATUS_SIZE], const struct launch_status *status)
 {
-    return snprintf(line, LAUNCH_STATUS_SIZE, "%s %s %d\n", status->id,
+    return snprintf(line, LAUNCH_STATUS_SIZE, "%s %s %d%s\n", status->id,
                     status->signal ? "signal" : "exit",
-                    status->signal ? status->signal : status->exit_status);
+                    status->signal ? status->signal : status->exit_status,
+                    status->was_stopped ? " stopped" : "");
 }
 
 static void write_status(int folder, const char *tag, const struct launch_status *status)
@@ -200,7 +201,8 @@ bool launch_parse_status(char *line, struct launch_status *status)
     if (is_valid) {
         *status = (struct launch_status){0};
         copy_id(status->id, id, strlen(id));
-        *(*how == 's' ? &status->signal : &status->exit_status) = (int)strtol(rest, NULL, 10);
+        *(*how == 's' ? &status->signal : &status->exit_status) = (int)strtol(rest, &rest, 10);
+        status->was_stopped = text_matches(" stopped*", rest);
     }
     return is_valid;
 }

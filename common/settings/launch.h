@@ -44,6 +44,7 @@ struct launch_tag launch_tag(const char *id);
 struct launch_status {
     char id[VLMT_LAUNCH_ID_SIZE];
     int exit_status, signal; /* one of them is 0 */
+    bool was_stopped;        /* somebody had sent it SIGINT or SIGTERM */
 };
 
 /* Leaves `status` in `folder` if the launch left a trace there, and returns whether it did. Takes

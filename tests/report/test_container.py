@@ -63,6 +63,10 @@ while os.path.exists(f"/proc/{orphan}"):
         run = self.expect_status(self.container(f"worker({lingering!r}); os._exit(3)"), 3)
         self.assertNotIn("running", run.stderr.split("Launch ")[0])
 
+    def test_it_exits_with_128_plus_the_signal_that_it_passed_on(self):
+        script = "import time; take(1); os.kill(1, 15); time.sleep(999)"
+        self.assertIn("signal 15", self.expect_status(self.container(script), 143).stderr)
+
     def test_the_mode_is_settable(self):
         self.expect_status(self.container("take(1); os.abort()", "--mode", "644"), 134)
         modes = {stat.S_IMODE(path.stat().st_mode) for path in self.volume.iterdir()}

@@ -57,7 +57,7 @@ class Run(ReportTestCase):
             self.expect_status(run, 3)
 
     def test_death_by_a_signal_is_named(self):
-        run = self.expect_status(self.begin("take(1); os.kill(os.getpid(), 9)"), 128 + 9)
+        run = self.expect_status(self.begin("take(1); os.kill(os.getpid(), 9)"), -9)
         self.assertIn("Killed by signal 9", run.stderr)
         self.assertEqual((run.report()["outcome"], run.report()["signal"]), ("killed", 9))
 

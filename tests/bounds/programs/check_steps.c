@@ -31,7 +31,9 @@ static bool agree(const struct ledger *one, const struct ledger *other)
 
 int main(int argc, char **argv)
 {
-    struct launches launches = launches_require(argv + 1, (size_t)argc - 1);
+    struct launches launches = launches_find(argv + 1, (size_t)argc - 1);
+    if (launches.error)
+        die(EXIT_UNREADABLE, "%s", launches.error);
     struct replay *replay = replay_new(&launches.all.items[0]);
     struct ledger *twin = need(ledger_new(replay->processes.items[0].rules));
     int marks = 0;
