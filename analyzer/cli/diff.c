@@ -7,6 +7,7 @@
 #include "analyzer/cli/output.h"
 #include "analyzer/cli/select_launch.h"
 #include "analyzer/cli/triage.h"
+#include "analyzer/privacy/scrub.h"
 #include "analyzer/render/render.h"
 
 static const char format_names[] = "text|json|html";
@@ -17,6 +18,7 @@ static struct {
     const char *format, *output, *at;
     text_list ids;
     size_t holder_limit;
+    bool keeps_names;
 } request = {.holder_limit = DEFAULT_HOLDERS};
 
 static const struct command_option options[] = {
@@ -29,6 +31,7 @@ static const struct command_option options[] = {
     {"launch", "ID", "twice: the launches to take for A and for B", .texts = &request.ids},
     {"holders", "N", "how many of the holders that differ to list (default 5)",
      .count = &request.holder_limit},
+    OPTION_KEEP_NAMES(request.keeps_names),
     {0},
 };
 
@@ -53,7 +56,8 @@ static struct launch_summary *summarize_operand(char **word, const char *id)
                        : triage_launches(&launches).summary;
 }
 
-static void summarize_sides(struct operands operands, struct launch_summary *sides[SIDE_COUNT])
+static void summarize_sides(struct operands operands,
+                            const struct launch_summary *sides[SIDE_COUNT])
 {
     const char **ids = request.ids.items;
     if (operands.count == SIDE_COUNT) {
@@ -77,8 +81,8 @@ static int diff_main(struct operands operands)
         die(EXIT_WRONG_CALL, "give --launch twice, for A and for B");
     if (operands.count > SIDE_COUNT)
         die(EXIT_WRONG_CALL, "diff compares two launches, not %zu", operands.count);
-    int renderer = options_index(format_names,
-                                 request.format ? request.format : output_format(request.output));
+    const char *name = request.format ? request.format : output_format(request.output);
+    int renderer = options_index(format_names, name);
     if (renderer < 0)
         die(EXIT_WRONG_CALL, "diff writes no Markdown; name a .txt, .json or .html file");
     output_protect(request.output, operands);
@@ -87,10 +91,14 @@ static int diff_main(struct operands operands)
     struct moment moment = {.is_once_started = !request.at};
     if (request.at)
         moment.kind = (enum moment_kind)name_index(moment_names, AT_TIME, request.at);
-    struct launch_summary *sides[SIDE_COUNT];
+    const struct launch_summary *sides[SIDE_COUNT];
     summarize_sides(operands, sides);
+    bool keeps_names = request.keeps_names || select_is_own_format(name);
+    struct scrubber *scrubber = keeps_names ? NULL : scrubber_new(sides, SIDE_COUNT, false);
     struct postmortem *reports[SIDE_COUNT];
     for (enum side side = 0; side < SIDE_COUNT; side++) {
+        if (scrubber)
+            sides[side] = summary_make(scrub_launch(scrubber, sides[side]));
         reports[side] = postmortem_make(sides[side], moment, NULL);
         reports[side]->holder_limit = request.holder_limit;
     }

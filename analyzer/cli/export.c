@@ -30,6 +30,7 @@ static const struct command_option options[] = {
      .text = &request.selection.launch},
     {"rules", "FILE", "tag the stacks again, with these rules first",
      .text = &request.selection.rules_text, .read = options_read_rules},
+    OPTION_KEEP_NAMES(request.selection.keeps_names),
     {0},
 };
 

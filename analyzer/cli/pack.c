@@ -18,7 +18,7 @@ static struct {
     const char *output;
     uint64_t limit_bytes;
     bool anonymizes;
-} request = {.limit_bytes = 25000000 - 1};
+} request = {.selection.keeps_names = true, .limit_bytes = 25000000 - 1};
 
 static const struct command_option options[] = {
     {"output", "FILE", "the default is vlmtrace-ID.zip", 'o', .text = &request.output,
@@ -44,7 +44,7 @@ static const struct postmortem *read_back(const struct pack *pack)
     char *path = (char *)format("/proc/self/fd/%d", fd);
     if (fd < 0 || write(fd, pack->bytes, pack->size) != (ssize_t)pack->size || access(path, R_OK))
         return NULL;
-    return select_report(&(struct selection){0}, (struct operands){&path, 1});
+    return select_report(&(struct selection){.keeps_names = true}, (struct operands){&path, 1});
 }
 
 /* Returns NULL, or how the copy's report differs. */
@@ -67,10 +67,10 @@ static const char *compare(const struct postmortem *copy, const struct postmorte
 
 static const char *privacy(bool anonymizes)
 {
-    return anonymizes
-               ? "Secrets, home folders, user and host names, and the names of models and of "
-                 "the user's own code were removed."
-               : "Secrets, home folders, and user and host names were removed.";
+    return anonymizes ? "Secrets, home folders, user and host names, addresses, and the names of "
+                        "models and of "
+                        "the user's own code were removed."
+                      : "Secrets, home folders, user and host names, and addresses were removed.";
 }
 
 static void describe(FILE *out, const struct postmortem *report, const struct pack *pack)
@@ -117,7 +117,8 @@ static int pack_main(struct operands paths)
     const struct postmortem *original = select_report(&request.selection, paths);
     if (original->choice_note)
         warn("%s", original->choice_note);
-    struct launch_files *launch = scrub_launch(original, request.anonymizes);
+    struct scrubber *scrubber = scrubber_new(&original->summary, 1, request.anonymizes);
+    struct launch_files *launch = scrub_launch(scrubber, original->summary);
     const struct postmortem *report =
         postmortem_make(summary_make(launch), (struct moment){0}, NULL);
     struct pack pack = pack_make(report, request.limit_bytes, privacy(request.anonymizes));

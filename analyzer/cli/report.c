@@ -32,6 +32,7 @@ static const struct command_option options[] = {
      .text = &request.model},
     {"rules", "FILE", "tag the stacks again, with these rules first",
      .text = &request.selection.rules_text, .read = options_read_rules},
+    OPTION_KEEP_NAMES(request.selection.keeps_names),
     {0},
 };
 
@@ -50,6 +51,7 @@ static int report_main(struct operands paths)
 {
     const char *name = request.format ? request.format : output_format(request.output);
     output_protect(request.output, paths);
+    request.selection.keeps_names |= select_is_own_format(name);
     if (request.model)
         request.selection.model = read_model(request.model);
     struct postmortem *report = select_report(&request.selection, paths);

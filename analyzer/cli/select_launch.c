@@ -5,6 +5,8 @@
 
 #include "analyzer/base/times.h"
 #include "analyzer/cli/triage.h"
+#include "analyzer/privacy/scrub.h"
+#include "common/base/text.h"
 
 struct launches select_launches(struct operands paths)
 {
@@ -58,9 +60,8 @@ static const char *note_of(const struct triage *triage, const struct launches *l
     if (count)
         which = format("%s (%zu later %s stopped or killed)", which, count,
                        count == 1 ? "one was" : "ones were");
-    return format(
-        "of %zu launches, this is the latest%s; --launch ID picks another (newest first: %s)",
-        launches->all.count, which, select_list_ids(launches));
+    return format("of %zu launches, this is the latest%s; --launch ID picks another",
+                  launches->all.count, which);
 }
 
 static struct moment parse_moment(const char *text, uint64_t start_us)
@@ -74,6 +75,23 @@ static struct moment parse_moment(const char *text, uint64_t start_us)
     return moment;
 }
 
+bool select_is_own_format(const char *name)
+{
+    return text_matches("text|json", name);
+}
+
+static void hide_names(const struct launch_summary **summary, const struct model **model)
+{
+    struct scrubber *scrubber = scrubber_new(summary, 1, false);
+    *summary = summary_make(scrub_launch(scrubber, *summary));
+    if (*model) {
+        struct model *copy = keep_zeroed(1, sizeof *copy);
+        *copy = **model;
+        copy->path = scrub_path(scrubber, copy->path);
+        *model = copy;
+    }
+}
+
 struct postmortem *select_report(const struct selection *selection, struct operands paths)
 {
     parse_moment(selection->at, 0);
@@ -84,7 +102,7 @@ struct postmortem *select_report(const struct selection *selection, struct opera
         selection->launch
             ? (struct triage){.summary = summary_make(select_by_id(&launches, selection->launch))}
             : triage_launches(&launches);
-    struct launch_summary *summary = triage.summary;
+    const struct launch_summary *summary = triage.summary;
     uint64_t start_us = summary->launch->start_us;
     struct moment moment = parse_moment(selection->at, start_us);
     if (moment.kind == AT_TIME &&
@@ -92,10 +110,17 @@ struct postmortem *select_report(const struct selection *selection, struct opera
         die(EXIT_WRONG_CALL, "--at %s is outside the launch, which ran for %s from %s",
             selection->at, time_span(summary->end_us - start_us), time_readable(start_us));
 
-    struct postmortem *report = postmortem_make(summary, moment, selection->model);
+    const struct model *model = selection->model;
+    if (!selection->keeps_names)
+        hide_names(&summary, &model);
+    struct postmortem *report = postmortem_make(summary, moment, model);
     report->launch_count = launches.all.count;
-    if (launches.all.count > 1 && !selection->launch)
-        *LIST_ADD(report->notes) = report->choice_note = note_of(&triage, &launches);
-    select_warn_of_skipped(&launches, summary->launch);
+    if (launches.all.count > 1 && !selection->launch) {
+        const char *choice = note_of(&triage, &launches);
+        report->choice_note = format("%s (newest first: %s)", choice, select_list_ids(&launches));
+        /* Another launch's id may name its user. */
+        *LIST_ADD(report->notes) = selection->keeps_names ? report->choice_note : choice;
+    }
+    select_warn_of_skipped(&launches, triage.summary->launch);
     return report;
 }

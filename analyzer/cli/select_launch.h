@@ -20,7 +20,20 @@ const char *select_list_ids(const struct launches *launches);
 struct selection {
     const char *launch, *at, *rules_text;
     const struct model *model;
+    bool keeps_names; /* of users and hosts, and addresses and folders */
 };
+
+/* The row of --keep-names. */
+#define OPTION_KEEP_NAMES(variable)                                                              \
+    {                                                                                            \
+        "keep-names", NULL,                                                                      \
+            "leave user names, host names, addresses and folders in a format that is meant for " \
+            "sharing",                                                                           \
+            .is_set = &(variable)                                                                \
+    }
+
+/* Whether a format is for the user's own eyes and scripts. Every other one is meant for sharing. */
+bool select_is_own_format(const char *name);
 
 /* The post-mortem of what the paths and those options name. */
 struct postmortem *select_report(const struct selection *selection, struct operands paths);

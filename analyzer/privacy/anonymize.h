@@ -1,20 +1,20 @@
 /* Hides the names of models and of the user's own code. It keeps only what it knows to be public.
- */
+ * `hidden` gives the same name the same number throughout. */
 #pragma once
 
-#include "analyzer/report/postmortem.h"
+#include "analyzer/privacy/numbering.h"
+#include "common/labels/catalog.h"
 
-struct anonymizer;
+/* "hidden3", or "hidden3.py". */
+const char *anonymize_name(struct numbering *hidden, const char *name);
 
-/* `report` is of the launch as it is. */
-struct anonymizer *anonymizer_new(const struct postmortem *report);
+/* Sets, by id, the strings that must change for the frames' sake. */
+void anonymize_frames(struct numbering *hidden, const struct catalog *catalog,
+                      const char **strings);
 
-/* The new text of a process's string, or NULL if it stays. */
-const char *anonymize_string(const struct anonymizer *anonymizer, size_t process, uint64_t id);
+/* Of a program, a script or a model. A well-known program keeps its base name. */
+const char *anonymize_path(struct numbering *hidden, const char *path);
+const char *anonymize_process(struct numbering *hidden, const char *name);
 
-/* The new text of any other record, or NULL if the record must go. */
-const char *anonymize_text(struct anonymizer *anonymizer, enum vlmt_record_type type,
-                           const char *text);
-
-/* Rules that say of each renamed frame what was said of the original. */
-const char *anonymizer_rules(const struct anonymizer *anonymizer);
+/* The new value of a fact that is no command and no setting, or NULL if the fact must go. */
+const char *anonymize_fact(struct numbering *hidden, const char *key, const char *value);

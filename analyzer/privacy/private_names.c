@@ -1,237 +1,327 @@
-/* Learns names from paths, from the trace's checksums of them, and from this machine. */
+/* A name is known in one of three ways: it was learned; it has a checksum that the tracer recorded;
+ * or it stands where a user's name does, as after /home/. */
 #include "analyzer/privacy/private_names.h"
 
 #include <ctype.h>
-#include <stdio.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
+#include "analyzer/privacy/numbering.h"
+#include "analyzer/privacy/public_names.h"
 #include "common/base/text.h"
 
 enum {
-    MAX_IDENTITIES = 1024,
-    MAX_CHECKSUMS = 32,
     MAX_NAME_BYTES = 256,
-    DISTINCT_BYTES = 8, /* a name this long is removed even from within a word */
+    MAX_NAMES_AN_INITIAL = 1024,
+    DISTINCT_BYTES = 5, /* a name this long is found even within a word */
+    MAX_WORD_BYTES = 32,
 };
 
-/* These name nobody, and the rules and findings need some of them. */
-static const char common_names[] =
-    "root|user|users|admin|app|ubuntu|debian|linux|localhost|nobody|runner|home|python*|torch|"
-    "pytorch|cuda|nvidia|gpu|vllm|sglang|lmdeploy|llama|llava|ollama|ray|model|models|server|serve|"
-    "worker|main|test|data|tmp|lib|bin|src|usr|opt|vision|transformers|max|run|load|forward";
-
-struct checksum {
-    size_t length;
-    uint32_t value;
+struct known_name {
+    const char *text;
+    struct private_name name;
 };
 
-struct search {
-    struct identities found;
-    LIST(struct checksum) checksums;
-    size_t host_count;
+struct private_names {
+    LIST(struct known_name) by_initial[256];
+    LIST(uint32_t) checksums[MAX_NAME_BYTES]; /* by length, in order */
+    size_t longest_checksummed;
+    struct numbering hosts;
 };
 
-static bool add(struct search *search, const char *name, size_t length, const char *alias)
+/* "Ann_Lee" is "ann.lee". */
+static unsigned char folded(char c)
 {
-    FOR_EACH (known, search->found.all)
-        if (strlen(known->name) == length && !strncmp(known->name, name, length))
+    return (unsigned char)(c == '.' || c == '_' || c == ' ' ? '-' : tolower((unsigned char)c));
+}
+
+static bool starts_with(const char *text, const char *name, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        if (folded(text[i]) != folded(name[i]))
             return false;
-    if (length < 2 || search->found.all.count == MAX_IDENTITIES)
-        return false;
-    *LIST_ADD(search->found.all) = (struct identity){format("%.*s", (int)length, name), alias};
     return true;
 }
 
-static void add_user(struct search *search, const char *name, size_t length)
+static bool is_letter(char c)
 {
-    if (!text_matches(common_names, format("%.*s", (int)length, name)))
-        add(search, name, length, "USER");
+    return isalpha((unsigned char)c) || c & 0x80;
 }
 
-/* A home that is also where packages are installed, as /opt/vllm, must stay for the rules. */
-static void add_home(struct search *search, const char *path, size_t length)
+static bool is_word_part(char c)
 {
-    length -= length && path[length - 1] == '/';
-    const char *name = text_base_name(format("%.*s", (int)length, path));
-    if ((!text_matches(common_names, name) || text_matches("/root*|/home/*", path)) &&
-        add(search, path, length, "/home/USER"))
-        add_user(search, name, strlen(name));
+    return is_letter(c) || isdigit((unsigned char)c) || c == '_';
 }
 
-static void add_host(struct search *search, const char *name)
+static bool splits_a_number(const char *text, const char *at)
 {
-    const char *alias = format("host-%zu", search->host_count + 1);
-    if (text_matches(common_names, name) || !add(search, name, strlen(name), alias))
+    return at > text && isdigit((unsigned char)at[-1]) && isdigit((unsigned char)*at);
+}
+
+/* A change of case is an edge too: "runBob" and "GPUBob". */
+static bool splits_a_word(const char *text, const char *at)
+{
+    if (at == text || !is_letter(at[-1]) || !is_letter(*at))
+        return splits_a_number(text, at);
+    return !isupper((unsigned char)*at) ||
+           (isupper((unsigned char)at[-1]) && !islower((unsigned char)at[1]));
+}
+
+/* A user called "fp" is not in "fp8", nor one called "gemma" in "gemma-3". */
+static bool is_in_a_public_word(const char *text, const char *at, size_t length)
+{
+    const char *start = at, *end = at + length;
+    if (public_family_length(at) >= length &&
+        (isalnum((unsigned char)*end) || (*end && isdigit((unsigned char)end[1]))))
+        return true;
+    while (start > text && at - start < MAX_WORD_BYTES && is_word_part(start[-1]))
+        start--;
+    while (end - at < MAX_WORD_BYTES && is_word_part(*end))
+        end++;
+    return public_is_word(at, length) || public_is_word(start, (size_t)(end - start));
+}
+
+static bool is_name_here(const char *text, const char *at, size_t length)
+{
+    bool (*splits)(const char *, const char *) =
+        length < DISTINCT_BYTES ? splits_a_word : splits_a_number;
+    bool is_distinct = length >= 2 * DISTINCT_BYTES && strspn(at, "0123456789") < length;
+    return length > 1 && (is_distinct || (!splits(text, at) && !splits(text, at + length))) &&
+           !is_in_a_public_word(text, at, length);
+}
+
+/* A home that tells nothing, as /opt/vllm, may also be where the engine is installed. */
+static bool is_home_here(const char *text, const char *at, size_t length)
+{
+    const char *name = (const char *)memrchr(at, '/', length) + 1;
+    if (is_word_part(at[length]) || at[length] == '-' || name == at + length)
+        return false;
+    if (name == at + 1 && at > text && is_word_part(at[-1]))
+        return false;
+    return !public_is_word(name, (size_t)(at + length - name)) || !strncmp(at, "/root", length) ||
+           text_matches("/home/*|/Users/*", at);
+}
+
+static void offer(struct private_name *best, const char *text, const char *at,
+                  struct private_name name)
+{
+    if (name.length > best->length &&
+        (name.kind == NAME_HOME ? is_home_here : is_name_here)(text, at, name.length))
+        *best = name;
+}
+
+static struct private_name user_or_home(const char *at, size_t length)
+{
+    if (*at != '/')
+        return (struct private_name){length, NAME_USER, USER_ALIAS};
+    return (struct private_name){length - (at[length - 1] == '/'), NAME_HOME, HOME_ALIAS};
+}
+
+static int in_order(const void *left, const void *right)
+{
+    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+static bool has_checksum(const struct private_names *names, size_t length, uint32_t sum)
+{
+    return names->checksums[length].count &&
+           bsearch(&sum, names->checksums[length].items, names->checksums[length].count, sizeof sum,
+                   in_order);
+}
+
+/* A checksum is of one spelling, and may be of the home folder alone, so several are tried. */
+static struct private_name by_checksum(const struct private_names *names, const char *text,
+                                       const char *at)
+{
+    static const struct spelling {
+        const char *before;
+        int capitals; /* how many letters from the first; -1 leaves them as they are */
+    } spellings[] = {{"", -1},      {"", 0},       {"", 1}, {"", MAX_NAME_BYTES},
+                     {"/home/", 0}, {"/Users/", 0}};
+    struct private_name best = {0};
+    bool is_path = *at == '/';
+    for (size_t i = 0; i < (is_path ? 1 : COUNT(spellings)); i++) {
+        const struct spelling *spelling = &spellings[i];
+        size_t before = strlen(spelling->before);
+        uint32_t sum = record_checksum(spelling->before, before);
+        for (size_t length = 1; before + length <= names->longest_checksummed; length++) {
+            int c = (unsigned char)at[length - 1];
+            if (!c || (c == '/' && !is_path))
+                break;
+            if (spelling->capitals >= 0)
+                c = (int)length <= spelling->capitals ? toupper(c) : tolower(c);
+            sum = record_checksum_more(sum, &(uint8_t){(uint8_t)c}, 1);
+            if (has_checksum(names, before + length, sum) ||
+                (is_path && length < names->longest_checksummed &&
+                 has_checksum(names, length + 1, record_checksum_more(sum, "/", 1))))
+                offer(&best, text, at, user_or_home(at, length));
+        }
+    }
+    return best;
+}
+
+/* Whatever stands there is a user's name, though it be "ubuntu". A shared disk holds more. */
+static struct private_name by_place(const char *text, const char *at)
+{
+    static const char *const places[] = {"/home/",    "/homes/",    "/users/",       "/Users/",
+                                         "\\Users\\", "pytest-of-", "torchinductor_"};
+    static const char ends[] = "/\\ \t\n'\":;,|*<>()[]{}";
+    if (at == text || !strchr("/\\-_~", at[-1]) || !is_word_part(*at))
+        return (struct private_name){0};
+    bool is_sure = at[-1] == '~' && is_letter(*at) && (at == text + 1 || !is_word_part(at[-2]));
+    for (size_t i = 0; i < COUNT(places); i++)
+        is_sure |= text_follows(text, at, places[i]);
+    if (!is_sure && !text_follows(text, at, "/scratch/"))
+        return (struct private_name){0};
+
+    size_t length = strcspn(at, ends);
+    if (at[length] == ' ' && isupper((unsigned char)at[length + 1])) { /* /Users/Ann Lee/ */
+        size_t whole = length + 1 + strcspn(at + length + 1, ends);
+        length = at[whole] == '/' ? whole : length;
+    }
+    bool is_file = text_follows(at, at + length, ".py") || text_follows(at, at + length, ".gguf");
+    if (is_file || (!is_sure && public_is_folder(at, length)))
+        return (struct private_name){0};
+    return user_or_home(at, length);
+}
+
+struct private_name private_name_at(const struct private_names *names, const char *text,
+                                    const char *at)
+{
+    struct private_name best = by_place(text, at), summed = by_checksum(names, text, at);
+    FOR_EACH (known, names->by_initial[folded(*at)])
+        if (starts_with(at, known->text, known->name.length))
+            offer(&best, text, at, known->name);
+    return summed.length > best.length ? summed : best;
+}
+
+/* A later alias replaces an earlier one: the host that runs this command may be a launch's. */
+static void add(struct private_names *names, const char *text, struct private_name name)
+{
+    __auto_type list = &names->by_initial[folded(*text)];
+    FOR_EACH (known, *list) {
+        if (known->name.length == name.length && starts_with(text, known->text, name.length)) {
+            if (!strcmp(known->name.alias, ADDRESS_ALIAS))
+                known->name = name;
+            return;
+        }
+    }
+    if (name.length > 1 && name.length < MAX_NAME_BYTES && list->count < MAX_NAMES_AN_INITIAL)
+        *LIST_ADD(*list) = (struct known_name){format("%.*s", (int)name.length, text), name};
+}
+
+/* A host also goes by its first labels, and its domain tells whose it is. */
+static void add_host(struct private_names *names, const char *host, const char *alias)
+{
+    add(names, host, (struct private_name){strlen(host), NAME_HOST, alias});
+    if (!host[strspn(host, "0123456789.")])
         return;
-    search->host_count++;
-    size_t length = strcspn(name, ".");
-    if (length > strspn(name, "0123456789") &&
-        !text_matches(common_names, format("%.*s", (int)length, name)))
-        add(search, name, length, alias);
+    const char *domain = strchr(host, '.');
+    for (const char *dot = domain; dot; dot = strchr(dot + 1, '.'))
+        add(names, host, (struct private_name){(size_t)(dot - host), NAME_HOST, alias});
+    if (domain && strchr(domain + 1, '.'))
+        add(names, domain + 1, (struct private_name){strlen(domain + 1), NAME_HOST, ADDRESS_ALIAS});
 }
 
-static bool starts_word(const char *text, const char *at)
+/* CORP\ann.lee and ann.lee@corp.example are also ann.lee, ann and lee. */
+static void add_user(struct private_names *names, const char *user)
 {
-    return at == text || !isalpha((unsigned char)at[-1]) || *at == '/';
+    add(names, user, user_or_home(user, strlen(user)));
+    const char *slash = strrchr(user, '\\'), *own = slash ? slash + 1 : user;
+    const char *end = strchrnul(own, '@');
+    add(names, own, user_or_home(own, (size_t)(end - own)));
+    for (const char *part = own; part < end; part++) {
+        size_t length = strcspn(part, ". @");
+        if (length > 2)
+            add(names, part, user_or_home(part, length));
+        part += length;
+    }
+    if (*end)
+        add_host(names, end + 1, ADDRESS_ALIAS);
 }
 
-/* As it stands, or in lower case. */
-static bool has_checksum(const char *text, const struct checksum *checksum)
+static void add_user_or_home(struct private_names *names, const char *text, size_t length)
 {
-    char lower[MAX_NAME_BYTES];
-    text_lower(lower, text, checksum->length);
-    return record_checksum(text, checksum->length) == checksum->value ||
-           record_checksum(lower, checksum->length) == checksum->value;
+    length = length < 2 ? 0 : user_or_home(text, length).length;
+    const char *name = format("%.*s", (int)length, text);
+    if (*name == '/')
+        add(names, name, user_or_home(name, length));
+    add_user(names, text_base_name(name));
 }
 
-static void search_text(struct search *search, const char *text)
+static void learn_from_text(struct private_names *names, const char *text, const char *end)
 {
-    static const char *const parents[] = {"/home/", "/Users/"};
-    size_t size = strlen(text);
-    for (const char *at = text; *at; at++) {
-        if (!starts_word(text, at))
-            continue;
-        for (size_t i = 0; i < COUNT(parents); i++) {
-            size_t length = strlen(parents[i]);
-            size_t name = strncmp(at, parents[i], length) ? 0 : strcspn(at + length, "/ '\":;,)");
-            if (name && name < MAX_NAME_BYTES && strncmp(at + length, "USER", name) != 0)
-                add_home(search, at, length + name);
-        }
-        FOR_EACH (checksum, search->checksums) {
-            if (checksum->length > size - (size_t)(at - text) ||
-                isalpha((unsigned char)at[checksum->length]) || !has_checksum(at, checksum))
-                continue;
-            (*at == '/' ? add_home : add_user)(search, at, checksum->length);
-        }
+    for (const char *at = text; at < end; at++) {
+        size_t length = larger(by_place(text, at).length, by_checksum(names, text, at).length);
+        if (length && length < MAX_NAME_BYTES)
+            add_user_or_home(names, at, length);
     }
 }
 
-/* Takes "HOST[:PORT][/PATH]", or several with commas between. */
-static void add_addresses(struct search *search, const char *list)
-{
-    for (size_t length; *list; list += length + !!list[length]) {
-        length = strcspn(list, ",");
-        const char *host = format("%.*s", (int)length, list), *at;
-        host = (at = strstr(host, "://")) ? at + 3 : host;
-        host = (at = strchr(host, '@')) ? at + 1 : host;
-        bool has_port = strchr(host, ':') == strrchr(host, ':');
-        host = *host == '[' ? format("%.*s", (int)strcspn(host + 1, "]"), host + 1)
-                            : format("%.*s", (int)strcspn(host, has_port ? ":/" : "/"), host);
-        if (host[strspn(host, "0123456789")] && !text_matches("0.0.0.0|127.*|::|::1|auto|-*", host))
-            add_host(search, host);
-    }
-}
-
-static void search_command(struct search *search, const char *command)
-{
-    static const char flags[] = "--*host|--*hostname|--*addr|--*address|--*-ip|--*_ip|--*endpoint|"
-                                "--*-url|--*_url|--server-name|--rpc";
-    char *rest, *words = keep(strdup(command));
-    const char *previous = "";
-    for (const char *word; (word = strtok_r(words, " ='\"", &rest)); words = NULL) {
-        if (text_matches(flags, previous) || text_matches("http://*|https://*|tcp://*", word))
-            add_addresses(search, word);
-        previous = word;
-    }
-}
-
-static void add_checksum(struct search *search, const char *fact)
+/* "LENGTH CHECKSUM", the second in hexadecimal. */
+static void add_checksum(struct private_names *names, const char *value)
 {
     char *rest;
-    struct checksum checksum = {strtoul(fact, &rest, 10), 0};
-    checksum.value = (uint32_t)strtoul(rest, NULL, 16);
-    FOR_EACH (known, search->checksums)
-        if (known->value == checksum.value)
-            return;
-    if (checksum.length < MAX_NAME_BYTES && search->checksums.count < MAX_CHECKSUMS)
-        *LIST_ADD(search->checksums) = checksum;
+    size_t length = strtoul(value, &rest, 10);
+    if (length >= MAX_NAME_BYTES)
+        return;
+    *LIST_ADD(names->checksums[length]) = (uint32_t)strtoul(rest, NULL, 16);
+    names->longest_checksummed = larger(names->longest_checksummed, length);
 }
 
-static void add_this_machine(struct search *search)
+const char *private_names_host(struct private_names *names, const char *host)
 {
-    static const char *const variables[] = {"HOME", "USER", "LOGNAME", "SUDO_USER"};
-    struct utsname system;
-    for (size_t i = 0; i < COUNT(variables); i++) {
-        const char *value = getenv(variables[i]);
-        if (value)
-            (*value == '/' ? add_home : add_user)(search, value, strlen(value));
-    }
-    if (!uname(&system))
-        add_host(search, system.nodename);
+    return *host ? format("host-%zu", numbering_of(&names->hosts, host)) : host;
 }
 
-static int longest_first(const void *left, const void *right)
+size_t private_names_host_count(const struct private_names *names)
 {
-    const struct identity *a = left, *b = right;
-    return COMPARE(strlen(b->name), strlen(a->name));
+    return names->hosts.count;
 }
 
-struct identities identities_find(const struct replay *replay, const char *launch_id)
+void private_names_learn(struct private_names *names, const struct replay *replay,
+                         const char *launch_id)
 {
-    struct search search = {0};
     FOR_EACH (process, replay->processes) {
-        add_host(&search, process->host);
+        add_host(names, process->host, private_names_host(names, process->host));
         FOR_EACH (fact, process->facts)
             if (text_matches("private=*", *fact))
-                add_checksum(&search, *fact + strlen("private="));
+                add_checksum(names, *fact + strlen("private="));
     }
-    add_this_machine(&search);
-    search_text(&search, launch_id);
+    for (size_t length = 0; length < MAX_NAME_BYTES; length++)
+        LIST_SORT(names->checksums[length], in_order);
+    learn_from_text(names, launch_id, strchr(launch_id, '\0'));
     FOR_EACH (process, replay->processes) {
         const struct catalog *catalog = &process->ledger->catalog;
-        for (size_t id = 1; id < catalog->string_count; id++)
-            search_text(&search, catalog_string(catalog, id));
-        FOR_EACH (fact, process->facts) {
-            search_text(&search, *fact);
-            if (text_matches("command=*|config=*", *fact))
-                search_command(&search, *fact);
+        for (size_t id = 1; id < catalog->string_count; id++) {
+            const char *text = catalog_string(catalog, id), *inner = public_part_of(text);
+            if (strchr(text, '/'))
+                learn_from_text(names, text, inner ? inner : strchr(text, '\0'));
         }
+        FOR_EACH (fact, process->facts)
+            learn_from_text(names, *fact, strchr(*fact, '\0'));
     }
-    LIST_SORT(search.found.all, longest_first);
-    return search.found;
 }
 
-static const struct identity *identity_at(const struct identities *identities, const char *text,
-                                          const char *at)
+struct private_names *private_names_new(void)
 {
-    FOR_EACH (identity, identities->all) {
-        size_t length = (*at | ' ') == (*identity->name | ' ') ? strlen(identity->name) : 0;
-        if (!length || strncasecmp(at, identity->name, length) != 0)
-            continue;
-        bool is_whole =
-            *at == '/'
-                ? !isalnum((unsigned char)at[length]) &&
-                      (at == text || !isalnum((unsigned char)at[-1]) || length >= DISTINCT_BYTES)
-                : length >= DISTINCT_BYTES ||
-                      (starts_word(text, at) && !isalpha((unsigned char)at[length]));
-        if (is_whole)
-            return identity;
-    }
-    return NULL;
-}
-
-const char *identities_remove(const struct identities *identities, const char *text)
-{
-    char *result = NULL;
-    size_t size;
-    FILE *out = NULL;
-    const char *copied = text;
-    for (const char *at = text; *at;) {
-        const struct identity *identity = identity_at(identities, text, at);
-        if (!identity) {
-            at++;
-            continue;
-        }
-        out = out ? out : need(open_memstream(&result, &size));
-        fprintf(out, "%.*s%s", (int)(at - copied), copied, identity->alias);
-        copied = at += strlen(identity->name);
-    }
-    if (!out)
-        return text;
-    fputs(copied, out);
-    fclose(out);
-    return keep(result);
+    struct private_names *names = keep_zeroed(1, sizeof *names);
+    const struct passwd *user = getpwuid(getuid());
+    const char *own[] = {HOME_ALIAS,
+                         getenv("HOME"),
+                         getenv("USER"),
+                         getenv("LOGNAME"),
+                         getenv("SUDO_USER"),
+                         user ? user->pw_dir : NULL,
+                         user ? user->pw_name : NULL};
+    for (size_t i = 0; i < COUNT(own); i++)
+        if (own[i])
+            add_user_or_home(names, own[i], strlen(own[i]));
+    struct utsname system;
+    if (!uname(&system))
+        add_host(names, system.nodename, ADDRESS_ALIAS);
+    return names;
 }

@@ -1,18 +1,37 @@
-/* Finds the home folders, user names and host names in a launch, and takes them out of text. */
+/* Learns the home folders, user names and host names of launches, and finds them in text. */
 #pragma once
 
 #include "analyzer/replay/replay.h"
 
-struct identity {
-    const char *name, *alias;
+#define HOME_ALIAS "/home/USER"
+#define USER_ALIAS "USER"
+#define ADDRESS_ALIAS "ADDRESS"
+
+enum name_kind {
+    NAME_USER,
+    NAME_HOME,
+    NAME_HOST,
 };
 
-struct identities {
-    LIST(struct identity) all; /* longest first */
+struct private_name {
+    size_t length; /* 0 for none */
+    enum name_kind kind;
+    const char *alias;
 };
 
-/* `replay` is at its end. Those of the user who runs this command count too. */
-struct identities identities_find(const struct replay *replay, const char *launch_id);
+struct private_names;
 
-/* Returns `text` itself if it has none of them. */
-const char *identities_remove(const struct identities *identities, const char *text);
+/* Knows those of whoever runs this command. */
+struct private_names *private_names_new(void);
+
+/* Learns those that a launch states or shows. `replay` is at its end. */
+void private_names_learn(struct private_names *names, const struct replay *replay,
+                         const char *launch_id);
+
+/* What a host that was learned is called: "host-1", "host-2" and so on. */
+const char *private_names_host(struct private_names *names, const char *host);
+size_t private_names_host_count(const struct private_names *names);
+
+/* The longest one that starts at `at` within `text`. A public word is nobody's name. */
+struct private_name private_name_at(const struct private_names *names, const char *text,
+                                    const char *at);

@@ -1,7 +1,15 @@
-/* Makes a launch read as if its private names had never been recorded. */
+/* Makes a launch read as if its private names had never been recorded. Whatever is meant for
+ * sharing is made from such a view, so no output has to hide anything itself. */
 #pragma once
 
-#include "analyzer/report/postmortem.h"
+#include "analyzer/measure/launch_summary.h"
+#include "analyzer/privacy/scrub_text.h"
 
-/* Returns a view of the report's launch whose traces give their text changed. */
-struct launch_files *scrub_launch(const struct postmortem *report, bool anonymizes);
+/* Learns the names in launches that will be shown together. With `anonymizes`, the names of models
+ * and of the user's own code go too. */
+struct scrubber *scrubber_new(const struct launch_summary *const *summaries, size_t count,
+                              bool anonymizes);
+
+/* Returns a view of one of those, whose traces give their text changed. It is valid for as long as
+ * the summary's replay. */
+struct launch_files *scrub_launch(struct scrubber *scrubber, const struct launch_summary *summary);

@@ -269,6 +269,8 @@ static void apply(struct replay *replay, struct step *step)
     if (record->type == VLMT_INFO) {
         take_fact(process, record);
     } else if (record->type == VLMT_RULES) {
+        *LIST_ADD(process->rules_texts) =
+            format("%.*s", (int)record->text_bytes, record->text ? record->text : "");
         add_rules(process, record->text, record->text_bytes);
         add_own_rules(replay, process);
     } else if (record->type == VLMT_CHECKPOINT) {

@@ -12,9 +12,10 @@ struct replay_process {
     struct ledger *ledger;
     const char *host, *name, *command, *python, *tracer; /* "" if unknown */
     text_list variables;                                 /* NAME=value */
-    text_list inputs;   /* the facts about a model and a --config file */
-    text_list facts;    /* all of them, as KEY=value */
-    text_list packages; /* NAME VERSION */
+    text_list inputs;      /* the facts about a model and a --config file */
+    text_list facts;       /* all of them, as KEY=value */
+    text_list packages;    /* NAME VERSION */
+    text_list rules_texts; /* the user's, as the trace has them */
     struct host_samples host_samples;
     struct replay_gpu *gpus[VLMT_MAX_DEVICES];
     bool is_gone; /* its memory has gone back to the driver */

@@ -21,7 +21,7 @@ struct postmortem {
     struct model model;
     struct hosts hosts;
     size_t launch_count;     /* that the paths held */
-    const char *choice_note; /* the one of the notes that says which was taken, or NULL */
+    const char *choice_note; /* says which was taken, or is NULL; the notes say so too */
 
     const struct failure *failure;          /* NULL unless the outcome is oom */
     const struct gpu_snapshot *failure_gpu; /* at that moment */

@@ -113,6 +113,12 @@ bool text_matches(const char *patterns, const char *text)
     }
 }
 
+bool text_follows(const char *text, const char *at, const char *before)
+{
+    size_t length = strlen(before);
+    return (size_t)(at - text) >= length && !memcmp(at - length, before, length);
+}
+
 char *text_lower(char *out, const char *text, size_t size)
 {
     for (size_t i = 0; i < size; i++)

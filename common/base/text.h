@@ -25,6 +25,9 @@ char *text_clean(const char *text, size_t size);
 /* Whether `text` matches any of the '|'-separated patterns, where '*' stands for any run. */
 bool text_matches(const char *patterns, const char *text);
 
+/* Whether `before` stands just before `at`, within `text`. */
+bool text_follows(const char *text, const char *at, const char *before);
+
 /* Writes `size` bytes of `text` to `out`, with ASCII's capitals in lower case. Returns `out`. */
 char *text_lower(char *out, const char *text, size_t size);
 

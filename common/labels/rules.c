@@ -210,6 +210,11 @@ static void parse_built_in(void)
     rules_add(&built_in, "built-in", built_in_rules, strlen(built_in_rules), error);
 }
 
+const char *rules_built_in_text(void)
+{
+    return built_in_rules;
+}
+
 struct rules *rules_new(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;

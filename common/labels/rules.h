@@ -43,6 +43,9 @@ enum {
 struct rules *rules_new(void);
 void rules_free(struct rules *rules);
 
+/* The built-in rules as they are written. */
+const char *rules_built_in_text(void);
+
 /* Adds the rules in `text`, which then take precedence. On a mistake adds none, describes it in
  * `error` as "ORIGIN:LINE: ..." and returns false. */
 bool rules_add(struct rules *rules, const char *origin, const char *text, size_t size,

@@ -76,18 +76,27 @@ static void record_variables(void)
     }
 }
 
-/* Lets `vlmtrace pack` find these in paths, wherever it is run, without adding them to the trace.
- */
+static void record_checksum_of(const char *name, size_t length)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%zu %08x", length, record_checksum(name, length));
+    if (length > 1)
+        process_info_record_fact("private", text);
+}
+
+/* Lets the analyzer find these in what is to be shared, wherever it is run, without adding them to
+ * the trace. /data/ann, CORP\ann and ann@corp.example are also "ann". */
 static void record_private_names(void)
 {
     static const char *const variables[] = {"HOME", "USER", "LOGNAME", "SUDO_USER"};
     for (size_t i = 0; i < COUNT(variables); i++) {
         const char *value = getenv(variables[i]);
-        size_t length = value ? strlen(value) : 0;
-        char text[32];
-        snprintf(text, sizeof text, "%zu %08x", length, record_checksum(value, length));
-        if (length > 1)
-            process_info_record_fact("private", text);
+        if (!value)
+            continue;
+        const char *slash = strrchr(value, '\\'), *own = text_base_name(slash ? slash + 1 : value);
+        record_checksum_of(value, strlen(value));
+        if (own != value || strchr(own, '@'))
+            record_checksum_of(own, strcspn(own, "@"));
     }
 }
 

@@ -109,7 +109,8 @@ static inline void report_on_launch(struct launch_files *launch, enum moment_kin
     fclose(out);
     free(text);
     if (kind == AT_END) {
-        struct launch_summary *scrubbed = summary_make(scrub_launch(report, true));
+        struct scrubber *scrubber = scrubber_new(&report->summary, 1, summary->replay->steps % 2);
+        struct launch_summary *scrubbed = summary_make(scrub_launch(scrubber, summary));
         pack_make(postmortem_make(scrubbed, (struct moment){0}, NULL), 3000, "");
         replay_free(scrubbed->replay);
     }

@@ -80,10 +80,10 @@ class Pack(ShareTestCase):
         )
         env = {"USER": "marguerite", "VLMTRACE_LAUNCH": f"toy|1|{command}"}
         pack = self.written("a.zip", "pack", self.play("take(30000)", env=env).folder)
-        self.assertRegex(
+        self.assertEqual(
             json_report(pack)["command"],
-            r"^vllm serve USER/m --host host-\d --master-addr=host-\d"
-            r" --dist-init-addr host-\d:5000 --x http://\[host-\d\]:80/y --port 8000$",
+            "vllm serve USER/m --host REDACTED --master-addr=REDACTED"
+            " --dist-init-addr REDACTED --x REDACTED --port REDACTED",
         )
 
     def test_a_users_name_stays_where_it_is_a_public_files(self):

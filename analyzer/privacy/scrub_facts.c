@@ -1,0 +1,152 @@
+/* Scrubs a fact's value as text, but for the words that the diagnosis reads. */
+#include "analyzer/privacy/scrub_facts.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyzer/privacy/anonymize.h"
+#include "analyzer/privacy/rewrite.h"
+#include "common/base/text.h"
+#include "common/engines/command.h"
+#include "common/settings/redact.h"
+
+static const struct engine_setting *setting_in(const struct engine *engine, const char *flag)
+{
+    return engine_find(engine, flag, strcspn(flag, ".="));
+}
+
+static bool is_known_flag(const char *flag)
+{
+    for (const struct engine *engine = engines_general(); engine; engine = engine->next)
+        if (setting_in(engine, flag))
+            return true;
+    return false;
+}
+
+/* Whether it is made of numbers and an engine's own words, whatever the user is called. */
+static bool is_known_value(const char *flag, const char *value)
+{
+    bool is_known = !strcmp(value, REDACTED);
+    for (const struct engine *engine = engines_general(); engine && !is_known;
+         engine = engine->next) {
+        const struct engine_setting *setting = setting_in(engine, flag);
+        char *kept = setting && setting->type != VALUE_PATH ? kept_value(setting, value) : NULL;
+        is_known = kept && !strcmp(kept, value);
+        free(kept);
+    }
+    return is_known;
+}
+
+/* `flag` is the last before the word, or "". */
+static const char *scrub_word(struct scrubber *scrubber, const char *flag, const char *word)
+{
+    if (is_known_value(flag, word))
+        return word;
+    return scrub_path(scrubber,
+                      scrubber->anonymizes ? anonymize_path(&scrubber->hidden, word) : word);
+}
+
+/* --flag, --flag=value or NAME=value. */
+static const char *scrub_flag(struct scrubber *scrubber, const char *word)
+{
+    const char *equals = strchr(word, '=');
+    if (!is_known_flag(word))
+        return scrub_text(scrubber, word);
+    return equals ? format("%.*s=%s", (int)(equals - word), word,
+                           scrub_word(scrubber, word, equals + 1))
+                  : word;
+}
+
+static struct command_words split(const char *line)
+{
+    struct command_words split = command_split(line);
+    keep(split.words);
+    return split;
+}
+
+/* Earlier tracers recorded nearly all of a command, so the list of what may be kept is applied
+ * again. */
+static const char *scrub_command(struct scrubber *scrubber, const char *recorded)
+{
+    struct command_words line = split(recorded);
+    if (!line.count)
+        return "";
+    line = split(keep(redact_command(line.count, line.words)));
+    struct command command = command_read(line.count, line.words);
+    const char *flag = "";
+    char *result;
+    size_t size;
+    FILE *out = need(open_memstream(&result, &size));
+    for (int i = 0; i < line.count; i++) {
+        const char *word = line.words[i];
+        if (i == command.script && text_matches("-m*", word))
+            word = format("-m%s", scrub_word(scrubber, "", word + strlen("-m")));
+        else if (i && *word == '-')
+            word = scrub_flag(scrubber, flag = word);
+        else if (!command.names_engine || i <= command.target || i >= command.arguments)
+            word = scrub_word(scrubber, flag, word);
+        fprintf(out, "%s%s", i ? " " : "", (char *)keep(text_shell_quote(word)));
+    }
+    return keep(fclose(out) ? NULL : result);
+}
+
+static const char *scrub_setting(struct scrubber *scrubber, const char *entry)
+{
+    char *listed = redact_assignment(entry);
+    return listed ? scrub_flag(scrubber, keep(listed)) : NULL;
+}
+
+/* A string that would change is emptied, as the tracer has emptied most, so that the JSON stays
+ * valid. A key such as hidden_size is a library's, whatever the user is called. */
+static const char *scrub_json(struct scrubber *scrubber, const char *json)
+{
+    struct rewrite rewrite = {.text = json};
+    for (const char *at = json; (at = strchr(at, '"'));) {
+        const char *start = ++at;
+        while (*at && *at != '"')
+            at += 1 + (*at == '\\' && at[1]);
+        size_t length = (size_t)(at - start);
+        const char *string = format("%.*s", (int)length, start);
+        at += !!*at;
+        bool is_library_key = *at == ':' && strchr(string, '_') &&
+                              strspn(string, "abcdefghijklmnopqrstuvwxyz0123456789_") == length;
+        if (!is_library_key && scrub_text(scrubber, string) != string)
+            rewrite_replace(&rewrite, start, length, "");
+    }
+    return rewrite_end(&rewrite);
+}
+
+/* "NAME 12.8.4.1+LABEL" has no address. */
+static const char *scrub_package(struct scrubber *scrubber, const char *package)
+{
+    int name = (int)strcspn(package, " "), numbers = (int)strspn(package + name, " 0123456789.");
+    return format("%s%.*s%s", scrub_path(scrubber, format("%.*s", name, package)), numbers,
+                  package + name, scrub_text(scrubber, package + name + numbers));
+}
+
+static const char *scrub_value(struct scrubber *scrubber, const char *key, const char *value)
+{
+    if (text_matches("private", key))
+        return NULL;
+    if (text_matches("host", key))
+        return private_names_host(scrubber->names, value);
+    if (text_matches("command", key))
+        return scrub_command(scrubber, value);
+    if (text_matches("env|config", key))
+        return scrub_setting(scrubber, value);
+    if (scrubber->anonymizes && !(value = anonymize_fact(&scrubber->hidden, key, value)))
+        return NULL;
+    if (text_matches("package", key))
+        return scrub_package(scrubber, value);
+    if (text_matches("*.config|*.preprocessor", key))
+        return scrub_json(scrubber, value);
+    return text_matches("*.bytes|*.gguf", key) ? value : scrub_path(scrubber, value);
+}
+
+const char *scrub_fact(struct scrubber *scrubber, const char *fact)
+{
+    const char *equals = strchr(fact, '=');
+    const char *key = equals ? format("%.*s", (int)(equals - fact), fact) : NULL;
+    const char *value = key ? scrub_value(scrubber, key, equals + 1) : NULL;
+    return value ? format("%s=%s", key, value) : NULL;
+}
