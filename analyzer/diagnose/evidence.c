@@ -1,10 +1,18 @@
 /* Measures the GPU at the moment of a diagnosis. */
 #include "analyzer/diagnose/evidence.h"
 
-#include <string.h>
-
 #include "analyzer/base/times.h"
 #include "analyzer/measure/stack_names.h"
+
+void evidence_set_config(struct evidence *evidence, const struct launch_config *config)
+{
+    evidence->setup = config;
+    evidence->engine = config->engine ? config->engine : engines_general();
+    evidence->fraction_flag = launch_config_name(config, ROLE_MEMORY_FRACTION);
+    evidence->context_flag = engine_has_trait(evidence->engine, TRAIT_CACHE_HOLDS_CONTEXT)
+                                 ? launch_config_name(config, ROLE_CONTEXT_TOKENS)
+                                 : NULL;
+}
 
 unsigned percent_of_gpu(uint64_t bytes, const struct gpu_snapshot *gpu)
 {
@@ -30,10 +38,9 @@ uint64_t evidence_need_bytes(const struct evidence *evidence, enum phase phase)
 
 static uint64_t usable_free_bytes(const struct evidence *evidence)
 {
-    if (!evidence->failure || evidence->failure->has_failed_call ||
-        !evidence->engine->reserve_bytes)
+    if (!evidence->failure || evidence->failure->has_failed_call || !evidence->engine->reserve_mib)
         return evidence->gpu->free_bytes;
-    return smaller(less_by(evidence->gpu->free_bytes, evidence->engine->reserve_bytes),
+    return smaller(less_by(evidence->gpu->free_bytes, evidence->engine->reserve_mib * MIB),
                    request_bytes(evidence));
 }
 
@@ -226,11 +233,10 @@ bool evidence_is_quadratic(const struct evidence *evidence)
         return true;
     /* In one buffer for a whole graph, nothing else grows to many times the encoder's weights. */
     uint64_t weights_bytes = evidence->gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS];
-    const char *flash = launch_config_requested(evidence->setup, "--flash-attn");
+    bool lacks_flash = launch_config_state(evidence->setup, ROLE_FLASH_ATTENTION) == SWITCH_OFF;
     return phase == PHASE_VISION_ACTIVATIONS && !failure->process->ledger->counts.tensors &&
            weights_bytes &&
-           (failure->bytes > 16 * weights_bytes ||
-            (flash && !strcmp(flash, "off") && failure->bytes > weights_bytes));
+           (failure->bytes > 16 * weights_bytes || (lacks_flash && failure->bytes > weights_bytes));
 }
 
 uint64_t evidence_matrix_rows(const struct evidence *evidence)
@@ -239,9 +245,16 @@ uint64_t evidence_matrix_rows(const struct evidence *evidence)
     return rows ? rows : root_of(request_bytes(evidence) / 4 / (heads ? heads : 16));
 }
 
+bool evidence_is_converting(const struct evidence *evidence)
+{
+    return stack_mentions(
+        evidence->failure->process, evidence->failure->stack,
+        "*quantiz*|*quantis*|*_quant|*repack*|*weights_after_loading|*process_weight*", 8);
+}
+
 double evidence_requested_fraction(const struct evidence *evidence)
 {
-    double fraction = launch_config_number(evidence->setup, evidence->engine->fraction_flag);
+    double fraction = launch_config_number(evidence->setup, ROLE_MEMORY_FRACTION);
     return fraction <= 1 ? fraction : 0;
 }
 
@@ -265,8 +278,8 @@ double evidence_inferred_fraction(const struct evidence *evidence)
     const struct gpu_snapshot *gpu = evidence->gpu;
     uint64_t cache_bytes = held_cache_bytes(evidence), before_bytes = usage_weights(&gpu->usage);
     double base_bytes = evidence_fraction_base_bytes(evidence);
-    if (!evidence->engine->fraction_flag || !cache_bytes ||
-        evidence_phase(evidence) == PHASE_KV_CACHE || base_bytes < 1)
+    if (!evidence->fraction_flag || !cache_bytes || evidence_phase(evidence) == PHASE_KV_CACHE ||
+        base_bytes < 1)
         return 0;
     FOR_EACH (growth, gpu->stages.all)
         if (growth->stage == STAGE_PROFILE && evidence->engine->fraction_base == OF_TOTAL)
@@ -281,8 +294,8 @@ double evidence_inferred_fraction(const struct evidence *evidence)
 
 uint64_t evidence_token_bytes(const struct evidence *evidence)
 {
-    const char *type = launch_config_requested(evidence->setup, "--kv-cache-dtype");
-    uint64_t ranks = (uint64_t)launch_config_number(evidence->setup, evidence->engine->gpus_flag);
+    const char *type = launch_config_requested(evidence->setup, ROLE_CACHE_TYPE);
+    uint64_t ranks = (uint64_t)launch_config_number(evidence->setup, ROLE_TENSOR_PARALLEL);
     uint64_t shares =
         larger(1, smaller(ranks ? ranks : evidence->gpu_count, evidence->model->kv_heads));
     return evidence->model->kv_token_bytes / shares / (type && text_matches("fp8*", type) ? 2 : 1);
@@ -290,7 +303,8 @@ uint64_t evidence_token_bytes(const struct evidence *evidence)
 
 uint64_t evidence_context_tokens(const struct evidence *evidence)
 {
-    uint64_t tokens =
-        (uint64_t)launch_config_number(evidence->setup, evidence->engine->context_flag);
+    uint64_t tokens = evidence->context_flag
+                          ? (uint64_t)launch_config_number(evidence->setup, ROLE_CONTEXT_TOKENS)
+                          : 0;
     return smaller(tokens ? tokens : evidence->model->max_tokens, 1 << 27);
 }

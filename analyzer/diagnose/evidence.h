@@ -1,5 +1,5 @@
 /* What a diagnosis looks at: one GPU at the moment that matters, with all else that is known. The
- * functions are the measures and tests that several diagnoses and engines share. */
+ * functions are the measures and tests that several causes and remedies share. */
 #pragma once
 
 #include "analyzer/engines/launch_config.h"
@@ -12,13 +12,19 @@ struct evidence {
     const struct launch_summary *summary;
     const struct launch_config *setup;
     const struct engine *engine; /* never NULL: one that is not recognised has no flags */
+    const char *fraction_flag;   /* NULL if it has none */
+    const char *context_flag;    /* NULL unless its KV cache must hold the whole context */
     const struct model *model;
     const struct hosts *hosts;
     const struct failure *failure; /* or NULL */
     bool is_at_sizing;             /* the launch gave up just after asking how much was free */
+    bool is_failure_shown;         /* the report shows the moment of one */
     const struct gpu_snapshot *gpu, *gpus;
     size_t gpu_count;
 };
+
+/* Fills in `setup`, `engine` and the two flags. */
+void evidence_set_config(struct evidence *evidence, const struct launch_config *config);
 
 unsigned percent_of_gpu(uint64_t bytes, const struct gpu_snapshot *gpu);
 
@@ -67,6 +73,9 @@ struct spike evidence_spike(const struct evidence *evidence, enum phase phase);
 /* Whether the failed request is an attention matrix, and if so, about how many rows it has. */
 bool evidence_is_quadratic(const struct evidence *evidence);
 uint64_t evidence_matrix_rows(const struct evidence *evidence);
+
+/* Whether the failed request is for quantising or repacking weights. */
+bool evidence_is_converting(const struct evidence *evidence);
 
 /* The engine's memory fraction, as it was asked for and as the figures show it; 0 if unknown. */
 double evidence_requested_fraction(const struct evidence *evidence);

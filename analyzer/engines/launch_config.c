@@ -1,131 +1,88 @@
-/* Recognises the engine by its frames, and reads its flags from the command and the environment. */
+/* Reads the engine's settings from the environment, its file of settings and the command. */
 #include "analyzer/engines/launch_config.h"
 
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyzer/engines/recognise.h"
 #include "common/base/text.h"
+#include "common/engines/command.h"
 
 #define SOURCE_NAME(enumerator, name) name,
 const char *const source_names[] = {SOURCES(SOURCE_NAME)};
 
-#define ENGINE_ADDRESS(name) &engine_##name,
-static const struct engine *const engines[] = {ENGINES(ENGINE_ADDRESS)};
-
-static bool has_frames_of(const struct replay *replay, const struct engine *engine)
+static const char *first_name(const char *names)
 {
-    FOR_EACH (process, replay->processes) {
-        const struct catalog *catalog = &process->ledger->catalog;
-        for (size_t id = 1; id < catalog->frame_count; id++)
-            if (text_matches(engine->files,
-                             catalog_string(catalog, catalog_frame(catalog, id)->file)))
-                return true;
-    }
-    return false;
-}
-
-static const struct engine *recognise(const struct replay *replay, const char *command)
-{
-    for (size_t i = 0; i < COUNT(engines); i++)
-        if (has_frames_of(replay, engines[i]))
-            return engines[i];
-    for (size_t i = 0; i < COUNT(engines); i++)
-        if (engines[i]->commands && text_matches(engines[i]->commands, command))
-            return engines[i];
-    return NULL;
-}
-
-const char *launch_config_package(const struct replay *replay, const char *name)
-{
-    size_t length = strlen(name);
-    FOR_EACH (process, replay->processes)
-        FOR_EACH (package, process->packages)
-            if (!strncmp(*package, name, length) && (*package)[length] == ' ')
-                return *package + length + 1;
-    return "";
+    return format("%.*s", (int)strcspn(names, "|"), names);
 }
 
 /* A later request replaces an earlier one, as in the engines' own parsers. */
-static void request(struct launch_config *setup, const struct engine_flag *flag, const char *value,
-                    const char *where)
+static void request(struct launch_config *config, const struct engine_setting *known,
+                    const char *value, const char *where)
 {
-    const char *name = format("%.*s", (int)strcspn(flag->spellings, "|"), flag->spellings);
     struct launch_setting *setting = NULL;
-    FOR_EACH (known, setup->settings)
-        setting = strcmp(known->name, name) ? setting : known;
-    *(setting ? setting : LIST_ADD(setup->settings)) =
-        (struct launch_setting){name, value, SOURCE_REQUESTED, where};
+    FOR_EACH (earlier, config->settings)
+        setting = earlier->known == known ? earlier : setting;
+    *(setting ? setting : LIST_ADD(config->settings)) =
+        (struct launch_setting){first_name(known->names), value, SOURCE_REQUESTED, where, known};
 }
 
-/* The engines take '_' for '-' in a flag. */
-static const struct engine_flag *flag_spelt(const struct engine *engine, const char *word)
+static struct command_words split(const char *line)
 {
-    char *name = keep(strndup(word, strcspn(word, "=")));
-    for (char *at = name; (at = strchr(at, '_'));)
-        *at = '-';
-    for (const struct engine_flag *flag = engine->flags; flag->spellings; flag++)
-        if (text_matches(flag->spellings, name))
-            return flag;
-    return NULL;
+    struct command_words words = command_split(line);
+    keep(words.words);
+    return words;
 }
 
-/* `sh -c` hides the real command in one word. */
-static void split(text_list *words, const char *command)
+static void read_flags(struct launch_config *config, struct command_words line, const char *where)
 {
-    text_list outer = {0};
-    char *line = keep(strdup(command));
-    for (const char *word; (word = text_next_word(&line));)
-        *LIST_ADD(outer) = word;
-    *words = outer;
-    if (outer.count != 3 || !text_matches("*sh", outer.items[0]) ||
-        !text_matches("-*c", outer.items[1]))
-        return;
-    *words = (text_list){0};
-    line = keep(strdup(outer.items[2]));
-    for (const char *word; (word = text_next_word(&line));)
-        *LIST_ADD(*words) = word;
-}
-
-static void read_flags(struct launch_config *setup, const char *command, const char *where)
-{
-    text_list words;
-    split(&words, command);
-    for (size_t i = 0; i < words.count; i++) {
-        const struct engine_flag *flag = flag_spelt(setup->engine, words.items[i]);
-        const char *equals = strchr(words.items[i], '=');
-        if (flag && (equals || flag->is_switch))
-            request(setup, flag, equals ? equals + 1 : "", where);
-        else if (flag && i + 1 < words.count)
-            request(setup, flag, words.items[++i], where);
+    for (int i = 0; i < line.count; i++) {
+        const char *word = line.words[i], *equals = strchr(word, '=');
+        const struct engine_setting *known =
+            *word == '-' ? engine_find(config->engine, word, strcspn(word, "=")) : NULL;
+        if (!known || !known->is_shown)
+            continue;
+        bool has_next = i + 1 < line.count && strncmp(line.words[i + 1], "--", 2) != 0;
+        if (equals || known->type == VALUE_SWITCH || !has_next)
+            request(config, known, equals ? equals + 1 : "", where);
+        else
+            request(config, known, line.words[++i], where);
     }
 }
 
-static void read_variables(struct launch_config *setup, const struct replay *replay)
+static void read_variables(struct launch_config *config, const struct replay *replay)
 {
-    for (const struct engine_flag *flag = setup->engine->flags; flag->spellings; flag++) {
-        const char *value = flag->variable ? replay_variable(replay, flag->variable) : NULL;
-        if (value)
-            request(setup, flag, value, format("in %s", flag->variable));
+    FOR_SETTINGS (known, config->engine) {
+        char *names = keep(strdup(known->names));
+        for (const char *name; known->is_shown && (name = strsep(&names, "|"));) {
+            const char *value =
+                engine_name_is_variable(name) ? replay_variable(replay, name) : NULL;
+            if (value)
+                request(config, known, value, format("in %s", name));
+        }
     }
 }
 
-static void read_config(struct launch_config *setup, const struct replay *replay)
+static void read_file(struct launch_config *config, const struct replay *replay)
 {
+    const char *flag = launch_config_name(config, ROLE_SETTINGS_FILE);
     FOR_EACH (process, replay->processes)
         FOR_EACH (fact, process->inputs)
-            if (text_matches("config=*", *fact))
-                read_flags(setup, *fact + strlen("config="), "in the --config file");
+            if (flag && text_matches("config=*", *fact))
+                read_flags(config, split(*fact + strlen("config=")),
+                           format("in the %s file", flag));
 }
 
 /* A variable that was set without `export`, or too late, is a common reason for no effect. */
-static void read_allocator(struct launch_config *setup, const struct replay *replay)
+static void read_allocator(struct launch_config *config, const struct replay *replay)
 {
     static const char *const variables[] = {"PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"};
     bool is_asked = false;
     for (size_t i = 0; i < COUNT(variables); i++) {
         const char *value = replay_variable(replay, variables[i]);
         if (value)
-            launch_config_add(setup, variables[i], value, SOURCE_REQUESTED, "in the environment");
+            launch_config_add(config, variables[i], value, SOURCE_REQUESTED, "in the environment");
         is_asked |= value && strstr(value, "expandable_segments:True");
     }
     uint64_t whole = 0, paged = 0;
@@ -134,69 +91,170 @@ static void read_allocator(struct launch_config *setup, const struct replay *rep
         paged += process->ledger->counts.paged_segments;
     }
     if (!whole != !paged)
-        launch_config_add(setup, "expandable_segments", paged ? "True" : "False", SOURCE_OBSERVED,
+        launch_config_add(config, "expandable_segments", paged ? "True" : "False", SOURCE_OBSERVED,
                           paged      ? "in PyTorch's segments"
                           : is_asked ? "in PyTorch's segments: the setting did not apply"
                                      : "in PyTorch's segments; the environment did not ask for it");
 }
 
-void launch_config_add(struct launch_config *setup, const char *name, const char *value,
-                       enum source source, const char *where)
+struct launch_config launch_config_learn(const struct replay *replay, const char *model_type)
 {
-    *LIST_ADD(setup->settings) = (struct launch_setting){name, value, source, where};
+    if (engines_mistake())
+        warn("this build has a mistake in its data: %s", engines_mistake());
+    struct launch_config config = {.engine = recognise_engine(replay),
+                                   .version = "",
+                                   .command = recognise_command(replay),
+                                   .model_type = model_type};
+    struct command_words line = split(config.command);
+    struct command_parts command = command_read(line.count, line.words);
+    bool is_code = command.is_code;
+    if (command.is_wrapper && is_code && line.count == 3) { /* the command is a shell's one word */
+        line = split(line.words[2]);
+        command = command_read(line.count, line.words);
+    }
+    if (!config.engine)
+        config.engine = command.engine;
+    if (config.engine) {
+        config.version = recognise_version(replay, config.engine);
+        config.is_old = recognise_old_version(replay, config.engine);
+        config.is_python = *replay->processes.items[0].python;
+        config.takes_flags = command.engine == config.engine && !is_code;
+        read_variables(&config, replay);
+        read_file(&config, replay);
+        read_flags(&config, line, "on the command line");
+    }
+    read_allocator(&config, replay);
+    return config;
 }
 
-const char *launch_config_requested(const struct launch_config *setup, const char *name)
+void launch_config_add(struct launch_config *config, const char *name, const char *value,
+                       enum source source, const char *where)
 {
-    FOR_EACH (setting, setup->settings)
-        if (name && setting->source == SOURCE_REQUESTED && !strcmp(setting->name, name))
-            return setting->value;
+    *LIST_ADD(config->settings) = (struct launch_setting){name, value, source, where, NULL};
+}
+
+void launch_config_infer(struct launch_config *config, enum role role, const char *value,
+                         const char *where)
+{
+    const struct engine_setting *known = launch_config_setting(config, role);
+    if (known && !launch_config_requested(config, role))
+        *LIST_ADD(config->settings) =
+            (struct launch_setting){first_name(known->names), value, SOURCE_INFERRED, where, known};
+}
+
+/* Returns -1 unless it begins with two numbers. */
+static double version_number(const char *version)
+{
+    char *rest;
+    double major = (double)strtol(version, &rest, 10);
+    return *rest == '.' ? 1000 * major + (double)strtol(rest + 1, NULL, 10) : -1;
+}
+
+bool launch_config_is_from(const struct launch_config *config, const char *version)
+{
+    return version_number(config->version) >= version_number(version);
+}
+
+bool launch_config_is_before(const struct launch_config *config, const char *version)
+{
+    return *config->version && !launch_config_is_from(config, version);
+}
+
+const struct engine_setting *launch_config_setting(const struct launch_config *config,
+                                                   enum role role)
+{
+    if (!config->engine)
+        return NULL;
+    FOR_SETTINGS (known, config->engine)
+        if (engine_setting_has_role(known, role) && !(known->is_recent && config->is_old) &&
+            (!known->since || launch_config_is_from(config, known->since)) &&
+            (!known->models || text_matches(known->models, config->model_type)))
+            return known;
     return NULL;
 }
 
-/* vLLM takes 32k for 32,000 and 32K for 32,768. */
-double launch_config_number(const struct launch_config *setup, const char *name)
+const char *launch_config_name(const struct launch_config *config, enum role role)
 {
-    const char *text = launch_config_requested(setup, name);
-    char *unit = "";
-    double value = text ? strtod(text, &unit) : 0;
-    value *= !*unit         ? 1
-             : *unit == 'k' ? 1e3
-             : *unit == 'K' ? 1 << 10
-             : *unit == 'm' ? 1e6
-             : *unit == 'M' ? 1 << 20
-             : *unit == 'g' ? 1e9
-             : *unit == 'G' ? 1 << 30
-                            : 0;
+    const struct engine_setting *known = launch_config_setting(config, role);
+    return known ? first_name(known->names) : NULL;
+}
+
+static const struct launch_setting *request_of(const struct launch_config *config, enum role role)
+{
+    FOR_EACH (setting, config->settings)
+        if (setting->source == SOURCE_REQUESTED && setting->known &&
+            engine_setting_has_role(setting->known, role))
+            return setting;
+    return NULL;
+}
+
+const char *launch_config_requested(const struct launch_config *config, enum role role)
+{
+    const struct launch_setting *setting = request_of(config, role);
+    return setting ? setting->value : NULL;
+}
+
+static double bounded(double value)
+{
     return value > 0 && value < (double)RECORD_MAX_BYTES ? value : 0;
 }
 
-bool version_is_from(const char *version, int major, int minor)
+/* 32k is 32,000, and 32K is 32,768. */
+static double number_in(const char *text)
 {
-    char *rest;
-    long first = strtol(version, &rest, 10);
-    return *rest == '.' &&
-           (first > major || (first == major && strtol(rest + 1, NULL, 10) >= minor));
+    char *unit = "";
+    double value = text ? strtod(text, &unit) : 0;
+    return bounded(value * (!*unit         ? 1
+                            : *unit == 'k' ? 1e3
+                            : *unit == 'K' ? 1 << 10
+                            : *unit == 'm' ? 1e6
+                            : *unit == 'M' ? 1 << 20
+                            : *unit == 'g' ? 1e9
+                            : *unit == 'G' ? 1 << 30
+                                           : 0));
 }
 
-struct launch_config launch_config_learn(const struct replay *replay)
+double launch_config_number(const struct launch_config *config, enum role role)
 {
-    struct launch_config setup = {.version = "", .command = ""};
-    FOR_EACH (process, replay->processes)
-        if (!*setup.command)
-            setup.command = process->command;
-    setup.engine = recognise(replay, setup.command);
-    if (setup.engine && setup.engine->package)
-        setup.version = launch_config_package(replay, setup.engine->package);
-    if (setup.engine && setup.engine->spell_version)
-        setup.version = setup.engine->spell_version(setup.version);
-    if (setup.engine && setup.engine->flags) {
-        read_variables(&setup, replay);
-        read_config(&setup, replay);
-        read_flags(&setup, setup.command, "on the command line");
-        setup.takes_flags = text_matches(setup.engine->commands, setup.command) &&
-                            !text_matches("*sh -*c *|* -c '*", setup.command);
+    const struct launch_setting *setting = request_of(config, role);
+    if (!setting || !setting->known->key)
+        return number_in(setting ? setting->value : NULL);
+    json_t *object = json_loads(setting->value, 0, NULL);
+    double value = json_number_value(json_object_get(object, setting->known->key));
+    json_decref(object);
+    return bounded(value);
+}
+
+double launch_config_default(const struct launch_config *config, enum role role)
+{
+    const struct engine_setting *known = launch_config_setting(config, role);
+    return number_in(known ? known->default_value : NULL);
+}
+
+static bool is_off(const char *value)
+{
+    return text_matches("off|0|false|False|disabled", value);
+}
+
+enum switch_state launch_config_state(const struct launch_config *config, enum role role)
+{
+    const struct engine_setting *known = launch_config_setting(config, role);
+    const char *value = launch_config_requested(config, role);
+    if (!value && known)
+        value = known->default_value;
+    return !value ? SWITCH_UNKNOWN : is_off(value) ? SWITCH_OFF : SWITCH_ON;
+}
+
+const struct launch_setting *launch_config_obstacle(const struct launch_config *config,
+                                                    enum role role)
+{
+    const struct engine_setting *wanted = launch_config_setting(config, role);
+    FOR_EACH (setting, config->settings) {
+        const struct engine_setting *known = setting->known;
+        if (known && setting->source != SOURCE_INFERRED &&
+            (is_off(setting->value) ? wanted && wanted->needs & known->roles
+                                    : (known->overrides | known->forbids) >> role & 1))
+            return setting;
     }
-    read_allocator(&setup, replay);
-    return setup;
+    return NULL;
 }

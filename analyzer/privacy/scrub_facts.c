@@ -72,7 +72,7 @@ static const char *scrub_command(struct scrubber *scrubber, const char *recorded
     if (!line.count)
         return "";
     line = split(keep(redact_command(line.count, line.words)));
-    struct command command = command_read(line.count, line.words);
+    struct command_parts command = command_read(line.count, line.words);
     const char *flag = "";
     char *result;
     size_t size;

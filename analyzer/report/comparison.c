@@ -134,27 +134,25 @@ const char *setting_change_text(const struct launch_setting *setting)
                   setting->source == SOURCE_INFERRED ? " (inferred)" : "");
 }
 
-/* Patterns for the settings that bear on a term. */
-static const char *settings_behind(int term, const struct engine *engine)
+/* That one engine lacks another's setting explains nothing. */
+static bool bears_on(const struct comparison *comparison, const struct setting_change *change,
+                     int term)
 {
-    if (term == PHASE_KV_CACHE && engine && engine->fraction_flag)
-        return format("%s|*kv-cache*|*blocks*|*total-tokens*", engine->fraction_flag);
-    if (term == PHASE_KV_CACHE)
-        return "*ctx*|*context*|*cache-type*|*kv*|--parallel";
-    if (term < PHASE_COUNT && phase_is_weights(term))
-        return "model|--dtype|*quant*|*offload*|*gpu-layers";
-    return term == PHASE_VISION_ACTIVATIONS ? "*-mm-*|*image*|*media*|*vision*|*flash*"
-           : term == PHASE_LLM_ACTIVATIONS  ? "*batch*|*prefill*|*seqs|*flash*"
-           : term == PHASE_CUDA_GRAPHS      ? "*eager*|*graph*|*compilation*"
-           : term == TERM_CACHED            ? "expandable_segments"
-                                            : "";
+    if (!change->sides[SIDE_B] && change->sides[SIDE_A]->known &&
+        comparison->sides[SIDE_A]->setup.engine != comparison->sides[SIDE_B]->setup.engine)
+        return false;
+    const struct launch_setting *setting = change->sides[change->sides[SIDE_B] ? SIDE_B : SIDE_A];
+    if (term >= PHASE_COUNT)
+        return term == TERM_CACHED && !strcmp(change->name, "expandable_segments");
+    enum phase phase = phase_is_weights(term) ? PHASE_WEIGHTS : term;
+    return setting->known ? setting->known->affects >> phase & 1
+                          : phase == PHASE_WEIGHTS && !strcmp(change->name, "model");
 }
 
 static void name_settings(struct comparison *comparison, int term)
 {
-    const char *patterns = settings_behind(term, comparison->sides[SIDE_B]->setup.engine);
     FOR_EACH (change, comparison->settings)
-        if (text_matches(patterns, change->name))
+        if (bears_on(comparison, change, term))
             *LIST_ADD(comparison->evidence) = format("%s is %s in A, and %s in B.", change->name,
                                                      setting_change_text(change->sides[SIDE_A]),
                                                      setting_change_text(change->sides[SIDE_B]));

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "analyzer/base/times.h"
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/rank.h"
 
 static int by_host_and_ordinal(const void *left, const void *right)
 {
@@ -132,17 +132,16 @@ static const char *sign_of_missed_calls(const struct evidence *evidence)
 /* A diagnosis looks at its own moment, whichever is shown. */
 static void diagnose(struct postmortem *report, const struct gpu_snapshot *shown)
 {
-    static const struct engine no_engine = {.name = "the engine"};
     const struct launch_summary *summary = report->summary;
     long sizing = gpu_at_sizing(summary);
     struct evidence evidence = {.summary = summary,
-                                .setup = &report->setup,
-                                .engine = report->setup.engine ? report->setup.engine : &no_engine,
                                 .model = &report->model,
                                 .hosts = &report->hosts,
                                 .failure = report->failure,
                                 .is_at_sizing = sizing >= 0,
+                                .is_failure_shown = report->shown_failure,
                                 .gpu_count = summary->gpus.count};
+    evidence_set_config(&evidence, &report->setup);
     struct moment moment = {.kind = AT_PEAK};
     FOR_EACH (gpu, summary->gpus)
         moment.is_once_started |= gpu->started_peak_step != 0;
@@ -164,16 +163,19 @@ static void diagnose(struct postmortem *report, const struct gpu_snapshot *shown
     if (!evidence.gpu)
         return;
 
-    findings_diagnose(report, &evidence);
+    struct diagnosis diagnosis = rank_causes(&evidence);
+    report->findings = diagnosis.findings;
+    report->has_cause = diagnosis.has_cause;
+    if (diagnosis.is_refusal)
+        report->outcome = OUTCOME_REFUSED;
     const char *sign = sign_of_missed_calls(&evidence);
     if (sign)
         *LIST_ADD(report->notes) = format(
             "allocations may have been missed: %s. Run `vlmtrace doctor` where it ran", sign);
     double fraction = evidence_inferred_fraction(&evidence);
-    if (fraction > 0 && !launch_config_requested(&report->setup, evidence.engine->fraction_flag))
-        launch_config_add(
-            &report->setup, evidence.engine->fraction_flag, format("%.2f", fraction),
-            SOURCE_INFERRED,
+    if (fraction > 0)
+        launch_config_infer(
+            &report->setup, ROLE_MEMORY_FRACTION, format("%.2f", fraction),
             "from the KV cache's size, as the share in use; an engine may stop short of what "
             "it is given");
 }
@@ -194,9 +196,9 @@ struct postmortem *postmortem_make(const struct launch_summary *summary, struct 
     *report = (struct postmortem){.summary = summary,
                                   .outcome = summary->outcome,
                                   .holder_limit = DEFAULT_HOLDERS,
-                                  .setup = launch_config_learn(summary->replay),
                                   .model = model ? *model : learn_model(summary->replay),
                                   .hosts = hosts_describe(summary)};
+    report->setup = launch_config_learn(summary->replay, report->model.type);
     FOR_EACH (note, summary->notes)
         *LIST_ADD(report->notes) = *note;
     if (summary->failures.fatal.step)

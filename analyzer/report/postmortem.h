@@ -1,17 +1,10 @@
 /* Everything that a report says about a launch, worked out once for every format. */
 #pragma once
 
-#include "analyzer/diagnose/advice.h"
+#include "analyzer/diagnose/cause.h"
 
 enum {
     DEFAULT_HOLDERS = 5
-};
-
-struct finding {
-    const char *id, *summary;
-    text_list evidence;
-    LIST(struct fix) fixes;
-    text_list futile; /* popular remedies that will not help here */
 };
 
 struct postmortem {
@@ -33,9 +26,8 @@ struct postmortem {
     const struct gpu_snapshot *focus;    /* the one that failed, or the fullest; NULL if none */
     size_t holder_limit;
 
-    LIST(struct finding) findings; /* main cause first */
-    unsigned advised;              /* a bit for each remedy among their fixes */
-    bool has_cause;                /* the first finding is why the launch ended */
+    finding_list findings; /* main cause first */
+    bool has_cause;        /* the first finding is why the launch ended */
     text_list notes;
 };
 

@@ -43,8 +43,8 @@ static bool is_module(const char *word)
 }
 
 /* Stops, with no script, at whatever it does not understand. */
-static void read_options(struct command *command, const struct interpreter *interpreter, int argc,
-                         char *const *argv)
+static void read_options(struct command_parts *command, const struct interpreter *interpreter,
+                         int argc, char *const *argv)
 {
     for (int i = 1; i < argc; command->options_end = ++i) {
         const char *word = argv[i], *next = i + 1 < argc ? argv[i + 1] : "-";
@@ -86,7 +86,7 @@ static bool is_command(const struct engine_command *known, const char *name, int
     return true;
 }
 
-static bool read_engine(struct command *command, const char *name, int at, int argc,
+static bool read_engine(struct command_parts *command, const char *name, int at, int argc,
                         char *const *argv)
 {
     if (!command_is_path(name))
@@ -109,7 +109,7 @@ static bool read_engine(struct command *command, const char *name, int at, int a
 }
 
 /* The options of wrappers and launchers are not known, so their target is the first likely word. */
-static void find_target(struct command *command, int argc, char *const *argv)
+static void find_target(struct command_parts *command, int argc, char *const *argv)
 {
     for (int i = command->arguments; i < argc; i++) {
         const char *word = argv[i];
@@ -145,9 +145,9 @@ static bool is_subcommand_or_script(const char *word)
     return is_plain || (text_matches(scripts, word) && command_is_path(word));
 }
 
-struct command command_read(int argc, char *const *argv)
+struct command_parts command_read(int argc, char *const *argv)
 {
-    struct command command = {.options_end = 1};
+    struct command_parts command = {.options_end = 1};
     if (argc < 1)
         return command;
     const char *program = text_base_name(argv[0] + (*argv[0] == '-' /* a login shell */));

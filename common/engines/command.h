@@ -7,7 +7,7 @@
 #define REDACTED "REDACTED"
 
 /* Positions count from 0, the program. */
-struct command {
+struct command_parts {
     const struct engine *engine; /* whose flags it takes, or NULL */
     bool names_engine;           /* if not, only a telltale flag shows that */
     bool is_wrapper;             /* a shell, or a program such as `timeout` */
@@ -24,7 +24,7 @@ struct command {
 /* The letters of an interpreter's options that may have a value glued to them, as in -Xdev. */
 #define COMMAND_GLUED_OPTIONS "cWXo"
 
-struct command command_read(int argc, char *const *argv);
+struct command_parts command_read(int argc, char *const *argv);
 
 /* Whether a word could be the name of a file or a model, and is no sentence and no URL. */
 bool command_is_path(const char *word);

@@ -1,10 +1,11 @@
 /* Walks the key-value pairs at the start of a GGUF file. */
+#include "common/model/gguf.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common/base/text.h"
-#include "common/model/model_files.h"
 
 enum {
     TYPE_STRING = 8,

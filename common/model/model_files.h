@@ -5,8 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Keys: path, bytes, config and preprocessor (JSON), and gguf (a name, '=' and a number). */
-typedef void model_fact_sink(void *argument, const char *key, const char *value);
+#include "common/model/gguf.h"
 
 /* `name` is a folder with a config.json, a GGUF file, or the id of a model in the Hugging Face
  * cache at `hub`. Returns false, having given no fact, if it is none of these. */
@@ -14,9 +13,6 @@ bool model_files_read(const char *name, const char *hub, model_fact_sink *sink, 
 
 /* The Hugging Face cache that the environment names, to be freed, or NULL. */
 char *model_files_hub(void);
-
-/* Gives the whole numbers in a GGUF header. Returns false if the file is no GGUF. */
-bool gguf_read(const char *path, model_fact_sink *sink, void *argument);
 
 /* Blanks the free-form part of a safetensors header, which could hold anything. */
 void model_files_blank_metadata(char *header);

@@ -49,6 +49,11 @@ struct launch launch_parse(const char *value)
     return launch;
 }
 
+bool launch_id_is_made_up(const char *id)
+{
+    return strspn(id, "0123456789abcdef") == LAUNCH_ID_DIGITS && !id[LAUNCH_ID_DIGITS];
+}
+
 void launch_random_digits(char *out, size_t count)
 {
     struct timespec now;
@@ -96,7 +101,7 @@ enum telling {
     TELLS_ENGINE
 };
 
-static enum telling telling_of(const struct command *command)
+static enum telling telling_of(const struct command_parts *command)
 {
     return command->is_wrapper     ? TELLS_NOTHING
            : command->names_engine ? TELLS_ENGINE
@@ -105,7 +110,8 @@ static enum telling telling_of(const struct command *command)
 }
 
 /* A worker's command says less than that of the program that started it. */
-static bool displaces(const struct command *own, const struct command *outer, bool is_exec)
+static bool displaces(const struct command_parts *own, const struct command_parts *outer,
+                      bool is_exec)
 {
     enum telling telling = telling_of(own), outer_telling = telling_of(outer);
     if (own->engine && outer->engine && engine_builds_on(outer->engine, own->engine))
@@ -117,14 +123,14 @@ static bool displaces(const struct command *own, const struct command *outer, bo
 void launch_join(int argc, char *const *argv, bool is_needed)
 {
     struct launch launch = launch_parse(setting_text(SETTING_LAUNCH));
-    struct command own = command_read(argc, argv);
+    struct command_parts own = command_read(argc, argv);
     if (!launch.root_pid && (is_needed || !own.is_wrapper))
         launch_begin(argc, argv);
     if (!launch.root_pid || own.is_wrapper)
         return;
 
     struct command_words inherited = command_split(launch.command);
-    struct command outer = command_read(inherited.count, inherited.words);
+    struct command_parts outer = command_read(inherited.count, inherited.words);
     free(inherited.words);
     if (displaces(&own, &outer, launch.root_pid == getpid()))
         set_command(launch, argc, argv);

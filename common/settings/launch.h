@@ -23,6 +23,9 @@ struct launch {
 /* Reads the variable's value, which may be NULL. */
 struct launch launch_parse(const char *value);
 
+/* Whether it was made up for one command, and not chosen by the user to join several. */
+bool launch_id_is_made_up(const char *id);
+
 /* Makes the calling process the root of a launch, keeping an id that the user chose. */
 bool launch_begin(int argc, char *const *argv);
 

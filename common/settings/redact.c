@@ -202,7 +202,7 @@ static void take_interpreter_option(struct redactor *redactor, const char *word)
         keep_word(redactor, word);
 }
 
-static bool names_what_runs(const struct command *command, int i, const char *word)
+static bool names_what_runs(const struct command_parts *command, int i, const char *word)
 {
     return i == command->script || (i >= command->target && i < command->arguments) ||
            (i + 1 == command->target && !strcmp(word, "-m"));
@@ -212,7 +212,7 @@ char *redact_command(int argc, char *const *argv)
 {
     char *result = NULL;
     size_t size;
-    struct command command = command_read(argc, argv);
+    struct command_parts command = command_read(argc, argv);
     struct redactor redactor = {.out = open_memstream(&result, &size),
                                 .engine = command.names_engine ? command.engine : NULL};
     if (!redactor.out)

@@ -1,7 +1,7 @@
 /* autograd-enabled: each layer's activations are kept, as for a backward pass. */
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/cause.h"
 
-void find_autograd_enabled(struct postmortem *report, const struct evidence *evidence)
+void find_autograd_enabled(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
     const struct gpu_snapshot *gpu = evidence->gpu;
     uint64_t bytes = 0, all_bytes = 0, places = 0, layers = 0;
@@ -17,12 +17,12 @@ void find_autograd_enabled(struct postmortem *report, const struct evidence *evi
     }
     /* One place alone may be the layers' outputs, which a model can return on purpose. */
     bool has_tensors = evidence->failure && evidence->failure->process->ledger->counts.tensors;
-    if (!evidence_is_full(evidence) || evidence->engine->never_trains ||
+    if (!evidence_is_full(evidence) || engine_has_trait(evidence->engine, TRAIT_NEVER_TRAINS) ||
         (places < 2 && (has_tensors || layers < 8)) || bytes < all_bytes / 4 * 3 ||
         bytes < evidence_shortfall_bytes(evidence) || percent_of_gpu(bytes, gpu) < 10)
         return;
     struct finding *finding =
-        finding_add(report, "autograd-enabled",
+        finding_add(diagnosis, "autograd-enabled",
                     "Activations climbed layer by layer and none was released, as autograd does.");
     EVIDENCE(
         finding,

@@ -1,12 +1,12 @@
 /* context-too-long: the KV cache follows the context length, and does not fit. */
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/cause.h"
 
-void find_context_too_long(struct postmortem *report, const struct evidence *evidence)
+void find_context_too_long(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
     const struct gpu_snapshot *gpu = evidence->gpu;
     if (!evidence_is_full(evidence) || evidence_phase(evidence) != PHASE_KV_CACHE ||
-        evidence->engine->fraction_flag ||
-        finding_exists(report, OUTSIDE_CAUSES "|uneven-split|wide-weights|weights-too-large"))
+        evidence->fraction_flag ||
+        finding_exists(diagnosis, OUTSIDE_CAUSES "|uneven-split|wide-weights|weights-too-large"))
         return;
     uint64_t need_bytes = evidence_need_bytes(evidence, PHASE_KV_CACHE),
              tokens = evidence_context_tokens(evidence);
@@ -15,14 +15,14 @@ void find_context_too_long(struct postmortem *report, const struct evidence *evi
         return;
     bool is_set_aside = evidence_cache_bytes(evidence) != 0;
     struct finding *finding = finding_add(
-        report, "context-too-long",
+        diagnosis, "context-too-long",
         is_set_aside ? "The KV cache for this context length does not fit beside the weights."
                      : "The KV cache grew with the sequences until the GPU was full.");
     EVIDENCE(finding, "It needs at least %s, and there is room for %s.",
              BYTES_BESIDE(need_bytes, room_bytes), BYTES_BESIDE(room_bytes, need_bytes));
-    if (is_set_aside && tokens && evidence->engine->context_flag)
+    if (is_set_aside && tokens && evidence->context_flag)
         EVIDENCE(finding, "The context is %llu tokens%s.", (unsigned long long)tokens,
-                 launch_config_number(evidence->setup, evidence->engine->context_flag) > 0
+                 launch_config_number(evidence->setup, ROLE_CONTEXT_TOKENS) > 0
                      ? ""
                      : ", the model's own, if nothing lowered it");
 
@@ -31,9 +31,9 @@ void find_context_too_long(struct postmortem *report, const struct evidence *evi
         larger(gpu->total_bytes / 16, 768 * MIB) + evidence->model->projector_bytes * 3 / 2;
     uint64_t missing_bytes = less_by(need_bytes + later_bytes, room_bytes);
     if (is_set_aside && missing_bytes < need_bytes &&
-        finding_advise(report, evidence, SHRINK_CACHE, (double)missing_bytes))
-        finding_advise(report, evidence, NARROW_CACHE, 0);
-    else if (!finding_advise(report, evidence, OFFLOAD_WEIGHTS, (double)missing_bytes) ||
+        finding_advise(diagnosis, evidence, SHRINK_CACHE, (double)missing_bytes))
+        finding_advise(diagnosis, evidence, NARROW_CACHE, 0);
+    else if (!finding_advise(diagnosis, evidence, OFFLOAD_WEIGHTS, (double)missing_bytes) ||
              !is_set_aside)
         FIX(finding,
             "Shorten the context or run fewer sequences at once, to %.0f%% or less; or quantise "

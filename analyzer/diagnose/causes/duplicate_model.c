@@ -1,7 +1,7 @@
 /* duplicate-model: a second load began while the first one's weights were still there. */
 #include <string.h>
 
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/cause.h"
 
 static bool has_run_line(const struct replay_process *process, const struct named_frame *place)
 {
@@ -17,7 +17,7 @@ static bool has_run_line(const struct replay_process *process, const struct name
 
 /* A worker loads onto the GPU where another has put weights with the same loader. A vision model in
  * a process of its own is no copy. */
-static bool find_second_worker(struct postmortem *report, const struct evidence *evidence)
+static bool find_second_worker(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
     const struct failure *failure = evidence->failure;
     enum phase phase = evidence_phase(evidence);
@@ -38,7 +38,7 @@ static bool find_second_worker(struct postmortem *report, const struct evidence 
             bytes < evidence_shortfall_bytes(evidence) || !has_run_line(user->process, &place))
             continue;
         struct finding *finding =
-            finding_add(report, "duplicate-model",
+            finding_add(diagnosis, "duplicate-model",
                         "Two workers of this launch load weights onto the same GPU.");
         EVIDENCE(finding, "%s already holds %s of them there.", process_title(user->process),
                  BYTES(bytes));
@@ -51,11 +51,11 @@ static bool find_second_worker(struct postmortem *report, const struct evidence 
     return false;
 }
 
-void find_duplicate_model(struct postmortem *report, const struct evidence *evidence)
+void find_duplicate_model(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
     const struct gpu_snapshot *gpu = evidence->gpu;
     const struct model_load *first = &gpu->loads.first, *second = &gpu->loads.second;
-    if (find_second_worker(report, evidence))
+    if (find_second_worker(diagnosis, evidence))
         return;
     uint64_t kept_bytes = 0, cache_bytes = 0;
     FOR_EACH (holder, gpu->holders) {
@@ -73,7 +73,7 @@ void find_duplicate_model(struct postmortem *report, const struct evidence *evid
     const struct replay_process *process =
         &evidence->summary->replay->processes.items[first->process];
     struct finding *finding =
-        finding_add(report, "duplicate-model",
+        finding_add(diagnosis, "duplicate-model",
                     "The model was loaded a second time while the first copy was still there.");
     EVIDENCE(finding, "The first load began %s in, from %s.", since_start(evidence, first->time_us),
              stack_outer_title(process, first->stack));

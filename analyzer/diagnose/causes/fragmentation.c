@@ -1,7 +1,7 @@
 /* fragmentation: cached memory would cover the request, but in pieces that cannot serve it. */
 #include <string.h>
 
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/cause.h"
 
 /* The variable that is already set wins, and keeps its other options. */
 static void advise_expandable(struct finding *finding, const struct evidence *evidence)
@@ -12,6 +12,8 @@ static void advise_expandable(struct finding *finding, const struct evidence *ev
                            ? "PYTORCH_ALLOC_CONF"
                            : "PYTORCH_CUDA_ALLOC_CONF";
     const char *now = replay_variable(replay, name);
+    const struct launch_setting *obstacle =
+        launch_config_obstacle(evidence->setup, ROLE_EXPANDABLE_SEGMENTS);
     struct advice advice = {.evidence = evidence};
     if (evidence->failure->process->ledger->counts.paged_segments) {
         FIX(finding,
@@ -21,10 +23,13 @@ static void advise_expandable(struct finding *finding, const struct evidence *ev
             "Expandable segments were requested, but did not apply. Export %s before Python "
             "starts, and check that the engine leaves it alone.",
             name);
+    } else if (obstacle) {
+        FIX(finding, "Free or reuse the tensors that pin the segments. %s forbids expandable ones.",
+            obstacle->name);
     } else {
-        advice_variable(
-            &advice, name,
-            format("%s%sexpandable_segments:True", now ? now : "", now && *now ? "," : ""));
+        spell_variable(
+            name, format("%s%sexpandable_segments:True", now ? now : "", now && *now ? "," : ""),
+            &advice.changes);
         ADVISE(&advice, "lets PyTorch give back the unused pages of a segment, at almost no cost");
         *LIST_ADD(finding->fixes) = advice.fix;
     }
@@ -42,13 +47,13 @@ static uint64_t rest_of_peak_bytes(const struct evidence *evidence, const struct
                : failure->bytes + smaller(spike->held_bytes, failure->bytes);
 }
 
-void find_fragmentation(struct postmortem *report, const struct evidence *evidence)
+void find_fragmentation(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
     const struct failure *failure = evidence->failure;
     const struct gpu_snapshot *gpu = evidence->gpu;
     uint64_t cached_bytes = gpu->usage.cached_bytes;
     if (!evidence_is_full(evidence) || !failure->bytes ||
-        finding_exists(report, "weights-too-large|wide-weights|load-peak|duplicate-model"))
+        finding_exists(diagnosis, "weights-too-large|wide-weights|load-peak|duplicate-model"))
         return;
     struct spike spike = phase_is_activations(evidence_phase(evidence))
                              ? evidence_spike(evidence, evidence_phase(evidence))
@@ -66,7 +71,7 @@ void find_fragmentation(struct postmortem *report, const struct evidence *eviden
     }
     bool is_pinned = pin && stranded_bytes >= cached_bytes / 2;
     struct finding *finding = finding_add(
-        report, "fragmentation",
+        diagnosis, "fragmentation",
         is_pinned ? "Enough memory was cached, but in segments that small live tensors keep from "
                     "being released."
                   : "An allocator kept unused memory that this request could not reach.");

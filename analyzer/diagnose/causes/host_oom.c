@@ -2,7 +2,7 @@
  */
 #include <signal.h>
 
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/cause.h"
 
 /* Samples are a second apart, and the last may be two of them before the end. */
 static bool is_near(uint64_t left_bytes, uint64_t limit_bytes, const struct host_samples *samples)
@@ -14,7 +14,7 @@ static bool is_near(uint64_t left_bytes, uint64_t limit_bytes, const struct host
     return left_bytes <= limit_bytes / 25 + smaller(2 * growth_bytes, limit_bytes / 3);
 }
 
-void find_host_oom(struct postmortem *report, const struct evidence *evidence)
+void find_host_oom(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
     const struct launch_summary *summary = evidence->summary;
     if (evidence->failure || !summary_ended_badly(summary) ||
@@ -31,9 +31,9 @@ void find_host_oom(struct postmortem *report, const struct evidence *evidence)
               is_near(last->available_bytes, last->total_bytes, &process->host_samples)))
             continue;
         struct finding *finding = finding_add(
-            report, "host-oom",
+            diagnosis, "host-oom",
             "The host's memory ran out, not the GPU's: the kernel most likely killed the process.");
-        report->has_cause = true;
+        diagnosis->has_cause = true;
         if (is_group_full)
             EVIDENCE(finding, "At the last sample its control group used %s of a limit of %s.",
                      BYTES_BESIDE(last->group_bytes, last->limit_bytes),

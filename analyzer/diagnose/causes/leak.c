@@ -1,7 +1,7 @@
 /* leak: memory from one place piles up from step to step. */
 #include <math.h>
 
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/cause.h"
 
 static bool is_decisive(const struct evidence *evidence, uint64_t bytes)
 {
@@ -25,7 +25,7 @@ static bool is_still_growing(const struct evidence *evidence, const struct holde
            evidence->summary->end_us - holder->last.time_us <= span_us / 4 + 5 * SECOND_US;
 }
 
-void find_leak(struct postmortem *report, const struct evidence *evidence)
+void find_leak(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
     const struct gpu_snapshot *gpu = evidence->gpu;
     const struct holder *largest = NULL;
@@ -33,14 +33,14 @@ void find_leak(struct postmortem *report, const struct evidence *evidence)
         if (!largest && holder_is_piled_up(holder, gpu))
             largest = holder;
     uint64_t bytes = evidence_piled_bytes(evidence, PHASE_COUNT);
-    if (!largest || finding_exists(report, "duplicate-model") ||
+    if (!largest || finding_exists(diagnosis, "duplicate-model") ||
         !(evidence->failure ? is_decisive(evidence, bytes) : is_still_growing(evidence, largest)))
         return;
 
     double seconds = (double)(largest->last.time_us - largest->first.time_us) / SECOND_US;
     double rate = (double)largest->bytes / seconds;
     struct finding *finding =
-        finding_add(report, "leak", "Memory piles up from step to step, and is never released.");
+        finding_add(diagnosis, "leak", "Memory piles up from step to step, and is never released.");
     EVIDENCE(finding, "%s holds %s in %llu allocations, about %s each.",
              stack_inner_title(largest->process, largest->stack), BYTES(largest->bytes),
              (unsigned long long)largest->count, BYTES(largest->bytes / largest->count));

@@ -1,5 +1,6 @@
 /* logits-spike: the request is in the output head or the sampler. */
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/cause.h"
+#include "analyzer/diagnose/causes/spikes.h"
 
 static bool is_logits(const struct evidence *evidence)
 {
@@ -20,10 +21,10 @@ static bool is_logits(const struct evidence *evidence)
             evidence_phase(evidence) != PHASE_VISION_ACTIVATIONS);
 }
 
-void find_logits_spike(struct postmortem *report, const struct evidence *evidence)
+void find_logits_spike(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
     if (!evidence_is_full(evidence) || !is_logits(evidence) ||
-        finding_exists(report, OUTSIDE_CAUSES
+        finding_exists(diagnosis, OUTSIDE_CAUSES
                        "|graph-capture|vision-spike|quadratic-attention|weights-too-large"))
         return;
     const struct failure *failure = evidence->failure;
@@ -33,15 +34,15 @@ void find_logits_spike(struct postmortem *report, const struct evidence *evidenc
         (!stage_is_start_up(failure->label.stage) && spike.peak_bytes <= spike.survived_bytes))
         return;
     struct finding *finding =
-        finding_add(report, "logits-spike",
+        finding_add(diagnosis, "logits-spike",
                     "Logits over the whole vocabulary, for many positions at once, did not fit.");
     EVIDENCE(finding, "The request is from %s.",
              stack_inner_title(failure->process, failure->stack));
     finding_describe_spike(finding, evidence, phase, &spike);
     if (stage_is_start_up(failure->label.stage))
-        finding_advise(report, evidence, FEWER_SEQUENCES, spike_fitting_share(evidence, &spike));
-    finding_shrink_cache(report, evidence, spike.missing_bytes);
-    if (!finding_advise(report, evidence, LAST_LOGITS, 0))
+        finding_advise(diagnosis, evidence, FEWER_SEQUENCES, spike_fitting_share(evidence, &spike));
+    finding_shrink_cache(diagnosis, evidence, spike.missing_bytes);
+    if (!finding_advise(diagnosis, evidence, LAST_LOGITS, 0))
         FIX(finding, "Ask for no prompt logprobs, keep only the last position's logits, or run "
                      "fewer sequences at once.");
 }

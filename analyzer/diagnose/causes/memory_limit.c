@@ -1,7 +1,7 @@
 /* memory-limit: the request was refused though the GPU had the memory free. */
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/cause.h"
 
-void find_memory_limit(struct postmortem *report, const struct evidence *evidence)
+void find_memory_limit(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
     const struct failure *failure = evidence->failure;
     const struct gpu_snapshot *gpu = evidence->gpu;
@@ -11,7 +11,7 @@ void find_memory_limit(struct postmortem *report, const struct evidence *evidenc
     const char *mps =
         replay_variable(evidence->summary->replay, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT");
     struct finding *finding = finding_add(
-        report, "memory-limit",
+        diagnosis, "memory-limit",
         failure->has_failed_call
             ? "A limit refused the request; the GPU was not full."
             : "PyTorch's own memory fraction refused the request; the GPU was not full.");

@@ -1,21 +1,21 @@
 /* no-headroom: a KV cache that was set aside in advance left too little for an ordinary request. */
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/cause.h"
 
 enum {
     TIGHT_PERCENT = 15
 };
 
-void find_no_headroom(struct postmortem *report, const struct evidence *evidence)
+void find_no_headroom(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
     const struct gpu_snapshot *gpu = evidence->gpu;
     if (!evidence_is_full(evidence) || !gpu->is_free_measured ||
-        finding_exists(report, OUTSIDE_CAUSES "|vision-unbudgeted|context-too-long"))
+        finding_exists(diagnosis, OUTSIDE_CAUSES "|vision-unbudgeted|context-too-long"))
         return;
     enum phase phase = evidence_phase(evidence);
     uint64_t cache_bytes = evidence_cache_bytes(evidence),
              room_bytes = evidence_headroom_bytes(evidence), bytes = evidence->failure->bytes;
     bool is_cache = phase == PHASE_KV_CACHE;
-    bool is_ordinary = (is_cache ? evidence->engine->fraction_flag != NULL
+    bool is_ordinary = (is_cache ? evidence->fraction_flag != NULL
                                  : percent_of_gpu(bytes, gpu) <= TIGHT_PERCENT) &&
                        evidence_shortfall_bytes(evidence) <= cache_bytes / 2;
     room_bytes = less_by(room_bytes, is_cache ? bytes : 0);
@@ -23,9 +23,9 @@ void find_no_headroom(struct postmortem *report, const struct evidence *evidence
         cache_bytes <= room_bytes)
         return;
 
-    bool is_first = !report->findings.count;
+    bool is_first = !diagnosis->findings.count;
     struct finding *finding = finding_add(
-        report, "no-headroom", "The KV cache left too little of the GPU for the work itself.");
+        diagnosis, "no-headroom", "The KV cache left too little of the GPU for the work itself.");
     EVIDENCE(finding, "It was set aside in advance, and takes %s (%u%% of the GPU).",
              BYTES(cache_bytes), percent_of_gpu(cache_bytes, gpu));
     if (is_cache)
@@ -51,7 +51,7 @@ void find_no_headroom(struct postmortem *report, const struct evidence *evidence
                                 ? gpu->total_bytes / 16 + evidence->model->projector_bytes * 3 / 2
                                 : gpu->total_bytes / 50;
     missing_bytes = is_cache ? missing_bytes + margin_bytes : larger(missing_bytes, margin_bytes);
-    if (!finding_shrink_cache(report, evidence, missing_bytes))
+    if (!finding_shrink_cache(diagnosis, evidence, missing_bytes))
         FIX(finding,
             "Free about %s: a smaller KV cache is not enough alone, so shrink the batch or the "
             "model too.",

@@ -1,12 +1,12 @@
 /* other-process: memory held outside this launch decided it. */
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/cause.h"
 
 static bool is_decisive(const struct evidence *evidence, uint64_t others_bytes)
 {
     const struct gpu_snapshot *gpu = evidence->gpu;
     uint64_t own_bytes = evidence->model->weight_bytes / larger(evidence->gpu_count, 1);
-    if (evidence->is_at_sizing && evidence->engine->fraction_flag) {
-        /* vLLM wants its whole fraction free at the start, and counts what others take later. */
+    if (evidence->is_at_sizing && evidence->fraction_flag) {
+        /* A fraction of the total must be free at the start, and what others take later counts. */
         double fraction = evidence_requested_fraction(evidence);
         bool has_arrived =
             gpu->untracked_bytes + gpu->others_bytes > gpu->first_beyond_bytes + others_bytes / 2;
@@ -26,7 +26,7 @@ static bool is_decisive(const struct evidence *evidence, uint64_t others_bytes)
            !gpu->stages.sizing_free_bytes;
 }
 
-void find_other_process(struct postmortem *report, const struct evidence *evidence)
+void find_other_process(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
     const struct gpu_snapshot *gpu = evidence->gpu;
     bool is_known = gpu->others_view == OTHERS_KNOWN;
@@ -39,7 +39,7 @@ void find_other_process(struct postmortem *report, const struct evidence *eviden
         return;
 
     struct finding *finding =
-        finding_add_cause(report, evidence, "other-process",
+        finding_add_cause(diagnosis, evidence, "other-process",
                           "Memory held outside this launch left too little of the GPU.");
     EVIDENCE(finding,
              is_known ? "Other processes held %s (%u%% of the GPU)."
@@ -50,7 +50,7 @@ void find_other_process(struct postmortem *report, const struct evidence *eviden
         const struct neighbour *other = &gpu->others.items[i];
         EVIDENCE(finding, "%s (pid %u)%s%s.", *other->name ? other->name : "A process", other->pid,
                  other->bytes ? format(" held %s", BYTES(other->bytes)) : " was there",
-                 text_matches("VLLM::*|sglang::*|ray::*", other->name)
+                 engines_list(LIST_WORKERS, other->name)
                      ? "; it is an engine's worker, perhaps left by an earlier launch"
                      : "");
     }

@@ -1,11 +1,12 @@
 /* prefill-spike: the LLM's activations rose with the tokens in a batch. */
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/cause.h"
+#include "analyzer/diagnose/causes/spikes.h"
 
-void find_prefill_spike(struct postmortem *report, const struct evidence *evidence)
+void find_prefill_spike(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
     struct spike spike = evidence_spike(evidence, PHASE_LLM_ACTIVATIONS);
     if (!is_spike(evidence, PHASE_LLM_ACTIVATIONS, &spike) ||
-        finding_exists(report, OUTSIDE_CAUSES
+        finding_exists(diagnosis, OUTSIDE_CAUSES
                        "|*-spike|quadratic-attention|graph-capture|weights-too-large|wide-weights"))
         return;
     /* Many small requests that are never released are no batch. */
@@ -14,13 +15,13 @@ void find_prefill_spike(struct postmortem *report, const struct evidence *eviden
             holder->bytes > spike.need_bytes / 2)
             return;
     struct finding *finding =
-        finding_add(report, "prefill-spike",
+        finding_add(diagnosis, "prefill-spike",
                     "The language model's activations for one batch of tokens did not fit.");
     finding_describe_spike(finding, evidence, PHASE_LLM_ACTIVATIONS, &spike);
     double share = spike_fitting_share(evidence, &spike);
-    if (!finding_advise(report, evidence, SMALLER_BATCH, share))
+    if (!finding_advise(diagnosis, evidence, SMALLER_BATCH, share))
         FIX(finding,
             "Prefill fewer tokens at once, about %.0f%% of these: a smaller batch, or chunks.",
             100 * share);
-    finding_shrink_cache(report, evidence, spike.missing_bytes);
+    finding_shrink_cache(diagnosis, evidence, spike.missing_bytes);
 }

@@ -1,14 +1,14 @@
 /* recovered: a call failed and the program went on. It comes last, so it never leads a failure. */
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/cause.h"
 
-void find_recovered(struct postmortem *report, const struct evidence *evidence)
+void find_recovered(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
-    const struct failures *failures = &report->summary->failures;
+    const struct failures *failures = &evidence->summary->failures;
     const struct failure *first = &failures->recovered;
     if (!first->step)
         return;
     struct finding *finding =
-        finding_add(report, "recovered",
+        finding_add(diagnosis, "recovered",
                     failures->recovered_count == 1 && !evidence->summary->gaps.count
                         ? "A request for memory failed, and the program went on."
                         : format("%llu%s requests for memory failed, and the program went on.",
@@ -23,6 +23,6 @@ void find_recovered(struct postmortem *report, const struct evidence *evidence)
              catalog_string(&first->process->ledger->catalog, first->call), request,
              memory_is_on_host(first->memory) ? "on the host" : format("on GPU %u", first->ordinal),
              since_start(evidence, first->time_us));
-    if (!report->failure && !report->shown_failure)
+    if (!evidence->failure && !evidence->is_failure_shown)
         EVIDENCE(finding, "--at failure shows that moment.");
 }

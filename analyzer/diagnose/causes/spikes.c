@@ -1,7 +1,7 @@
-/* What the diagnoses of rising activations share. */
-#include <math.h>
+/* Tells a spike from ordinary work, and describes it. */
+#include "analyzer/diagnose/causes/spikes.h"
 
-#include "analyzer/diagnose/findings.h"
+#include <math.h>
 
 enum {
     /* Shares of the GPU. With no start-up figure to compare, activations are a spike if they are
@@ -61,9 +61,9 @@ void finding_describe_spike(struct finding *finding, const struct evidence *evid
     else
         EVIDENCE(finding, "It asked for %s at once, with %s free.", BYTES_BESIDE(bytes, free_bytes),
                  BYTES_BESIDE(free_bytes, bytes));
-    if (!evidence->failure->has_failed_call && evidence->engine->reserve_bytes)
+    if (!evidence->failure->has_failed_call && evidence->engine->reserve_mib)
         EVIDENCE(finding, "%s keeps PyTorch from taking the last %s or so.", evidence->engine->name,
-                 BYTES(evidence->engine->reserve_bytes));
+                 BYTES(evidence->engine->reserve_mib * MIB));
     if (spike->startup_bytes && spike->need_bytes > spike->startup_bytes / 10 * 11)
         EVIDENCE(finding, "That is %.1f times its peak at start-up, %s.",
                  (double)spike->need_bytes / (double)spike->startup_bytes,

@@ -1,5 +1,5 @@
 /* stray-context: a process of the launch holds memory on a GPU that is not its own. */
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/cause.h"
 
 /* The weights and KV cache that one process, or with NULL any, has on a GPU. */
 static uint64_t model_bytes(const struct gpu_snapshot *gpu, const struct replay_process *process)
@@ -33,12 +33,12 @@ static uint64_t bytes_of(const struct gpu_snapshot *gpu, const struct replay_pro
     return bytes;
 }
 
-static void describe(struct postmortem *report, const struct evidence *evidence,
+static void describe(struct diagnosis *diagnosis, const struct evidence *evidence,
                      const struct gpu_snapshot *gpu, const struct replay_process *process,
                      const struct gpu_snapshot *home)
 {
     struct finding *finding =
-        finding_add(report, "stray-context",
+        finding_add(diagnosis, "stray-context",
                     home ? "A worker holds memory on a GPU that is not its own."
                          : "A process with no model of its own uses the GPU beside the engine.");
     EVIDENCE(finding, "%s has about %s on GPU %u, its context included.", process_title(process),
@@ -47,15 +47,15 @@ static void describe(struct postmortem *report, const struct evidence *evidence,
         EVIDENCE(finding, "Its weights are on GPU %u.", home->gpu->ordinal);
         FIX(finding, "Set the device in each of its threads before any CUDA call, or show each "
                      "worker only its own GPU with CUDA_VISIBLE_DEVICES.");
-    } else if (!finding_advise(report, evidence, PREPROCESS_ON_CPU, 0)) {
+    } else if (!finding_advise(diagnosis, evidence, PREPROCESS_ON_CPU, 0)) {
         FIX(finding, "Keep that process's work, such as preparing images, on the CPU.");
     }
     if (evidence->failure)
-        finding_shrink_cache(report, evidence,
+        finding_shrink_cache(diagnosis, evidence,
                              bytes_of(gpu, process) + 2 * evidence->failure->bytes);
 }
 
-void find_stray_context(struct postmortem *report, const struct evidence *evidence)
+void find_stray_context(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
     for (size_t i = 0; i < evidence->gpu_count; i++) {
         const struct gpu_snapshot *gpu = &evidence->gpus[i];
@@ -76,7 +76,7 @@ void find_stray_context(struct postmortem *report, const struct evidence *eviden
                 (bytes < evidence_shortfall_bytes(evidence) ||
                  percent_of_gpu(bytes, gpu) < (home ? 2U : 5U)))
                 continue;
-            describe(report, evidence, gpu, process, home);
+            describe(diagnosis, evidence, gpu, process, home);
             return;
         }
     }

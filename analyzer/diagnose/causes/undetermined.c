@@ -1,5 +1,5 @@
 /* undetermined: no cause is proven, so the report gives the facts that stand out. */
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/cause.h"
 
 static void describe_largest(struct finding *finding, const struct gpu_snapshot *gpu)
 {
@@ -15,14 +15,14 @@ static void describe_largest(struct finding *finding, const struct gpu_snapshot 
                      "and report again with --rules FILE.");
 }
 
-void find_undetermined(struct postmortem *report, const struct evidence *evidence)
+void find_undetermined(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
     const struct failure *failure = evidence->failure;
     const struct gpu_snapshot *gpu = evidence->gpu;
-    if (!failure || report->findings.count)
+    if (!failure || diagnosis->findings.count)
         return;
     struct finding *finding = finding_add(
-        report, "undetermined", "The trace proves no single cause; see what filled the GPU.");
+        diagnosis, "undetermined", "The trace proves no single cause; see what filled the GPU.");
     const char *request = failure->bytes ? format("The request was for %s",
                                                   BYTES_BESIDE(failure->bytes, gpu->free_bytes))
                                          : "The call that failed states no size";

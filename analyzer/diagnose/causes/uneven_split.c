@@ -1,10 +1,10 @@
 /* uneven-split: one GPU carries more of the model, and its peers have room. */
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/cause.h"
 
-void find_uneven_split(struct postmortem *report, const struct evidence *evidence)
+void find_uneven_split(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
     const struct gpu_snapshot *gpu = evidence->gpu, *peer = NULL;
-    if (!evidence_is_full(evidence) || finding_exists(report, OUTSIDE_CAUSES))
+    if (!evidence_is_full(evidence) || finding_exists(diagnosis, OUTSIDE_CAUSES))
         return;
     for (size_t i = 0; i < evidence->gpu_count; i++) {
         const struct gpu_snapshot *other = &evidence->gpus[i];
@@ -24,7 +24,7 @@ void find_uneven_split(struct postmortem *report, const struct evidence *evidenc
             larger(evidence_shortfall_bytes(evidence), gpu->total_bytes / 40))
         return;
     struct finding *finding =
-        finding_add(report, "uneven-split",
+        finding_add(diagnosis, "uneven-split",
                     has_tower ? "This GPU carries the whole vision model, while another has room."
                               : "This GPU carries more of the model than another that has room.");
     EVIDENCE(finding, "It has %s of weights%s; GPU %u has %s, and %s free.",

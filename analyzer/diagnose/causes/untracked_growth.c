@@ -1,7 +1,7 @@
 /* untracked-growth: use of the GPU rose with no allocation to show for it. */
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/cause.h"
 
-void find_untracked_growth(struct postmortem *report, const struct evidence *evidence)
+void find_untracked_growth(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
     const struct gpu_snapshot *gpu = evidence->gpu;
     uint64_t bytes =
@@ -11,7 +11,7 @@ void find_untracked_growth(struct postmortem *report, const struct evidence *evi
     if (!evidence_is_full(evidence) || percent_of_gpu(bytes, gpu) < 4 ||
         bytes < evidence_shortfall_bytes(evidence))
         return;
-    struct finding *finding = finding_add(report, "untracked-growth",
+    struct finding *finding = finding_add(diagnosis, "untracked-growth",
                                           "Use of the GPU rose with no allocation to show for it.");
     EVIDENCE(finding, "%s is untracked, at least %s more than contexts and kernels explain.",
              BYTES(gpu->untracked_bytes), BYTES(bytes));

@@ -1,12 +1,12 @@
 /* vision-unbudgeted: the vision model arrived after the GPU had been shared out. */
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/cause.h"
 
-void find_vision_unbudgeted(struct postmortem *report, const struct evidence *evidence)
+void find_vision_unbudgeted(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
     const struct gpu_snapshot *gpu = evidence->gpu;
     const uint64_t *firsts = gpu->stages.first_steps;
     enum phase phase = evidence_phase(evidence);
-    if (!evidence_is_full(evidence) || finding_exists(report, OUTSIDE_CAUSES) ||
+    if (!evidence_is_full(evidence) || finding_exists(diagnosis, OUTSIDE_CAUSES) ||
         !firsts[PHASE_KV_CACHE] ||
         (firsts[PHASE_VISION_WEIGHTS] && firsts[PHASE_VISION_WEIGHTS] < firsts[PHASE_KV_CACHE]))
         return;
@@ -25,11 +25,11 @@ void find_vision_unbudgeted(struct postmortem *report, const struct evidence *ev
                 room_bytes) +
         256 * MIB;
     struct finding *finding =
-        finding_add(report, "vision-unbudgeted",
+        finding_add(diagnosis, "vision-unbudgeted",
                     "The vision model loads after the LLM and its KV cache have taken the GPU.");
     EVIDENCE(finding, "They left %s; its weights take %s, and it needs room to work as well.",
              BYTES_BESIDE(room_bytes, weights_bytes), BYTES_BESIDE(weights_bytes, room_bytes));
-    finding_shrink_cache(report, evidence, missing_bytes);
-    if (!finding_advise(report, evidence, VISION_ON_CPU, (double)missing_bytes))
+    finding_shrink_cache(diagnosis, evidence, missing_bytes);
+    if (!finding_advise(diagnosis, evidence, VISION_ON_CPU, (double)missing_bytes))
         FIX(finding, "Leave about %s more for it, or keep it on the CPU.", BYTES(missing_bytes));
 }

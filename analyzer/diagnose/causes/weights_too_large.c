@@ -1,14 +1,8 @@
 /* weights-too-large: the weights alone fill the GPU, before any KV cache. */
-#include "analyzer/diagnose/findings.h"
+#include "analyzer/diagnose/cause.h"
+#include "analyzer/diagnose/remedies/more_gpus.h"
 
-/* A tenth of each GPU, and its context, go to the KV cache and to work. */
-uint64_t finding_gpus_needed(const struct evidence *evidence)
-{
-    uint64_t room_bytes = larger(less_by(evidence->gpu->total_bytes / 10 * 9, 512 * MIB), 1);
-    return larger((evidence->model->weight_bytes + room_bytes - 1) / room_bytes, 2);
-}
-
-void find_weights_too_large(struct postmortem *report, const struct evidence *evidence)
+void find_weights_too_large(struct diagnosis *diagnosis, const struct evidence *evidence)
 {
     const struct gpu_snapshot *gpu = evidence->gpu;
     const struct model *model = evidence->model;
@@ -23,12 +17,12 @@ void find_weights_too_large(struct postmortem *report, const struct evidence *ev
                   (evidence->is_at_sizing || (evidence_is_full(evidence) &&
                                               (evidence_phase(evidence) == PHASE_KV_CACHE ||
                                                percent_of_gpu(evidence->failure->bytes, gpu) < 4)));
-    if (!is_too_large || finding_exists(report, OUTSIDE_CAUSES
+    if (!is_too_large || finding_exists(diagnosis, OUTSIDE_CAUSES
                                         "|wide-weights|load-peak|vision-unbudgeted|uneven-split"))
         return;
 
     struct finding *finding =
-        finding_add_cause(report, evidence, "weights-too-large",
+        finding_add_cause(diagnosis, evidence, "weights-too-large",
                           "The model's weights are too large for the GPUs in use.");
     if (is_loading)
         EVIDENCE(finding, "They %s, and the GPU has room for %s.",
@@ -41,7 +35,7 @@ void find_weights_too_large(struct postmortem *report, const struct evidence *ev
         EVIDENCE(finding, "They take %s, and leave %s to work in.", BYTES(held_bytes),
                  BYTES(capacity_bytes - held_bytes));
 
-    uint64_t gpus = finding_gpus_needed(evidence), loaded_bytes = 0;
+    uint64_t gpus = more_gpus_needed(evidence), loaded_bytes = 0;
     for (size_t i = 0; i < evidence->gpu_count; i++)
         loaded_bytes += usage_weights(&evidence->gpus[i].usage);
     if (model->weight_bytes > loaded_bytes && is_loading)
@@ -57,27 +51,27 @@ void find_weights_too_large(struct postmortem *report, const struct evidence *ev
     uint64_t own_bytes = larger(need_bytes, less_by(model->weight_bytes, model->projector_bytes) /
                                                 larger(evidence->gpu_count, 1));
     /* An engine that profiles itself wants more to work in than one that sizes its buffers. */
-    uint64_t work_bytes = evidence->engine->fraction_flag ? larger(gpu->total_bytes / 6, 1536 * MIB)
-                                                          : larger(gpu->total_bytes / 8, 768 * MIB);
+    uint64_t work_bytes = evidence->fraction_flag ? larger(gpu->total_bytes / 6, 1536 * MIB)
+                                                  : larger(gpu->total_bytes / 8, 768 * MIB);
     uint64_t excess_bytes =
         less_by(own_bytes + model->projector_bytes * 3 / 2 + work_bytes, capacity_bytes);
-    bool can_spread = finding_spread_count(evidence) != 0;
+    bool can_spread = more_gpus_to_spread(evidence) != 0;
     if (can_spread &&
-        !finding_advise(report, evidence, USE_GPUS, (double)finding_spread_count(evidence)))
+        !finding_advise(diagnosis, evidence, USE_GPUS, (double)more_gpus_to_spread(evidence)))
         FIX(finding, "Spread the model over %llu GPUs.",
-            (unsigned long long)finding_spread_count(evidence));
-    uint64_t stages = can_spread ? 0 : finding_pipeline_count(evidence);
-    if (stages && !finding_advise(report, evidence, SPREAD_LAYERS, (double)stages))
+            (unsigned long long)more_gpus_to_spread(evidence));
+    uint64_t stages = can_spread ? 0 : more_gpus_stages(evidence);
+    if (stages && !finding_advise(diagnosis, evidence, SPREAD_LAYERS, (double)stages))
         FIX(finding, "Spread the layers over %llu GPUs, with pipeline parallelism or a device map.",
             (unsigned long long)gpus);
     if (model->projector_bytes && !gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS])
         EVIDENCE(finding, "The vision model, %s, has yet to load.", BYTES(model->projector_bytes));
-    if (!finding_advise(report, evidence, OFFLOAD_WEIGHTS, (double)excess_bytes) && !can_spread &&
-        !stages && evidence->setup->engine)
+    if (!finding_advise(diagnosis, evidence, OFFLOAD_WEIGHTS, (double)excess_bytes) &&
+        !can_spread && !stages && evidence->setup->engine)
         EVIDENCE(finding, "No flag can make it fit on this machine.");
     FIX(finding, "Use a smaller or quantised checkpoint, or %s GPUs.",
         model->weight_bytes ? format("%llu or more such", (unsigned long long)gpus) : "more");
-    if (evidence->engine->fraction_flag && is_loading)
+    if (evidence->fraction_flag && is_loading)
         FUTILE(finding, "%s or a shorter context. They apply only after loading.",
-               evidence->engine->fraction_flag);
+               evidence->fraction_flag);
 }

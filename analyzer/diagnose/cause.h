@@ -1,9 +1,24 @@
-/* The diagnoses. Each reads the evidence and, only if its evidence holds, adds one finding. None
+/* What the causes share. Each reads the evidence and, only if it holds, adds one finding. None
  * prints anything. docs/findings.md gives each one's test. */
 #pragma once
 
 #include "analyzer/base/times.h"
-#include "analyzer/report/postmortem.h"
+#include "analyzer/diagnose/remedies/remedies.h"
+
+struct finding {
+    const char *id, *summary;
+    text_list evidence;
+    LIST(struct fix) fixes;
+    text_list futile; /* popular remedies that will not help here */
+};
+typedef LIST(struct finding) finding_list;
+
+struct diagnosis {
+    finding_list findings; /* main cause first */
+    unsigned advised;      /* a bit for each remedy among their fixes */
+    bool has_cause;        /* the first finding is why the launch ended */
+    bool is_refusal;       /* the engine gave up over memory, though no call failed */
+};
 
 /* In the order of the report: the more specific a cause, the earlier. One may stand back for an
  * earlier one that explains its figures. */
@@ -19,20 +34,18 @@
 /* clang-format on */
 
 #define DECLARE_FINDING(name) \
-    void find_##name(struct postmortem *report, const struct evidence *evidence);
+    void find_##name(struct diagnosis *diagnosis, const struct evidence *evidence);
 FINDINGS(DECLARE_FINDING)
 
-void findings_diagnose(struct postmortem *report, const struct evidence *evidence);
-
 /* Returns the new finding, which is valid until the next. */
-struct finding *finding_add(struct postmortem *report, const char *id, const char *summary);
+struct finding *finding_add(struct diagnosis *diagnosis, const char *id, const char *summary);
 
 /* Likewise, for the reason why an engine gave up though no call failed. */
-struct finding *finding_add_cause(struct postmortem *report, const struct evidence *evidence,
+struct finding *finding_add_cause(struct diagnosis *diagnosis, const struct evidence *evidence,
                                   const char *id, const char *summary);
 
 /* Whether one whose id matches has been added. */
-bool finding_exists(const struct postmortem *report, const char *ids);
+bool finding_exists(const struct diagnosis *diagnosis, const char *ids);
 
 /* These put the blame for a full GPU on something other than the work in hand. */
 #define OUTSIDE_CAUSES                                                                    \
@@ -41,38 +54,16 @@ bool finding_exists(const struct postmortem *report, const char *ids);
 
 /* Adds the engine's form of a remedy, unless the report has it already. Returns whether there is
  * one. */
-bool finding_advise(struct postmortem *report, const struct evidence *evidence, enum remedy remedy,
-                    double amount);
+bool finding_advise(struct diagnosis *diagnosis, const struct evidence *evidence,
+                    enum remedy remedy, double amount);
 
 /* Adds a value of the engine's memory fraction as a fix, with what it does. */
 void finding_set_fraction(struct finding *finding, const struct evidence *evidence, double fraction,
                           const char *effect);
 
 /* As finding_advise, for a smaller KV cache, in general words if the engine has none. */
-bool finding_shrink_cache(struct postmortem *report, const struct evidence *evidence,
+bool finding_shrink_cache(struct diagnosis *diagnosis, const struct evidence *evidence,
                           uint64_t bytes);
-
-/* Says what a spike needs, and how sure that is. */
-void finding_describe_spike(struct finding *finding, const struct evidence *evidence,
-                            enum phase phase, const struct spike *spike);
-
-/* Whether the activations of `phase` rose to more than start-up or earlier inputs had prepared for.
- */
-bool is_spike(const struct evidence *evidence, enum phase phase, const struct spike *spike);
-
-/* The share of the input that would have fitted. */
-double spike_fitting_share(const struct evidence *evidence, const struct spike *spike);
-
-/* How many GPUs like this one the model takes; and how many of the visible ones to spread it over,
- * which is 0 if they are too few. */
-uint64_t finding_gpus_needed(const struct evidence *evidence);
-uint64_t finding_spread_count(const struct evidence *evidence);
-
-/* Into how many stages the visible GPUs could divide the layers, so that they fit; or 0. */
-uint64_t finding_pipeline_count(const struct evidence *evidence);
-
-/* Whether the failed request is for quantising or repacking weights. */
-bool finding_is_converting(const struct evidence *evidence);
 
 const char *since_start(const struct evidence *evidence, uint64_t time_us);
 

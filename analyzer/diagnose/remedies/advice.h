@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/diagnose/evidence.h"
+#include "analyzer/engines/spell.h"
 #include "analyzer/measure/stack_names.h"
 
 /* Each says what its amount is. */
@@ -34,20 +35,17 @@ struct advice {
     const struct evidence *evidence;
     enum remedy remedy;
     double amount;
-    struct fix fix;
+    struct spelling changes;
+    struct fix fix; /* once it is ended */
 };
 
-/* Returns false if the engine has no setting for it, or no value of one would do. */
-bool advice_give(struct advice *advice);
-
-/* For the engines. These add to the fix's text and its arguments. Where the command does not take
- * the engine's flags, a flag is said in Python. `value` is NULL for a switch. */
-void advice_flag(struct advice *advice, const char *flag, const char *value);
-void advice_variable(struct advice *advice, const char *name, const char *value);
+/* These add a change, and return false if the engine cannot make it. NULL turns the role on. */
+bool advice_set(struct advice *advice, enum role role, const char *value);
+bool advice_set_count(struct advice *advice, enum role role, uint64_t count);
 
 /* Adds a shorter context, if the engine would refuse a KV cache of this size without. */
-void advice_fit_context(struct advice *advice, uint64_t cache_bytes);
+bool advice_fit_context(struct advice *advice, uint64_t cache_bytes);
 
-/* Ends the text with what the change frees and what it costs. Returns true. */
-bool advice_end(struct advice *advice, const char *text);
+/* Makes the fix of the changes, with what they free and what they cost. Returns true. */
+bool advice_end(struct advice *advice, const char *effect);
 #define ADVISE(advice, ...) advice_end(advice, format(__VA_ARGS__))

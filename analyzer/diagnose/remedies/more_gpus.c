@@ -1,0 +1,55 @@
+/* Counts GPUs. */
+#include "analyzer/diagnose/remedies/more_gpus.h"
+
+#include <string.h>
+
+/* A tenth of each GPU, and its context, go to the KV cache and to work. */
+uint64_t more_gpus_needed(const struct evidence *evidence)
+{
+    uint64_t room_bytes = larger(less_by(evidence->gpu->total_bytes / 10 * 9, 512 * MIB), 1);
+    return larger((evidence->model->weight_bytes + room_bytes - 1) / room_bytes, 2);
+}
+
+/* A rank that has not begun to load is not idle, but a GPU that the program only asked about is. */
+uint64_t more_gpus_busy(const struct evidence *evidence)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < evidence->gpu_count; i++) {
+        const struct gpu_snapshot *gpu = &evidence->gpus[i];
+        count += gpu == evidence->gpu ||
+                 percent_of_gpu(evidence->summary->gpus.items[i].peak.held_bytes, gpu) >= 1 ||
+                 gpu->gpu->users.items[0].process != evidence->gpu->gpu->users.items[0].process;
+    }
+    return count;
+}
+
+uint64_t more_gpus_idle(const struct evidence *evidence)
+{
+    uint64_t count = evidence->gpu_count - more_gpus_busy(evidence);
+    FOR_EACH (unused, evidence->hosts->unused_gpus)
+        count += !strcmp(unused->host, evidence->gpu->gpu->host) &&
+                 (!unused->gpu.is_free_known ||
+                  unused->gpu.free_bytes >= evidence->gpu->total_bytes / 4 * 3);
+    return count;
+}
+
+/* Tensor parallelism wants a power of two. With the size unknown, the most is the safest. */
+uint64_t more_gpus_to_spread(const struct evidence *evidence)
+{
+    uint64_t busy = more_gpus_busy(evidence), visible = busy + more_gpus_idle(evidence), count = 0;
+    uint64_t needed = evidence->model->weight_bytes ? more_gpus_needed(evidence) : 0;
+    for (uint64_t next = 2; next <= visible && (!needed || count < needed); next *= 2)
+        if (next > busy && evidence->model->heads % next == 0)
+            count = next;
+    return count >= needed ? count : 0;
+}
+
+uint64_t more_gpus_stages(const struct evidence *evidence)
+{
+    uint64_t busy = larger(more_gpus_busy(evidence), 1),
+             stages = (more_gpus_needed(evidence) + busy - 1) / busy;
+    return evidence->model->weight_bytes && stages > 1 &&
+                   stages * busy <= busy + more_gpus_idle(evidence)
+               ? stages
+               : 0;
+}

@@ -1,0 +1,303 @@
+/* Each remedy tries the roles that can serve it, of which an engine has at most a few. */
+#include "analyzer/diagnose/remedies/remedies.h"
+
+enum {
+    CONTEXT_STEP = 256,
+    PATCHES_A_TOKEN = 4, /* in the usual encoders */
+};
+
+/* A pool of scratch memory grows by about half of what a compute buffer does. */
+#define WITH_SCRATCH 1.5
+
+static double number(const struct advice *advice, enum role role)
+{
+    return launch_config_number(advice->evidence->setup, role);
+}
+
+static bool can_change(const struct advice *advice, enum role role)
+{
+    return engine_can_change(advice->evidence->setup, role);
+}
+
+static double hundredths_below(double fraction)
+{
+    return (double)(int)(fraction * 100 + 1e-6) / 100;
+}
+
+static const char *fraction_now(const struct evidence *evidence)
+{
+    double requested = evidence_requested_fraction(evidence);
+    return requested > 0 ? format("now %g", requested)
+                         : format("about %.2f is in use", evidence_inferred_fraction(evidence));
+}
+
+static bool lower_cache_bytes(struct advice *advice)
+{
+    double fixed_bytes = number(advice, ROLE_CACHE_BYTES);
+    if (fixed_bytes <= advice->amount ||
+        !advice_set(advice, ROLE_CACHE_BYTES, format("%.0f", fixed_bytes - advice->amount)))
+        return false;
+    advice_fit_context(advice, (uint64_t)(fixed_bytes - advice->amount));
+    return ADVISE(advice, "frees %s; the KV cache shrinks by %.0f%%",
+                  BYTES((uint64_t)advice->amount), 100 * advice->amount / fixed_bytes);
+}
+
+/* An engine may stop short of the fraction that it was given, so the figures have the last word. */
+static bool lower_fraction(struct advice *advice)
+{
+    const struct evidence *evidence = advice->evidence;
+    double requested = evidence_requested_fraction(evidence),
+           inferred = evidence_inferred_fraction(evidence);
+    double now =
+        requested > 0 && (inferred <= 0 || requested < inferred + 0.02) ? requested : inferred;
+    double base_bytes = evidence_fraction_base_bytes(evidence),
+           cache_bytes = (double)evidence_cache_bytes(evidence);
+    if (now <= 0 || advice->amount >= cache_bytes)
+        return false;
+    double lower = hundredths_below(now - advice->amount / base_bytes),
+           freed_bytes = (now - lower) * base_bytes;
+    if (lower < 0.01 || freed_bytes > 0.97 * cache_bytes ||
+        !advice_set(advice, ROLE_MEMORY_FRACTION, format("%.2f", lower)))
+        return false;
+    advice_fit_context(advice, (uint64_t)(cache_bytes - freed_bytes));
+    return ADVISE(advice, "(%s) frees %s; the KV cache shrinks by %.0f%%", fraction_now(evidence),
+                  BYTES((uint64_t)freed_bytes), 100 * freed_bytes / cache_bytes);
+}
+
+/* With no fraction, the cache follows the context. */
+static bool shorten_context(struct advice *advice)
+{
+    const struct evidence *evidence = advice->evidence;
+    double cache_bytes = (double)evidence_cache_bytes(evidence),
+           tokens = number(advice, ROLE_CONTEXT_TOKENS);
+    if (tokens < 1 && evidence->context_flag && evidence->model->kv_token_bytes &&
+        evidence->gpu_count == 1 && !launch_config_requested(evidence->setup, ROLE_NARROW_KEYS))
+        tokens = cache_bytes / (double)evidence->model->kv_token_bytes;
+    double fitting = tokens * (1 - advice->amount / cache_bytes);
+    if (!(fitting >= 2 * CONTEXT_STEP))
+        return false;
+    uint64_t shorter = (uint64_t)fitting / CONTEXT_STEP * CONTEXT_STEP;
+    return advice_set_count(advice, ROLE_CONTEXT_TOKENS, shorter) &&
+           ADVISE(advice, "(now %.0f) frees %s; prompts must be shorter", tokens,
+                  BYTES((uint64_t)(cache_bytes * (1 - (double)shorter / tokens))));
+}
+
+static bool narrow_cache(struct advice *advice)
+{
+    return !launch_config_requested(advice->evidence->setup, ROLE_NARROW_KEYS) &&
+           can_change(advice, ROLE_NARROW_VALUES) && advice_set(advice, ROLE_NARROW_KEYS, NULL) &&
+           advice_set(advice, ROLE_NARROW_VALUES, NULL) &&
+           ADVISE(advice, "nearly halves the cache, at a small cost in quality");
+}
+
+/* The amount counts from the whole fraction that was asked for. */
+static bool raise_fraction(struct advice *advice)
+{
+    const struct evidence *evidence = advice->evidence;
+    double now = evidence_requested_fraction(evidence),
+           base_bytes = evidence_fraction_base_bytes(evidence);
+    double higher = hundredths_below(now + advice->amount / base_bytes) + 0.01;
+    double ceiling = (double)evidence_capacity_bytes(evidence) / base_bytes - 0.03;
+    if (now <= 0 || higher > ceiling)
+        return false;
+    higher = higher < 0.9 && ceiling >= 0.9 && !evidence->gpu->others_bytes ? 0.9 : higher;
+    return advice_set(advice, ROLE_MEMORY_FRACTION, format("%.2f", higher)) &&
+           ADVISE(advice,
+                  "(now %g) adds %s to the budget, and leaves that much less to other programs",
+                  now, BYTES((uint64_t)((higher - now) * base_bytes)));
+}
+
+/* With no value asked for, the default may depend on the GPU; `usual` is the lowest that any has.
+ */
+static bool scale_count(struct advice *advice, enum role role, double usual, uint64_t step,
+                        const char *cost)
+{
+    double now = number(advice, role);
+    uint64_t count = (uint64_t)((now > 0 ? now : usual) * advice->amount) / step * step;
+    return count && advice_set_count(advice, role, count) &&
+           ADVISE(advice, "%s%s", now > 0 ? format("(now %.0f) ", now) : "", cost);
+}
+
+/* The vision model loads after this buffer is made. */
+static bool shrink_buffer(struct advice *advice)
+{
+    const struct evidence *evidence = advice->evidence;
+    double batch = number(advice, ROLE_BUFFER_TOKENS);
+    batch = batch > 0 ? batch : launch_config_default(evidence->setup, ROLE_BUFFER_TOKENS);
+    uint64_t free_bytes = larger(evidence->gpu->free_bytes, 1);
+    uint64_t later_bytes = less_by(evidence->model->projector_bytes * 3 / 2,
+                                   evidence->gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS] * 3 / 2);
+    double share = advice->amount * (double)less_by(free_bytes, later_bytes) / (double)free_bytes;
+    uint64_t smaller_batch = (uint64_t)(batch * share) / 32 * 32;
+    return smaller_batch && advice_set_count(advice, ROLE_BUFFER_TOKENS, smaller_batch) &&
+           ADVISE(advice, "cuts the compute buffer to %.0f%%; long prompts take longer",
+                  100 * share);
+}
+
+static bool offload_gib(struct advice *advice)
+{
+    const struct evidence *evidence = advice->evidence;
+    uint64_t gib = (uint64_t)(advice->amount / (double)GIB + number(advice, ROLE_OFFLOAD_GIB)) + 1;
+    uint64_t host_bytes = evidence->hosts->all.items[0].memory.available_bytes;
+    return gib * GIB * evidence->gpu_count <= host_bytes &&
+           gib * GIB <= evidence->gpu->total_bytes &&
+           advice_set_count(advice, ROLE_OFFLOAD_GIB, gib) &&
+           ADVISE(advice, "keeps that many GiB of weights on the host; every step is much slower");
+}
+
+/* The output layer is offloaded too, and weighs about as much as two or three others. */
+static bool offload_layers(struct advice *advice)
+{
+    const struct evidence *evidence = advice->evidence;
+    const struct failure *failure = evidence->failure;
+    double layers = (double)evidence->model->layers + 1, now = number(advice, ROLE_GPU_LAYERS);
+    double bytes =
+        (double)(evidence->gpu->usage.phase_bytes[PHASE_LLM_WEIGHTS] +
+                 (failure && failure->label.phase == PHASE_LLM_WEIGHTS ? failure->bytes : 0));
+    now = now > 0 && now < layers ? now : layers;
+    double fitting = (now + 2) * (1 - advice->amount / bytes) - 2;
+    return evidence->model->layers && bytes >= 1 &&
+           advice_set_count(advice, ROLE_GPU_LAYERS, fitting > 0 ? (uint64_t)fitting : 0) &&
+           ADVISE(advice, "(of %.0f) runs the other layers on the CPU, which is much slower",
+                  layers);
+}
+
+static bool cap_weights(struct advice *advice)
+{
+    return advice_set_count(advice, ROLE_GPU_WEIGHTS_GIB,
+                            evidence_capacity_bytes(advice->evidence) / 10 * 8 / GIB) &&
+           ADVISE(advice, "keeps the other layers on the CPU, which is much slower");
+}
+
+static bool leave_spare(struct advice *advice)
+{
+    return advice_set(advice, ROLE_SPARE_BYTES,
+                      format("%.0f", advice->amount + number(advice, ROLE_SPARE_BYTES))) &&
+           ADVISE(advice, "leaves %s more free, and runs more layers on the CPU",
+                  BYTES((uint64_t)advice->amount));
+}
+
+/* The profile run uses the largest image that the processor allows, so its size is known. */
+static bool limit_profiled_pixels(struct advice *advice)
+{
+    const struct evidence *evidence = advice->evidence;
+    double pixels = number(advice, ROLE_MAX_PIXELS);
+    pixels = pixels > 0 ? pixels : (double)evidence->model->max_pixels;
+    bool is_profile = !evidence->failure || evidence->failure->label.stage == STAGE_PROFILE;
+    if (!is_profile || pixels > 1e12)
+        return false;
+    uint64_t limit = (uint64_t)(pixels * advice->amount);
+    if (limit < 128 * 128 || !advice_set_count(advice, ROLE_MAX_PIXELS, limit))
+        return false;
+    bool ends_video = !launch_config_requested(evidence->setup, ROLE_VIDEO_LIMIT) &&
+                      advice_set_count(advice, ROLE_VIDEO_LIMIT, 0);
+    return ADVISE(advice, "(now %.0f pixels) scales larger images down, to %.0f%% of the area%s",
+                  pixels, 100 * advice->amount,
+                  ends_video ? "; video, which the profile run also tries, is turned off" : "");
+}
+
+/* The input's size is unknown, so only a call, which the user writes, can leave the value open. */
+static bool limit_pixels(struct advice *advice)
+{
+    const struct evidence *evidence = advice->evidence;
+    if (engine_has_trait(evidence->engine, TRAIT_PROFILES_LARGEST_IMAGE))
+        return limit_profiled_pixels(advice);
+    const struct engine_setting *setting = launch_config_setting(evidence->setup, ROLE_MAX_PIXELS);
+    return setting && setting->call && advice_set(advice, ROLE_MAX_PIXELS, "N") &&
+           ADVISE(advice,
+                  ", a resize or fewer images: about %.0f%% of this input's pixels would fit",
+                  100 * advice->amount);
+}
+
+/* The buffer is mostly the attention matrix, or else it grows in step with the warm-up's. */
+static bool limit_image_tokens(struct advice *advice)
+{
+    const struct evidence *evidence = advice->evidence;
+    double warm_up_tokens = (double)evidence->engine->warm_up_image_tokens;
+    double warm_up_bytes =
+        (double)evidence->gpu->stages.startup_peak_bytes[PHASE_VISION_ACTIVATIONS];
+    double limit = number(advice, ROLE_IMAGE_TOKENS), tokens = limit;
+    if (!evidence->failure || evidence->failure->label.stage == STAGE_LOAD)
+        return false;
+    if (evidence_is_quadratic(evidence))
+        tokens = (double)evidence_matrix_rows(evidence) / PATCHES_A_TOKEN;
+    else if (warm_up_bytes > 0 && warm_up_tokens > 0 && (limit < 1 || limit > warm_up_tokens))
+        tokens = warm_up_tokens * (double)evidence->failure->bytes / warm_up_bytes;
+    tokens = limit >= 1 && limit < tokens ? limit : tokens;
+    double fitting =
+        tokens * (advice->amount / (evidence_is_quadratic(evidence) ? 1 : WITH_SCRATCH));
+    return fitting >= 64 &&
+           advice_set_count(advice, ROLE_IMAGE_TOKENS, (uint64_t)fitting / 16 * 16) &&
+           ADVISE(advice, "scales larger images down; this one had about %.0f tokens", tokens);
+}
+
+static bool encode_fewer(struct advice *advice)
+{
+    double images = number(advice, ROLE_IMAGE_BATCH);
+    return images * advice->amount >= 1 &&
+           advice_set_count(advice, ROLE_IMAGE_BATCH, (uint64_t)(images * advice->amount)) &&
+           ADVISE(advice, "(now %.0f) encodes fewer images at once", images);
+}
+
+static bool turn_on(struct advice *advice, enum role role, const char *effect)
+{
+    return advice_set(advice, role, NULL) && advice_end(advice, effect);
+}
+
+static bool spread(struct advice *advice, enum role role, const char *effect)
+{
+    return (advice_set_count(advice, role, (uint64_t)advice->amount) &&
+            advice_end(advice, effect)) ||
+           turn_on(advice, ROLE_SPREAD_LAYERS, "spreads the layers over the GPUs");
+}
+
+bool remedies_give(struct advice *advice)
+{
+    const struct evidence *evidence = advice->evidence;
+    switch (advice->remedy) {
+    case SHRINK_CACHE:
+        return lower_cache_bytes(advice) ||
+               (evidence->fraction_flag ? lower_fraction(advice) : shorten_context(advice));
+    case GROW_BUDGET:
+        return raise_fraction(advice);
+    case SMALLER_IMAGES:
+        return limit_pixels(advice) || limit_image_tokens(advice) || encode_fewer(advice);
+    case SMALLER_BATCH:
+        return shrink_buffer(advice) ||
+               scale_count(advice, ROLE_BATCH_TOKENS, 2048, 256,
+                           "prefills in smaller pieces; long prompts take longer");
+    case FEWER_SEQUENCES:
+        return scale_count(advice, ROLE_SEQUENCES, 256, 1, "runs fewer requests at once");
+    case USE_GPUS:
+        return spread(advice, ROLE_TENSOR_PARALLEL, "spreads the model over that many GPUs");
+    case SPREAD_LAYERS:
+        return spread(advice, ROLE_PIPELINE_PARALLEL,
+                      "spreads the layers; no tensor-parallel size that is large enough suits the "
+                      "model's heads and these GPUs");
+    case OFFLOAD_WEIGHTS:
+        return offload_gib(advice) || offload_layers(advice) || cap_weights(advice) ||
+               leave_spare(advice);
+    case VISION_ON_CPU:
+        return turn_on(advice, ROLE_VISION_ON_CPU,
+                       "keeps the vision model on the CPU; images take longer") ||
+               leave_spare(advice);
+    case NARROW_CACHE:
+        return narrow_cache(advice);
+    case NO_GRAPHS:
+        return turn_on(advice, ROLE_NO_GRAPHS, "captures no graphs; decoding is slower");
+    case FLASH_ATTENTION:
+        return launch_config_state(evidence->setup, ROLE_FLASH_ATTENTION) != SWITCH_ON &&
+               turn_on(advice, ROLE_FLASH_ATTENTION, "never builds the matrix");
+    case HALF_WIDTH:
+        return advice_set(advice, ROLE_DTYPE, "bfloat16") && ADVISE(advice, "halves the weights");
+    case LAST_LOGITS:
+        return turn_on(advice, ROLE_LAST_LOGITS, "computes only the last position");
+    case PREPROCESS_ON_CPU:
+        return turn_on(advice, ROLE_PREPROCESS_ON_CPU,
+                       "prepares images on the CPU, which is slower");
+    case LESS_PINNED:
+        return turn_on(advice, ROLE_NO_PINNED_MEMORY,
+                       "uses ordinary host memory; copies are slower");
+    }
+    return false;
+}
