@@ -2,6 +2,7 @@
 #include "analyzer/cli/exit_report.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -94,25 +95,44 @@ static void write_log(text_list lines)
         warn("cannot write the termination log %s: %s", path, strerror(errno));
 }
 
-static struct launch_files *find(const char *folder, const char *id)
+/* The command's launch, and those of the engines that it started; newest first. */
+static struct launches find(const struct run *run)
 {
-    struct launches launches = launches_scan_folder(folder, id);
-    FOR_EACH (launch, launches.all)
-        if (!strcmp(launch->id, id))
-            return launch;
-    return NULL;
+    struct launches found = launches_scan_folder(run->folder, run->id), own = {0};
+    FOR_EACH (launch, found.all)
+        if (launch_is_within(launch->id, run->id))
+            *LIST_ADD(own.all) = *launch;
+    return own;
 }
 
-/* Returns the launch, or NULL if it left no trace. No hook sees a signal, or the exit of a Go
- * program, which leaves without libc. */
-static struct launch_files *note_ending(const struct run *run, struct launch_status status)
+/* A script's ending tells of its last engine's only where that has left no word of its own. A shell
+ * gives a signal as 128 + N. */
+static bool note_inner_ending(const struct run *run, const struct launch_files *launch,
+                              struct launch_status status)
 {
-    struct launch_files *launch = find(run->folder, run->id);
+    if (status.exit_status > 128 && status.exit_status < 128 + NSIG) {
+        status.signal = status.exit_status - 128;
+        status.exit_status = 0;
+    }
+    snprintf(status.id, sizeof status.id, "%s", launch->id);
+    return status.signal && !signs_has_root_ending(launch) && !is_running(launch) &&
+           launch_write_status(run->folder, &status);
+}
+
+/* Returns the launches that left a trace. No hook sees a signal, or the exit of a Go program, which
+ * leaves without libc. */
+static struct launches note_ending(const struct run *run, struct launch_status status)
+{
+    struct launches launches = find(run);
+    bool has_written = false;
     snprintf(status.id, sizeof status.id, "%s", run->id);
-    if (launch && (status.signal || status.was_stopped || !signs_has_root_ending(launch)) &&
-        launch_write_status(run->folder, &status))
-        return find(run->folder, run->id);
-    return launch;
+    FOR_EACH (launch, launches.all) {
+        if (strcmp(launch->id, run->id) != 0)
+            has_written |= launch == launches.all.items && note_inner_ending(run, launch, status);
+        else if (status.signal || status.was_stopped || !signs_has_root_ending(launch))
+            has_written |= launch_write_status(run->folder, &status);
+    }
+    return has_written ? find(run) : launches;
 }
 
 static void tell_of_untraced(const struct run *run, struct launch_status status)
@@ -128,6 +148,23 @@ static void tell_of_untraced(const struct run *run, struct launch_status status)
         warn("%s " NO_TRACE, run->program);
 }
 
+static bool tell_if_bad(const struct run *run, struct launch_files *launch)
+{
+    /* A server that catches PyTorch's error may shut down in good order, with status 0. */
+    launch_load(launch);
+    if (triage_ending(launch) == ENDING_HEALTHY && !signs_ends_near_failure(launch))
+        return false;
+    const struct launch_summary *summary = summary_make(launch);
+    if (!summary_ended_badly(summary))
+        return false;
+    const struct postmortem *report = postmortem_make(summary, (struct moment){0}, NULL);
+    write_log(brief(report, run->folder));
+    terminal_choose_colour(stderr);
+    fputc('\n', stderr);
+    render_text(report, stderr);
+    return true;
+}
+
 void exit_report_own(void *argument)
 {
     const struct run *run = argument;
@@ -136,22 +173,11 @@ void exit_report_own(void *argument)
                                    .exit_status =
                                        WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0,
                                    .was_stopped = wait_status && run->end.was_stopped};
-    struct launch_files *launch = note_ending(run, status);
+    struct launches launches = note_ending(run, status);
     supervise_allow_signals();
-    if (!launch) {
+    if (!launches.all.count)
         tell_of_untraced(run, status);
-        return;
-    }
-    /* A server that catches PyTorch's error may shut down in good order, with status 0. */
-    launch_load(launch);
-    if (triage_ending(launch) == ENDING_HEALTHY && !signs_ends_near_failure(launch))
-        return;
-    const struct launch_summary *summary = summary_make(launch);
-    if (!summary_ended_badly(summary))
-        return;
-    const struct postmortem *report = postmortem_make(summary, (struct moment){0}, NULL);
-    write_log(brief(report, run->folder));
-    terminal_choose_colour(stderr);
-    fputc('\n', stderr);
-    render_text(report, stderr);
+    FOR_EACH (launch, launches.all)
+        if (tell_if_bad(run, launch))
+            return;
 }

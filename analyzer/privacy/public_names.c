@@ -17,14 +17,14 @@ enum {
 
 /* The engines' own packages and programs come from their data. */
 static const char packages[] =
-    "torch|torchvision|sgl_kernel|triton|flash_attn|flashinfer|xformers|bitsandbytes|peft|timm|"
+    "torch|torchvision|triton|flash_attn|flashinfer|xformers|bitsandbytes|peft|timm|"
     "safetensors|ray|numpy|nvidia|uvloop|uvicorn|fastapi|starlette|anyio|IPython|ipykernel|"
     "torch_memory_saver";
 
 static const char files[] =
     "libc.so*|libpthread*|libstdc++*|libffi*|libpython*|_ctypes.*|ld-linux*|libgomp*|libcuda*|"
-    "libcublas*|libcudnn*|libcufft*|libcusolver*|libcusparse*|libnccl*|libc10*|libtorch*|libggml*|"
-    "libllama*|libmtmd*|python|python3|python3.*|torchrun|torch.distributed.run|sh|bash|<string>|"
+    "libcublas*|libcudnn*|libcufft*|libcusolver*|libcusparse*|libnccl*|libc10*|libtorch*|"
+    "python|python3|python3.*|torchrun|torch.distributed.run|sh|bash|<string>|"
     "<stdin>|<frozen *";
 
 /* The causes look for some of these. */
@@ -55,7 +55,8 @@ static const char *const families[] = {
 
 bool public_is_package(const char *name)
 {
-    return text_matches(packages, name) || engines_list(LIST_PACKAGES, name);
+    return text_matches(packages, name) || engines_list(LIST_PACKAGES, name) ||
+           engines_list(LIST_PUBLIC, name);
 }
 
 /* A checkout has the name twice. */
@@ -65,8 +66,9 @@ const char *public_part_of(const char *path)
     const char *found = NULL;
     for (const char *at = strchr(path, '/'), *end; at && (end = strchr(at + 1, '/')); at = end) {
         snprintf(name, sizeof name, "%.*s", (int)(end - at - 1), at + 1);
-        bool is_source = (!strcmp(parent, "python") && !strcmp(name, "sglang")) ||
-                         (!strcmp(parent, "src") && !strcmp(name, "transformers"));
+        char both[2 * MAX_WORD_BYTES];
+        snprintf(both, sizeof both, "%s/%s", parent, name);
+        bool is_source = engines_list(LIST_CHECKOUTS, both);
         if (public_is_package(name) && (text_matches("*-packages", parent) ||
                                         (!found && (is_source || !strcmp(parent, name)))))
             found = at;
@@ -90,7 +92,7 @@ bool public_is_file(const char *name)
         for (const struct engine_command *known = engine->commands; known; known = known->next)
             if (text_matches(known->program, name))
                 return true;
-    return text_matches(files, name);
+    return text_matches(files, name) || engines_list(LIST_PUBLIC, name);
 }
 
 bool public_is_code_word(const char *word, size_t length)

@@ -68,7 +68,7 @@ static int newest_launch_first(const void *left, const void *right)
  */
 bool launch_has_made_up_id(const struct launch_files *launch)
 {
-    return strlen(launch->id) == 12 && strspn(launch->id, "0123456789abcdef") == 12;
+    return launch_id_is_made_up(launch->id);
 }
 
 /* An exec leaves a root's trace with no ending. What it became has a trace of its own under the

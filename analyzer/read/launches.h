@@ -13,7 +13,8 @@ struct launches {
  * headers, so a launch must be loaded before it is replayed. */
 struct launches launches_scan(char *const *paths, size_t count);
 
-/* Likewise, for what the tracer itself wrote in a folder; of one launch, unless `id` is NULL. */
+/* Likewise, for what the tracer itself wrote in a folder; of one launch and those within it,
+ * unless `id` is NULL. */
 struct launches launches_scan_folder(const char *folder, const char *id);
 
 /* Makes a launch ready to be replayed, and returns it. It changes nothing but *launch, so a copy

@@ -20,7 +20,8 @@
 
 /* Every child carries the command in its environment, which the kernel limits. */
 enum {
-    MAX_COMMAND_BYTES = 4096
+    MAX_COMMAND_BYTES = 4096,
+    INNER_ID_DIGITS = 6
 };
 
 static void copy_id(char id[VLMT_LAUNCH_ID_SIZE], const char *text, size_t length)
@@ -51,7 +52,24 @@ struct launch launch_parse(const char *value)
 
 bool launch_id_is_made_up(const char *id)
 {
-    return strspn(id, "0123456789abcdef") == LAUNCH_ID_DIGITS && !id[LAUNCH_ID_DIGITS];
+    static const char digits[] = "0123456789abcdef";
+    if (strspn(id, digits) != LAUNCH_ID_DIGITS)
+        return false;
+    const char *rest = id + LAUNCH_ID_DIGITS;
+    return !*rest || (*rest == '.' && strspn(rest + 1, digits) == INNER_ID_DIGITS &&
+                      !rest[1 + INNER_ID_DIGITS]);
+}
+
+/* The length of the part of an id that an inner launch shares with the outer one. */
+static size_t shared_length(const char *id)
+{
+    return launch_id_is_made_up(id) ? LAUNCH_ID_DIGITS : strlen(id);
+}
+
+bool launch_is_within(const char *id, const char *outer)
+{
+    return !strcmp(id, outer) ||
+           (shared_length(id) == strlen(outer) && !strncmp(id, outer, strlen(outer)));
 }
 
 void launch_random_digits(char *out, size_t count)
@@ -75,22 +93,17 @@ static bool set_variable(const struct launch *launch)
     return is_set;
 }
 
-static bool set_command(struct launch launch, int argc, char *const *argv)
-{
-    char *command = redact_command(argc, argv);
-    launch.command = command;
-    bool is_set = command && set_variable(&launch);
-    free(command);
-    return is_set;
-}
-
 bool launch_begin(int argc, char *const *argv)
 {
     struct launch launch = launch_parse(setting_text(SETTING_LAUNCH));
     if (!*launch.id)
         launch_random_digits(launch.id, LAUNCH_ID_DIGITS);
     launch.root_pid = getpid();
-    return set_command(launch, argc, argv);
+    char *command = redact_command(argc, argv);
+    launch.command = command;
+    bool is_set = command && set_variable(&launch);
+    free(command);
+    return is_set;
 }
 
 /* How much a command tells of what will run on the GPU. */
@@ -109,15 +122,16 @@ static enum telling telling_of(const struct command_parts *command)
                                    : TELLS_PROGRAM;
 }
 
-/* A worker's command says less than that of the program that started it. */
+/* A worker's command says less than that of the program that started it. The root's own says
+ * more than what was typed, which may turn out to be a shell script. */
 static bool displaces(const struct command_parts *own, const struct command_parts *outer,
                       bool is_exec)
 {
     enum telling telling = telling_of(own), outer_telling = telling_of(outer);
     if (own->engine && outer->engine && engine_builds_on(outer->engine, own->engine))
         return false;
-    return telling > outer_telling ||
-           (telling == outer_telling && (telling >= TELLS_FLAGS || is_exec));
+    return telling > outer_telling || (telling == outer_telling && telling >= TELLS_FLAGS) ||
+           (is_exec && outer_telling < TELLS_ENGINE);
 }
 
 void launch_join(int argc, char *const *argv, bool is_needed)
@@ -126,20 +140,33 @@ void launch_join(int argc, char *const *argv, bool is_needed)
     struct command_parts own = command_read(argc, argv);
     if (!launch.root_pid && (is_needed || !own.is_wrapper))
         launch_begin(argc, argv);
-    if (!launch.root_pid || own.is_wrapper)
+    bool is_exec = launch.root_pid == getpid();
+    if (!launch.root_pid || (own.is_wrapper && !is_exec))
         return;
 
     struct command_words inherited = command_split(launch.command);
     struct command_parts outer = command_read(inherited.count, inherited.words);
     free(inherited.words);
-    if (displaces(&own, &outer, launch.root_pid == getpid()))
-        set_command(launch, argc, argv);
+    char *command = displaces(&own, &outer, is_exec) ? redact_command(argc, argv) : NULL;
+    if (!command)
+        return;
+
+    /* Ranks belong together, as do the commands that the user has given one id. */
+    if (own.names_engine && !is_exec && !outer.is_launcher && launch_id_is_made_up(launch.id) &&
+        strcmp(command, launch.command) != 0) {
+        launch.id[LAUNCH_ID_DIGITS] = '.';
+        launch_random_digits(launch.id + LAUNCH_ID_DIGITS + 1, INNER_ID_DIGITS);
+        launch.root_pid = getpid();
+    }
+    launch.command = command;
+    set_variable(&launch);
+    free(command);
 }
 
 struct launch_tag launch_tag(const char *id)
 {
     struct launch_tag tag;
-    snprintf(tag.text, sizeof tag.text, "-%08x-", record_checksum(id, strlen(id)));
+    snprintf(tag.text, sizeof tag.text, "-%08x-", record_checksum(id, shared_length(id)));
     return tag;
 }
 

@@ -1,5 +1,8 @@
 /* A launch is a command and all that it starts. Its first process, the root, tells the others who
- * they are through VLMTRACE_LAUNCH, as "ID|ROOT PID|COMMAND". A user may set just the id. */
+ * they are through VLMTRACE_LAUNCH, as "ID|ROOT PID|COMMAND". A user may set just the id.
+ *
+ * An engine's own command begins an inner launch, so that a script's restarts and replicas do not
+ * merge. Its id is the outer one's, a dot and more digits. */
 #pragma once
 
 #include <stdbool.h>
@@ -26,6 +29,9 @@ struct launch launch_parse(const char *value);
 /* Whether it was made up for one command, and not chosen by the user to join several. */
 bool launch_id_is_made_up(const char *id);
 
+/* Whether `id` is `outer`, or that of a launch within it. */
+bool launch_is_within(const char *id, const char *outer);
+
 /* Makes the calling process the root of a launch, keeping an id that the user chose. */
 bool launch_begin(int argc, char *const *argv);
 
@@ -37,7 +43,8 @@ void launch_join(int argc, char *const *argv, bool is_needed);
 /* Fills `out` with `count` random hexadecimal digits, at most 16, and terminates it. */
 void launch_random_digits(char *out, size_t count);
 
-/* The part of a file's name that tells its launch: 8 hexadecimal digits between dashes. */
+/* The part of a file's name that tells its launch: 8 hexadecimal digits between dashes. An
+ * inner launch has the outer one's. */
 struct launch_tag {
     char text[11];
 };
