@@ -143,7 +143,7 @@ static size_t hardware_address(const char *text, const char *at)
  * is none. */
 static size_t domain_name(const char *text, const char *at)
 {
-    if (follows_one_of(text, at, LABEL_LETTERS "."))
+    if (follows_one_of(text, at - text_follows(text, at, "."), LABEL_LETTERS))
         return 0;
     size_t found = 0, end = strspn(at, LABEL_LETTERS);
     for (int labels = 2; end && at[end] == '.'; labels++) {

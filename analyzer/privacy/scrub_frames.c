@@ -82,7 +82,7 @@ const char *scrub_rules(struct scrubber *scrubber, const char *text)
     for (const char *line = text; *line;) {
         size_t length = strcspn(line, "\r\n"), code = 0;
         while (code < length &&
-               (line[code] != '#' || (code && isalnum((unsigned char)line[code - 1]))))
+               (line[code] != '#' || (code && isgraph((unsigned char)line[code - 1]))))
             code++;
         const char *rule = format("%.*s", (int)code, line);
         code = scrub_text(scrubber, rule) == rule ? code : 0;

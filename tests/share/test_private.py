@@ -210,7 +210,7 @@ class Forms(PrivacyTestCase):
             "<bob.roe+x@mail.example>": "<ADDRESS>",
             "bob%40mail.example": "ADDRESS",
             "ssh bob@node9": "ssh ADDRESS",
-            "img.corp.example": "ADDRESS",
+            "img.corp.example *.corp.example": "ADDRESS *.ADDRESS",
             "node9:29500": "ADDRESS:29500",
             "redis://cache:6379": "redis://ADDRESS:6379",
             "https://bob:pa/ss@box/bob/m?sig=a": "https://ADDRESS/DIR1/m?ADDRESS",
