@@ -126,8 +126,8 @@ struct launch_files *scrub_launch(struct scrubber *scrubber, const struct launch
     memset(&view->traces, 0, sizeof view->traces);
 
     /* The command's folders get the first numbers. */
-    FOR_EACH (fact, summary->replay->processes.items[0].facts)
-        scrub_fact(scrubber, *fact);
+    FOR_EACH (process, summary->replay->processes)
+        scrub_fact(scrubber, format("command=%s", process->command));
     scrub_beside_traces(scrubber, original, view);
     const char *own_rules = original->rules_text ? scrub_rules(scrubber, original->rules_text) : "";
     struct rule_mends *mends = keep_zeroed(1, sizeof *mends);

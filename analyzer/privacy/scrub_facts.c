@@ -66,9 +66,8 @@ static struct command_words split(const char *line)
 
 /* Earlier tracers recorded nearly all of a command, so the list of what may be kept is applied
  * again. */
-static const char *scrub_command(struct scrubber *scrubber, const char *recorded)
+static const char *scrub_words(struct scrubber *scrubber, struct command_words line)
 {
-    struct command_words line = split(recorded);
     if (!line.count)
         return "";
     line = split(keep(redact_command(line.count, line.words)));
@@ -88,6 +87,20 @@ static const char *scrub_command(struct scrubber *scrubber, const char *recorded
         fprintf(out, "%s%s", i ? " " : "", (char *)keep(text_shell_quote(word)));
     }
     return keep(fclose(out) ? NULL : result);
+}
+
+/* They also recorded `sh -c 'ENGINE FLAGS'` as it was, and the diagnosis reads those flags. */
+static const char *scrub_command(struct scrubber *scrubber, const char *recorded)
+{
+    struct command_words line = split(recorded);
+    struct command_parts shell = command_read(line.count, line.words);
+    struct command_words inner =
+        split(shell.is_wrapper && shell.is_code && line.count == 3 ? line.words[2] : "");
+    if (!command_read(inner.count, inner.words).engine)
+        return scrub_words(scrubber, line);
+    line.count--;
+    return format("%s %s", scrub_words(scrubber, line),
+                  (char *)keep(text_shell_quote(scrub_words(scrubber, inner))));
 }
 
 static const char *scrub_setting(struct scrubber *scrubber, const char *entry)

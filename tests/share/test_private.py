@@ -101,6 +101,17 @@ class Outputs(PrivacyTestCase):
         for kept in ("vllm serve /data/dir1/m", "--max-model-len 8192", "--max-num-seqs 64"):
             self.assertIn(kept, outputs["markdown"])
 
+    def test_an_engine_that_an_earlier_release_saw_in_a_shells_code_keeps_its_settings(self):
+        commands = {
+            "sh -c 'vllm serve m --max-num-seqs 8 --api-key planted; echo planted'": (
+                "sh -c 'vllm serve m --max-num-seqs 8 --api-key REDACTED'"
+            ),
+            "sh -c 'echo planted'": "sh -c REDACTED",
+        }
+        for recorded, shared in commands.items():
+            folder = self.first_release(facts=[f"command={recorded}"])
+            self.assertEqual(self.packed_texts(folder, reader.INFO), [f"command={shared}"])
+
     def test_the_checksums_of_private_names_stay_behind(self):
         folder = self.first_release(facts=["host=gpu7"], private=["ann", "/home/ann"])
         self.assertEqual(self.packed_texts(folder, reader.INFO), ["host=host-1"])
