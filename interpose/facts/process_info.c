@@ -85,7 +85,7 @@ static void record_checksum_of(const char *name, size_t length)
 }
 
 /* Lets the analyzer find these in what is to be shared, wherever it is run, without adding them to
- * the trace. /data/ann, CORP\ann and ann@corp.example are also "ann". */
+ * the trace. /data/ann.lee, CORP\ann.lee and ann.lee@corp.example are also "ann" and "lee". */
 static void record_private_names(void)
 {
     static const char *const variables[] = {"HOME", "USER", "LOGNAME", "SUDO_USER"};
@@ -95,8 +95,9 @@ static void record_private_names(void)
             continue;
         const char *slash = strrchr(value, '\\'), *own = text_base_name(slash ? slash + 1 : value);
         record_checksum_of(value, strlen(value));
-        if (own != value || strchr(own, '@'))
-            record_checksum_of(own, strcspn(own, "@"));
+        for (const char *end = strchrnul(own, '@'); own < end; own += strcspn(own, ".@") + 1)
+            if (own != value || own[strcspn(own, ".@")])
+                record_checksum_of(own, strcspn(own, ".@"));
     }
 }
 

@@ -284,7 +284,7 @@ class Diagnosis(PrivacyTestCase):
 class Planted(PrivacyTestCase):
     """Random words go wherever a command, its environment, its user and its host may have one."""
 
-    SEEDS = range(6)
+    SEEDS = range(32)
 
     def word(self):
         """No output has one by chance: the rare letters see to that."""
