@@ -67,10 +67,11 @@ $(BUILD)/objects/%.o: %.c
 	$(CC) $(PRODUCT_CFLAGS) -fPIC -fvisibility=hidden -ffunction-sections -MMD -MP $(CPPFLAGS) \
 		$(CFLAGS) -c $< -o $@
 
-# A sanitizer calls dlsym before it can run any code of its own making.
-$(call objects,interpose/entry/dlsym.c interpose/base/loader.c): override CFLAGS += -fno-sanitize=all
+# A sanitizer calls dlsym and sigaction before it can run any code of its own making.
+$(call objects,interpose/entry/dlsym.c interpose/entry/signals.c interpose/base/loader.c \
+	interpose/base/fault_guard.c): override CFLAGS += -fno-sanitize=all
 # Link-time optimisation cannot follow the symbols that assembly or --wrap names.
-$(call objects,interpose/entry/dlsym.c interpose/cuda/hooks.c interpose/stacks/native.c common/labels/rules.c \
+$(call objects,interpose/entry/dlsym.c interpose/cuda/wrappers.c interpose/stacks/native.c common/labels/rules.c \
 	common/engines/engines.c analyzer/render/html.c analyzer/doctor/allocation_checks.c analyzer/cli/help.c): override CFLAGS += -fno-lto
 
 $(BUILD)/objects/analyzer/render/html.o: $(wildcard analyzer/render/page/*)

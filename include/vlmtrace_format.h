@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #define VLMT_MAGIC "VLMTRACE"
-#define VLMT_VERSION 1
+#define VLMT_VERSION 2
 #define VLMT_SUFFIX ".vlmt"
 
 /* The last two kinds of chunk repeat what earlier events say, for a reader that lacks those. */
@@ -25,16 +25,18 @@ enum {
 
 /* Bits of `ending`. A process with no VLMT_EXITED is still running, or was killed. */
 enum {
-    VLMT_EXITED = 1,  /* exit_status is valid */
-    VLMT_STOPPED = 2, /* the tracer gave up, and the program went on untraced */
-    VLMT_THINNED = 4, /* the file reached its cap, and some chunks of events were removed */
-    VLMT_RAN_OUT = 8, /* a request failed, and its thread has not got over that */
+    VLMT_EXITED = 1,   /* exit_status is valid */
+    VLMT_STOPPED = 2,  /* the tracer could write no more, and the program went on */
+    VLMT_THINNED = 4,  /* the file reached its cap, and some chunks of events were removed */
+    VLMT_RAN_OUT = 8,  /* a request failed, and its thread has not got over that */
+    VLMT_RESUMED = 16, /* it was lost or could not be written, and was then made good from memory */
 };
 
 enum {
-    VLMT_IS_ROOT = 1,     /* the launch's first process */
-    VLMT_IS_COPY = 2,     /* written by `vlmtrace pack` */
-    VLMT_WAS_RUNNING = 4, /* when it was copied */
+    VLMT_IS_ROOT = 1,               /* the launch's first process */
+    VLMT_IS_COPY = 2,               /* written by `vlmtrace pack` */
+    VLMT_WAS_RUNNING = 4,           /* when it was copied */
+    VLMT_MAY_HAVE_BEEN_RUNNING = 8, /* what was copied was a copy itself, with no ending */
 };
 
 struct vlmt_header {
@@ -46,7 +48,8 @@ struct vlmt_header {
     uint32_t flags;
     uint32_t checksum; /* of the fields above */
 
-    /* The writer updates these in place. A position counts the bytes of records ever written. */
+    /* The writer updates these in place. A position counts the bytes of records ever written. Since
+     * version 2 the top 16 bits of each 8 bytes are a check. */
     uint64_t chunks_end;
     uint64_t journal_offset; /* 0 once the journal is gone */
     uint64_t journal_size;
@@ -55,8 +58,11 @@ struct vlmt_header {
     uint64_t alive_us; /* when the process was last known to live */
     int32_t exit_status;
     uint32_t ending;
-    uint64_t journal_seal; /* a count of the journal's first bytes, over their checksum */
-    uint64_t reserved[12];
+    uint64_t
+        journal_seal;  /* version 1: a count of the journal's first bytes, over their checksum */
+    uint64_t file_id;  /* tells the file that the process wrote from a copy */
+    uint64_t rewrites; /* how often the chunks have been written from the start */
+    uint64_t reserved[10];
 };
 
 /* Precedes one zstd frame, which has a checksum of its own. */
@@ -120,6 +126,11 @@ enum {
     VLMT_IS_CAPTURED = 1, /* made during a graph capture */
     VLMT_IS_CARVED = 2,   /* a block that has held a tensor */
     VLMT_IS_ORPHAN = 4,   /* a tensor that was made outside every block */
+};
+
+/* The status of a failure for lack of memory. Other values are the vendor's own. */
+enum {
+    VLMT_OUT_OF_MEMORY = 2
 };
 
 enum vlmt_frame_kind {

@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #include "common/base/text.h"
+#include "common/format/header.h"
 #include "common/format/traits.h"
 
 enum {
@@ -123,20 +124,19 @@ static void finish(struct writer *writer, struct copy *copy, const struct launch
         need(NULL);
 
     const struct vlmt_header *old = &trace->header;
-    struct vlmt_header header = {.version = VLMT_VERSION,
-                                 .pid = old->pid,
+    struct vlmt_header header = {.pid = old->pid,
                                  .start_time_us = old->start_time_us,
                                  .flags = old->flags | VLMT_IS_COPY |
-                                          (trace->is_running ? VLMT_WAS_RUNNING : 0),
+                                          (trace->is_running ? VLMT_WAS_RUNNING : 0) |
+                                          (trace->may_be_running ? VLMT_MAY_HAVE_BEEN_RUNNING : 0),
                                  .chunks_end = copy->size,
                                  .journal_start = writer->position,
                                  .journal_end = writer->position,
                                  .alive_us = old->alive_us,
                                  .exit_status = old->exit_status,
                                  .ending = old->ending | (writer->is_thinned ? VLMT_THINNED : 0)};
-    memcpy(header.magic, VLMT_MAGIC, sizeof header.magic);
     snprintf(header.launch, sizeof header.launch, "%s", launch->id);
-    header.checksum = record_checksum(&header, offsetof(struct vlmt_header, checksum));
+    header = header_encode(header);
     memcpy(copy->bytes, &header, sizeof header);
 }
 

@@ -12,6 +12,7 @@
 
 #include "analyzer/base/arena.h"
 #include "common/base/text.h"
+#include "common/format/header.h"
 #include "common/format/traits.h"
 
 /* No tracer comes near these. docs/limits.md lists them. */
@@ -45,7 +46,7 @@ static size_t read_at(int fd, void *out, size_t size, uint64_t offset)
     return done;
 }
 
-static const char *read_header(int fd, struct vlmt_header *header)
+static const char *read_header(int fd, struct vlmt_header *header, bool *is_sound)
 {
     size_t size = read_at(fd, header, sizeof *header, 0);
     if (!size)
@@ -56,14 +57,17 @@ static const char *read_header(int fd, struct vlmt_header *header)
     if (size >= offsetof(struct vlmt_header, pid) && header->version > VLMT_VERSION)
         return format("is in a newer format (%u) than this vlmtrace reads (%d); upgrade vlmtrace",
                       header->version, VLMT_VERSION);
-    return size < sizeof *header ? "is cut short within its header, and holds no events" : NULL;
+    if (size < sizeof *header)
+        return "is cut short within its header, and holds no events";
+    *is_sound = header_decode(header);
+    return NULL;
 }
 
 /* Returns false if the file has less of the journal than the header says. */
 static bool copy_journal(struct trace *trace, int fd)
 {
     const struct vlmt_header *header = &trace->header;
-    uint64_t size = header->journal_end - header->journal_start;
+    uint64_t size = (header->journal_end - header->journal_start) & HEADER_VALUE_MASK;
     trace->journal_bytes = 0;
     if (!size || trace->is_peeked)
         return true;
@@ -71,7 +75,7 @@ static bool copy_journal(struct trace *trace, int fd)
         size > header->journal_size)
         return false;
 
-    uint64_t at = header->journal_start % header->journal_size;
+    uint64_t at = (header->journal_start & HEADER_VALUE_MASK) % header->journal_size;
     size_t first = size < header->journal_size - at ? size : header->journal_size - at;
     trace->journal = keep_zeroed(size, 1);
     trace->journal_bytes = read_at(fd, trace->journal, first, header->journal_offset + at);
@@ -81,29 +85,53 @@ static bool copy_journal(struct trace *trace, int fd)
     return trace->journal_bytes == size;
 }
 
-/* The writer may retire or move the journal during the copy. */
-static bool take_snapshot(struct trace *trace, int fd)
+static bool is_journal_sound(const struct trace *trace)
+{
+    const struct vlmt_header *header = &trace->header;
+    if (trace->is_peeked)
+        return true;
+    if (header->version == 1) { /* its seal can be read in mid-change */
+        uint64_t size = header->journal_seal >> 32;
+        return !size || trace->is_running ||
+               (size <= trace->journal_bytes &&
+                record_checksum(trace->journal, size) == (uint32_t)header->journal_seal);
+    }
+    uint16_t sum = (uint16_t)(header->journal_start >> 48);
+    for (size_t i = 0; i < trace->journal_bytes; i++)
+        sum = stream_sum(sum, trace->journal[i]);
+    return sum == header->journal_end >> 48;
+}
+
+/* The writer may retire or move the journal during the copy, or be writing the header. */
+static bool take_snapshot(struct trace *trace, int fd, bool is_locked)
 {
     for (int attempt = 0; attempt < 100; attempt++) {
-        bool is_whole = copy_journal(trace, fd);
+        bool is_whole = copy_journal(trace, fd), is_sound;
+        bool may_be_torn = is_locked && attempt < 3 &&
+                           !(trace->is_header_sound && is_whole && is_journal_sound(trace));
         struct vlmt_header after;
-        if (read_header(fd, &after) || (after.journal_start == trace->header.journal_start &&
-                                        after.journal_offset == trace->header.journal_offset &&
-                                        after.chunks_end == trace->header.chunks_end))
+        if (read_header(fd, &after, &is_sound) ||
+            (after.journal_start == trace->header.journal_start &&
+             after.journal_offset == trace->header.journal_offset &&
+             after.chunks_end == trace->header.chunks_end && !may_be_torn))
             return is_whole;
         trace->header = after;
+        trace->is_header_sound = is_sound;
     }
     trace->journal_bytes = 0;
     return false;
 }
 
-/* A live header can be read in mid-change. */
-static bool is_seal_broken(const struct trace *trace)
+/* Only the file that the process wrote can show, by its lock, whether the process lives. */
+static bool may_be_running(const struct trace *trace, int fd)
 {
-    uint64_t size = trace->header.journal_seal >> 32;
-    return size && !trace->is_running && !trace->is_peeked &&
-           (size > trace->journal_bytes ||
-            record_checksum(trace->journal, size) != (uint32_t)trace->header.journal_seal);
+    const struct vlmt_header *header = &trace->header;
+    if (trace->is_running || header->ending & VLMT_EXITED)
+        return false;
+    if (header->flags & VLMT_IS_COPY)
+        return header->flags & VLMT_MAY_HAVE_BEEN_RUNNING;
+    return header->ending & VLMT_STOPPED || !header->file_id ||
+           header->file_id != header_file_id(fd);
 }
 
 static const char *inspect(struct trace *trace, int fd)
@@ -111,26 +139,29 @@ static const char *inspect(struct trace *trace, int fd)
     struct stat status;
     if (fstat(fd, &status) || !S_ISREG(status.st_mode))
         return "is not a regular file";
-    const char *trouble = read_header(fd, &trace->header);
+    const char *trouble = read_header(fd, &trace->header, &trace->is_header_sound);
     if (trouble)
         return trouble;
     /* The header is read again after the lock is tried, in case the process exits in between. */
     bool is_locked = flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
-    if ((trouble = read_header(fd, &trace->header)))
+    if ((trouble = read_header(fd, &trace->header, &trace->is_header_sound)))
         return trouble;
 
-    bool has_journal = take_snapshot(trace, fd);
+    bool has_journal = take_snapshot(trace, fd, is_locked);
     struct vlmt_header *header = &trace->header;
     trace->is_running =
         (is_locked || header->flags & VLMT_WAS_RUNNING) && !(header->ending & VLMT_EXITED);
+    trace->may_be_running = may_be_running(trace, fd);
     trace->file_bytes = fstat(fd, &status) ? 0 : (uint64_t)status.st_size;
     trace->inode = status.st_ino;
     trace->own_start_us = header->start_time_us;
-    if (header->checksum != record_checksum(header, offsetof(struct vlmt_header, checksum)))
+    if (!trace->is_header_sound)
         note_damage(trace, "has a damaged header");
+    if (!trace->is_header_sound && !header->chunks_end)
+        header->chunks_end = header->journal_offset ? header->journal_offset : trace->file_bytes;
     if (!has_journal || header->chunks_end > trace->file_bytes)
         note_damage(trace, cut_short);
-    if (is_seal_broken(trace))
+    if (!is_journal_sound(trace))
         note_damage(trace, "has a damaged journal, so its last events may be wrong");
     header->launch[sizeof header->launch - 1] = '\0';
     return NULL;
@@ -202,7 +233,7 @@ void trace_resume(struct trace_reader *reader)
         return;
     }
     forget_unpacking(reader);
-    if (fresh.inode != trace->inode)
+    if (fresh.inode != trace->inode || fresh.header.rewrites != trace->header.rewrites)
         reader->offset = sizeof trace->header;
     reader->journal = need(realloc(reader->journal, fresh.journal_bytes + 1));
     if (fresh.journal_bytes)
@@ -396,7 +427,11 @@ bool trace_next(struct trace_reader *reader, struct record *record)
             return false;
         if (!load_chunk(reader)) {
             reader->is_in_journal = true;
-            start_run(reader, trace->header.journal_start, trace->journal, trace->journal_bytes);
+            /* The header has only a position's low 48 bits. */
+            int64_t step = (int64_t)((trace->header.journal_start - reader->position) << 16) >> 16;
+            if (trace->journal_bytes || step > 0)
+                start_run(reader, reader->position + (uint64_t)step, trace->journal,
+                          trace->journal_bytes);
         }
     }
 }

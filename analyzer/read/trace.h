@@ -7,11 +7,12 @@
 
 struct trace {
     const char *path;
-    const char *name; /* for a report */
-    struct vlmt_header header;
+    const char *name;          /* for a report */
+    struct vlmt_header header; /* without its checks */
     bool is_running;
-    bool has_execed;    /* it became another program; set by launches.c */
-    const char *damage; /* NULL, or the first thing found wrong, to follow the file's name */
+    bool may_be_running; /* it has no ending, and may be a copy that was made while it ran */
+    bool has_execed;     /* it became another program; set by launches.c */
+    const char *damage;  /* NULL, or the first thing found wrong, to follow the file's name */
 
     /* If set, sees each record that has text, and may change that until the next call. Returns
      * false to drop the record. */
@@ -26,6 +27,7 @@ struct trace {
     uint64_t own_start_us; /* before any clock was set right */
     uint8_t *journal;
     size_t journal_bytes;
+    bool is_header_sound;
 };
 
 /* Reads the header. Returns NULL, or why the file is no trace, to follow its name. */

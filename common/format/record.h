@@ -145,14 +145,9 @@ static inline bool memory_is_on_host(uint64_t memory)
     return memory >= VLMT_PINNED && memory <= VLMT_REGISTERED;
 }
 
-/* The driver and the runtime share this code. */
-enum {
-    CUDA_OUT_OF_MEMORY = 2
-};
-
 static inline bool record_is_out_of_memory(const struct record *record)
 {
-    return record->type == VLMT_FAILURE && record->failure.status == CUDA_OUT_OF_MEMORY &&
+    return record->type == VLMT_FAILURE && record->failure.status == VLMT_OUT_OF_MEMORY &&
            record->failure.device < VLMT_MAX_DEVICES;
 }
 

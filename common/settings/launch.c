@@ -187,10 +187,12 @@ static bool has_name_with(int folder, const char *part)
 
 int launch_format_status(char line[LAUNCH_STATUS_SIZE], const struct launch_status *status)
 {
-    return snprintf(line, LAUNCH_STATUS_SIZE, "%s %s %d%s\n", status->id,
-                    status->signal ? "signal" : "exit",
-                    status->signal ? status->signal : status->exit_status,
-                    status->was_stopped ? " stopped" : "");
+    int length = snprintf(line, LAUNCH_STATUS_SIZE, "%s %s %d%s", status->id,
+                          status->signal ? "signal" : "exit",
+                          status->signal ? status->signal : status->exit_status,
+                          status->was_stopped ? " stopped" : "");
+    return length + snprintf(line + length, LAUNCH_STATUS_SIZE - (size_t)length, " #%08x\n",
+                             record_checksum(line, (size_t)length));
 }
 
 static void write_status(int folder, const char *tag, const struct launch_status *status)
@@ -225,19 +227,22 @@ bool launch_write_status(const char *path, const struct launch_status *status)
     return has_trace;
 }
 
-bool launch_parse_status(char *line, struct launch_status *status)
+/* Format 1 has no checksum. */
+bool launch_parse_status(const char *line, struct launch_status *status)
 {
-    char *rest;
-    const char *id = strtok_r(line, " ", &rest);
-    const char *how = id ? strtok_r(NULL, " ", &rest) : NULL;
-    bool is_valid = how && text_matches("exit|signal", how) && *rest;
-    if (is_valid) {
-        *status = (struct launch_status){0};
-        copy_id(status->id, id, strlen(id));
-        *(*how == 's' ? &status->signal : &status->exit_status) = (int)strtol(rest, &rest, 10);
-        status->was_stopped = text_matches(" stopped*", rest);
-    }
-    return is_valid;
+    char how[8], *end;
+    int at = 0;
+    *status = (struct launch_status){0};
+    if (sscanf(line, "%63[!-~] %7s %n", status->id, how, &at) != 2 ||
+        !text_matches("exit|signal", how))
+        return false;
+    *(*how == 's' ? &status->signal : &status->exit_status) = (int)strtol(line + at, &end, 10);
+    status->was_stopped = text_matches(" stopped*", end);
+    end += status->was_stopped ? strlen(" stopped") : 0;
+    char check[16];
+    snprintf(check, sizeof check, " #%08x", record_checksum(line, (size_t)(end - line)));
+    const char *rest = strncmp(end, check, strlen(check)) ? end : end + strlen(check);
+    return end > line + at && !rest[strspn(rest, "\r\n ")];
 }
 
 bool launch_read_status(const char *path, struct launch_status *status)

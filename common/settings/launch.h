@@ -62,9 +62,9 @@ struct launch_status {
 bool launch_write_status(const char *folder, const struct launch_status *status);
 bool launch_read_status(const char *path, struct launch_status *status);
 
-/* The text of such a file. Parsing changes it. */
+/* The text of such a file. */
 enum {
     LAUNCH_STATUS_SIZE = 128
 };
 int launch_format_status(char line[LAUNCH_STATUS_SIZE], const struct launch_status *status);
-bool launch_parse_status(char *line, struct launch_status *status);
+bool launch_parse_status(const char *line, struct launch_status *status);

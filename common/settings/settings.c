@@ -96,6 +96,19 @@ bool setting_folder(char path[PATH_MAX])
                                                     used > 1 ? "/" : "", (int)length, chosen);
 }
 
+/* The entry is changed where it lies, since a shell has its own setenv, and takes its variables
+ * from the array that main is given. */
+void setting_fix_folder(void)
+{
+    const char *chosen = setting_text(SETTING_DIR), *name = settings[SETTING_DIR].variable;
+    char path[PATH_MAX], *entry;
+    if (!chosen || *chosen == '/' || !setting_folder(path))
+        return;
+    for (char **slot = environ; *slot; slot++)
+        if (*slot + strlen(name) + 1 == chosen && asprintf(&entry, "%s=%s", name, path) >= 0)
+            *slot = entry;
+}
+
 const char *setting_make_folder(const char *path)
 {
     char partial[PATH_MAX];

@@ -10,12 +10,12 @@ enum {
     PATIENCE_US = 2 * SECOND_US
 };
 
-static struct tally inside;
+static struct sharded_counter inside;
 static _Atomic unsigned forks;
 
 static bool has_hooks(void)
 {
-    return tally_sum(&inside);
+    return sharded_counter_sum(&inside);
 }
 
 static bool has_forks(void)
@@ -36,9 +36,9 @@ void fork_gate_enter(void)
 {
     if (thread.gate_depth++)
         return;
-    tally_add(&inside, 1);
-    for (bool is_patient = true; forks && is_patient; tally_add(&inside, 1)) {
-        tally_add(&inside, -1ULL);
+    sharded_counter_add(&inside, 1);
+    for (bool is_patient = true; forks && is_patient; sharded_counter_add(&inside, 1)) {
+        sharded_counter_add(&inside, -1ULL);
         is_patient = wait_while(has_forks);
     }
 }
@@ -46,7 +46,7 @@ void fork_gate_enter(void)
 void fork_gate_leave(void)
 {
     if (!--thread.gate_depth)
-        tally_add(&inside, -1ULL);
+        sharded_counter_add(&inside, -1ULL);
 }
 
 /* The depth lets other fork handlers on this thread call CUDA without waiting for themselves. */
@@ -66,6 +66,6 @@ void fork_gate_open(void)
 void fork_gate_forget(void)
 {
     memset(&inside, 0, sizeof inside);
-    tally_add(&inside, --thread.gate_depth > 0);
+    sharded_counter_add(&inside, --thread.gate_depth > 0);
     forks = 0;
 }

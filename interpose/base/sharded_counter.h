@@ -6,27 +6,27 @@
 #include "interpose/base/thread.h"
 
 enum {
-    TALLY_SHARES = 16
+    SHARD_COUNT = 16
 };
 
-struct tally {
+struct sharded_counter {
     struct {
         _Alignas(64) _Atomic uint64_t value;
-    } shares[TALLY_SHARES];
+    } shards[SHARD_COUNT];
 };
 
-static inline void tally_add(struct tally *tally, uint64_t change)
+static inline void sharded_counter_add(struct sharded_counter *counter, uint64_t change)
 {
-    static _Atomic uint8_t next_share;
-    if (!thread.share)
-        thread.share = 1 + next_share++ % TALLY_SHARES;
-    tally->shares[thread.share - 1].value += change;
+    static _Atomic uint8_t next_shard;
+    if (!thread.shard)
+        thread.shard = 1 + next_shard++ % SHARD_COUNT;
+    counter->shards[thread.shard - 1].value += change;
 }
 
-static inline uint64_t tally_sum(const struct tally *tally)
+static inline uint64_t sharded_counter_sum(const struct sharded_counter *counter)
 {
     uint64_t sum = 0;
-    for (int i = 0; i < TALLY_SHARES; i++)
-        sum += tally->shares[i].value;
+    for (int i = 0; i < SHARD_COUNT; i++)
+        sum += counter->shards[i].value;
     return sum;
 }

@@ -1,7 +1,7 @@
 /* What the tracer keeps for each thread, and the boundary between the program's work and ours.
  *
  * Locks are taken in this order, and none is held across a hooked call or a call to the loader:
- *     start (tracer.c), devices (driver.c), pools (on_pools.c), checkpoint, intern (intern.c),
+ *     start (session.c), devices (driver.c), pools (on_pools.c), safetensors_header, intern,
  * journal. */
 #pragma once
 
@@ -16,7 +16,8 @@
 #define HOT __attribute__((section("vlmtrace_hot")))
 
 struct thread {
-    uintptr_t outer_call;     /* where on the stack the outermost hook's call is, or 0 */
+    uintptr_t outer_call; /* where on the stack the outermost hook's call is, or 0 */
+    struct hooked_function *outer_function;
     uintptr_t readable_page;  /* the last that the unwinder checked */
     uintptr_t unwinder_top;   /* the frame that called it, while it runs */
     uint64_t freeing;         /* the address whose free is recorded and under way */
@@ -24,15 +25,15 @@ struct thread {
     const void *python_state; /* python.c: if it lasts as long as the process */
     uintptr_t python_owner;   /* what that state names this thread by */
     uint32_t id;
-    uint16_t python_owner_at; /* and where */
-    uint16_t outer_hook;
+    uint16_t python_owner_at;      /* and where */
     uint16_t last_slot, next_slot; /* stacks.c */
     uint8_t effects;               /* what hooks inside the current one have recorded */
     uint8_t phase;                 /* 1 + the phase that the program set, or 0 */
     uint8_t device;                /* from cudaSetDevice, for when the driver cannot say */
     uint8_t gate_depth;            /* fork_gate.c */
-    uint8_t share;                 /* tally.h */
-    bool is_inside;                /* running the tracer's code: hooks pass straight through */
+    uint8_t shard;                 /* sharded_counter.h */
+    bool takes_sigbus, is_unblocking_sigbus, owes_sigbus; /* fault_guard.c */
+    bool is_inside; /* running the tracer's code: hooks pass straight through */
 };
 
 extern _Thread_local struct thread thread __attribute__((tls_model("initial-exec")));

@@ -8,10 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "interpose/base/at_fork.h"
 #include "interpose/base/loader.h"
 #include "interpose/base/thread.h"
 #include "interpose/cuda/cuda_types.h"
 #include "interpose/cuda/driver_queries.h"
+#include "interpose/cuda/nvml.h"
 #include "interpose/journal/journal.h"
 #include "interpose/sampler/sampler.h"
 #include "interpose/stacks/intern.h"
@@ -127,7 +129,7 @@ static void start_sampler(void)
     for (int device = 0; gpus && device < count; device++)
         gpus[device] = ask_about(device);
     if (gpus)
-        sampler_start(gpus, (uint32_t)count);
+        sampler_start(&nvml_monitor, gpus, (uint32_t)count);
     free(gpus);
 }
 
@@ -210,8 +212,5 @@ int driver_is_primary_active(uint32_t device)
     return ASK(cuDevicePrimaryCtxGetState, (int)device, &flags, &is_active) ? is_active : -1;
 }
 
-void driver_forget(void)
-{
-    described_devices = 0;
-    describe_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-}
+AT_FORK_RESET(described_devices);
+AT_FORK_RESET(describe_lock);

@@ -34,5 +34,3 @@ void *driver_stream_context(void *stream);
 int driver_pointer_device(uint64_t address);
 int driver_is_capturing(void *stream);
 int driver_is_primary_active(uint32_t device);
-
-void driver_forget(void);

@@ -19,17 +19,20 @@
 #define HOOKS(DRIVER, DRIVER_P, RUNTIME, RUNTIME_P)                                                \
     /* Look-ups */                                                                                 \
     DRIVER(cuGetProcAddress, , 11030, (const char *name, void **out, int version, uint64_t flags), \
-        (name, out, version, flags), , on_lookup(call, name, out, version, flags, false))          \
+        (name, out, version, flags), ,                                                             \
+        wrap_answer(out, on_lookup(call, name, out, version, flags, false)))                       \
     DRIVER(cuGetProcAddress, _v2, 12000,                                                           \
         (const char *name, void **out, int version, uint64_t flags, int *status),                  \
-        (name, out, version, flags, status), , on_lookup(call, name, out, version, flags, true))   \
+        (name, out, version, flags, status), ,                                                     \
+        wrap_answer(out, on_lookup(call, name, out, version, flags, true)))                        \
     /* CUDA 11 has no fourth parameter, and ignores the register. */                               \
     RUNTIME_P(cudaGetDriverEntryPoint, (const char *name, void **out, uint64_t flags, int *status),\
-        (name, out, flags, status), , on_runtime_lookup(call, name, out, 0, flags))                \
+        (name, out, flags, status), ,                                                              \
+        wrap_answer(out, on_runtime_lookup(call, name, out, 0, flags)))                            \
     RUNTIME_P(cudaGetDriverEntryPointByVersion,                                                    \
         (const char *name, void **out, unsigned version, uint64_t flags, int *status),             \
         (name, out, version, flags, status), ,                                                     \
-        on_runtime_lookup(call, name, out, (int)version, flags))                                   \
+        wrap_answer(out, on_runtime_lookup(call, name, out, (int)version, flags)))                 \
                                                                                                    \
     /* Plain, pitched and managed memory */                                                        \
     DRIVER(cuMemAlloc, _v2, 3020, (void *out, size_t size), (out, size), ,                         \

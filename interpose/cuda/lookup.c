@@ -1,4 +1,4 @@
-/* Finds the real function behind an export, and wraps the answers of CUDA's own look-ups. */
+/* Finds the real function behind an export, and the hook for an answer of CUDA's own look-ups. */
 #include "interpose/cuda/lookup.h"
 
 #include <dlfcn.h>
@@ -35,7 +35,7 @@ void *lookup_export(enum hook hook, const char *version, _Atomic(void *) *cache,
     bool was_inside = thread.is_inside;
     thread_step_in(&visit);
 
-    const char *name = hooks[hook].name;
+    const char *name = hooks[hook].function.name;
     void *target = find_globally(name, version);
     /* Two plug-ins may each bring a runtime that has no versions. There is only one driver. */
     bool holds_for_all = target || version || hooks[hook].base;
@@ -62,7 +62,8 @@ static enum hook hook_for(const char *base, int version, bool is_per_thread)
     enum hook found = HOOK_COUNT;
     for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
         if (hooks[hook].base && hooks[hook].since_version <= version &&
-            (is_per_thread || !hooks[hook].is_per_thread) && !strcmp(hooks[hook].base, base))
+            (is_per_thread || !hooks[hook].function.is_per_thread) &&
+            !strcmp(hooks[hook].base, base))
             found = hook;
     return found;
 }
@@ -80,30 +81,29 @@ static void *ask_again(const struct call *call, const char *name, uint64_t flags
     return answer;
 }
 
-void on_lookup(struct call *call, const char *name, void **out, int version, uint64_t flags,
-               bool has_status)
+enum hook on_lookup(struct call *call, const char *name, void **out, int version, uint64_t flags,
+                    bool has_status)
 {
     if (call->status || !name || !out || !*out)
-        return;
+        return HOOK_COUNT;
     enum hook hook = hook_for(name, version, flags & CU_LOOKUP_PER_THREAD_STREAM);
-    if (hook == HOOK_COUNT)
-        return;
-    if (version > HOOK_NEWEST_VERSION && ask_again(call, name, flags, has_status) != *out)
-        call_miss_hook(hook);
-    else
-        *out = hooks_wrap(hook, *out);
+    if (hook == HOOK_COUNT || version <= HOOK_NEWEST_VERSION ||
+        ask_again(call, name, flags, has_status) == *out)
+        return hook;
+    hook_registry_miss(hook);
+    return HOOK_COUNT;
 }
 
 /* NVIDIA's runtimes ask the driver's hooked resolver, and so already answer with a wrapper. */
-void on_runtime_lookup(struct call *call, const char *name, void **out, int version, uint64_t flags)
+enum hook on_runtime_lookup(struct call *call, const char *name, void **out, int version,
+                            uint64_t flags)
 {
     if (call->status || !name || !out || !*out || version > HOOK_NEWEST_VERSION)
-        return;
+        return HOOK_COUNT;
     bool is_per_thread =
-        flags & CU_LOOKUP_PER_THREAD_STREAM || (!flags && hooks[call->hook].is_per_thread);
+        flags & CU_LOOKUP_PER_THREAD_STREAM || (!flags && call->function->is_per_thread);
     enum hook hook = hook_for(name, version ? version : HOOK_NEWEST_VERSION, is_per_thread);
     bool is_certain = version || hook == hook_for(name, OLDEST_RUNTIME, is_per_thread);
     /* A runtime newer than the table may have been given a variant that was rightly left bare. */
-    if (hook != HOOK_COUNT && is_certain && !call_has_missed(hook))
-        *out = hooks_wrap(hook, *out);
+    return hook != HOOK_COUNT && is_certain && !hook_registry_has_missed(hook) ? hook : HOOK_COUNT;
 }

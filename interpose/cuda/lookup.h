@@ -3,7 +3,7 @@
  * trace. */
 #pragma once
 
-#include "interpose/events/call.h"
+#include "interpose/cuda/hook_registry.h"
 
 /* The runtimes' symbol versions. */
 #define CUDART_11 "libcudart.so.11.0"
@@ -15,10 +15,12 @@
 void *lookup_export(enum hook hook, const char *version, _Atomic(void *) *cache,
                     const void *caller);
 
+/* These two return the hook whose wrapper should take the place of *out, or HOOK_COUNT. */
+
 /* After cuGetProcAddress; `has_status` tells its two signatures apart. */
-void on_lookup(struct call *call, const char *name, void **out, int version, uint64_t flags,
-               bool has_status);
+enum hook on_lookup(struct call *call, const char *name, void **out, int version, uint64_t flags,
+                    bool has_status);
 
 /* After cudaGetDriverEntryPoint; `version` is 0 if the runtime chose it. */
-void on_runtime_lookup(struct call *call, const char *name, void **out, int version,
-                       uint64_t flags);
+enum hook on_runtime_lookup(struct call *call, const char *name, void **out, int version,
+                            uint64_t flags);

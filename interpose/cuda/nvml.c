@@ -57,7 +57,7 @@ static void record_version(void *library)
         process_info_record_fact("package", text);
 }
 
-const char *nvml_open(void)
+static const char *open_library(void)
 {
     void *library = loader_open("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (!library)
@@ -75,7 +75,7 @@ const char *nvml_open(void)
 }
 
 /* CUDA's UUID does not tell a MIG instance from a whole GPU. */
-void *nvml_device(const char *uuid)
+static void *find_device(const char *uuid)
 {
     void *device;
     char instance[64];
@@ -86,7 +86,7 @@ void *nvml_device(const char *uuid)
                                                                                           : NULL;
 }
 
-bool nvml_read_free(void *device, uint64_t *free_bytes)
+static bool read_free(void *device, uint64_t *free_bytes)
 {
     struct memory memory;
     if (!nvml.read_memory || nvml.read_memory(device, &memory))
@@ -96,7 +96,7 @@ bool nvml_read_free(void *device, uint64_t *free_bytes)
 }
 
 /* A process that both computes and draws is in two lists, with its whole use in each. */
-static int merge(struct nvml_process *processes, int count, int limit, struct process entry)
+static int merge(struct gpu_process *processes, int count, int limit, struct process entry)
 {
     uint64_t bytes = entry.bytes == ~0ULL ? 0 : entry.bytes;
     int at = 0;
@@ -105,11 +105,11 @@ static int merge(struct nvml_process *processes, int count, int limit, struct pr
     if (at < count && bytes > processes[at].bytes)
         processes[at].bytes = bytes;
     else if (at == count && count < limit)
-        processes[count++] = (struct nvml_process){entry.pid, bytes};
+        processes[count++] = (struct gpu_process){entry.pid, bytes};
     return count;
 }
 
-int nvml_read_processes(void *device, struct nvml_process *processes, int limit)
+static int read_processes(void *device, struct gpu_process *processes, int limit)
 {
     char *entries = malloc(ROOM * MAX_ENTRY_BYTES);
     int count = entries ? 0 : -1;
@@ -127,3 +127,6 @@ int nvml_read_processes(void *device, struct nvml_process *processes, int limit)
     free(entries);
     return count;
 }
+
+const struct gpu_monitor nvml_monitor = {"NVML", open_library, find_device, read_free,
+                                         read_processes};

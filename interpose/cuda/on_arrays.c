@@ -1,5 +1,7 @@
 /* Estimates the size of a CUDA array, which the driver does not tell, from its description. */
-#include "interpose/events/events.h"
+#include "interpose/cuda/on_arrays.h"
+
+#include "interpose/events/on_memory.h"
 
 static size_t at_least_one(size_t count)
 {

@@ -1,9 +1,14 @@
 /* Records the start and end of contexts. An end frees memory with no free call. */
-#include <stdatomic.h>
-#include <string.h>
+#include "interpose/cuda/on_contexts.h"
 
+#include <stdatomic.h>
+
+#include "interpose/base/at_fork.h"
+#include "interpose/base/state.h"
+#include "interpose/cuda/cuda_types.h"
 #include "interpose/cuda/driver.h"
-#include "interpose/events/events.h"
+#include "interpose/events/on_memory.h"
+#include "interpose/events/on_readings.h"
 #include "interpose/journal/journal.h"
 #include "interpose/session/session.h"
 #include "interpose/stacks/stacks.h"
@@ -23,9 +28,9 @@ void on_context(struct call *call, void *const *out, int ordinal, bool is_primar
         return;
     uint32_t device = (uint32_t)ordinal;
     /* A runtime call that needed the context knows what was asked for, and records it itself. */
-    if (call->status == CUDA_OUT_OF_MEMORY && call_is_outermost(call))
-        events_failure(call, (struct request){VLMT_UNSIZED, 0, device, NULL});
-    if (call->status || !out || !tracer_start())
+    if (call->status == VLMT_OUT_OF_MEMORY && call_is_outermost(call))
+        on_failed_request(call, (struct request){VLMT_UNSIZED, 0, device, NULL});
+    if (call->status || !out || !session_start())
         return;
 
     if (is_primary) {
@@ -38,18 +43,18 @@ void on_context(struct call *call, void *const *out, int ordinal, bool is_primar
     }
     driver_describe(device);
     JOURNAL(VLMT_CONTEXT, context, is_primary ? 0 : (uintptr_t)*out, device, stacks_of_call());
-    readings_take(device, true);
+    readings_take(call->backend, device, true);
 }
 
 void on_context_destroy(struct call *call, const void *context)
 {
-    if (!call->status && context && tracer_is_on())
+    if (!call->status && context && state_is_tracing())
         JOURNAL(VLMT_CONTEXT_END, context, (uintptr_t)context, 0, 0);
 }
 
 void on_reset(struct call *call, int device)
 {
-    if (call->status || device < 0 || device >= VLMT_MAX_DEVICES || !tracer_is_on() ||
+    if (call->status || device < 0 || device >= VLMT_MAX_DEVICES || !state_is_tracing() ||
         !call_claim(EFFECT_RESET))
         return;
     primaries[device].is_active = false;
@@ -59,7 +64,7 @@ void on_reset(struct call *call, int device)
 /* The count is a last resort: a reset keeps references, and green contexts hold some unseen. */
 void on_release(struct call *call, int device)
 {
-    if (call->status || device < 0 || device >= VLMT_MAX_DEVICES || !tracer_is_on())
+    if (call->status || device < 0 || device >= VLMT_MAX_DEVICES || !state_is_tracing())
         return;
     int left = --primaries[device].references;
     int is_active = driver_is_primary_active((uint32_t)device);
@@ -73,15 +78,15 @@ void on_set_device(struct call *call, int device)
         return;
     if (!call->status)
         thread.device = (uint8_t)device;
-    else if (call->status == CUDA_OUT_OF_MEMORY)
-        events_failure(call, (struct request){VLMT_UNSIZED, 0, (uint32_t)device, NULL});
+    else if (call->status == VLMT_OUT_OF_MEMORY)
+        on_failed_request(call, (struct request){VLMT_UNSIZED, 0, (uint32_t)device, NULL});
 }
 
 /* With a context of the program's own current, cudaDeviceReset frees nothing. */
 void on_runtime_reset_begin(struct call *call)
 {
     call->device = -1;
-    if (!tracer_is_on())
+    if (!state_is_tracing())
         return;
     uint32_t device = driver_device();
     void *context = driver_context();
@@ -105,7 +110,4 @@ int contexts_device_of_stream(void *stream)
     return -1;
 }
 
-void contexts_forget(void)
-{
-    memset(primaries, 0, sizeof primaries);
-}
+AT_FORK_RESET(primaries);

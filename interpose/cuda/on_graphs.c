@@ -1,9 +1,13 @@
 /* Records stream capture, and the memory that the driver keeps for graphs' own allocations. */
-#include <stdatomic.h>
-#include <string.h>
+#include "interpose/cuda/on_graphs.h"
 
+#include <stdatomic.h>
+
+#include "interpose/base/at_fork.h"
+#include "interpose/base/state.h"
+#include "interpose/cuda/cuda_types.h"
 #include "interpose/cuda/driver.h"
-#include "interpose/events/events.h"
+#include "interpose/cuda/on_contexts.h"
 #include "interpose/journal/journal.h"
 #include "interpose/session/session.h"
 #include "interpose/stacks/stacks.h"
@@ -17,7 +21,7 @@ static struct {
 
 static void *explicit_stream(const struct call *call, void *stream)
 {
-    return !stream && hooks[call->hook].is_per_thread ? (void *)CU_PER_THREAD_STREAM : stream;
+    return !stream && call->function->is_per_thread ? (void *)CU_PER_THREAD_STREAM : stream;
 }
 
 void on_capture(struct call *call, void *stream)
@@ -34,7 +38,7 @@ void on_capture_end(struct call *call, void *stream)
 {
     stream = explicit_stream(call, stream);
     bool goes_on = call->status == CU_CAPTURE_WRONG_THREAD;
-    if (!tracer_is_on() || (call->status && (goes_on || driver_is_capturing(stream) == 1)) ||
+    if (!state_is_tracing() || (call->status && (goes_on || driver_is_capturing(stream) == 1)) ||
         !call_claim(EFFECT_CAPTURE))
         return;
     graphs.captured_stream = 0;
@@ -62,7 +66,7 @@ void on_graph_node(struct call *call, const int *node_type)
 static void refresh(uint32_t device)
 {
     uint64_t bytes;
-    if (!tracer_start() || !driver_read_graph_memory(device, &bytes) ||
+    if (!session_start() || !driver_read_graph_memory(device, &bytes) ||
         atomic_exchange(&graphs.reserved_bytes[device], bytes) == bytes)
         return;
     driver_describe(device);
@@ -81,7 +85,4 @@ void on_graph_trim(struct call *call, int device)
         refresh(driver_valid_device(device));
 }
 
-void graphs_forget(void)
-{
-    memset(&graphs, 0, sizeof graphs);
-}
+AT_FORK_RESET(graphs);

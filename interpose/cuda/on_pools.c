@@ -1,9 +1,15 @@
-/* Records stream-ordered allocations, and how much their pools have reserved. */
+/* Records allocations that name their own place, and how much pools have reserved. */
+#include "interpose/cuda/on_pools.h"
+
 #include <stdlib.h>
 
 #include "common/base/hash.h"
+#include "interpose/base/at_fork.h"
+#include "interpose/base/state.h"
 #include "interpose/cuda/driver.h"
-#include "interpose/events/events.h"
+#include "interpose/cuda/on_contexts.h"
+#include "interpose/cuda/on_graphs.h"
+#include "interpose/events/on_memory.h"
 #include "interpose/journal/journal.h"
 #include "interpose/session/session.h"
 
@@ -69,6 +75,17 @@ static void learn(void *handle, enum vlmt_memory memory, int device)
     pthread_mutex_unlock(&pools.lock);
 }
 
+/* The thread may have no context, so the device comes from the properties. */
+void on_vmm_create(struct call *call, const void *out, size_t size,
+                   const struct cu_properties *where)
+{
+    bool is_on_device = where && where->location_type == CU_LOCATION_DEVICE;
+    bool is_valid = !call->status || call->status == VLMT_OUT_OF_MEMORY;
+    uint32_t device = driver_valid_device(is_on_device && is_valid ? where->location_id : -1);
+    on_request(call, out,
+               (struct request){is_on_device ? VLMT_VMM : VLMT_VMM_HOST, size, device, NULL});
+}
+
 void on_pool_create(struct call *call, void *const *out, const struct cu_properties *where)
 {
     if (call->status || !out || !where)
@@ -122,7 +139,7 @@ static void use(const struct request *request)
 
 void on_pool_alloc(struct call *call, const void *out, size_t size, void *pool, void *stream)
 {
-    if (!call->status && (thread.effects & EFFECT_ALLOC || !size || !tracer_start()))
+    if (!call->status && (thread.effects & EFFECT_ALLOC || !size || !session_start()))
         return;
     if (!call->status && graphs_take_allocation(call, stream)) {
         thread.effects |= EFFECT_ALLOC;
@@ -133,12 +150,12 @@ void on_pool_alloc(struct call *call, const void *out, size_t size, void *pool, 
     request.size = size;
     if (!call->status && request.memory == VLMT_POOLED)
         use(&request);
-    events_allocation(call, out, request);
+    on_request(call, out, request);
 }
 
 void on_pool_trim(struct call *call)
 {
-    if (!call->status && tracer_is_on())
+    if (!call->status && state_is_tracing())
         pools_refresh();
 }
 
@@ -156,7 +173,4 @@ void on_pool_destroy(void *handle)
     pthread_mutex_unlock(&pools.lock);
 }
 
-void pools_forget(void)
-{
-    memset(&pools, 0, sizeof pools);
-}
+AT_FORK_RESET(pools);

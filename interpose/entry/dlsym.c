@@ -4,26 +4,16 @@
  * address. So the hook is a few instructions that, unless the answer is one of our wrappers, jump
  * to the real one with the stack as they found it. */
 #include <dlfcn.h>
-#include <string.h>
 
-#include "common/base/text.h"
 #include "interpose/base/loader.h"
 #include "interpose/base/thread.h"
-#include "interpose/cuda/hooks.h"
+#include "interpose/cuda/wrappers.h"
 
 /* Returned in two registers. */
 struct decision {
     void *wrapper; /* or NULL, to go on to... */
     dlsym_function *next;
 };
-
-static enum hook hook_named(const char *name)
-{
-    enum hook hook = 0;
-    while (hook < HOOK_COUNT && strcmp(hooks[hook].name, name) != 0)
-        hook++;
-    return hook;
-}
 
 /* Not a tail call, so that the search starts after the tracer. Before glibc 2.36, one from an
  * earlier object would find the tracer's own export, though there is no driver. */
@@ -51,15 +41,15 @@ __attribute__((used)) struct decision dlsym_decide(void *handle, const char *nam
 struct decision dlsym_decide(void *handle, const char *name, const void *caller)
 {
     struct decision decision = {.next = loader_next_dlsym()};
-    enum hook hook = name && name[0] == 'c' && name[1] == 'u' ? hook_named(name) : HOOK_COUNT;
+    enum hook hook = hook_registry_find(name);
     if (hook == HOOK_COUNT || thread.is_inside)
         return decision;
 
     struct visit visit;
     thread_step_in(&visit);
-    /* Under WSL the driver is a shim that looks up the real one's functions. */
-    if (!text_matches("libcuda.so*", text_base_name(loader_path_of(caller))))
-        decision.wrapper = hooks_wrap(hook, find_as_caller(handle, name, caller, &decision.next));
+    if (!wrappers_is_driver(loader_path_of(caller)))
+        decision.wrapper =
+            wrappers_wrap(hook, find_as_caller(handle, name, caller, &decision.next));
     thread_step_out(&visit);
     return decision;
 }

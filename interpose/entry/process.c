@@ -26,7 +26,7 @@ static void at_exit(int status, void *unused)
     (void)unused;
     int before;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before);
-    tracer_exit(status);
+    session_exit(status);
     pthread_setcancelstate(before, NULL);
 }
 
@@ -40,7 +40,7 @@ __attribute__((constructor)) static void at_load(void)
 {
     struct visit visit;
     thread_step_in(&visit);
-    tracer_load();
+    session_load();
     find_next();
     on_exit(at_exit, NULL);
     at_quick_exit(at_quick);
@@ -73,7 +73,7 @@ EXPORTED void quick_exit(int status)
 EXPORTED void abort(void)
 {
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-    tracer_abort();
+    session_abort();
     if (!next_abort)
         find_next();
     next_abort();
@@ -103,6 +103,6 @@ EXPORTED void vlmtrace_mark(const char *name)
         return;
     struct visit visit;
     thread_step_in(&visit);
-    tracer_mark(name);
+    session_mark(name);
     thread_step_out(&visit);
 }

@@ -5,13 +5,8 @@
  * inner one did. */
 #pragma once
 
+#include "interpose/base/gpu_backend.h"
 #include "interpose/base/thread.h"
-#include "interpose/cuda/hooks.h"
-
-/* What an export returns if the real function is nowhere: "not initialised" to both libraries. */
-enum {
-    CALL_HAS_NO_TARGET = 3
-};
 
 enum effect {
     EFFECT_ALLOC = 1,
@@ -21,10 +16,17 @@ enum effect {
     EFFECT_RESET = 16,
 };
 
+struct hooked_function {
+    const char *name;   /* as exported */
+    bool is_per_thread; /* its default stream is the thread's own */
+    _Atomic uint32_t name_id;
+};
+
 struct call {
-    enum hook hook;
+    const struct gpu_backend *backend;
+    const struct hooked_function *function;
     void *target;
-    int status;
+    int status; /* 0, VLMT_OUT_OF_MEMORY, or another of the vendor's codes */
     int device; /* for a hook that must ask before the call */
     struct visit visit;
     uint8_t outer_effects;
@@ -32,7 +34,8 @@ struct call {
 };
 
 /* Steps into the tracer; call_end steps out, and returns the status. */
-void call_begin(struct call *call, enum hook hook, void *target);
+void call_begin(struct call *call, const struct gpu_backend *backend,
+                struct hooked_function *function, void *target);
 int call_end(struct call *call);
 
 static inline bool call_is_outermost(const struct call *call)
@@ -45,12 +48,3 @@ bool call_claim(enum effect effect);
 
 /* The string id of the outermost call's name. */
 uint32_t call_name(void);
-
-/* The program holds a pointer to this function that the tracer could not wrap. */
-void call_miss_hook(enum hook hook);
-bool call_has_missed(enum hook hook);
-
-/* Returns 0 while a hooked call is under way, and otherwise a number that each call changes. */
-uint64_t call_activity(void);
-
-void call_forget(void);

@@ -1,15 +1,15 @@
 /* Records allocations, frees, mappings and failures. */
+#include "interpose/events/on_memory.h"
+
 #include <string.h>
 
 #include "interpose/base/os.h"
-#include "interpose/cuda/driver.h"
-#include "interpose/events/events.h"
+#include "interpose/base/state.h"
+#include "interpose/events/on_readings.h"
 #include "interpose/facts/process_info.h"
 #include "interpose/journal/journal.h"
 #include "interpose/sampler/sampler.h"
-#include "interpose/session/session.h"
 #include "interpose/stacks/stacks.h"
-#include "interpose/torch/torch.h"
 #include "interpose/writer/writer.h"
 
 /* A program that probes for the largest block may fail thousands of times a second. */
@@ -22,35 +22,38 @@ static bool is_time_to_explain(void)
     return is_time;
 }
 
-void events_record_failure(struct request request, int status, uint32_t name, uint32_t stack)
+void on_failure(const struct gpu_backend *backend, struct request request, int status,
+                uint32_t name, uint32_t stack)
 {
-    bool is_explained = status == CUDA_OUT_OF_MEMORY && is_time_to_explain();
-    driver_describe(request.device);
+    bool is_explained = status == VLMT_OUT_OF_MEMORY && is_time_to_explain();
+    backend->describe(request.device);
     if (is_explained) {
-        torch_discover();
+        void (*look_for_torch)(void) = state_look_for_torch;
+        if (look_for_torch)
+            look_for_torch();
         process_info_record_name();
-        if (request.memory >= VLMT_TORCH || !torch_is_loaded()) /* else PyTorch will try again */
-            sampler_catch_up(request.memory == VLMT_UNSIZED && !driver_context());
+        if (request.memory >= VLMT_TORCH || !state_has_torch) /* else PyTorch will try again */
+            sampler_catch_up(request.memory == VLMT_UNSIZED && !backend->current_context());
     }
-    if (status == CUDA_OUT_OF_MEMORY)
-        readings_take(request.device, true);
+    if (status == VLMT_OUT_OF_MEMORY)
+        readings_take(backend, request.device, true);
     JOURNAL(VLMT_FAILURE, failure, request.size, request.device, stack, request.memory, name,
             (uint64_t)status);
     if (is_explained)
         writer_catch_up(); /* the program's next step may be abort() */
 }
 
-void events_failure(struct call *call, struct request request)
+void on_failed_request(struct call *call, struct request request)
 {
     /* A program that finds no GPU has not used CUDA. */
-    if ((call->status == CUDA_OUT_OF_MEMORY || tracer_is_on()) && call_claim(EFFECT_FAILURE))
-        events_record_failure(request, call->status, call_name(), stacks_of_call());
+    if ((call->status == VLMT_OUT_OF_MEMORY || state_is_tracing()) && call_claim(EFFECT_FAILURE))
+        on_failure(call->backend, request, call->status, call_name(), stacks_of_call());
 }
 
-void events_allocation(struct call *call, const void *out, struct request request)
+void on_request(struct call *call, const void *out, struct request request)
 {
     if (call->status) {
-        events_failure(call, request);
+        on_failed_request(call, request);
         return;
     }
     uint64_t address = 0;
@@ -59,17 +62,18 @@ void events_allocation(struct call *call, const void *out, struct request reques
     bool is_handle = request.memory == VLMT_VMM || request.memory == VLMT_VMM_HOST;
     if ((!address && !is_handle) || !call_claim(EFFECT_ALLOC))
         return;
-    driver_describe(request.device);
+    call->backend->describe(request.device);
     JOURNAL(VLMT_ALLOC, alloc, address, request.size, request.device, stacks_of_call(),
             request.memory, call_name(), (uintptr_t)request.owner);
-    readings_take(request.device, false);
+    readings_take(call->backend, request.device, false);
 }
 
 void on_alloc(struct call *call, enum vlmt_memory memory, const void *out, size_t size)
 {
     if (call->status || !(thread.effects & EFFECT_ALLOC))
-        events_allocation(call, out,
-                          (struct request){memory, size, driver_device(), driver_context()});
+        on_request(call, out,
+                   (struct request){memory, size, call->backend->current_device(),
+                                    call->backend->current_context()});
 }
 
 void on_pitched(struct call *call, const void *out, const size_t *pitch, size_t width, size_t rows)
@@ -83,41 +87,34 @@ void on_pitched(struct call *call, const void *out, const size_t *pitch, size_t 
 /* Recorded before the call: another thread can be given the address before this one returns. */
 void on_free(struct call *call, enum vlmt_space space, uint64_t address)
 {
-    if (!tracer_is_on() || (address ? thread.freeing == address : space != VLMT_SPACE_HANDLE))
+    if (!state_is_tracing() || (address ? thread.freeing == address : space != VLMT_SPACE_HANDLE))
         return;
     JOURNAL(VLMT_FREE, free, address, space);
     thread.freeing = address;
     call->has_recorded_free = true;
 }
 
-/* The thread may have no context, so the device comes from the properties. */
-void on_vmm_create(struct call *call, const void *out, size_t size,
-                   const struct cu_properties *where)
-{
-    bool is_on_device = where && where->location_type == CU_LOCATION_DEVICE;
-    bool is_valid = !call->status || call->status == CUDA_OUT_OF_MEMORY;
-    uint32_t device = driver_valid_device(is_on_device && is_valid ? where->location_id : -1);
-    events_allocation(
-        call, out, (struct request){is_on_device ? VLMT_VMM : VLMT_VMM_HOST, size, device, NULL});
-}
-
 void on_mapping(struct call *call, enum vlmt_record_type type, uint64_t address, size_t size,
                 uint64_t handle)
 {
-    if (!call->status && tracer_is_on())
+    if (!call->status && state_is_tracing())
         JOURNAL(type, map, address, size, handle);
 }
 
 void on_reserve(struct call *call, size_t size)
 {
     if (call->status)
-        events_failure(call, (struct request){VLMT_ADDRESSES, size, driver_device(), NULL});
+        on_failed_request(
+            call, (struct request){VLMT_ADDRESSES, size, call->backend->current_device(), NULL});
 }
 
-void events_forget(void)
+void on_return(struct call *call, bool is_too_late)
 {
-    readings_forget();
-    pools_forget();
-    graphs_forget();
-    contexts_forget();
+    if (call->has_recorded_free && call->status && !is_too_late)
+        journal_append(&(struct record){.type = VLMT_FREE_FAILED});
+    if (call->has_recorded_free)
+        thread.freeing = 0;
+    if (call->status == VLMT_OUT_OF_MEMORY && call_is_outermost(call))
+        on_failed_request(call,
+                          (struct request){VLMT_UNSIZED, 0, call->backend->current_device(), NULL});
 }

@@ -12,6 +12,7 @@
 #include "common/model/config_file.h"
 #include "common/model/model_files.h"
 #include "common/settings/redact.h"
+#include "interpose/base/at_fork.h"
 #include "interpose/facts/arguments.h"
 #include "interpose/facts/process_info.h"
 
@@ -173,7 +174,4 @@ void model_info_record(void)
     free(folder);
 }
 
-void model_info_forget(void)
-{
-    memset(&model_info, 0, sizeof model_info);
-}
+AT_FORK_RESET(model_info);

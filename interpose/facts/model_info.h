@@ -10,5 +10,3 @@ void model_info_see_checkpoint(const char *path);
 
 /* On the sampler's thread, since a file system can hang. Does whatever is still to do. */
 void model_info_record(void);
-
-void model_info_forget(void);

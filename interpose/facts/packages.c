@@ -9,6 +9,7 @@
 
 #include "common/base/hash.h"
 #include "common/base/text.h"
+#include "interpose/base/at_fork.h"
 #include "interpose/facts/process_info.h"
 
 enum {
@@ -67,7 +68,4 @@ void packages_see_library(const char *path)
     free(real);
 }
 
-void packages_forget(void)
-{
-    memset((void *)seen, 0, sizeof seen);
-}
+AT_FORK_RESET(seen);

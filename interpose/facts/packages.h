@@ -7,5 +7,3 @@ void packages_see_source(const char *path);
 
 /* A shared library, whose real file name may end in its version. */
 void packages_see_library(const char *path);
-
-void packages_forget(void);

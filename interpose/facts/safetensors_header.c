@@ -10,6 +10,7 @@
 #include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/model/model_files.h"
+#include "interpose/base/at_fork.h"
 #include "interpose/base/os.h"
 #include "interpose/base/thread.h"
 #include "interpose/facts/model_info.h"
@@ -150,7 +151,4 @@ void safetensors_header_look(uint32_t stack)
     pthread_mutex_unlock(&watch.lock);
 }
 
-void safetensors_header_forget(void)
-{
-    memset(&watch, 0, sizeof watch);
-}
+AT_FORK_RESET(watch);

@@ -8,5 +8,3 @@
 
 /* Call before recording a tensor of weights, with its stack and none of our locks held. */
 void safetensors_header_look(uint32_t stack);
-
-void safetensors_header_forget(void);

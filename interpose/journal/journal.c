@@ -1,44 +1,50 @@
-/* Orders and stamps records, and hands them to the store. */
+/* Orders and stamps records, and puts them in both rings. */
 #include "interpose/journal/journal.h"
 
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "common/format/traits.h"
+#include "interpose/base/at_fork.h"
+#include "interpose/base/fault_guard.h"
 #include "interpose/base/os.h"
+#include "interpose/base/state.h"
 #include "interpose/base/thread.h"
-#include "interpose/journal/store.h"
-#include "interpose/session/session.h"
 
 enum {
     /* Counted, not timed, since the whole process may have been stopped. About 10 s. */
     PAUSE_US = 100,
     MAX_PAUSES = 60000,
     SPINS = 200,
+    WINDOW_BYTES = 128, /* more than a tensor and its stamps take */
     /* Exact times compress badly, so most records get one only when a millisecond has passed. But
      * only time can order the large allocations of processes that share a GPU. */
     EXACT_TIME_COST_US = 16 * MILLISECOND_US,
     EXACT_TIME_BURST_US = 4 * SECOND_US,
 };
 
-/* One cache line, which is all that threads pass between them beside the file's own. */
+/* The first cache line is all that threads pass between them beside the rings' own. */
 static _Alignas(64) struct {
     _Atomic bool is_locked;
     _Atomic bool is_open;
-    uint32_t thread;     /* of the last record; 0 at the start of a chunk */
-    uint64_t start, end; /* positions */
-    uint64_t time_us;    /* of the last record */
-    uint64_t tick;       /* of the kernel, when a tensor's hook last read the clock */
+    uint32_t thread; /* of the last record; 0 at the start of a chunk */
+    struct stream_point end;
+    uint64_t time_us; /* of the last record */
+    uint64_t tick;    /* of the kernel, when a tensor's hook last read the clock */
     uint64_t exact_debt_us;
-    uint32_t ring_bytes, chunk_bytes;
+    struct stream_point start;
+    uint8_t *ring;
+    uint32_t ring_bytes;
 } journal HOT;
+AT_FORK_RESET(journal);
 
-static const char no_answer[] = "the disk does not answer";
+static const char no_answer[] = "the trace's disk does not answer";
 static sem_t *wake_writer;
 static uint64_t start_us HOT;
 
@@ -79,12 +85,18 @@ static inline void unlock(void)
     atomic_store_explicit(&journal.is_locked, false, memory_order_release);
 }
 
-void journal_open(sem_t *wake)
+bool journal_open(size_t ring_bytes, sem_t *wake)
 {
     wake_writer = wake;
-    journal.is_open = true;
-    journal.ring_bytes = (uint32_t)store_ring_bytes();
-    journal.chunk_bytes = journal.ring_bytes / 2;
+    journal.ring = malloc(ring_bytes);
+    journal.ring_bytes = (uint32_t)ring_bytes;
+    journal.is_open = journal.ring;
+    return journal.is_open;
+}
+
+size_t journal_ring_bytes(void)
+{
+    return journal.ring_bytes;
 }
 
 void journal_start_clock(void)
@@ -127,42 +139,93 @@ static size_t encode_stamps(enum vlmt_record_type type, uint64_t now_us, uint8_t
     return size;
 }
 
-static inline void advance(size_t size)
+static inline uint64_t used_bytes(void)
 {
-    bool was_small = journal.end - journal.start < journal.chunk_bytes;
-    journal.end += size;
-    if (was_small && journal.end - journal.start >= journal.chunk_bytes)
+    return journal.end.position - journal.start.position;
+}
+
+static inline bool is_worth_a_chunk(void)
+{
+    return used_bytes() >= journal.ring_bytes / 2;
+}
+
+static inline void advance(size_t size, uint16_t sum)
+{
+    bool was_small = !is_worth_a_chunk();
+    journal.end = (struct stream_point){journal.end.position + size, sum};
+    if (was_small && is_worth_a_chunk())
         sem_post(wake_writer);
+}
+
+/* Writes to both rings at once. */
+struct pen {
+    uint8_t *own, *mapped;
+    size_t at;
+    uint16_t sum;
+};
+
+static inline void put_byte(struct pen *pen, uint8_t byte)
+{
+    pen->own[pen->at] = pen->mapped[pen->at] = byte;
+    pen->at++;
+    pen->sum = stream_sum(pen->sum, byte);
+}
+
+static inline void put_number(struct pen *pen, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        put_byte(pen, (uint8_t)(value | 0x80));
+    put_byte(pen, (uint8_t)value);
 }
 
 bool journal_try_tensor(uint64_t address, uint64_t bytes, uint32_t device, uint32_t stack)
 {
     uint64_t tick = os_tick();
-    if (!lock())
+    if (!fault_guard_covers_thread() || !lock())
         return false;
-    uint8_t *start = journal.is_open && thread.id &&
-                             journal.end - journal.start + STORE_WINDOW_BYTES <= journal.ring_bytes
-                         ? store_window(journal.end)
-                         : NULL,
-            *next = start;
-    if (start) {
+    size_t at = journal.end.position & (journal.ring_bytes - 1);
+    struct pen pen = {journal.ring, ring_file_mapping(), at, journal.end.sum};
+    bool can_write = pen.mapped && journal.is_open && thread.id &&
+                     (at > used_bytes() ? at : used_bytes()) + WINDOW_BYTES <= journal.ring_bytes;
+    if (can_write) {
         if (tick != journal.tick || journal.thread != thread.id) {
             bool is_stale = tick != journal.tick || !journal.thread;
-            next += encode_stamps(VLMT_TENSOR, is_stale ? journal_time_us() : 0, next);
+            size_t size =
+                encode_stamps(VLMT_TENSOR, is_stale ? journal_time_us() : 0, pen.own + at);
+            while (pen.at < at + size)
+                put_byte(&pen, pen.own[pen.at]);
             journal.tick = tick;
         }
-        __builtin_prefetch(start + STORE_WINDOW_BYTES, 1);
-        *next++ = bytes ? VLMT_TENSOR : VLMT_TENSOR_FREE;
-        *next++ = bytes ? 4 : 1;
-        next = record_put_number(next, address);
-        if (bytes)
-            next =
-                record_put_number(record_put_number(record_put_number(next, bytes), device), stack);
-        advance((size_t)(next - start));
-        store_commit(journal.end);
+        __builtin_prefetch(pen.own + at + WINDOW_BYTES, 1);
+        __builtin_prefetch(pen.mapped + at + WINDOW_BYTES, 1);
+        put_byte(&pen, bytes ? VLMT_TENSOR : VLMT_TENSOR_FREE);
+        put_byte(&pen, bytes ? 4 : 1);
+        put_number(&pen, address);
+        if (bytes) {
+            put_number(&pen, bytes);
+            put_number(&pen, device);
+            put_number(&pen, stack);
+        }
+        advance(pen.at - at, pen.sum);
+        ring_file_commit(journal.end);
     }
     unlock();
-    return start;
+    return can_write;
+}
+
+static void put_in_own_ring(const void *data, size_t size)
+{
+    uint8_t *ring = journal.ring;
+    size_t at = journal.end.position, mask = journal.ring_bytes - 1;
+    uint16_t sum = journal.end.sum;
+    for (size_t i = 0; i < size; i++)
+        sum = stream_sum(sum, ring[(at + i) & mask] = ((const uint8_t *)data)[i]);
+    advance(size, sum);
+}
+
+static struct ring whole_ring(void)
+{
+    return (struct ring){journal.ring, journal.start, journal.end};
 }
 
 void journal_append(const struct record *record)
@@ -171,12 +234,14 @@ void journal_append(const struct record *record)
         thread.id = (uint32_t)syscall(SYS_gettid);
     uint8_t head[3 * RECORD_MAX_HEAD_BYTES];
     uint64_t now_us = journal_time_us();
+    /* A signal handler or a longjmp changes the mask unseen. */
+    if (now_us > thread.recent_us + 2 * MILLISECOND_US)
+        fault_guard_doubt_mask();
 
     if (!lock())
         return;
     for (int pauses = 0;
-         journal.is_open &&
-         journal.end - journal.start + sizeof head + record->text_bytes > journal.ring_bytes;
+         journal.is_open && used_bytes() + sizeof head + record->text_bytes > journal.ring_bytes;
          pauses++) {
         unlock();
         os_pause_us(PAUSE_US);
@@ -185,17 +250,16 @@ void journal_append(const struct record *record)
         if (!lock())
             return;
     }
-    int error = 0;
     if (journal.is_open) {
+        uint64_t position = journal.end.position;
         size_t size = encode_stamps(record->type, now_us, head);
         thread.recent_us = journal.time_us;
-        size += record_encode_head(record, head + size);
-        error = store_append(head, size, record->text, record->text_bytes);
-        advance(error ? 0 : size + record->text_bytes);
+        put_in_own_ring(head, size + record_encode_head(record, head + size));
+        put_in_own_ring(record->text, record->text_bytes);
+        struct ring ring = whole_ring();
+        ring_file_append(&ring, position);
     }
     unlock();
-    if (error)
-        journal_give_up(strerror(error));
 }
 
 void journal_append_text(enum vlmt_record_type type, const char *text)
@@ -215,12 +279,12 @@ void journal_note(bool is_gap, const char *format, ...)
         .type = VLMT_NOTE, .note = {is_gap}, .text = text, .text_bytes = strlen(text)});
 }
 
-bool journal_poll(bool is_last, uint64_t *end, bool *is_cut)
+bool journal_poll(bool is_last, struct stream_point *end, bool *is_cut)
 {
     if (!lock())
         return false;
     *end = journal.end;
-    *is_cut = journal.is_open && (is_last || *end - journal.start >= journal.chunk_bytes);
+    *is_cut = journal.is_open && (is_last || is_worth_a_chunk());
     if (*is_cut)
         journal.thread = 0;
     if (is_last)
@@ -229,65 +293,39 @@ bool journal_poll(bool is_last, uint64_t *end, bool *is_cut)
     return true;
 }
 
-static bool succeeds(int error)
+void journal_read(uint64_t position, void *out, size_t size)
 {
-    if (error)
-        journal_give_up(store_explain(error));
-    return !error;
+    size_t at = position & (journal.ring_bytes - 1);
+    size_t part = size < journal.ring_bytes - at ? size : journal.ring_bytes - at;
+    memcpy(out, journal.ring + at, part);
+    memcpy((char *)out + part, journal.ring, size - part);
 }
 
-bool journal_add_chunk(const void *chunk, size_t size)
-{
-    int error = 0;
-    if (!store_has_room(size)) {
-        struct store_place place;
-        if (!succeeds(store_find_room(size, &place)) || !lock())
-            return false;
-        error = store_move_ring(place);
-        unlock();
-    }
-    return succeeds(error ? error : store_add_chunk(chunk, size));
-}
-
-bool journal_switch_to_copy(void)
+void journal_retire(struct stream_point start)
 {
     if (!lock())
-        return false;
-    int error = store_switch_to_copy();
-    unlock();
-    return succeeds(error);
-}
-
-bool journal_retire(uint64_t position)
-{
-    if (!succeeds(store_retire(position)) || !lock())
-        return false;
-    journal.start = position;
-    if (journal.end - journal.start >= journal.chunk_bytes)
+        return;
+    journal.start = start;
+    if (is_worth_a_chunk())
         sem_post(wake_writer);
     unlock();
-    return true;
+}
+
+int journal_while_locked(int (*step)(const struct ring *ring))
+{
+    if (!lock())
+        return ETIMEDOUT;
+    struct ring ring = whole_ring();
+    int result = step(&ring);
+    unlock();
+    return result;
 }
 
 void journal_give_up(const char *reason)
 {
     if (!atomic_exchange(&journal.is_open, false))
         return;
-    tracer_stop();
-    store_mark(VLMT_STOPPED);
-    say("cannot write %s (%s); tracing is off%s.", tracer_path(), reason,
-        strstr(reason, "it was") ? "" : ", and what was written stays readable");
-}
-
-void journal_remove(void)
-{
-    if (!lock())
-        return;
-    store_remove_ring();
-    unlock();
-}
-
-void journal_forget(void)
-{
-    memset(&journal, 0, sizeof journal);
+    state_tracing = TRACING_OFF;
+    ring_file_mark(VLMT_STOPPED, true);
+    say("%s; tracing is off, and what was written stays readable.", reason);
 }

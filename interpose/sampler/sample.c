@@ -1,4 +1,4 @@
-/* Turns what NVML and /proc say into records. */
+/* Turns what the GPU's monitor and /proc say into records. */
 #include "interpose/sampler/sample.h"
 
 #include <stdio.h>
@@ -8,8 +8,7 @@
 
 #include "common/base/hash.h"
 #include "common/base/text.h"
-#include "interpose/cuda/nvml.h"
-#include "interpose/events/call.h"
+#include "interpose/base/state.h"
 #include "interpose/facts/process_info.h"
 #include "interpose/journal/journal.h"
 #include "interpose/sampler/host_memory.h"
@@ -21,6 +20,7 @@ enum {
 
 struct sampled_gpu {
     struct visible_gpu visible;
+    const struct gpu_monitor *monitor;
     bool is_looked_up;
     void *handle;
     uint64_t free_bytes, processes_hash;
@@ -37,17 +37,18 @@ static void record_visible(uint32_t device, const struct visible_gpu *gpu, uint6
     JOURNAL(VLMT_VISIBLE, visible, device, gpu->total_bytes, gpu->uuid, gpu->name, free_plus_one);
 }
 
-struct sample_state *sample_begin(const struct visible_gpu *gpus, uint32_t count)
+struct sample_state *sample_begin(const struct gpu_monitor *monitor, const struct visible_gpu *gpus,
+                                  uint32_t count)
 {
     struct sample_state *state = calloc(1, sizeof *state + count * sizeof *state->gpus);
     for (uint32_t device = 0; state && device < count; device++) {
-        state->gpus[state->count++].visible = gpus[device];
+        state->gpus[state->count++] = (struct sampled_gpu){gpus[device], .monitor = monitor};
         record_visible(device, &gpus[device], 0);
     }
     return state;
 }
 
-void sample_forget(struct sample_state *state)
+void sample_repeat(struct sample_state *state)
 {
     state->host = (struct record){0};
     for (uint32_t device = 0; device < state->count; device++)
@@ -86,8 +87,8 @@ static uint32_t process_of(uint32_t listed, bool *exists)
  * not make a context is in no list, and must settle for all the pids existing. */
 static void sample_processes(struct sampled_gpu *gpu, uint32_t device, bool has_no_context)
 {
-    struct nvml_process list[MAX_PROCESSES];
-    int count = nvml_read_processes(gpu->handle, list, MAX_PROCESSES), others = 0;
+    struct gpu_process list[MAX_PROCESSES];
+    int count = gpu->monitor->read_processes(gpu->handle, list, MAX_PROCESSES), others = 0;
     bool has_self = false, all_exist = true;
     uint64_t hash = 1;
     for (int i = 0; i < count; i++) {
@@ -119,13 +120,13 @@ static void sample_processes(struct sampled_gpu *gpu, uint32_t device, bool has_
 /* A reading that overlaps one of the program's own calls could be from either side of it. */
 static void sample_free(struct sampled_gpu *gpu, uint32_t device, bool is_urgent)
 {
-    uint64_t free_bytes, activity = call_activity();
-    if ((!activity && !is_urgent) || !nvml_read_free(gpu->handle, &free_bytes) ||
+    uint64_t free_bytes, activity = state_call_activity();
+    if ((!activity && !is_urgent) || !gpu->monitor->read_free(gpu->handle, &free_bytes) ||
         free_bytes == gpu->free_bytes || free_bytes > gpu->visible.total_bytes)
         return;
     struct record record = {VLMT_READING,
                             .reading = {device, free_bytes, gpu->visible.total_bytes, 0, true}};
-    if (call_activity() == activity) {
+    if (state_call_activity() == activity) {
         journal_append(&record);
         gpu->free_bytes = free_bytes;
     }
@@ -137,7 +138,7 @@ void sample_gpus(struct sample_state *state, uint64_t watched, bool is_asked, bo
         struct sampled_gpu *gpu = &state->gpus[device];
         bool is_watched = watched >> device & 1;
         if (!gpu->is_looked_up)
-            gpu->handle = nvml_device(gpu->visible.uuid_text);
+            gpu->handle = gpu->monitor->find_device(gpu->visible.uuid_text);
         gpu->is_looked_up = true;
 
         uint64_t free_bytes;
@@ -145,7 +146,7 @@ void sample_gpus(struct sample_state *state, uint64_t watched, bool is_asked, bo
             sample_processes(gpu, device, has_no_context);
             if (!is_asked || has_no_context) /* else whoever asked has a reading of their own */
                 sample_free(gpu, device, has_no_context);
-        } else if (gpu->handle && is_asked && nvml_read_free(gpu->handle, &free_bytes)) {
+        } else if (gpu->handle && is_asked && gpu->monitor->read_free(gpu->handle, &free_bytes)) {
             record_visible(device, &gpu->visible, free_bytes + 1);
         }
     }

@@ -7,11 +7,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/settings/settings.h"
+#include "interpose/base/at_fork.h"
 #include "interpose/base/os.h"
+#include "interpose/base/state.h"
 #include "interpose/base/thread.h"
-#include "interpose/cuda/nvml.h"
 #include "interpose/facts/model_info.h"
-#include "interpose/sampler/sample.h"
 
 enum {
     PERIOD_US = SECOND_US,
@@ -19,15 +20,16 @@ enum {
 };
 
 static struct {
+    const struct gpu_monitor *monitor;
     struct sample_state *state;
     pid_t pid;
     sem_t wake;
-    bool is_nvml_allowed;
+    bool is_monitor_allowed;
     _Atomic uint64_t watched;
     _Atomic uint64_t asked, answered;
     _Atomic int pauses;
     _Atomic bool is_running, is_busy, is_stopping, is_slow, has_no_context;
-    _Atomic bool is_stale, is_in_nvml, has_complained;
+    _Atomic bool is_stale, is_in_monitor, has_complained;
 } sampler;
 
 static bool has_answered(void)
@@ -48,8 +50,9 @@ static void wait_until(bool (*is_done)(void))
         if (os_monotonic_us() <= deadline_us)
             continue;
         sampler.is_slow = true;
-        if (sampler.is_in_nvml && !atomic_exchange(&sampler.has_complained, true))
-            say("NVML does not answer; going on without it. VLMTRACE_NVML=0 leaves it alone.");
+        if (sampler.is_in_monitor && !atomic_exchange(&sampler.has_complained, true))
+            say("%s does not answer; going on without it. %s=0 leaves it alone.",
+                sampler.monitor->name, settings[SETTING_NVML].variable);
     }
 }
 
@@ -71,7 +74,8 @@ void sampler_stop(void)
         sem_post(&sampler.wake);
 }
 
-/* NVML's destructors must not run under a call into it. A short run gets its one sample here. */
+/* The monitor's destructors must not run under a call into it. A short run gets its one sample
+ * here. */
 static void before_exit(void)
 {
     if (!sampler.is_running || sampler.pid != getpid())
@@ -99,6 +103,8 @@ void sampler_resume(void)
 static bool begin_work(void)
 {
     for (;; os_pause_us(MILLISECOND_US)) {
+        if (state_tracing == TRACING_OFF)
+            return false;
         sampler.is_busy = true;
         if (!sampler.pauses && !sampler.is_stopping)
             return true;
@@ -108,13 +114,14 @@ static bool begin_work(void)
     }
 }
 
-static bool open_nvml(void)
+static bool open_monitor(void)
 {
-    const char *trouble = nvml_open();
+    const char *trouble = sampler.monitor->open();
     if (trouble)
-        say("cannot use NVML (%s), so other processes on the GPU will not be named.", trouble);
+        say("cannot use %s (%s), so other processes on the GPU will not be named.",
+            sampler.monitor->name, trouble);
     else
-        atexit(before_exit); /* again, to come before the handlers that NVML has added */
+        atexit(before_exit); /* again, to come before the handlers that it has added */
     return !trouble;
 }
 
@@ -123,18 +130,18 @@ static void *run(void *unused)
     (void)unused;
     thread.is_inside = true;
     pthread_setname_np(pthread_self(), "vlmtrace-sample");
-    for (bool is_first = true, has_nvml = false; begin_work(); is_first = false) {
+    for (bool is_first = true, has_monitor = false; begin_work(); is_first = false) {
         uint64_t asked = sampler.asked;
         if (atomic_exchange(&sampler.is_stale, false))
-            sample_forget(sampler.state);
+            sample_repeat(sampler.state);
         sample_host(sampler.state, asked > sampler.answered);
-        sampler.is_in_nvml = true;
-        if (is_first && sampler.is_nvml_allowed)
-            has_nvml = open_nvml();
-        if (has_nvml)
+        sampler.is_in_monitor = true;
+        if (is_first && sampler.is_monitor_allowed)
+            has_monitor = open_monitor();
+        if (has_monitor)
             sample_gpus(sampler.state, sampler.watched, asked > sampler.answered,
                         sampler.has_no_context);
-        sampler.is_in_nvml = false;
+        sampler.is_in_monitor = false;
         model_info_record();
         sampler.answered = asked;
         sampler.is_busy = sampler.is_slow = false;
@@ -144,15 +151,17 @@ static void *run(void *unused)
     return NULL;
 }
 
-void sampler_allow_nvml(bool is_allowed)
+void sampler_allow_monitor(bool is_allowed)
 {
-    sampler.is_nvml_allowed = is_allowed;
+    sampler.is_monitor_allowed = is_allowed;
 }
 
-void sampler_start(const struct visible_gpu *gpus, uint32_t count)
+void sampler_start(const struct gpu_monitor *monitor, const struct visible_gpu *gpus,
+                   uint32_t count)
 {
     sampler.pid = getpid();
-    sampler.state = sample_begin(gpus, count);
+    sampler.monitor = monitor;
+    sampler.state = sample_begin(monitor, gpus, count);
     sem_init(&sampler.wake, 0, 0);
     sampler.asked = 1;
     sampler.is_running = true;
@@ -181,7 +190,4 @@ bool sampler_is_running(void)
     return sampler.is_running;
 }
 
-void sampler_forget(void)
-{
-    memset(&sampler, 0, sizeof sampler);
-}
+AT_FORK_RESET(sampler);

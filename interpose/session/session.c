@@ -12,29 +12,19 @@
 #include "common/base/text.h"
 #include "common/settings/launch.h"
 #include "common/settings/settings.h"
+#include "interpose/base/at_fork.h"
 #include "interpose/base/fork_gate.h"
 #include "interpose/base/loader.h"
 #include "interpose/base/os.h"
-#include "interpose/cuda/driver.h"
-#include "interpose/events/call.h"
-#include "interpose/events/events.h"
+#include "interpose/base/state.h"
 #include "interpose/facts/model_info.h"
-#include "interpose/facts/packages.h"
 #include "interpose/facts/process_info.h"
-#include "interpose/facts/safetensors_header.h"
 #include "interpose/journal/journal.h"
-#include "interpose/journal/store.h"
+#include "interpose/journal/ring_file.h"
 #include "interpose/sampler/sampler.h"
-#include "interpose/stacks/intern.h"
 #include "interpose/stacks/python/python.h"
-#include "interpose/stacks/stacks.h"
 #include "interpose/writer/writer.h"
 
-enum state {
-    IDLE,
-    ON,
-    OFF
-};
 enum {
     MAX_EARLY_MARKS = 16
 };
@@ -50,12 +40,12 @@ static struct {
 
 static struct {
     pthread_mutex_t start_lock;
-    _Atomic enum state state;
-    pid_t pid;            /* that the trace belongs to */
-    _Atomic(char *) path; /* set once the file and the writer exist */
+    pid_t pid; /* that the trace belongs to */
+    _Atomic bool has_writer;
     char *early_marks[MAX_EARLY_MARKS];
     size_t early_mark_count;
-} tracer HOT;
+} session;
+AT_FORK_RESET(session);
 
 static void before_fork(void)
 {
@@ -79,25 +69,10 @@ static void forget_parent(void)
     fork_gate_forget();
     thread.id = 0;
     thread.recent_us = 0;
-    if (tracer.pid) {
-        store_forget();
-        journal_forget();
-        writer_forget();
-        intern_forget();
-        stacks_forget();
-        python_forget();
-        safetensors_header_forget();
-        model_info_forget();
-        packages_forget();
-        driver_forget();
-    }
-    call_forget();
-    events_forget();
-    sampler_forget();
-    memset(&tracer, 0, sizeof tracer);
+    at_fork_run();
 }
 
-static char *make_report_command(void)
+static const char *make_report_command(void)
 {
     char *folder = text_shell_quote(config.folder), *id = text_shell_quote(config.launch.id);
     char *command;
@@ -105,18 +80,19 @@ static char *make_report_command(void)
         command = NULL;
     free(folder);
     free(id);
-    return command;
+    return command ? command : "vlmtrace report";
 }
 
 static void load(void)
 {
     const void *first = loader_find(RTLD_DEFAULT, "vlmtrace_mark", NULL);
     if (first && !loader_is_tracer(first)) { /* another copy of the library does the work */
-        tracer.state = OFF;
+        state_tracing = TRACING_OFF;
         return;
     }
     os_note_stderr();
     config.has_folder = setting_folder(config.folder);
+    setting_fix_folder();
     setting_switch(SETTING_QUIET, &config.is_quiet);
     setting_mode();
     config.launch = process_info_join_launch(false);
@@ -124,7 +100,7 @@ static void load(void)
     pthread_atfork(before_fork, after_fork, forget_parent);
 }
 
-void tracer_load(void)
+void session_load(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
@@ -146,43 +122,18 @@ static uint64_t read_size(enum setting setting)
     return bytes;
 }
 
-static char *make_path(time_t now)
+static struct vlmt_header begin_header(void)
 {
-    char date[32], random[9], *path;
-    struct tm parts;
-    strftime(date, sizeof date, "%Y%m%d-%H%M%S", gmtime_r(&now, &parts));
-    launch_random_digits(random, 8);
-    int length = asprintf(&path, "%s/%s%s%d-%s" VLMT_SUFFIX, config.folder, date,
-                          launch_tag(config.launch.id).text, (int)tracer.pid, random);
-    return length < 0 ? NULL : path;
-}
-
-/* Returns NULL, or why the file could not be made. */
-static const char *create_file(char **path, uint64_t cap_bytes)
-{
-    const char *trouble =
-        config.has_folder ? setting_make_folder(config.folder) : strerror(ENAMETOOLONG);
-    if (trouble)
-        return trouble;
-    if (!setting_mode())
-        say("%s must be " SETTING_MODES "; using 600.", settings[SETTING_MODE].variable);
-
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
+    journal_start_clock();
     struct vlmt_header header = {
-        .magic = VLMT_MAGIC,
-        .version = VLMT_VERSION,
-        .pid = (uint32_t)tracer.pid,
+        .pid = (uint32_t)session.pid,
         .start_time_us = (uint64_t)now.tv_sec * SECOND_US + (uint64_t)now.tv_nsec / 1000,
-        .flags = config.launch.root_pid == tracer.pid ? VLMT_IS_ROOT : 0,
+        .flags = config.launch.root_pid == session.pid ? VLMT_IS_ROOT : 0,
     };
     memcpy(header.launch, config.launch.id, sizeof header.launch);
-    header.checksum = record_checksum(&header, offsetof(struct vlmt_header, checksum));
-    journal_start_clock();
-
-    *path = make_path(now.tv_sec);
-    int error = *path ? store_create(*path, &header, read_switch(SETTING_MMAP), cap_bytes) : ENOMEM;
-    return error ? strerror(error) : NULL;
+    return header;
 }
 
 /* Returns the text of the user's rules, to be freed, or NULL. */
@@ -201,121 +152,88 @@ static void write_opening(const char *user_rules)
     if (user_rules)
         journal_append_text(VLMT_RULES, user_rules);
     process_info_record(config.launch.command);
-    for (size_t i = 0; i < tracer.early_mark_count; i++) {
-        journal_append_text(VLMT_MARK, tracer.early_marks[i]);
-        free(tracer.early_marks[i]);
+    for (size_t i = 0; i < session.early_mark_count; i++) {
+        journal_append_text(VLMT_MARK, session.early_marks[i]);
+        free(session.early_marks[i]);
     }
 }
 
-static enum state start(void)
+static enum tracing start(void)
 {
     if (!config.launch.root_pid) { /* a wrapper that turns out to use CUDA itself */
         config.launch = process_info_join_launch(true);
         config.report_command = make_report_command();
     }
-    tracer.pid = getpid();
-    char *path = NULL;
-    struct writer_limits limits = {config.folder, read_size(SETTING_MAX_FILE),
-                                   read_size(SETTING_MAX_FOLDER)};
-    const char *trouble = create_file(&path, limits.file_bytes);
-    if (trouble || !path) {
-        say("cannot write to %s (%s); tracing is off. Set VLMTRACE_DIR.", config.folder, trouble);
-        return OFF;
-    }
-
-    struct rules *rules = rules_new();
-    char *user_rules = rules ? add_user_rules(rules) : NULL;
-    tracer.path = path;
-    int error = rules ? writer_start(rules, limits) : ENOMEM;
+    session.pid = getpid();
+    if (!setting_mode())
+        say("%s must be " SETTING_MODES "; using 600.", settings[SETTING_MODE].variable);
+    struct writer_config writer = {
+        .file = {config.has_folder ? config.folder : NULL, .cap_bytes = read_size(SETTING_MAX_FILE),
+                 .may_map = read_switch(SETTING_MMAP)},
+        .folder_cap_bytes = read_size(SETTING_MAX_FOLDER),
+        .rules = rules_new(),
+        .report_command = config.report_command,
+        .is_quiet = read_switch(SETTING_QUIET),
+    };
+    char *user_rules = writer.rules ? add_user_rules(writer.rules) : NULL;
+    writer.file.header = begin_header();
+    int error = writer.rules ? writer_start(&writer) : ENOMEM;
     if (error) {
         say("cannot start its thread (%s); tracing is off.", strerror(error));
-        unlink(path);
-        tracer.path = NULL;
     } else {
+        session.has_writer = true;
         write_opening(user_rules);
-        python_set_up(read_switch(SETTING_PYTHON), rules);
+        python_set_up(read_switch(SETTING_PYTHON), writer.rules);
         model_info_set_up(config.launch.command);
-        sampler_allow_nvml(read_switch(SETTING_NVML));
-        if (!read_switch(SETTING_QUIET))
-            say("tracing to %s", path);
-        if (store_why_unmapped())
-            say("the trace is not mapped (%s), so each event takes system calls. For speed, set "
-                "VLMTRACE_DIR to a local disk.",
-                store_why_unmapped());
+        sampler_allow_monitor(read_switch(SETTING_NVML));
     }
     free(user_rules);
-    return error ? OFF : ON;
+    return error ? TRACING_OFF : TRACING_ON;
 }
 
-bool tracer_is_on(void)
+bool session_start(void)
 {
-    return atomic_load_explicit(&tracer.state, memory_order_acquire) == ON;
-}
-
-bool tracer_start(void)
-{
-    if (atomic_load_explicit(&tracer.state, memory_order_acquire) == IDLE) {
-        tracer_load();
-        pthread_mutex_lock(&tracer.start_lock);
-        enum state idle = IDLE;
-        if (tracer.state == IDLE) /* start() may already have had to stop */
-            atomic_compare_exchange_strong(&tracer.state, &idle, start());
-        pthread_mutex_unlock(&tracer.start_lock);
+    if (atomic_load_explicit(&state_tracing, memory_order_acquire) == TRACING_IDLE) {
+        session_load();
+        pthread_mutex_lock(&session.start_lock);
+        enum tracing idle = TRACING_IDLE;
+        if (state_tracing == TRACING_IDLE) /* start() may already have had to stop */
+            atomic_compare_exchange_strong(&state_tracing, &idle, start());
+        pthread_mutex_unlock(&session.start_lock);
     }
-    return tracer_is_on();
+    return state_is_tracing();
 }
 
-void tracer_stop(void)
+void session_mark(const char *name)
 {
-    tracer.state = OFF;
-    sampler_stop();
-}
-
-void tracer_mark(const char *name)
-{
-    pthread_mutex_lock(&tracer.start_lock);
-    if (tracer.state == ON) {
+    pthread_mutex_lock(&session.start_lock);
+    if (state_tracing == TRACING_ON) {
         journal_append_text(VLMT_MARK, name);
-    } else if (tracer.state == IDLE && tracer.early_mark_count < MAX_EARLY_MARKS) {
-        tracer.early_marks[tracer.early_mark_count] = strdup(name);
-        tracer.early_mark_count += tracer.early_marks[tracer.early_mark_count] != NULL;
+    } else if (state_tracing == TRACING_IDLE && session.early_mark_count < MAX_EARLY_MARKS) {
+        session.early_marks[session.early_mark_count] = strdup(name);
+        session.early_mark_count += session.early_marks[session.early_mark_count] != NULL;
     }
-    pthread_mutex_unlock(&tracer.start_lock);
+    pthread_mutex_unlock(&session.start_lock);
 }
 
-const char *tracer_path(void)
+void session_abort(void)
 {
-    return tracer.path;
+    if (session.has_writer && session.pid == getpid())
+        writer_flush_summary();
 }
 
-const char *tracer_report_command(void)
-{
-    return config.report_command ? config.report_command : "vlmtrace report";
-}
-
-bool tracer_is_quiet(void)
-{
-    return config.is_quiet;
-}
-
-void tracer_abort(void)
-{
-    if (tracer.path && tracer.pid == getpid())
-        writer_flush_notice();
-}
-
-void tracer_exit(int status)
+void session_exit(int status)
 {
     pid_t pid = getpid();
     status &= 0xff;
-    if (tracer.path && tracer.pid == pid) {
-        store_mark_exited(status, journal_time_us());
+    if (session.has_writer && session.pid == pid) {
+        ring_file_mark_exited(status, journal_time_us());
         writer_finish(status);
     } else if (config.launch.root_pid == pid) {
         struct launch_status note = {.exit_status = status};
         memcpy(note.id, config.launch.id, sizeof note.id);
         if (launch_write_status(config.folder, &note) && status && !config.is_quiet)
             say("the command exits with status %d. For the post-mortem, run: %s", status,
-                tracer_report_command());
+                config.report_command);
     }
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/hash.h"
+#include "interpose/base/at_fork.h"
 #include "interpose/base/thread.h"
 #include "interpose/journal/journal.h"
 
@@ -124,7 +125,4 @@ void intern_remember_address(uint64_t key, uint32_t frame)
     pthread_mutex_unlock(&tables.lock);
 }
 
-void intern_forget(void)
-{
-    memset(&tables, 0, sizeof tables);
-}
+AT_FORK_RESET(tables);

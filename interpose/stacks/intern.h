@@ -23,5 +23,3 @@ uint32_t intern_stack(uint32_t caller, uint32_t frame);
 /* Remembers the frame at a code address, which is costly to work out. */
 uint32_t intern_recall_address(uint64_t key);
 void intern_remember_address(uint64_t key, uint32_t frame);
-
-void intern_forget(void);

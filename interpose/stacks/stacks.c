@@ -7,6 +7,7 @@
 
 #include "common/base/hash.h"
 #include "common/format/phase.h"
+#include "interpose/base/at_fork.h"
 #include "interpose/base/thread.h"
 #include "interpose/facts/safetensors_header.h"
 #include "interpose/stacks/intern.h"
@@ -34,6 +35,8 @@ static _Alignas(4096) struct recent {
 /* By stack id: whether it loads weights. */
 static _Atomic bool is_loading[INTERN_MAX_ID + 1];
 
+static _Atomic bool has_any;
+
 static uint32_t cache_find(uint64_t fingerprint)
 {
     for (int way = 0; way < WAYS; way++) {
@@ -58,6 +61,7 @@ static void cache_add(uint64_t fingerprint, uint32_t id)
 static uint32_t define(const struct python_frame *python, const struct native_stack *native)
 {
     uint32_t stack = 0;
+    has_any = true;
     if (thread.phase) {
         struct frame_key key = {VLMT_FRAME_PHASE,
                                 .function = intern_string(phase_names[thread.phase - 1])};
@@ -141,9 +145,13 @@ uint32_t stacks_of_known_tensor(void)
     return stack;
 }
 
-void stacks_forget(void)
+/* The tables are large, and most children are those of a process that has used none of them. */
+static void forget_stacks(void)
 {
+    if (!atomic_exchange(&has_any, false))
+        return;
     memset((void *)cache, 0, sizeof cache);
     memset((void *)recent, 0, sizeof recent);
     memset((void *)is_loading, 0, sizeof is_loading);
 }
+AT_FORK_CALL(forget_stacks);

@@ -15,5 +15,3 @@ uint32_t stacks_of_tensor(void);
 
 /* The same if that takes only a look-up, and otherwise 0. Needs no stepping in. */
 uint32_t stacks_of_known_tensor(void);
-
-void stacks_forget(void);

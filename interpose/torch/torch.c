@@ -1,12 +1,14 @@
-/* Hooks c10's two report functions. Both run under the allocator's lock for the device. */
-#include "interpose/torch/torch.h"
-
+/* PyTorch's allocator tells its profiler of every tensor and of every failure, through two
+ * functions of c10's. The tracer listens in, and passes each report on. Both run under the
+ * allocator's lock for the device. */
 #include <dlfcn.h>
 #include <stdatomic.h>
 
 #include "interpose/base/loader.h"
+#include "interpose/base/state.h"
+#include "interpose/cuda/backend.h"
 #include "interpose/cuda/driver.h"
-#include "interpose/events/events.h"
+#include "interpose/events/on_memory.h"
 #include "interpose/journal/journal.h"
 #include "interpose/session/session.h"
 #include "interpose/stacks/intern.h"
@@ -55,30 +57,31 @@ static void *find(struct real *real)
     if (function) {
         loader_pin(function);
         real->function = function;
+        state_has_torch = true;
     } else {
         real->searched_loads = loads;
     }
     return function;
 }
 
-void torch_discover(void)
+static void look_for_torch(void)
 {
     find(&real_usage);
 }
 
-bool torch_is_loaded(void)
+__attribute__((constructor)) static void offer_to_look(void)
 {
-    return has_reported || real_usage.function;
+    state_look_for_torch = look_for_torch;
 }
 
 __attribute__((noinline)) static void record_usage(uintptr_t address, int64_t change,
                                                    struct c10_device where)
 {
-    if (change < 0 && tracer_is_on()) {
+    if (change < 0 && state_is_tracing()) {
         JOURNAL(VLMT_TENSOR_FREE, tensor, address, 0, 0, 0);
-    } else if (change > 0 && tracer_start()) {
+    } else if (change > 0 && session_start()) {
         if (!has_reported)
-            has_reported = true;
+            has_reported = state_has_torch = true;
         uint32_t device = driver_valid_device(where.index);
         driver_describe(device);
         JOURNAL(VLMT_TENSOR, tensor, address, (uint64_t)change, device, stacks_of_tensor());
@@ -89,7 +92,7 @@ __attribute__((noinline)) static void record_usage(uintptr_t address, int64_t ch
 __attribute__((hot, flatten)) static bool record_at_once(uintptr_t address, int64_t change,
                                                          struct c10_device where)
 {
-    if (!has_reported || !tracer_is_on() || !change)
+    if (!has_reported || !state_is_tracing() || !change)
         return false;
     uint32_t stack = change > 0 && driver_is_described(where.index) ? stacks_of_known_tensor() : 0;
     return change < 0 ? journal_try_tensor(address, 0, 0, 0)
@@ -120,10 +123,11 @@ void report_failure(int64_t size, size_t allocated, size_t reserved, struct c10_
     if (!thread.is_inside) {
         struct visit visit;
         thread_step_in(&visit);
-        if (device.type == C10_CUDA && tracer_start())
-            events_record_failure(
+        if (device.type == C10_CUDA && session_start())
+            on_failure(
+                &cuda_backend,
                 (struct request){VLMT_TORCH, (size_t)size, driver_valid_device(device.index), NULL},
-                CUDA_OUT_OF_MEMORY, intern_string("PyTorch's allocator"), stacks_of_tensor());
+                VLMT_OUT_OF_MEMORY, intern_string("PyTorch's allocator"), stacks_of_tensor());
         real = (failure_function *)find(&real_failure);
         thread_step_out(&visit);
     }

@@ -11,9 +11,11 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
+#include "common/format/header.h"
 #include "common/format/record.h"
 #include "common/settings/launch.h"
-#include "interpose/journal/store.h"
+#include "interpose/journal/disk.h"
+#include "interpose/journal/ring_file.h"
 
 enum {
     RAN_OUT = 1,
@@ -45,7 +47,7 @@ static bool read_name(struct entry *entry, const char *name)
     if (!end)
         sscanf(name, "launch%n-%*8[0-9a-f]-%*8[0-9a-f]%n", &at, &end);
     if (!end || strlen(name) >= sizeof entry->name ||
-        !text_matches(VLMT_SUFFIX "|" VLMT_SUFFIX STORE_COPY_SUFFIX "|" LAUNCH_STATUS_SUFFIX,
+        !text_matches(VLMT_SUFFIX "|" VLMT_SUFFIX RING_FILE_COPY_SUFFIX "|" LAUNCH_STATUS_SUFFIX,
                       name + end))
         return false;
     *entry = (struct entry){.start_us = UINT64_MAX};
@@ -80,11 +82,12 @@ static unsigned traits_of_trace(struct entry *entry, int fd)
 {
     struct vlmt_header header;
     bool is_running = flock(fd, LOCK_SH | LOCK_NB);
-    if (text_matches("*" STORE_COPY_SUFFIX, entry->name))
+    if (text_matches("*" RING_FILE_COPY_SUFFIX, entry->name))
         return is_running ? SPARED : 0;
     if (read(fd, &header, sizeof header) != sizeof header ||
         memcmp(header.magic, VLMT_MAGIC, sizeof header.magic) != 0)
         return SPARED;
+    header_decode(&header);
     entry->start_us = header.start_time_us;
     entry->end_us = is_running ? UINT64_MAX : header.start_time_us + header.alive_us;
     if (is_running)
@@ -97,8 +100,10 @@ static unsigned traits_of_trace(struct entry *entry, int fd)
 
 static unsigned traits_of_status(int fd)
 {
-    char line[128] = "";
-    return read(fd, line, sizeof line - 1) > 0 && strstr(line, " exit 0\n") ? 0 : ENDED_BADLY;
+    char line[LAUNCH_STATUS_SIZE] = "";
+    struct launch_status status;
+    bool is_read = read(fd, line, sizeof line - 1) > 0 && launch_parse_status(line, &status);
+    return is_read && !status.exit_status && !status.signal ? 0 : ENDED_BADLY;
 }
 
 static void inspect(struct entry *entry, int folder)
@@ -188,13 +193,15 @@ static void trim(struct listing *listing, uint64_t cap_bytes)
     }
 }
 
-void folder_trim(const char *path, uint64_t cap_bytes)
+void retention_trim(const char *path, uint64_t cap_bytes)
 {
     DIR *names = opendir(path);
     if (!names)
         return;
     struct listing listing = {.folder = dirfd(names)};
     list(&listing, names);
+    uint64_t half_bytes = disk_room_of_folder(path) / 2 + listing.bytes / 2;
+    cap_bytes = half_bytes < cap_bytes ? half_bytes : cap_bytes;
     if (listing.entries && listing.bytes > cap_bytes)
         trim(&listing, cap_bytes);
     free(listing.entries);

@@ -1,214 +1,151 @@
-/* Chooses the epochs and states to keep, and copies them. */
+/* Copies the pieces that are kept, and puts the copy in the file's place. */
 #include "interpose/writer/thinning.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "interpose/base/at_fork.h"
+#include "interpose/base/os.h"
 #include "interpose/journal/journal.h"
-#include "interpose/journal/store.h"
 
 enum {
-    MAX_STATES = 64, /* that are kept without their epochs */
     STEP_BYTES = 256 << 10,
     PACE = 16, /* bytes copied for each that is written meanwhile */
-};
-
-/* Chunks of one kind and epoch that follow one another. The pieces cover the file. */
-struct piece {
-    uint64_t bytes;
-    uint64_t time_us; /* when its epoch began */
-    uint32_t magic, epoch;
-    bool is_kept;
+    RETRY_US = SECOND_US,
 };
 
 static struct {
-    uint64_t cap_bytes;
-    struct piece *pieces;
-    size_t count, capacity;
-    uint64_t end; /* of the last piece */
-    uint32_t epoch;
-    uint64_t epoch_us;
-    uint32_t landmarks[LANDMARK_COUNT];
-
-    bool is_under_way;
+    struct pieces pieces; /* they cover the file's chunks */
+    struct trace_file copy;
+    char *copy_path;
     uint64_t copied_to, paced_to; /* offsets in the file */
-} file;
+    uint64_t copy_end;
+    uint64_t retry_us;
+} thinning;
 
-#define FOR_PIECES(piece) \
-    for (struct piece *piece = file.pieces; piece < file.pieces + file.count; piece++)
-
-bool thinning_set_up(uint64_t cap_bytes)
+static bool append(struct piece piece)
 {
-    memset(&file, 0, sizeof file);
-    file.cap_bytes = cap_bytes;
-    file.end = store_chunks_end();
-    file.capacity = 64;
-    file.pieces = calloc(file.capacity, sizeof *file.pieces);
-    return file.pieces;
-}
-
-void thinning_begin_epoch(uint64_t time_us)
-{
-    file.epoch++;
-    file.epoch_us = time_us;
-}
-
-uint32_t thinning_epoch(void)
-{
-    return file.epoch;
-}
-
-void thinning_set_landmark(enum landmark landmark, uint32_t epoch)
-{
-    file.landmarks[landmark] = epoch;
-}
-
-static void append(struct piece piece)
-{
-    struct piece *last = file.pieces + file.count - (file.count > 0);
-    if (file.count && last->magic == piece.magic &&
-        (last->epoch == piece.epoch || piece.magic == VLMT_DEFINITIONS_MAGIC))
-        last->bytes += piece.bytes;
-    else
-        file.pieces[file.count++] = piece;
-}
-
-uint64_t thinning_add_piece(uint32_t magic)
-{
-    if (file.count == file.capacity) {
-        struct piece *grown = reallocarray(file.pieces, 2 * file.capacity, sizeof *grown);
-        if (!grown) {
-            journal_give_up("the host is out of memory");
-            return 0;
-        }
-        file.pieces = grown;
-        file.capacity *= 2;
-    }
-    uint64_t bytes = store_chunks_end() - file.end;
-    file.end += bytes;
-    append((struct piece){bytes, file.epoch_us, magic, file.epoch, true});
-    return bytes;
-}
-
-static uint64_t kept_bytes(void)
-{
-    uint64_t bytes = 0;
-    FOR_PIECES (piece)
-        bytes += piece->is_kept ? piece->bytes : 0;
-    return bytes;
-}
-
-/* Returns false if that would keep more than `budget_bytes` in all, or if its events are gone. */
-static bool keep_epoch(uint32_t epoch, uint64_t budget_bytes)
-{
-    uint64_t bytes = kept_bytes();
-    bool has_events = epoch == file.epoch;
-    FOR_PIECES (piece) {
-        bytes += piece->epoch == epoch && !piece->is_kept ? piece->bytes : 0;
-        has_events |= piece->epoch == epoch && piece->magic == VLMT_EVENTS_MAGIC;
-    }
-    if (!has_events || bytes > budget_bytes)
-        return false;
-    FOR_PIECES (piece)
-        piece->is_kept |= piece->epoch == epoch;
+    struct pieces *list = &thinning.pieces;
+    struct piece *last = list->count ? &list->items[list->count - 1] : NULL;
+    if (!last || last->magic != piece.magic ||
+        (last->epoch != piece.epoch && piece.magic != VLMT_DEFINITIONS_MAGIC))
+        return pieces_add(list, piece);
+    last->bytes += piece.bytes;
     return true;
 }
 
-/* Spreads them evenly over the life of the process. */
-static void keep_states(uint64_t budget_bytes)
+void thinning_add_chunk(const struct piece *chunk)
 {
-    uint64_t bytes = kept_bytes(), largest_bytes = 1, last_us = 0;
-    FOR_PIECES (piece)
-        if (piece->magic == VLMT_STATE_MAGIC && piece->bytes > largest_bytes)
-            largest_bytes = piece->bytes;
-    uint64_t count = bytes < budget_bytes ? (budget_bytes - bytes) / largest_bytes : 0;
-    uint64_t spacing_us = file.epoch_us / (count < MAX_STATES ? count + 1 : MAX_STATES) + 1;
-    FOR_PIECES (piece) {
-        if (piece->magic != VLMT_STATE_MAGIC)
-            continue;
-        piece->is_kept |= piece->time_us >= last_us + spacing_us;
-        last_us = piece->is_kept ? piece->time_us : last_us;
+    if (!append((struct piece){chunk->bytes, chunk->time_us, chunk->magic, chunk->epoch,
+                               .is_kept = true}))
+        journal_give_up("the host is out of memory");
+}
+
+void thinning_forget_chunks(void)
+{
+    thinning.pieces.count = 0;
+}
+
+static bool copy_bytes(uint64_t offset, uint64_t size)
+{
+    char buffer[64 << 10];
+    for (size_t part; size; size -= part, offset += part, thinning.copy_end += part) {
+        part = size < sizeof buffer ? size : sizeof buffer;
+        if (!trace_file_read(ring_file_handle(), buffer, part, offset) ||
+            trace_file_write(&thinning.copy, buffer, part, thinning.copy_end))
+            return false;
     }
+    return true;
 }
 
-static void choose(void)
-{
-    uint64_t share_bytes = file.cap_bytes / 16;
-    FOR_PIECES (piece)
-        piece->is_kept = piece->magic == VLMT_DEFINITIONS_MAGIC || !piece->epoch ||
-                         piece->epoch + 1 >= file.epoch;
-    for (int landmark = 0; landmark < LANDMARK_COUNT; landmark++)
-        keep_epoch(file.landmarks[landmark], 9 * share_bytes);
-    for (uint32_t epoch = file.epoch; epoch && keep_epoch(epoch, 7 * share_bytes);)
-        epoch--;
-    keep_states(8 * share_bytes);
-}
-
-/* Returns 0 or errno. */
-static int copy_some(uint64_t bytes)
+static bool copy_some(uint64_t bytes)
 {
     uint64_t end = sizeof(struct vlmt_header);
-    FOR_PIECES (piece) {
+    FOR_PIECES (piece, &thinning.pieces) {
         end += piece->bytes;
-        uint64_t part = end > file.copied_to ? end - file.copied_to : 0;
+        uint64_t part = end > thinning.copied_to ? end - thinning.copied_to : 0;
         if (piece->is_kept && part) {
             part = part < bytes ? part : bytes;
             bytes -= part;
-            int error = store_copy(file.copied_to, part);
-            if (error)
-                return error;
+            if (!copy_bytes(thinning.copied_to, part))
+                return false;
         }
-        file.copied_to += part;
+        thinning.copied_to += part;
         if (!bytes)
             break;
     }
-    return 0;
+    return true;
 }
 
-static void forget_the_dropped(void)
+static bool begin(uint64_t cap_bytes)
 {
-    size_t count = file.count;
-    file.count = 0;
+    uint64_t share = cap_bytes / 16, end = ring_file_chunks_end();
+    uint64_t kept_bytes = pieces_choose(
+        &thinning.pieces, (struct budget){2 * share, 9 * share, 7 * share, 8 * share});
+    if (kept_bytes > 10 * share && kept_bytes > end / 2)
+        return false;
+    free(thinning.copy_path);
+    if (asprintf(&thinning.copy_path, "%s" RING_FILE_COPY_SUFFIX, ring_file_handle()->path) < 0)
+        thinning.copy_path = NULL;
+    thinning.copied_to = thinning.copy_end = sizeof(struct vlmt_header);
+    thinning.paced_to = end;
+    bool is_reserved;
+    return thinning.copy_path && !trace_file_create(&thinning.copy, thinning.copy_path) &&
+           !trace_file_grow(&thinning.copy, 0, thinning.copy_end + kept_bytes, &is_reserved);
+}
+
+/* The copy is anybody's to change, too. */
+static bool finish(void)
+{
+    struct vlmt_chunk first = {0};
+    if (ring_file_damage() || !trace_file_is_in_place(&thinning.copy) ||
+        !trace_file_read(&thinning.copy, &first, sizeof first, sizeof(struct vlmt_header)) ||
+        first.magic != VLMT_EVENTS_MAGIC ||
+        ring_file_prepare_in_copy(&thinning.copy, thinning.copy_end) ||
+        journal_while_locked(ring_file_attach))
+        return false;
+    size_t count = thinning.pieces.count;
+    thinning.pieces.count = 0;
     for (size_t i = 0; i < count; i++)
-        if (file.pieces[i].is_kept)
-            append(file.pieces[i]);
-    file.end = store_chunks_end();
+        if (thinning.pieces.items[i].is_kept)
+            append(thinning.pieces.items[i]);
+    trace_file_close(&thinning.copy);
+    return true;
 }
 
-static void begin(void)
+void thinning_step(uint64_t cap_bytes)
 {
-    choose();
-    file.is_under_way = kept_bytes() <= file.cap_bytes / 8 * 5;
-    file.copied_to = sizeof(struct vlmt_header);
-    file.paced_to = file.end;
-    if (!file.is_under_way)
-        journal_give_up(store_explain(STORE_IS_FULL));
-}
-
-void thinning_step(void)
-{
-    if (!file.is_under_way && file.end + 2 * store_ring_bytes() >= file.cap_bytes / 8 * 7)
-        begin();
-    if (!file.is_under_way)
+    uint64_t end = ring_file_chunks_end();
+    if (!thinning_is_under_way() && (end + 2 * journal_ring_bytes() < cap_bytes / 8 * 7 ||
+                                     os_monotonic_us() < thinning.retry_us))
         return;
-    int error = copy_some(STEP_BYTES + PACE * (file.end - file.paced_to));
-    file.paced_to = file.end;
-    if (!error && file.copied_to < file.end)
-        return;
-    if (error)
-        journal_give_up(strerror(error));
-    else if (journal_switch_to_copy())
-        forget_the_dropped();
-    thinning_stop();
+    bool is_well = (thinning_is_under_way() || begin(cap_bytes)) &&
+                   copy_some(STEP_BYTES + PACE * (end - thinning.paced_to)) &&
+                   (thinning.copied_to < end || finish());
+    thinning.paced_to = end;
+    if (!is_well) {
+        thinning_stop();
+        thinning.retry_us = os_monotonic_us() + RETRY_US;
+    }
 }
 
 void thinning_stop(void)
 {
-    store_drop_copy();
-    file.is_under_way = false;
+    if (thinning.copy.path && trace_file_is_in_place(&thinning.copy))
+        unlink(thinning.copy.path);
+    trace_file_close(&thinning.copy);
 }
 
 bool thinning_is_under_way(void)
 {
-    return file.is_under_way;
+    return thinning.copy.path;
 }
+
+static void forget_copy(void)
+{
+    trace_file_close(&thinning.copy);
+    memset(&thinning, 0, sizeof thinning);
+}
+AT_FORK_CALL(forget_copy);

@@ -2,32 +2,14 @@
  * at a time so that no hook has to wait. For the writer's thread. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "interpose/writer/pieces.h"
 
-#include "vlmtrace_format.h"
+/* The file has gained this chunk, or has lost them all. */
+void thinning_add_chunk(const struct piece *chunk);
+void thinning_forget_chunks(void);
 
-/* Moments whose epochs are kept whole, the most important first. */
-enum landmark {
-    LANDMARK_FIRST_FATAL, /* the first failure that the program did not get over */
-    LANDMARK_FIRST_FAILURE,
-    LANDMARK_PEAK, /* plus the device */
-    LANDMARK_COUNT = LANDMARK_PEAK + VLMT_MAX_DEVICES,
-};
-
-/* Returns false without memory. */
-bool thinning_set_up(uint64_t cap_bytes);
-
-void thinning_begin_epoch(uint64_t time_us);
-
-/* Takes note of the chunks stored since the last call, and returns their size. */
-uint64_t thinning_add_piece(uint32_t magic);
-
-/* The current epoch, and a landmark's being in one. */
-uint32_t thinning_epoch(void);
-void thinning_set_landmark(enum landmark landmark, uint32_t epoch);
-
-/* Does a share of the work, if there is any. */
-void thinning_step(void);
+/* Does a share of the work, if there is any. The file must be attached. After trouble it leaves the
+ * file as it was, and tries again later. */
+void thinning_step(uint64_t cap_bytes);
 void thinning_stop(void);
 bool thinning_is_under_way(void);

@@ -1,4 +1,4 @@
-/* The background thread: journal in, chunks and notices out. */
+/* The background thread: journal in, chunks and summaries out. */
 #include "interpose/writer/writer.h"
 
 #include <stdatomic.h>
@@ -6,14 +6,15 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "interpose/base/at_fork.h"
 #include "interpose/base/os.h"
+#include "interpose/base/state.h"
 #include "interpose/base/thread.h"
 #include "interpose/journal/journal.h"
-#include "interpose/journal/store.h"
 #include "interpose/sampler/sampler.h"
-#include "interpose/session/session.h"
-#include "interpose/writer/chunks.h"
+#include "interpose/writer/backlog.h"
 #include "interpose/writer/epochs.h"
+#include "interpose/writer/landmarks.h"
 #include "interpose/writer/retention.h"
 #include "interpose/writer/stderr_summary.h"
 #include "interpose/writer/thinning.h"
@@ -29,14 +30,13 @@ static struct {
     _Atomic bool has_failed, is_aborting, is_finishing, has_finished;
     _Atomic int exit_status;
 
-    struct notice *notice;
     struct ledger *ledger;
-    struct writer_limits limits;
+    struct writer_config config;
     uint8_t *records;
     uint64_t position; /* of `records` */
     struct record_cursor cursor;
-    uint32_t checksum; /* of `records` */
 } writer;
+AT_FORK_RESET(writer);
 
 static void replay(size_t size)
 {
@@ -45,42 +45,57 @@ static void replay(size_t size)
     while (record_next(&writer.cursor, &record) == RECORD_OK) {
         writer.ledger->now.time_us = writer.cursor.time_us;
         ledger_apply(writer.ledger, &record, writer.cursor.thread);
-        notice_record(writer.notice, &record, &writer.cursor);
+        landmarks_see(writer.ledger, &record, writer.cursor.thread);
+        stderr_summary_see(&record, &writer.cursor);
         epochs_see(&record);
     }
+}
+
+static void trim_folder(void)
+{
+    if (writer.config.file.folder)
+        retention_trim(writer.config.file.folder, writer.config.folder_cap_bytes);
 }
 
 static void drain(bool is_last)
 {
     bool is_cut;
-    uint64_t end;
+    struct stream_point end;
     if (!journal_poll(is_last, &end, &is_cut))
         return;
-    size_t size = end - writer.position;
+    size_t size = end.position - writer.position;
     size_t seen = (size_t)(writer.cursor.next - writer.records);
-    store_read(writer.position + seen, writer.records + seen, size - seen);
+    journal_read(writer.position + seen, writer.records + seen, size - seen);
     if (size > seen && !is_last) /* for twice what has come since the last look */
-        store_warm(end, 2 * (size - seen));
-    if (size > seen && !is_cut) {
-        writer.checksum = record_checksum_more(seen ? writer.checksum : record_checksum("", 0),
-                                               writer.records + seen, size - seen);
-        store_seal((uint32_t)size, writer.checksum);
-    }
+        ring_file_warm(end.position, 2 * (size - seen));
 
     /* The chunk goes first, so that the hooks can fill the journal during the replay. */
-    bool is_stored =
-        is_cut &&
-        (!size || (chunks_write(VLMT_EVENTS_MAGIC, writer.position, writer.records, size) &&
-                   journal_retire(writer.position + size)));
-    if (is_stored && is_last)
-        journal_remove();
+    size_t chunk_bytes =
+        is_cut && size ? backlog_add(VLMT_EVENTS_MAGIC, writer.position, writer.records, size) : 0;
+    bool is_stored = is_cut && (chunk_bytes || !size);
+    if (is_stored) {
+        keeper_write(end, is_last);
+        journal_retire(end);
+    }
     replay(size);
-    if (!is_stored)
+    if (!is_stored || is_last)
         return;
-    writer.position += size;
+    writer.position = end.position;
     writer.cursor.next = writer.records;
-    if (!is_last && epochs_after_chunk(writer.ledger, writer.position))
-        folder_trim(writer.limits.folder, writer.limits.folder_bytes);
+    bool is_new_epoch =
+        epochs_after_chunk(writer.ledger, end.position, chunk_bytes, keeper_cap_bytes());
+    keeper_write(end, false);
+    if (is_new_epoch) {
+        backlog_thin(keeper_cap_bytes());
+        trim_folder();
+    }
+}
+
+static enum urgency urgency_of(bool is_asked, bool is_last)
+{
+    if (is_asked || (is_last && (writer.has_failed || writer.exit_status)))
+        return URGENCY_FAILURE;
+    return is_last ? URGENCY_HEALTHY_EXIT : URGENCY_ROUTINE;
 }
 
 /* A program may end by letting each thread exit. The tracer's must not keep it alive. */
@@ -99,28 +114,27 @@ static void *run(void *unused)
     (void)unused;
     thread.is_inside = true;
     pthread_setname_np(pthread_self(), "vlmtrace");
-    folder_trim(writer.limits.folder, writer.limits.folder_bytes);
+    trim_folder();
     for (bool is_last = false; !is_last;) {
         bool is_woken = os_wait(&writer.wake, thinning_is_under_way() ? MILLISECOND_US : TICK_US);
         uint64_t asked = writer.asked;
         is_last =
             writer.is_finishing || (!is_woken && !thinning_is_under_way() && is_last_thread());
-        const char *trouble = store_check();
-        if (trouble)
-            journal_give_up(trouble);
+        if (state_tracing != TRACING_OFF)
+            keeper_tend(urgency_of(asked > writer.answered, is_last));
         drain(is_last);
-        if (is_last || !tracer_is_on())
+        if (is_last || state_tracing == TRACING_OFF)
             thinning_stop();
-        else
-            thinning_step();
+        else if (keeper_path())
+            thinning_step(keeper_cap_bytes());
         if (is_last) {
-            notice_exit(writer.notice, writer.exit_status);
+            stderr_summary_exit(writer.exit_status);
         } else {
-            store_mark_alive(journal_time_us());
-            notice_tick(writer.notice, journal_time_us());
+            ring_file_mark_alive(journal_time_us());
+            stderr_summary_tick(journal_time_us());
         }
         if (writer.is_aborting)
-            notice_flush(writer.notice);
+            stderr_summary_flush();
         writer.answered = asked;
     }
     sampler_stop();
@@ -128,18 +142,26 @@ static void *run(void *unused)
     return NULL;
 }
 
-int writer_start(struct rules *rules, struct writer_limits limits)
+int writer_start(const struct writer_config *config)
 {
     sem_init(&writer.wake, 0, 0);
-    journal_open(&writer.wake);
-    writer.limits = limits;
-    writer.ledger = ledger_new(rules);
-    writer.notice = notice_new(writer.ledger);
-    writer.cursor.next = writer.records = malloc(store_ring_bytes());
-    bool is_ready = writer.ledger && writer.notice && writer.records && chunks_set_up() &&
-                    epochs_set_up(limits.file_bytes);
+    writer.config = *config;
+    writer.ledger = ledger_new(config->rules);
+    stderr_summary_set_up(writer.ledger, config->report_command, config->is_quiet);
+    bool is_ready = writer.ledger && backlog_set_up() &&
+                    keeper_set_up(&config->file, &writer.wake) && epochs_set_up() &&
+                    (writer.cursor.next = writer.records = malloc(journal_ring_bytes()));
+    const char *path = keeper_path(), *why_unmapped = ring_file_why_unmapped();
     int error = is_ready ? os_start_thread(run) : ENOMEM;
     writer.has_finished = error != 0;
+    if (error)
+        keeper_abandon();
+    if (!error && path && !config->is_quiet)
+        say("tracing to %s", path);
+    if (!error && path && why_unmapped)
+        say("the trace is not mapped (%s), so each event takes system calls. For speed, set "
+            "VLMTRACE_DIR to a local disk.",
+            why_unmapped);
     return error;
 }
 
@@ -157,7 +179,7 @@ void writer_catch_up(void)
     wait_for_answer(++writer.asked);
 }
 
-void writer_flush_notice(void)
+void writer_flush_summary(void)
 {
     writer.is_aborting = true;
     if (writer.has_failed)
@@ -169,9 +191,4 @@ void writer_finish(int exit_status)
     writer.exit_status = exit_status;
     writer.is_finishing = true;
     wait_for_answer(UINT64_MAX);
-}
-
-void writer_forget(void)
-{
-    memset(&writer, 0, sizeof writer);
 }

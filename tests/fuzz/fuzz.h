@@ -12,6 +12,7 @@
 #include "analyzer/privacy/scrub.h"
 #include "analyzer/render/export/export.h"
 #include "analyzer/render/render.h"
+#include "common/format/header.h"
 
 #define START_US (1ULL << 50)
 
@@ -52,19 +53,19 @@ static inline const char *write_records(uint32_t pid, uint64_t start_us, const u
                                         size_t size)
 {
     struct vlmt_header *header = keep_zeroed(1, sizeof *header + size);
-    *header = (struct vlmt_header){VLMT_MAGIC,
-                                   VLMT_VERSION,
-                                   .pid = pid,
-                                   .start_time_us = start_us,
-                                   .launch = "fuzz",
-                                   .flags = pid == 1 ? VLMT_IS_ROOT : 0,
-                                   .chunks_end = sizeof *header,
-                                   .journal_offset = sizeof *header,
-                                   .journal_size = size,
-                                   .journal_end = size - 1,
-                                   .exit_status = *data >> 4 & 1,
-                                   .ending = *data & 15};
-    header->checksum = record_checksum(header, offsetof(struct vlmt_header, checksum));
+    struct stream_point end = {size - 1, 0};
+    for (size_t i = 1; i < size; i++)
+        end.sum = stream_sum(end.sum, data[i]);
+    *header = header_encode((struct vlmt_header){.pid = pid,
+                                                 .start_time_us = start_us,
+                                                 .launch = "fuzz",
+                                                 .flags = pid == 1 ? VLMT_IS_ROOT : 0,
+                                                 .chunks_end = sizeof *header,
+                                                 .journal_offset = sizeof *header,
+                                                 .journal_size = size,
+                                                 .journal_end = stream_point_word(end),
+                                                 .exit_status = *data >> 4 & 1,
+                                                 .ending = *data & 15});
     memcpy(header + 1, data + 1, size - 1);
     return write_scratch(format("%u" VLMT_SUFFIX, pid), header, sizeof *header + size);
 }

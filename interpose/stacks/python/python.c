@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "common/base/text.h"
+#include "interpose/base/at_fork.h"
 #include "interpose/base/thread.h"
 #include "interpose/facts/packages.h"
 #include "interpose/facts/process_info.h"
@@ -156,7 +157,13 @@ __attribute__((noinline)) static const void *ask_for_frames(const struct interpr
             thread.python_owner = (uintptr_t)pthread_self();
             thread.python_owner_at = at;
         }
-    return state ? POINTER(state, in->layout.state_frame) : NULL;
+    const void *frames =
+        state ? __atomic_load_n((void *const *)((const char *)state + in->layout.state_frame),
+                                __ATOMIC_ACQUIRE)
+              : NULL;
+    /* Shutdown clears this flag, and then frees the states of daemon threads, but not their frames.
+     * So what was read is good if the flag is still set. */
+    return in->is_initialized() ? frames : NULL;
 }
 
 /* The state may have passed to another thread, so its owner is checked after its frames are read.
@@ -175,7 +182,6 @@ static const void *own_frames(const struct interpreter *in)
 
 const struct python_frame *python_last_frame(void)
 {
-    /* Shutdown clears the flag before it frees the states of daemon threads. */
     const struct interpreter *in = known();
     const void *frame = in && in->is_initialized() ? own_frames(in) : NULL;
     if (frame && in->layout.cframe_frame >= 0)
@@ -272,7 +278,4 @@ uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct v
     return caller;
 }
 
-void python_forget(void)
-{
-    memset(&python, 0, sizeof python);
-}
+AT_FORK_RESET(python);

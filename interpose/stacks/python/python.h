@@ -30,5 +30,3 @@ uint64_t python_fingerprint(const struct python_frame *top, uint64_t seed);
 /* Adds the frames under the stack `caller`, and returns the result or 0. Sets *verdict to what the
  * rules make of them. */
 uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct verdict *verdict);
-
-void python_forget(void);

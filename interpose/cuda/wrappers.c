@@ -1,35 +1,63 @@
 /* Expands the hook table into wrappers and exported symbols. */
-#include "interpose/cuda/hooks.h"
+#include "interpose/cuda/wrappers.h"
 
 #include <stdatomic.h>
 
+#include "common/base/text.h"
 #include "interpose/base/loader.h"
+#include "interpose/cuda/backend.h"
 #include "interpose/cuda/lookup.h"
-#include "interpose/events/call.h"
-#include "interpose/events/events.h"
+#include "interpose/cuda/on_arrays.h"
+#include "interpose/cuda/on_contexts.h"
+#include "interpose/cuda/on_graphs.h"
+#include "interpose/cuda/on_pools.h"
+#include "interpose/events/on_memory.h"
+#include "interpose/events/on_readings.h"
 
-static _Atomic(void *) slots[HOOK_COUNT][HOOK_SLOTS];
+enum {
+    /* A process can hold several runtimes, each with its own copy of a function. */
+    SLOT_COUNT = 4,
+    /* What an export returns if the real function is nowhere: "not initialised" to both libraries.
+     */
+    NO_TARGET = 3,
+};
+_Static_assert(VLMT_OUT_OF_MEMORY == 2, "the driver's and the runtime's code needs no translation");
+
+static _Atomic(void *) slots[HOOK_COUNT][SLOT_COUNT];
+
+static void wrap_answer(void **out, enum hook hook)
+{
+    if (hook != HOOK_COUNT)
+        *out = wrappers_wrap(hook, *out);
+}
+
+static int finish(struct call *call)
+{
+    on_return(call, call->status == CU_DEINITIALIZED);
+    hook_registry_note_misses();
+    return call_end(call);
+}
 
 /* The one body of a hook. The wrappers and exports below differ only in the target that they pass,
  * through a variable of the thread's since a parameter list cannot be added to. */
 static _Thread_local void *target_of_call __attribute__((tls_model("initial-exec")));
 
-#define BODY(name, parameters, arguments, before, after)             \
-    __attribute__((noinline)) static int run_##name parameters       \
-    {                                                                \
-        struct call call[1];                                         \
-        int(*target) parameters = (int(*) parameters)target_of_call; \
-        if (!target)                                                 \
-            return CALL_HAS_NO_TARGET;                               \
-        if (thread.is_inside)                                        \
-            return target arguments;                                 \
-        call_begin(call, HOOK_##name, (void *)target);               \
-        before;                                                      \
-        thread_step_out(&call->visit);                               \
-        call->status = target arguments;                             \
-        thread_step_in(&call->visit);                                \
-        after;                                                       \
-        return call_end(call);                                       \
+#define BODY(name, parameters, arguments, before, after)                               \
+    __attribute__((noinline)) static int run_##name parameters                         \
+    {                                                                                  \
+        struct call call[1];                                                           \
+        int(*target) parameters = (int(*) parameters)target_of_call;                   \
+        if (!target)                                                                   \
+            return NO_TARGET;                                                          \
+        if (thread.is_inside)                                                          \
+            return target arguments;                                                   \
+        call_begin(call, &cuda_backend, &hooks[HOOK_##name].function, (void *)target); \
+        before;                                                                        \
+        thread_step_out(&call->visit);                                                 \
+        call->status = target arguments;                                               \
+        thread_step_in(&call->visit);                                                  \
+        after;                                                                         \
+        return finish(call);                                                           \
     }
 
 #define WRAPPER(name, slot, parameters, arguments) \
@@ -74,30 +102,28 @@ static _Thread_local void *target_of_call __attribute__((tls_model("initial-exec
 
 HOOKS(DRIVER, DRIVER_P, RUNTIME, RUNTIME_P)
 
-#define ROW(name, base, since, is_per_thread) \
-    {#name,                                   \
-     base,                                    \
-     since,                                   \
-     is_per_thread,                           \
-     {wrap_##name##_0, wrap_##name##_1, wrap_##name##_2, wrap_##name##_3}},
-#define DRIVER_ROW(base, suffix, since, ...) ROW(base##suffix, #base, since, false)
-#define DRIVER_ROWS(base, suffix, since, ...) \
-    ROW(base##suffix, #base, since, false) ROW(base##suffix##_ptsz, #base, since, true)
-#define RUNTIME_ROW(name, ...) ROW(name, NULL, 0, false)
-#define RUNTIME_ROWS(name, ...) ROW(name, NULL, 0, false) ROW(name##_ptsz, NULL, 0, true)
+#define ROW(name, ...) {wrap_##name##_0, wrap_##name##_1, wrap_##name##_2, wrap_##name##_3},
+#define ROWS(name, ...) ROW(name, ) ROW(name##_ptsz, )
+#define DRIVER_ROW(base, suffix, ...) ROW(base##suffix, )
+#define DRIVER_ROWS(base, suffix, ...) ROWS(base##suffix, )
 
-const struct hook_row hooks[] = {HOOKS(DRIVER_ROW, DRIVER_ROWS, RUNTIME_ROW, RUNTIME_ROWS)};
+static void *const wrappers[HOOK_COUNT][SLOT_COUNT] = {HOOKS(DRIVER_ROW, DRIVER_ROWS, ROW, ROWS)};
 
-void *hooks_wrap(enum hook hook, void *target)
+void *wrappers_wrap(enum hook hook, void *target)
 {
     if (!target || loader_is_tracer(target))
         return target;
-    for (int slot = 0; slot < HOOK_SLOTS; slot++) {
+    for (int slot = 0; slot < SLOT_COUNT; slot++) {
         void *taken = NULL;
         if (atomic_compare_exchange_strong(&slots[hook][slot], &taken, target) || taken == target)
-            return hooks[hook].wrappers[slot];
+            return wrappers[hook][slot];
     }
     if (hooks[hook].base) /* the driver's hook will see what a runtime's would have */
-        call_miss_hook(hook);
+        hook_registry_miss(hook);
     return target;
+}
+
+bool wrappers_is_driver(const char *path)
+{
+    return text_matches("libcuda.so*", text_base_name(path));
 }
