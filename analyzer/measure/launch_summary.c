@@ -141,6 +141,17 @@ enum outcome summary_process_outcome(const struct launch_summary *summary,
     return trace->is_running ? OUTCOME_RUNNING : OUTCOME_KILLED;
 }
 
+static bool may_be_running(const struct launch_files *launch)
+{
+    bool may_any = false, has_ended = launch->has_status;
+    FOR_EACH (trace, launch->traces) {
+        may_any |= trace->may_be_running && !trace->has_execed;
+        has_ended |=
+            trace->header.flags & VLMT_IS_ROOT && !trace->may_be_running && !trace->has_execed;
+    }
+    return may_any && !has_ended;
+}
+
 /* Engines end their workers with signals even when all is well, so a root that exits with 0 has the
  * last word. */
 static void judge_ending(struct launch_summary *summary)
@@ -168,6 +179,7 @@ static void judge_ending(struct launch_summary *summary)
             summary->exit_status = trace->header.exit_status;
         }
     }
+    summary->may_be_running = may_be_running(launch);
     bool root_decides = has_root && roots == OUTCOME_OK && workers != OUTCOME_RUNNING;
     summary->outcome = root_decides || roots < workers ? roots : workers;
 }
@@ -182,15 +194,17 @@ static void note_thinning(struct launch_summary *summary, const struct replay_pr
         }
     }
     if (end_us)
-        add_note(summary,
-                 format("%s %s, so most events from %s to %s in were dropped; "
-                        "its counts of allocations, peak, first failure and end are exact",
-                        process->trace->name,
-                        process->trace->header.flags & VLMT_IS_COPY ? "was thinned to keep it small"
-                                                                    : "reached its size cap",
-                        time_span(less_by(start_us, launch_us)),
-                        time_span(less_by(end_us, launch_us))),
-                 true);
+        add_note(
+            summary,
+            format("%s %s, so most events from %s to %s in were dropped; "
+                   "its counts of allocations, peak, first failure and end are exact",
+                   process->trace->name,
+                   process->trace->header.ending & VLMT_RESUMED
+                       ? "was lost, or could not be written for a time"
+                   : process->trace->header.flags & VLMT_IS_COPY ? "was thinned to keep it small"
+                                                                 : "reached its size cap",
+                   time_span(less_by(start_us, launch_us)), time_span(less_by(end_us, launch_us))),
+            true);
 }
 
 static void note_gaps(struct launch_summary *summary)
@@ -206,7 +220,7 @@ static void note_gaps(struct launch_summary *summary)
             add_note(summary, format("%s %s", file, trace->damage), true);
         else if (process->ledger->is_inexact)
             add_note(summary, format("%s has records that make no sense", file), true);
-        if (trace->header.ending & VLMT_THINNED)
+        if (trace->header.ending & (VLMT_THINNED | VLMT_RESUMED))
             note_thinning(summary, process);
         if (trace->header.ending & VLMT_STOPPED)
             add_note(summary, format("%s ends early: the tracer could not write more", file), true);

@@ -57,6 +57,7 @@ struct launch_summary {
     struct replay *replay; /* at its end */
     enum outcome outcome;  /* never refused: that takes a diagnosis */
     bool has_exit_status;
+    bool may_be_running;     /* nothing tells its files from copies of a running launch's */
     int exit_status, signal; /* of the launch; `signal` is 0 unless it is known */
     struct failures failures;
     LIST(struct gpu_summary) gpus; /* in the replay's order */

@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -48,16 +49,25 @@ static const char *add_trace(struct search *search, const char *path)
     return trouble ? format("%s %s", path, trouble) : NULL;
 }
 
+static void add_status(struct search *search, const char *name, const char *line)
+{
+    struct launch_status status;
+    if (launch_parse_status(line, &status))
+        *LIST_ADD(search->statuses) = status;
+    else
+        *LIST_ADD(search->unreadable) =
+            format("%s is damaged, so how the launch ended is not known", name);
+}
+
 static void add_member(void *argument, const char *name, int fd)
 {
     struct search *search = argument;
     struct trace trace;
-    struct launch_status status;
     char line[LAUNCH_STATUS_SIZE] = "";
     const char *trouble = NULL;
     if (is_status(name)) {
-        if (pread(fd, line, sizeof line - 1, 0) > 0 && launch_parse_status(line, &status))
-            *LIST_ADD(search->statuses) = status;
+        if (pread(fd, line, sizeof line - 1, 0) > 0)
+            add_status(search, name, line);
     } else if ((trouble = trace_adopt(&trace, name, fd))) {
         *LIST_ADD(search->unreadable) = format("%s %s", name, trouble);
     } else {
@@ -88,14 +98,16 @@ static struct archive_result add_archive(struct search *search, const char *path
 /* Takes a trace or a status, gzipped or not, by its name. */
 static void add_file(struct search *search, const char *path)
 {
-    struct stat info;
-    struct launch_status status;
     const char *trouble;
     if (archive_name_matches(ARCHIVE_GZIPPED_NAMES, path)) {
         add_archive(search, path, false);
     } else if (is_status(path)) {
-        if (!stat(path, &info) && S_ISREG(info.st_mode) && launch_read_status(path, &status))
-            *LIST_ADD(search->statuses) = status;
+        char line[LAUNCH_STATUS_SIZE] = "";
+        int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        if (fd >= 0 && pread(fd, line, sizeof line - 1, 0) > 0)
+            add_status(search, path, line);
+        if (fd >= 0)
+            close(fd);
     } else if (archive_name_matches("*" VLMT_SUFFIX, path) && (trouble = add_trace(search, path))) {
         *LIST_ADD(search->unreadable) = trouble;
     }

@@ -252,6 +252,7 @@ void render_json(const struct postmortem *report, FILE *out)
     set(root, "schema", number(JSON_SCHEMA));
     set(root, "complete", json_boolean(summary->is_complete));
     set(root, "outcome", json_string(outcome_names[report->outcome]));
+    set(root, "may_be_running", json_boolean(summary->may_be_running));
     add_launch(root, report);
     add_setup(root, &report->setup);
     set(root, "model",

@@ -92,6 +92,10 @@ static void tell_ending(text_list *lines, const struct postmortem *report)
     else if (summary->signal)
         ending = format("Killed by signal %d (%s) after %s.", summary->signal,
                         strsignal(summary->signal), after);
+    else if (summary->outcome == OUTCOME_KILLED && summary->may_be_running)
+        ending = format("The trace stops after %s. Either it is a copy, made while the program was "
+                        "still running, or the program was killed or crashed.",
+                        after);
     else if (summary->outcome == OUTCOME_KILLED)
         ending = format("A process was killed, or crashed, after %s.", after);
     else if (summary->outcome == OUTCOME_FAILED)
@@ -139,7 +143,9 @@ const char *phrase_process(const struct launch_summary *summary,
     enum outcome outcome = summary_process_outcome(summary, trace);
     return format("%s: peak %s; %s", process_title(process),
                   BYTES(process->ledger->counts.peak_bytes),
-                  outcome == OUTCOME_RUNNING  ? "running"
+                  outcome == OUTCOME_RUNNING ? "running"
+                  : outcome == OUTCOME_KILLED && summary->may_be_running && trace->may_be_running
+                      ? "running when this was copied, or killed"
                   : outcome == OUTCOME_KILLED ? "killed or crashed"
                   : trace->has_execed         ? "became another program"
                                       : format("exit status %d", trace->header.exit_status));

@@ -244,12 +244,3 @@ bool launch_parse_status(const char *line, struct launch_status *status)
     const char *rest = strncmp(end, check, strlen(check)) ? end : end + strlen(check);
     return end > line + at && !rest[strspn(rest, "\r\n ")];
 }
-
-bool launch_read_status(const char *path, struct launch_status *status)
-{
-    size_t size;
-    char *text = text_read_file(path, LAUNCH_STATUS_SIZE, &size);
-    bool is_valid = text && launch_parse_status(text, status);
-    free(text);
-    return is_valid;
-}

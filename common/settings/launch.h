@@ -60,7 +60,6 @@ struct launch_status {
 /* Leaves `status` in `folder` if the launch left a trace there, and returns whether it did. Takes
  * no lock and allocates nothing, so it is safe in a signal handler. */
 bool launch_write_status(const char *folder, const struct launch_status *status);
-bool launch_read_status(const char *path, struct launch_status *status);
 
 /* The text of such a file. */
 enum {

@@ -3,6 +3,7 @@
 usage: reader.py TRACE    prints its records
 """
 
+import binascii
 import ctypes
 import ctypes.util
 import struct
@@ -15,6 +16,7 @@ STRING, FRAME, STACK, INFO, RULES, NOTE, MARK, DEVICE = range(4, 12)
 ALLOC, FREE, FREE_FAILED, TENSOR, TENSOR_FREE = 12, 13, 14, 18, 19
 FAILURE, READING, CONTEXT, VISIBLE, NEIGHBOUR, NEIGHBOURS, HOST = 20, 21, 24, 29, 30, 31, 32
 STATE, LIVE_BLOCK, LIVE_TENSOR, STATE_END = 33, 35, 37, 38
+LOW_48_BITS = (1 << 48) - 1
 SPACES = {0: 0, 1: 0, 2: 0, 3: 2}  # of the kinds of device memory but VMM
 
 ZSTD = ctypes.CDLL(ctypes.util.find_library("zstd"))
@@ -37,9 +39,38 @@ def checksum(data):
     return value
 
 
+class Header(NamedTuple):
+    chunks_end: int
+    journal_offset: int
+    journal_size: int
+    journal_start: int
+    journal_end: int
+
+
+def header(data):
+    return Header(*(word & LOW_48_BITS for word in struct.unpack_from("<5Q", data, 96)))
+
+
+def checked(value):
+    """A word of the header, with its check."""
+    return value | binascii.crc_hqx(value.to_bytes(6, "big"), 0xFFFF) << 48
+
+
+def _check_words(data, journal):
+    for offset in (96, 104, 112, 136, 144, 160, 168):
+        (word,) = struct.unpack_from("<Q", data, offset)
+        if word != checked(word & LOW_48_BITS):
+            raise ValueError(f"the header is damaged at {offset}")
+    total, end_total = struct.unpack_from("<6xH6xH", data, 120)
+    for byte in journal:
+        total = (33 * total + byte) & 0xFFFF
+    if total != end_total:
+        raise ValueError("the journal is damaged")
+
+
 def chunks(data):
     """Gives each chunk's offset, kind, position and records."""
-    offset, (end,) = 256, struct.unpack_from("<Q", data, 96)
+    offset, end = 256, header(data).chunks_end
     while offset < end:
         kind, frame_size, position, size, check = struct.unpack_from("<4sIQII", data, offset)
         records, frame = ctypes.create_string_buffer(size), data[offset + 24 :][:frame_size]
@@ -83,14 +114,18 @@ def _untimed(data):
             for record in decode(records):
                 reached = position if record[0] == STATE_END else reached
                 yield record
-    offset, size, start, end = struct.unpack_from("<4Q", data, 104)
-    yield from decode(bytes(data[offset + at % size] for at in range(max(start, reached), end)))
+    _, offset, size, start, end = header(data)
+    journal = bytes(data[offset + at % size] for at in range(start, end))
+    if data[8] >= 2:
+        _check_words(data, journal)
+    yield from decode(journal[max(0, reached - start) :])
 
 
 def read(path):
     data = Path(path).read_bytes()
-    if data[:12] != b"VLMTRACE\1\0\0\0" or data[92:96] != struct.pack("<I", checksum(data[:92])):
-        raise ValueError("this is no trace of version 1")
+    magic, version, check = struct.unpack_from("<8sI80xI", data)
+    if magic != b"VLMTRACE" or version > 2 or check != checksum(data[:92]):
+        raise ValueError("this is no trace of version 1 or 2")
     time_us = thread = 0
     for kind, fields, text in _untimed(data):
         if kind in (CLOCK, TICK):

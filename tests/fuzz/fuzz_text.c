@@ -44,7 +44,7 @@ static void take_value(const uint8_t *data, size_t size, const char *text)
     uint64_t number;
     struct launch_status status;
     launch_parse(text);
-    launch_read_status(write_scratch("status", data, size), &status);
+    launch_parse_status(keep_clean((const char *)data, size), &status);
     time_parse(text, START_US, &number);
     char *variable = (char *)format("%s=%s", settings[SETTING_MAX_FILE].variable, text);
     putenv(variable);

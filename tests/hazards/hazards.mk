@@ -22,6 +22,8 @@ $(HAZARDS)/hung/libnvidia-ml.so.1: $(HAZARD_SOURCE)/hung_nvml.c
 	$(HAZARD_CC) -shared -fPIC
 $(HAZARDS)/outside_main: $(HAZARD_SOURCE)/outside_main.c $(HAZARDS)/early.so
 	$(HAZARD_CC) -Wl,--no-as-needed $(abspath $(HAZARDS)/early.so) -Wl,-rpath-link,$(BUILD)/sim
+$(HAZARDS)/on_demand: $(HAZARD_SOURCE)/on_demand.c $(HAZARD_NEEDS) $(BUILD)/preload/libc10.so
+	$(HAZARD_CC) -rdynamic $(filter %.so %.1,$^) -Wl,-rpath,$(abspath $(BUILD)/preload)
 $(HAZARDS)/shim.so: $(HAZARD_SOURCE)/shim.cpp
 	$(HAZARD_CXX) -shared -fPIC -ldl
 $(HAZARDS)/throwing: $(HAZARD_SOURCE)/throwing.cpp $(HAZARD_DRIVER)
