@@ -54,7 +54,8 @@ class Flips(ServerTestCase):
         )
 
     def test_in_the_status_file(self):
-        run = self.expect_status(self.serve([ANALYZER, "run", "--"], {"LD_PRELOAD": None}), 0)
+        command = [ANALYZER, "run", "--", "sh", "-c", '"$0"; exit $?']
+        run = self.expect_status(self.serve(command, {"LD_PRELOAD": None}), 0)
         (status,) = run.folder.glob("*.status")
         self.assert_none_passes_unseen(status, range(8 * status.stat().st_size))
 

@@ -98,8 +98,8 @@ class Chores(ServerTestCase):
     def test_a_failure_that_came_before_the_loss_is_not_lost(self):
         run = tell(self.serve(env=SMALL_CAP), f"work {MANY}", "fail", f"work {2 * MANY}")
         delete(run.traces[0])
-        failure = self.expect_status(run, 1).report()["failure"]
-        self.assertEqual(failure["requested_bytes"], 2048 * MIB)
+        findings = self.expect_status(run, 1).report()["findings"]
+        self.assertRegex(str(findings), "recovered.* 2.0 GiB")
 
     def test_a_storm_of_chores_under_load(self):
         run, chance = self.serve(env=SMALL_CAP), random.Random(7)
