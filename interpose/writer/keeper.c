@@ -24,6 +24,7 @@ enum {
     /* Lets `rm -r` finish with the folder, and limits the work that endless truncation causes. */
     PAUSE_US = 200 * MILLISECOND_US,
     MESSAGE_COST_US = 60 * SECOND_US,
+    REPEAT_US = 30 * 60 * SECOND_US, /* for the same complaint */
     /* Of the room on the disk. Thinning needs half as much again, and other ranks their own. */
     DISK_SHARE = 4,
     MIN_CAP_RINGS = 16,
@@ -38,7 +39,9 @@ static struct {
     bool is_writing, has_written;
     bool is_usable;   /* the file's chunks are sound, and can be added to */
     const char *loss; /* what was done to the file, until that has been said */
-    bool has_said;
+    bool has_said;    /* since it last wrote */
+    char complaint[128];
+    uint64_t complaint_us;
     uint64_t retry_us, message_debt_us;
 } keeper;
 AT_FORK_RESET(keeper);
@@ -69,12 +72,17 @@ static bool may_say(void)
 static void complain(const char *reason)
 {
     const char *path = ring_file_handle()->path, *folder = keeper.config.folder;
-    if (may_say())
+    bool is_news = strcmp(reason, keeper.complaint) != 0 ||
+                   os_monotonic_us() > keeper.complaint_us + REPEAT_US;
+    if (is_news && may_say()) {
+        snprintf(keeper.complaint, sizeof keeper.complaint, "%s", reason);
+        keeper.complaint_us = os_monotonic_us();
         say("cannot write to %s (%s); the trace waits in memory until it can.%s",
             path     ? path
             : folder ? folder
                      : "the folder",
             reason, keeper.has_written ? "" : " Set VLMTRACE_DIR.");
+    }
     keeper.has_said = true;
     keeper.retry_us = os_monotonic_us() + RETRY_US;
 }

@@ -67,7 +67,7 @@ class Cap(CappedTestCase):
                 thinned += not report["complete"]
 
     def test_a_cap_that_cannot_hold_what_is_live_stops_the_trace(self):
-        run = self.serve(4_000_000, 200_000, "steady", 4, VLMTRACE_QUIET=1)
+        run = self.serve(4_000_000, 400_000, "steady", 4, VLMTRACE_QUIET=1)
         self.assertEqual(len(run.tracer_lines), 1, run.stderr)
         self.assertIn("VLMTRACE_MAX_FILE", run.stderr)
         self.assertIn("ends early", str(run.report()["notes"]))
