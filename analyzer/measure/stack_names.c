@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/text.h"
+#include "common/engines/engines.h"
 
 static long number_after(const char *text, const char *prefix)
 {
@@ -115,7 +116,8 @@ bool stack_has_file(const struct replay_process *process, uint32_t stack, const 
     return false;
 }
 
-/* The innermost frame outside the `skipped` files, or else the innermost. */
+/* The innermost frame outside the `skipped` files and an engine's kernels, or else the innermost.
+ */
 static struct named_frame frame_outside(const struct replay_process *process, uint32_t stack,
                                         const char *skipped, bool wants_python)
 {
@@ -123,14 +125,15 @@ static struct named_frame frame_outside(const struct replay_process *process, ui
     for (struct named_frame frame; stack_next_frame(process, &stack, &frame);) {
         if (frame_is_plumbing(&frame))
             continue;
-        if (!text_matches(skipped, frame.file) && (frame.is_python || !wants_python))
+        if (!text_matches(skipped, frame.file) && !engines_list(LIST_KERNEL_FRAMES, frame.file) &&
+            (frame.is_python || !wants_python))
             return frame;
         found = found.file ? found : frame;
     }
     return found;
 }
 
-static const char nameless[] = "a place with no name", frameworks[] = "*/torch/*|*/libggml*";
+static const char nameless[] = "a place with no name", frameworks[] = "*/torch/*";
 
 static const char *title_of(struct named_frame frame)
 {

@@ -10,8 +10,13 @@ enum {
 
 /* The other libraries in a stack say little about memory. */
 static const char telling_packages[] =
-    "nvidia-driver *|torch *|transformers *|vllm *|sglang *|lmdeploy *|accelerate *|triton *|"
-    "flash* *|xformers *|bitsandbytes *|peft *|ray *|libcuda* *|libnccl *|libllama *|libggml* *";
+    "nvidia-driver|torch|triton|flash*|xformers|bitsandbytes|peft|ray|libcuda*|libnccl";
+
+static bool is_telling(const char *package)
+{
+    const char *name = format("%.*s", (int)strcspn(package, " "), package);
+    return text_matches(telling_packages, name) || engines_list(LIST_PACKAGES, name);
+}
 
 static void add(fact_list *facts, const char *title, const char *value)
 {
@@ -31,7 +36,7 @@ static void add_versions(fact_list *facts, const struct replay *replay)
 {
     FOR_EACH (process, replay->processes) {
         FOR_EACH (package, process->packages)
-            if (text_matches(telling_packages, *package))
+            if (is_telling(*package))
                 add(facts, "Versions", *package);
         if (*process->python)
             add(facts, "Versions", format("Python %s", process->python));
