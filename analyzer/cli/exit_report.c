@@ -42,44 +42,27 @@ static text_list brief(const struct postmortem *report, const char *folder)
     return lines;
 }
 
-static bool is_running(const struct launch_files *launch)
+void exit_report_previous(void *argument)
 {
-    FOR_EACH (trace, launch->traces)
-        if (trace->is_running)
-            return true;
-    return false;
-}
-
-static void tell_of_previous(struct launch_files *launch, const char *folder)
-{
+    const struct run *run = argument;
+    struct launch_files *launch = launches_scan_for_latest_ended(run->folder);
+    if (!launch)
+        return;
+    progress_hide();
     enum ending ending = triage_ending(launch);
     bool has_failed = ending == ENDING_KILLED || ending == ENDING_FAILED;
     if (!signs_is_short(launch))
         supervise_go_on();
-    launch_load(launch);
     if (!has_failed && !signs_ends_near_failure(launch))
         return;
     const struct postmortem *report =
-        postmortem_make(summary_make(launch), (struct moment){0}, NULL);
+        postmortem_make(summary_make(launch_load(launch)), (struct moment){0}, NULL);
     if (!has_failed && !report->has_cause)
         return;
-    text_list lines = brief(report, folder);
+    text_list lines = brief(report, run->folder);
     warn("the previous launch with a trace in this folder ended badly:");
     FOR_EACH (line, lines)
         warn("  %s", *line);
-}
-
-void exit_report_previous(void *argument)
-{
-    const struct run *run = argument;
-    progress_hide();
-    struct launches launches = launches_scan_folder(run->folder, NULL);
-    FOR_EACH (launch, launches.all) {
-        if (!is_running(launch)) {
-            tell_of_previous(launch, run->folder);
-            return;
-        }
-    }
 }
 
 static void write_log(text_list lines)
@@ -95,16 +78,6 @@ static void write_log(text_list lines)
         warn("cannot write the termination log %s: %s", path, strerror(errno));
 }
 
-/* The command's launch, and those of the engines that it started; newest first. */
-static struct launches find(const struct run *run)
-{
-    struct launches found = launches_scan_folder(run->folder, run->id), own = {0};
-    FOR_EACH (launch, found.all)
-        if (launch_is_within(launch->id, run->id))
-            *LIST_ADD(own.all) = *launch;
-    return own;
-}
-
 /* A script's ending tells of its last engine's only where that has left no word of its own. A shell
  * gives a signal as 128 + N. */
 static bool note_inner_ending(const struct run *run, const struct launch_files *launch,
@@ -115,7 +88,7 @@ static bool note_inner_ending(const struct run *run, const struct launch_files *
         status.exit_status = 0;
     }
     snprintf(status.id, sizeof status.id, "%s", launch->id);
-    return status.signal && !signs_has_root_ending(launch) && !is_running(launch) &&
+    return status.signal && !signs_has_root_ending(launch) && !launch_is_running(launch) &&
            launch_write_status(run->folder, &status);
 }
 
@@ -123,7 +96,7 @@ static bool note_inner_ending(const struct run *run, const struct launch_files *
  * leaves without libc. */
 static struct launches note_ending(const struct run *run, struct launch_status status)
 {
-    struct launches launches = find(run);
+    struct launches launches = launches_scan_for_id(run->folder, run->id);
     bool has_written = false;
     snprintf(status.id, sizeof status.id, "%s", run->id);
     FOR_EACH (launch, launches.all) {
@@ -132,7 +105,7 @@ static struct launches note_ending(const struct run *run, struct launch_status s
         else if (status.signal || status.was_stopped || !signs_has_root_ending(launch))
             has_written |= launch_write_status(run->folder, &status);
     }
-    return has_written ? find(run) : launches;
+    return has_written ? launches_scan_for_id(run->folder, run->id) : launches;
 }
 
 static void tell_of_untraced(const struct run *run, struct launch_status status)
@@ -148,21 +121,30 @@ static void tell_of_untraced(const struct run *run, struct launch_status status)
         warn("%s " NO_TRACE, run->program);
 }
 
-static bool tell_if_bad(const struct run *run, struct launch_files *launch)
+/* A script that ends well may have killed its engine on purpose. A server that catches PyTorch's
+ * error may shut down in good order, with status 0. */
+static bool may_have_gone_wrong(const struct run *run, struct launch_files *launch)
 {
-    /* A server that catches PyTorch's error may shut down in good order, with status 0. */
-    launch_load(launch);
-    if (triage_ending(launch) == ENDING_HEALTHY && !signs_ends_near_failure(launch))
-        return false;
-    const struct launch_summary *summary = summary_make(launch);
-    if (!summary_ended_badly(summary))
-        return false;
+    enum ending ending = triage_ending(launch);
+    return ending == ENDING_FAILED || (ending != ENDING_HEALTHY && run->end.wait_status) ||
+           signs_ends_near_failure(launch);
+}
+
+static void tell_of_own(const struct run *run, const struct launches *launches)
+{
+    struct launches suspects = {0};
+    FOR_EACH (launch, launches->all)
+        if (may_have_gone_wrong(run, launch))
+            *LIST_ADD(suspects.all) = *launch;
+    const struct launch_summary *summary =
+        suspects.all.count ? triage_launches(&suspects).summary : NULL;
+    if (!summary || !summary_ended_badly(summary))
+        return;
     const struct postmortem *report = postmortem_make(summary, (struct moment){0}, NULL);
     write_log(brief(report, run->folder));
     terminal_choose_colour(stderr);
     fputc('\n', stderr);
     render_text(report, stderr);
-    return true;
 }
 
 void exit_report_own(void *argument)
@@ -177,7 +159,6 @@ void exit_report_own(void *argument)
     supervise_allow_signals();
     if (!launches.all.count)
         tell_of_untraced(run, status);
-    FOR_EACH (launch, launches.all)
-        if (tell_if_bad(run, launch))
-            return;
+    else
+        tell_of_own(run, &launches);
 }

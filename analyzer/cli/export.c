@@ -40,8 +40,8 @@ static int export_main(struct operands paths)
         die(EXIT_WRONG_CALL, "export needs --to perfetto, --to pytorch or --to folded");
     output_protect(request.output, paths);
     const struct postmortem *report = select_report(&request.selection, paths);
-    if (report->choice_note)
-        warn("%s", report->choice_note);
+    if (report->selection_note)
+        warn("%s", report->selection_note);
     if (!report->summary->is_complete)
         warn("the trace is incomplete; vlmtrace report says how");
     FILE *out = output_open(request.output);

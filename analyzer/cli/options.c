@@ -5,10 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "analyzer/cli/help.h"
 #include "analyzer/cli/output.h"
 #include "analyzer/cli/suggest.h"
+#include "common/base/text.h"
 #include "common/labels/rules.h"
 #include "common/settings/settings.h"
 
@@ -133,5 +135,10 @@ struct operands options_parse(const struct command *command, int argc, char **ar
             if (option->val == code)
                 store(&command->options[option - options.items], optarg);
     }
+    /* Editors and chat programs turn two hyphens into an en or em dash. */
+    for (int i = optind; i < (command->takes_a_command && optind < argc ? optind + 1 : argc); i++)
+        if (text_matches("\u2013*|\u2014*", argv[i]) && access(argv[i], F_OK))
+            die(EXIT_WRONG_CALL,
+                "%s begins with a long dash; an option takes hyphens, as in --help", argv[i]);
     return (struct operands){argv + optind, (size_t)(argc - optind)};
 }

@@ -115,8 +115,8 @@ static int pack_main(struct operands paths)
         die(EXIT_WRONG_CALL, "a zip file cannot be shown on a terminal; name a file with -o");
     output_protect(request.output, paths);
     const struct postmortem *original = select_report(&request.selection, paths);
-    if (original->choice_note)
-        warn("%s", original->choice_note);
+    if (original->selection_note)
+        warn("%s", original->selection_note);
     struct scrubber *scrubber = scrubber_new(&original->summary, 1, request.anonymizes);
     struct launch_files *launch = scrub_launch(scrubber, original->summary);
     const struct postmortem *report =

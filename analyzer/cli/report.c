@@ -44,6 +44,10 @@ static const struct model *read_model(const char *path)
             "--model %s is not a folder with a config.json, a GGUF file, or the id of a model in "
             "the Hugging Face cache",
             path);
+    if (!model->weight_bytes)
+        warn("--model %s gives no size: it has no weights, and no valid config.json with the "
+             "layers' shapes",
+             path);
     return model;
 }
 

@@ -116,10 +116,10 @@ struct postmortem *select_report(const struct selection *selection, struct opera
     struct postmortem *report = postmortem_make(summary, moment, model);
     report->launch_count = launches.all.count;
     if (launches.all.count > 1 && !selection->launch) {
-        const char *choice = note_of(&triage, &launches);
-        report->choice_note = format("%s (newest first: %s)", choice, select_list_ids(&launches));
+        const char *note = note_of(&triage, &launches);
+        report->selection_note = format("%s (newest first: %s)", note, select_list_ids(&launches));
         /* Another launch's id may name its user. */
-        *LIST_ADD(report->notes) = selection->keeps_names ? report->choice_note : choice;
+        *LIST_ADD(report->notes) = selection->keeps_names ? report->selection_note : note;
     }
     select_warn_of_skipped(&launches, triage.summary->launch);
     return report;

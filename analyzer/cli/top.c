@@ -31,9 +31,8 @@ struct session {
 static struct launch_files *latest_running(const struct launches *launches)
 {
     FOR_EACH (launch, launches->all)
-        FOR_EACH (trace, launch->traces)
-            if (trace->is_running)
-                return launch;
+        if (launch_is_running(launch))
+            return launch;
     return launches->all.items;
 }
 

@@ -42,12 +42,7 @@ static bool may_have_lacked_memory(const struct launch_files *launch, enum endin
     bool is_marked = signs_has_failure_mark(launch);
     if (ending != ENDING_HEALTHY && (is_marked || (is_recent && signs_is_short(launch))))
         return true;
-    if (!is_marked && !is_recent)
-        return false;
-    const void *mark = keep_mark();
-    bool is_near = signs_ends_near_failure(load_copy(launch));
-    keep_no_more(mark);
-    return is_near;
+    return (is_marked || is_recent) && signs_ends_near_failure(launch);
 }
 
 static bool lacked_memory(const struct launch_summary *summary)

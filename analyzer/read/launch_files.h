@@ -17,3 +17,11 @@ struct launch_files {
     const char *rules_text; /* NULL, or valid rules that take precedence over those in the traces */
     bool is_loaded;
 };
+
+static inline bool launch_is_running(const struct launch_files *launch)
+{
+    FOR_EACH (trace, launch->traces)
+        if (trace->is_running)
+            return true;
+    return false;
+}

@@ -183,11 +183,37 @@ struct launches launches_scan(char *const *paths, size_t count)
     return group(&search);
 }
 
-struct launches launches_scan_folder(const char *folder, const char *id)
+static struct launches scan_names(const char *folder, const char *name_part)
 {
     struct search search = {0};
-    search_tracer_folder(&search, folder, id ? launch_tag(id).text : "");
+    search_tracer_folder(&search, folder, name_part);
     return group(&search);
+}
+
+struct launches launches_scan_for_id(const char *folder, const char *id)
+{
+    struct launches found = scan_names(folder, launch_tag(id).text), within = {0};
+    FOR_EACH (launch, found.all)
+        if (launch_is_within(launch->id, id))
+            *LIST_ADD(within.all) = *launch;
+    return within;
+}
+
+struct launch_files *launches_scan_for_latest_ended(const char *folder)
+{
+    text_list times = search_tracer_times(folder);
+    FOR_EACH (time, times) {
+        struct launches parts = scan_names(folder, *time);
+        FOR_EACH (part, parts.all) {
+            if (launch_is_running(part))
+                continue;
+            struct launches wholes = launches_scan_for_id(folder, part->id);
+            FOR_EACH (whole, wholes.all)
+                if (!strcmp(whole->id, part->id) && !launch_is_running(whole))
+                    return whole;
+        }
+    }
+    return NULL;
 }
 
 struct launches launches_find(char *const *paths, size_t count)

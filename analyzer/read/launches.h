@@ -13,9 +13,10 @@ struct launches {
  * headers, so a launch must be loaded before it is replayed. */
 struct launches launches_scan(char *const *paths, size_t count);
 
-/* Likewise, for what the tracer itself wrote in a folder; of one launch and those within it,
- * unless `id` is NULL. */
-struct launches launches_scan_folder(const char *folder, const char *id);
+/* Likewise, for what the tracer itself wrote in a folder. These go by the files' names, and open
+ * hardly any others. The first gives a launch and those within it; the second may give NULL. */
+struct launches launches_scan_for_id(const char *folder, const char *id);
+struct launch_files *launches_scan_for_latest_ended(const char *folder);
 
 /* Makes a launch ready to be replayed, and returns it. It changes nothing but *launch, so a copy
  * can be loaded, and the memory for that given back. */

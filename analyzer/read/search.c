@@ -262,3 +262,16 @@ void search_tracer_folder(struct search *search, const char *folder, const char 
         if (archive_name_matches(ARCHIVE_MEMBER_NAMES, *file))
             add_file(search, *file);
 }
+
+text_list search_tracer_times(const char *folder)
+{
+    const size_t length = strlen("20260301-040040");
+    text_list times = {0}, files = list_folder(folder, VLMT_SUFFIX).files;
+    for (size_t i = files.count; i--;) {
+        const char *name = text_base_name(files.items[i]);
+        if (strspn(name, "0123456789-") > length &&
+            (!times.count || strncmp(name, times.items[times.count - 1], length) != 0))
+            *LIST_ADD(times) = format("%.*s", (int)length, name);
+    }
+    return times;
+}

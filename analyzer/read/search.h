@@ -23,3 +23,6 @@ void search_path(struct search *search, const char *path);
 
 /* Takes only what a tracer writes: the folder's own files, whose names have `name_part`. */
 void search_tracer_folder(struct search *search, const char *folder, const char *name_part);
+
+/* The times with which those names begin, as in 20260301-040040: each once, the latest first. */
+text_list search_tracer_times(const char *folder);

@@ -37,6 +37,10 @@ static bool has_failure_in_tail(struct trace trace)
 {
     bool has_failed = false, is_for_good = false;
     uint64_t thread = 0, allocations = 0;
+    const void *mark = keep_mark();
+    bool is_opened_here = trace.is_peeked;
+    if (is_opened_here && trace_open(&trace, trace.path))
+        return false;
     struct trace_reader reader;
     trace_begin(&reader, &trace);
     reader.skipped_position = less_by(trace.header.journal_end, TAIL_BYTES);
@@ -52,6 +56,9 @@ static bool has_failure_in_tail(struct trace trace)
         }
     }
     trace_end(&reader);
+    if (is_opened_here)
+        trace_close(&trace);
+    keep_no_more(mark);
     return has_failed;
 }
 

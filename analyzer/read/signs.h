@@ -11,7 +11,7 @@ bool signs_has_root_ending(const struct launch_files *launch);
 bool signs_has_failure_mark(const struct launch_files *launch);
 
 /* Whether a process that may have died of a failed request has one among its last events, or one
- * that still runs has that mark. The launch must be loaded. */
+ * that still runs has that mark. */
 bool signs_ends_near_failure(const struct launch_files *launch);
 
 /* Whether it has so few events that a replay takes a fraction of a second. */

@@ -9,6 +9,7 @@ struct trace {
     const char *path;
     const char *name;          /* for a report */
     struct vlmt_header header; /* without its checks */
+    bool is_peeked;            /* only its header was read */
     bool is_running;
     bool may_be_running; /* it has no ending, and may be a copy that was made while it ran */
     bool has_execed;     /* it became another program; set by launches.c */
@@ -22,7 +23,6 @@ struct trace {
     /* Private. */
     int fd; /* of an archive's member, or a running trace, whose path may come to lead to a thinned
                copy; or -1 */
-    bool is_peeked;
     uint64_t file_bytes, inode;
     uint64_t own_start_us; /* before any clock was set right */
     uint8_t *journal;

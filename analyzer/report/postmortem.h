@@ -13,8 +13,8 @@ struct postmortem {
     struct launch_config setup;
     struct model model;
     struct hosts hosts;
-    size_t launch_count;     /* that the paths held */
-    const char *choice_note; /* says which was taken, or is NULL; the notes say so too */
+    size_t launch_count;        /* that the paths held */
+    const char *selection_note; /* says which was taken, or is NULL; the notes say so too */
 
     const struct failure *failure;          /* NULL unless the outcome is oom */
     const struct gpu_snapshot *failure_gpu; /* at that moment */

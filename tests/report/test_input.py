@@ -44,10 +44,23 @@ class Refusals(ReportTestCase):
             (["report", "--at", "noon"], "not 'noon'"),
             (["report", "--holders", "-1"], "takes a number"),
             (["report", "-o", "a.vlmt"], "would overwrite a trace"),
+            (["report", "\u2014format", "json"], "begins with a long dash"),
+            (["run", "\u2013quiet", "true"], "begins with a long dash"),
             (["run"], "needs a command"),
         ]:
             with self.subTest(arguments):
                 self.assert_refused(arguments, 2, pattern)
+
+    def test_a_model_that_gives_no_size(self):
+        model = self.scratch()
+        (model / "config.json").write_text('{"hidden_size": 4096,}')
+        result = analyze("report", self.play("take(1)", status=0).folder, "--model", model)
+        self.assertIn("no valid config.json", result.stderr)
+
+    def test_the_case_of_an_output_name_does_not_matter(self):
+        page = self.scratch() / "REPORT.HTML"
+        self.text(self.play("take(1)", status=0).folder, "-o", page)
+        self.assertIn("<html", page.read_text())
 
     def test_a_report_that_cannot_be_written(self):
         folder = self.play("take(1)", status=0).folder

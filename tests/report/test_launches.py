@@ -92,6 +92,26 @@ class Choosing(LaunchesTestCase):
         self.assertNotIn("previous launch", self.under_run("take(1)").finish().stderr)
         self.assert_chosen("ok", "this is the latest;")
 
+    def script_of_engines(self, lines):
+        """Under run, a script in which `serve CODE` starts an engine, as a launch of its own."""
+        engine = self.scratch() / "vllm"
+        engine.write_text(f"#!{sys.executable}\nfrom toy import *\nexec(os.environ['CODE'])\n")
+        engine.chmod(0o755)
+        script = f'serve() {{ CODE="$1" {engine} serve model; }}\n{lines}'
+        env = {"LD_PRELOAD": SANITIZER and TRACER, "PYTHONPATH": HERE}
+        return self.start(ANALYZER, "run", "sh", "-c", script, env=env).finish()
+
+    def test_run_chooses_among_the_engines_of_its_script(self):
+        run = self.script_of_engines(
+            "serve 'take(30000)'; serve 'take(1); os.kill(os.getpid(), 15)'"
+        )
+        self.assertEqual(run.report()["launches_found"], 2)
+        self.assertIn("\nOut of memory on GPU 0", run.stderr)
+
+    def test_a_script_that_ends_well_may_kill_its_engine(self):
+        run = self.script_of_engines("serve 'take(1); os.kill(os.getpid(), 9)'; true")
+        self.assertNotIn("Launch ", self.expect_status(run, 0).stderr)
+
     def test_a_crash_is_one(self):
         self.play("take(1); os.kill(os.getpid(), 9)", status=-9, folder=self.folder)
         self.assertIn("previous launch", self.under_run("take(1)").finish().stderr)

@@ -148,8 +148,7 @@ class JobControl(StandingIn):
         self.expect_status(run, 0)
 
     def converse(self, command, *turns):
-        """Types at an interactive shell: `command` under run, and then each turn's keys once its cue
-        has come."""
+        """Runs `command` from an interactive shell, and types each turn's keys at its cue."""
         env = {**clean_environment(), "VLMTRACE_DIR": str(self.scratch()), "PS1": "$?>"}
         env.update(HISTFILE=os.devnull, TERM="dumb")
         if SANITIZER:
