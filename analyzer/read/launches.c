@@ -36,7 +36,7 @@ static void add_trace(struct launch_files *launch, struct trace *trace)
         load_trace(trace);
         bool is_better = !trace->damage && !(trace->header.flags & VLMT_IS_COPY) &&
                          (known->damage || known->header.flags & VLMT_IS_COPY ||
-                          trace->header.journal_end > known->header.journal_end);
+                          trace_record_bytes(trace) > trace_record_bytes(known));
         trace_close(is_better ? known : trace);
         if (is_better)
             *known = *trace;

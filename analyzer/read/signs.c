@@ -43,7 +43,7 @@ static bool has_failure_in_tail(struct trace trace)
         return false;
     struct trace_reader reader;
     trace_begin(&reader, &trace);
-    reader.skipped_position = less_by(trace.header.journal_end, TAIL_BYTES);
+    reader.skipped_position = less_by(trace_record_bytes(&trace), TAIL_BYTES);
     for (struct record record; !is_for_good && trace_next(&reader, &record);) {
         if (record_is_out_of_memory(&record)) {
             has_failed = true;
@@ -78,6 +78,6 @@ bool signs_is_short(const struct launch_files *launch)
 {
     uint64_t bytes = 0;
     FOR_EACH (trace, launch->traces)
-        bytes += smaller(trace->header.journal_end, SHORT_LAUNCH_BYTES);
+        bytes += smaller(trace_record_bytes(trace), SHORT_LAUNCH_BYTES);
     return bytes < SHORT_LAUNCH_BYTES;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "analyzer/read/decompress.h"
+#include "common/format/header.h"
 
 struct trace {
     const char *path;
@@ -45,6 +46,12 @@ void trace_close(struct trace *trace);
 static inline bool trace_is_live(const struct trace *trace)
 {
     return trace->is_running && !(trace->header.flags & VLMT_IS_COPY);
+}
+
+/* How many bytes of records were ever written to it. */
+static inline uint64_t trace_record_bytes(const struct trace *trace)
+{
+    return trace->header.journal_end & HEADER_VALUE_MASK;
 }
 
 struct trace_reader {

@@ -29,7 +29,7 @@ class Refusals(ReportTestCase):
         self.assert_refused(["report", "/dev/zero"], 1, "not a regular file")
 
     def test_newer(self):
-        self.refuse(b"VLMTRACE\x02\0\0\0".ljust(300, b"\0"), r"is in a newer format \(2\)")
+        self.refuse(b"VLMTRACE\x63\0\0\0".ljust(300, b"\0"), r"is in a newer format \(99\)")
 
     def test_cut_in_the_header(self):
         self.refuse(b"VLMTRACE\x01\0\0\0", "is cut short")
@@ -144,3 +144,16 @@ class Damage(ReportTestCase):
         run = self.play("take(1)", status=0)
         shutil.copy(run.traces[0], run.folder / "again.vlmt")
         self.assertEqual(len(run.report()["processes"]), 1)
+
+    def test_of_copies_from_different_times_the_longest_counts(self):
+        script = """
+            import glob, shutil
+            take(1)
+            (trace,) = glob.glob("traces/*.vlmt")
+            for index in range(30):
+                shutil.copy(trace, f"traces/copy-{index}.vlmt")
+                take(1)
+            os.kill(os.getpid(), 9)
+        """
+        run = self.play(script, status=-signal.SIGKILL)
+        self.assertEqual(run.process()["allocations"], 31)
