@@ -27,3 +27,10 @@ static inline uint64_t less_by(uint64_t value, uint64_t cut)
 {
     return value > cut ? value - cut : 0;
 }
+
+/* Rounded, and 0 of nothing. */
+static inline unsigned percent_of(uint64_t part, uint64_t whole)
+{
+    double percent = whole ? 100.0 * (double)part / (double)whole : 0;
+    return percent < 1e9 ? (unsigned)(percent + 0.5) : 1000000000U;
+}

@@ -19,7 +19,8 @@ struct command_option {
     text_list *texts;     /* each time that it is given */
     const char *variable; /* of the environment */
 
-    const char *one_of; /* if set, the values allowed, as in "text|json" */
+    const char *one_of;               /* if set, the values allowed, as in "text|json" */
+    const char *(*list_values)(void); /* gives those instead */
     const char *(*read)(
         const char *value);   /* if set, gives the text to keep, or ends the command */
     const char *switch_value; /* what a switch sets its variable to */

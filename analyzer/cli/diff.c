@@ -8,14 +8,11 @@
 #include "analyzer/cli/select_launch.h"
 #include "analyzer/cli/triage.h"
 #include "analyzer/privacy/scrub.h"
-#include "analyzer/render/render.h"
-
-static const char format_names[] = "text|json|html";
-static comparison_renderer *const renderers[] = {render_comparison_text, render_comparison_json,
-                                                 render_comparison_html};
+#include "analyzer/render/formats.h"
 
 static struct {
-    const char *format, *output, *at;
+    const char *format, *output;
+    struct postmortem_request sides;
     text_list ids;
     size_t holder_limit;
     bool keeps_names;
@@ -23,11 +20,11 @@ static struct {
 
 static const struct command_option options[] = {
     {"format", "FORMAT", "text (the default), json or html", .text = &request.format,
-     .one_of = format_names},
+     .list_values = formats_for_comparisons},
     {"output", "FILE", "write the comparison to FILE", 'o', .text = &request.output,
      .read = output_check},
     {"at", "MOMENT", "failure, peak or end; the default is each launch's failure, or its peak",
-     .text = &request.at, .one_of = "failure|peak|end"},
+     .text = &request.sides.at, .one_of = "failure|peak|end"},
     {"launch", "ID", "twice: the launches to take for A and for B", .texts = &request.ids},
     {"holders", "N", "how many of the holders that differ to list (default 5)",
      .count = &request.holder_limit},
@@ -52,12 +49,11 @@ static struct launch_summary *summarize_operand(char **word, const char *id)
     bool is_id = !id && is_id_in_own_folder(*word);
     struct launches launches = select_launches((struct operands){word, !is_id});
     select_warn_of_skipped(&launches, NULL);
-    return id || is_id ? summary_make(select_by_id(&launches, is_id ? *word : id))
-                       : triage_launches(&launches).summary;
+    return id || is_id ? summary_make(select_by_id(&launches, is_id ? *word : id), request.sides.at)
+                       : triage_launches(&launches, &request.sides).summary;
 }
 
-static void summarize_sides(struct operands operands,
-                            const struct launch_summary *sides[SIDE_COUNT])
+static void summarize_sides(struct operands operands, struct launch_summary *sides[SIDE_COUNT])
 {
     const char **ids = request.ids.items;
     if (operands.count == SIDE_COUNT) {
@@ -72,7 +68,8 @@ static void summarize_sides(struct operands operands,
             select_list_ids(&launches));
     for (enum side side = 0; side < SIDE_COUNT; side++)
         sides[side] = summary_make(ids ? select_by_id(&launches, ids[side])
-                                       : launch_load(&launches.all.items[SIDE_B - side]));
+                                       : launch_load(&launches.all.items[SIDE_B - side]),
+                                   request.sides.at);
 }
 
 static int diff_main(struct operands operands)
@@ -81,30 +78,27 @@ static int diff_main(struct operands operands)
         die(EXIT_WRONG_CALL, "give --launch twice, for A and for B");
     if (operands.count > SIDE_COUNT)
         die(EXIT_WRONG_CALL, "diff compares two launches, not %zu", operands.count);
-    const char *name = request.format ? request.format : output_format(request.output);
-    int renderer = options_index(format_names, name);
-    if (renderer < 0)
+    const struct output_format *chosen = formats_choose(request.format, request.output);
+    if (!chosen->render_comparison)
         die(EXIT_WRONG_CALL, "diff writes no Markdown; name a .txt, .json or .html file");
     output_protect(request.output, operands);
 
     /* A profile run can be the peak, and has no KV cache to compare. */
-    struct moment moment = {.is_once_started = !request.at};
-    if (request.at)
-        moment.kind = (enum moment_kind)name_index(moment_names, AT_TIME, request.at);
-    const struct launch_summary *sides[SIDE_COUNT];
+    request.sides.skips_start_up = true;
+    struct launch_summary *sides[SIDE_COUNT];
     summarize_sides(operands, sides);
-    bool keeps_names = request.keeps_names || select_is_own_format(name);
-    struct scrubber *scrubber = keeps_names ? NULL : scrubber_new(sides, SIDE_COUNT, false);
+    request.sides.extras = chosen->comparison_extras;
+    if (!request.keeps_names && !chosen->is_private)
+        request.sides.scrubber =
+            scrubber_new((const struct launch_summary *const *)sides, SIDE_COUNT, false);
     struct postmortem *reports[SIDE_COUNT];
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        if (scrubber)
-            sides[side] = summary_make(scrub_launch(scrubber, sides[side]));
-        reports[side] = postmortem_make(sides[side], moment, NULL);
+        reports[side] = postmortem_make(sides[side], &request.sides);
         reports[side]->holder_limit = request.holder_limit;
     }
     struct comparison comparison = comparison_make(reports[SIDE_A], reports[SIDE_B]);
     FILE *out = output_open(request.output);
-    renderers[renderer](&comparison, out);
+    chosen->render_comparison(&comparison, out);
     output_close(out, request.output);
     return EXIT_REPORTED;
 }

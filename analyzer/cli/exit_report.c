@@ -11,8 +11,8 @@
 #include "analyzer/cli/triage.h"
 #include "analyzer/launcher/child.h"
 #include "analyzer/read/signs.h"
+#include "analyzer/render/formats.h"
 #include "analyzer/render/phrases.h"
-#include "analyzer/render/render.h"
 #include "analyzer/render/terminal.h"
 #include "common/settings/settings.h"
 
@@ -55,8 +55,7 @@ void exit_report_previous(void *argument)
         supervise_go_on();
     if (!has_failed && !signs_ends_near_failure(launch))
         return;
-    const struct postmortem *report =
-        postmortem_make(summary_make(launch_load(launch)), (struct moment){0}, NULL);
+    const struct postmortem *report = postmortem_of(launch_load(launch), NULL);
     if (!has_failed && !report->has_cause)
         return;
     text_list lines = brief(report, run->folder);
@@ -136,15 +135,17 @@ static void tell_of_own(const struct run *run, const struct launches *launches)
     FOR_EACH (launch, launches->all)
         if (may_have_gone_wrong(run, launch))
             *LIST_ADD(suspects.all) = *launch;
-    const struct launch_summary *summary =
-        suspects.all.count ? triage_launches(&suspects).summary : NULL;
-    if (!summary || !summary_ended_badly(summary))
+    const struct postmortem_request request = {0};
+    struct triage triage =
+        suspects.all.count ? triage_launches(&suspects, &request) : (struct triage){0};
+    if (!triage.summary || !summary_ended_badly(triage.summary))
         return;
-    const struct postmortem *report = postmortem_make(summary, (struct moment){0}, NULL);
+    const struct postmortem *report =
+        triage.report ? triage.report : postmortem_make(triage.summary, &request);
     write_log(brief(report, run->folder));
     terminal_choose_colour(stderr);
     fputc('\n', stderr);
-    render_text(report, stderr);
+    text_format.render(report, stderr);
 }
 
 void exit_report_own(void *argument)

@@ -1,12 +1,8 @@
 /* vlmtrace export: writes a launch in another viewer's format. */
-#include "analyzer/render/export/export.h"
-
 #include "analyzer/cli/options.h"
 #include "analyzer/cli/output.h"
 #include "analyzer/cli/select_launch.h"
-
-static const char format_names[] = "perfetto|pytorch|folded";
-static exporter *const exporters[] = {export_perfetto, export_pytorch, export_folded};
+#include "analyzer/render/formats.h"
 
 static struct {
     struct selection selection;
@@ -19,11 +15,11 @@ static const struct command_option options[] = {
      "perfetto: each phase over time, for ui.perfetto.dev; pytorch: a snapshot for "
      "pytorch.org/memory_viz, coloured by phase; folded: stacks and their bytes, for flamegraph.pl "
      "or speedscope",
-     .text = &request.format, .one_of = format_names},
+     .text = &request.format, .list_values = formats_for_exports},
     {"output", "FILE", "the default is the standard output", 'o', .text = &request.output,
      .read = output_check},
     {"at", "MOMENT", "as for report; the default is the failure, or the peak",
-     .text = &request.selection.at},
+     .text = &request.selection.request.at},
     {"events", "N", "for pytorch: how many events before that (default 20000)",
      .count = &request.event_limit},
     {"launch", "ID", "the launch to export; the start of its id is enough",
@@ -38,6 +34,9 @@ static int export_main(struct operands paths)
 {
     if (!request.format)
         die(EXIT_WRONG_CALL, "export needs --to perfetto, --to pytorch or --to folded");
+    const struct output_format *chosen = formats_choose(request.format, NULL);
+    request.selection.request.extras = chosen->extras;
+    request.selection.request.step_limit = request.event_limit;
     output_protect(request.output, paths);
     const struct postmortem *report = select_report(&request.selection, paths);
     if (report->selection_note)
@@ -45,8 +44,7 @@ static int export_main(struct operands paths)
     if (!report->summary->is_complete)
         warn("the trace is incomplete; vlmtrace report says how");
     FILE *out = output_open(request.output);
-    exporter *export = exporters[options_index(format_names, request.format)];
-    export(&(struct export_request){report, .event_limit = request.event_limit}, out);
+    chosen->render(report, out);
     output_close(out, request.output);
     return EXIT_REPORTED;
 }

@@ -46,7 +46,7 @@ static json_t *row_json(const struct postmortem *report)
                      "complete", summary->is_complete, "command", report->setup.command,
                      "processes", (json_int_t)summary->launch->traces.count, "gpus",
                      (json_int_t)summary->gpus.count, "peak_bytes", (json_int_t)peak_of(summary),
-                     "finding", report->findings.count ? report->findings.items[0].id : NULL);
+                     "finding", postmortem_lead_id(report));
 }
 
 static int list_main(struct operands paths)
@@ -64,13 +64,12 @@ static int list_main(struct operands paths)
     FOR_EACH (launch, launches.all) {
         const void *mark = keep_mark();
         struct launch_files loaded = *launch;
-        struct launch_summary *summary = summary_make(launch_load(&loaded));
-        const struct postmortem *report = postmortem_make(summary, (struct moment){0}, NULL);
+        const struct postmortem *report = postmortem_of(launch_load(&loaded), NULL);
         if (rows)
             json_array_append_new(rows, row_json(report));
         else
             print_row(report, (int)id_width);
-        replay_free(summary->replay);
+        replay_free(report->summary->replay);
         keep_no_more(mark);
     }
     if (rows) {

@@ -27,7 +27,7 @@ static text_list split(const char *one_of)
     return names;
 }
 
-int options_index(const char *one_of, const char *word)
+static int options_index(const char *one_of, const char *word)
 {
     text_list names = split(one_of);
     FOR_EACH (name, names)
@@ -48,9 +48,14 @@ const char *options_read_rules(const char *path)
     return keep(text);
 }
 
+static const char *values_of(const struct command_option *row)
+{
+    return row->list_values ? row->list_values() : row->one_of;
+}
+
 static _Noreturn void refuse_value(const struct command_option *row, const char *value)
 {
-    text_list names = split(row->one_of);
+    text_list names = split(values_of(row));
     const char *listed = "", *nearest = suggest_name(value, names);
     for (size_t i = 0; i < names.count; i++)
         listed = format("%s%s%s", listed,
@@ -64,7 +69,7 @@ static _Noreturn void refuse_value(const struct command_option *row, const char 
 
 static void store(const struct command_option *row, const char *value)
 {
-    if (row->one_of && options_index(row->one_of, value) < 0)
+    if (values_of(row) && options_index(values_of(row), value) < 0)
         refuse_value(row, value);
     if (row->count && (!*value || value[strspn(value, "0123456789")]))
         die(EXIT_WRONG_CALL, "--%s takes a number, not '%s'", row->name, value);

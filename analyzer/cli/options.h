@@ -7,8 +7,5 @@
  * name. */
 struct operands options_parse(const struct command *command, int argc, char **argv);
 
-/* The place of `word` in a list like "text|json", or -1. */
-int options_index(const char *one_of, const char *word);
-
 /* For a row's `read`: returns the text of a rules file. */
 const char *options_read_rules(const char *path);

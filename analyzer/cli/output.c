@@ -49,15 +49,6 @@ void output_protect(const char *path, struct operands inputs)
             die(EXIT_WRONG_CALL, "-o %s would overwrite the input; give it another name", path);
 }
 
-const char *output_format(const char *path)
-{
-    const char *name = path ? text_lower(keep(strdup(path)), path, strlen(path)) : "";
-    return text_matches("*.html|*.htm", name)      ? "html"
-           : text_matches("*.md|*.markdown", name) ? "markdown"
-           : text_matches("*.json", name)          ? "json"
-                                                   : "text";
-}
-
 static const char *unfinished;
 
 /* Half a report could pass for a whole one. */

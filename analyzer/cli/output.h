@@ -14,9 +14,5 @@ void output_spare(const char *input);
 /* Ends the command if `path` is one of those, or of `inputs`. */
 void output_protect(const char *path, struct operands inputs);
 
-/* The format that the name asks for, or "text". */
-const char *output_format(const char *path);
-
-/* If the command fails before it closes a file, that is removed. */
 FILE *output_open(const char *path);
 void output_close(FILE *out, const char *path);

@@ -119,8 +119,7 @@ static int pack_main(struct operands paths)
         warn("%s", original->selection_note);
     struct scrubber *scrubber = scrubber_new(&original->summary, 1, request.anonymizes);
     struct launch_files *launch = scrub_launch(scrubber, original->summary);
-    const struct postmortem *report =
-        postmortem_make(summary_make(launch), (struct moment){0}, NULL);
+    const struct postmortem *report = postmortem_of(launch, NULL);
     struct pack pack = pack_make(report, request.limit_bytes, privacy(request.anonymizes));
     if (pack.size > request.limit_bytes)
         die(EXIT_UNREADABLE, "the post-mortem alone takes %s, which is over %s; raise --max-size",

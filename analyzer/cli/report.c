@@ -2,10 +2,7 @@
 #include "analyzer/cli/options.h"
 #include "analyzer/cli/output.h"
 #include "analyzer/cli/select_launch.h"
-#include "analyzer/render/render.h"
-
-static const char format_names[] = "text|json|markdown|html";
-static renderer *const renderers[] = {render_text, render_json, render_markdown, render_html};
+#include "analyzer/render/formats.h"
 
 static struct {
     struct selection selection;
@@ -16,13 +13,13 @@ static struct {
 static const struct command_option options[] = {
     {"format", "FORMAT",
      "text, json, markdown or html; the default is text, or what FILE's name ends in",
-     .text = &request.format, .one_of = format_names},
+     .text = &request.format, .list_values = formats_for_reports},
     {"output", "FILE", "write the report to FILE", 'o', .text = &request.output,
      .read = output_check},
     {"at", "MOMENT",
      "failure, peak, end, or a time such as 90s, 12m41s or 04:00:40 (UTC); the default is the "
      "failure, or the peak",
-     .text = &request.selection.at},
+     .text = &request.selection.request.at},
     {"launch", "ID", "the launch to report; the start of its id is enough",
      .text = &request.selection.launch},
     {"holders", "N", "how many of the largest holders to list (default 5)",
@@ -53,15 +50,16 @@ static const struct model *read_model(const char *path)
 
 static int report_main(struct operands paths)
 {
-    const char *name = request.format ? request.format : output_format(request.output);
+    const struct output_format *chosen = formats_choose(request.format, request.output);
+    request.selection.request.extras = chosen->extras;
     output_protect(request.output, paths);
-    request.selection.keeps_names |= select_is_own_format(name);
+    request.selection.keeps_names |= chosen->is_private;
     if (request.model)
-        request.selection.model = read_model(request.model);
+        request.selection.request.model = read_model(request.model);
     struct postmortem *report = select_report(&request.selection, paths);
     report->holder_limit = request.holder_limit;
     FILE *out = output_open(request.output);
-    renderers[options_index(format_names, name)](report, out);
+    chosen->render(report, out);
     output_close(out, request.output);
     return EXIT_REPORTED;
 }

@@ -5,7 +5,6 @@
 
 #include "analyzer/base/times.h"
 #include "analyzer/cli/triage.h"
-#include "analyzer/privacy/scrub.h"
 #include "common/base/text.h"
 
 struct launches select_launches(struct operands paths)
@@ -64,56 +63,30 @@ static const char *note_of(const struct triage *triage, const struct launches *l
                   launches->all.count, which);
 }
 
-static struct moment parse_moment(const char *text, uint64_t start_us)
-{
-    int kind = text ? name_index(moment_names, AT_TIME, text) : AT_DEFAULT;
-    struct moment moment = {.kind = kind < 0 ? AT_TIME : (enum moment_kind)kind};
-    if (kind < 0 && !time_parse(text, start_us, &moment.time_us))
-        die(EXIT_WRONG_CALL,
-            "--at takes failure, peak, end, or a time such as 90s, 12m41s or 04:00:40, not '%s'",
-            text);
-    return moment;
-}
-
-bool select_is_own_format(const char *name)
-{
-    return text_matches("text|json", name);
-}
-
-static void hide_names(const struct launch_summary **summary, const struct model **model)
-{
-    struct scrubber *scrubber = scrubber_new(summary, 1, false);
-    *summary = summary_make(scrub_launch(scrubber, *summary));
-    if (*model) {
-        struct model *copy = keep_zeroed(1, sizeof *copy);
-        *copy = **model;
-        copy->path = scrub_path(scrubber, copy->path);
-        *model = copy;
-    }
-}
-
 struct postmortem *select_report(const struct selection *selection, struct operands paths)
 {
-    parse_moment(selection->at, 0);
+    struct postmortem_request request = selection->request;
+    request.hides_names = !selection->keeps_names;
+    if (!moment_parse(request.at, 0, &(struct moment){0}))
+        die(EXIT_WRONG_CALL,
+            "--at takes failure, peak, end, or a time such as 90s, 12m41s or 04:00:40, not '%s'",
+            request.at);
     struct launches launches = select_launches(paths);
     FOR_EACH (launch, launches.all)
         launch->rules_text = selection->rules_text;
-    struct triage triage =
-        selection->launch
-            ? (struct triage){.summary = summary_make(select_by_id(&launches, selection->launch))}
-            : triage_launches(&launches);
+    struct triage triage = selection->launch
+                               ? triage_take(select_by_id(&launches, selection->launch), &request)
+                               : triage_launches(&launches, &request);
     const struct launch_summary *summary = triage.summary;
     uint64_t start_us = summary->launch->start_us;
-    struct moment moment = parse_moment(selection->at, start_us);
+    struct moment moment = summary->moment;
     if (moment.kind == AT_TIME &&
         (moment.time_us + SECOND_US < start_us || moment.time_us > summary->end_us + SECOND_US))
-        die(EXIT_WRONG_CALL, "--at %s is outside the launch, which ran for %s from %s",
-            selection->at, time_span(summary->end_us - start_us), time_readable(start_us));
+        die(EXIT_WRONG_CALL, "--at %s is outside the launch, which ran for %s from %s", request.at,
+            time_span(summary->end_us - start_us), time_readable(start_us));
 
-    const struct model *model = selection->model;
-    if (!selection->keeps_names)
-        hide_names(&summary, &model);
-    struct postmortem *report = postmortem_make(summary, moment, model);
+    struct postmortem *report =
+        triage.report ? triage.report : postmortem_make(triage.summary, &request);
     report->launch_count = launches.all.count;
     if (launches.all.count > 1 && !selection->launch) {
         const char *note = note_of(&triage, &launches);
@@ -121,6 +94,6 @@ struct postmortem *select_report(const struct selection *selection, struct opera
         /* Another launch's id may name its user. */
         *LIST_ADD(report->notes) = selection->keeps_names ? report->selection_note : note;
     }
-    select_warn_of_skipped(&launches, triage.summary->launch);
+    select_warn_of_skipped(&launches, triage.launch);
     return report;
 }

@@ -18,9 +18,9 @@ const char *select_list_ids(const struct launches *launches);
 
 /* The options that report, export and pack share. Each is NULL if it was not given. */
 struct selection {
-    const char *launch, *at, *rules_text;
-    const struct model *model;
+    const char *launch, *rules_text;
     bool keeps_names; /* of users and hosts, and addresses and folders */
+    struct postmortem_request request;
 };
 
 /* The row of --keep-names. */
@@ -31,9 +31,6 @@ struct selection {
             "sharing",                                                                           \
             .is_set = &(variable)                                                                \
     }
-
-/* Whether a format is for the user's own eyes and scripts. Every other one is meant for sharing. */
-bool select_is_own_format(const char *name);
 
 /* The post-mortem of what the paths and those options name. */
 struct postmortem *select_report(const struct selection *selection, struct operands paths);

@@ -5,7 +5,7 @@
 
 #include "analyzer/cli/select_launch.h"
 #include "analyzer/cli/tty.h"
-#include "analyzer/render/render.h"
+#include "analyzer/render/live_frame.h"
 #include "analyzer/render/terminal.h"
 
 static struct {

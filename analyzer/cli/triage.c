@@ -5,7 +5,6 @@
 
 #include "analyzer/launcher/child.h"
 #include "analyzer/read/signs.h"
-#include "analyzer/report/postmortem.h"
 
 enum {
     /* Older launches than these are opened only if their headers give a reason. */
@@ -45,14 +44,21 @@ static bool may_have_lacked_memory(const struct launch_files *launch, enum endin
     return (is_marked || is_recent) && signs_ends_near_failure(launch);
 }
 
-static bool lacked_memory(const struct launch_summary *summary)
+struct triage triage_take(struct launch_files *launch, const struct postmortem_request *request)
 {
-    return summary->outcome == OUTCOME_OOM ||
-           (summary_ended_badly(summary) &&
-            postmortem_make(summary, (struct moment){0}, NULL)->has_cause);
+    return (struct triage){launch, .summary = summary_make(launch, request->at)};
 }
 
-struct triage triage_launches(const struct launches *launches)
+static bool lacked_memory(struct triage *triage, const struct postmortem_request *request)
+{
+    if (triage->summary->outcome == OUTCOME_OOM || !summary_ended_badly(triage->summary))
+        return triage->summary->outcome == OUTCOME_OOM;
+    triage->report = postmortem_make(triage->summary, request);
+    return triage->report->has_cause;
+}
+
+struct triage triage_launches(const struct launches *launches,
+                              const struct postmortem_request *request)
 {
     struct triage fallback = {0};
     bool has_killed = false;
@@ -60,20 +66,25 @@ struct triage triage_launches(const struct launches *launches)
     for (size_t i = 0; i < launches->all.count && launches->all.count > 1; i++) {
         struct launch_files *launch = &launches->all.items[i];
         enum ending ending = triage_ending(launch);
-        if (ending == ENDING_FAILED && !has_killed)
-            return (struct triage){summary_make(launch_load(launch)), false, stopped_count};
+        if (ending == ENDING_FAILED && !has_killed) {
+            struct triage failed = triage_take(launch_load(launch), request);
+            failed.stopped_count = stopped_count;
+            return failed;
+        }
 
         bool is_first_killed = ending == ENDING_KILLED && !has_killed;
         if (is_first_killed || ending == ENDING_FAILED ||
             may_have_lacked_memory(launch, ending, i < RECENT_COUNT)) {
             const void *mark = keep_mark();
-            struct launch_summary *summary = summary_make(load_copy(launch));
-            if (lacked_memory(summary))
-                return (struct triage){summary, true, stopped_count};
+            struct triage tried = triage_take(load_copy(launch), request);
+            tried.stopped_count = stopped_count;
+            tried.lacked_memory = lacked_memory(&tried, request);
+            if (tried.lacked_memory)
+                return tried;
             if (is_first_killed || !i) {
-                fallback = (struct triage){summary, false, stopped_count};
+                fallback = tried;
             } else {
-                replay_free(summary->replay);
+                replay_free(tried.summary->replay);
                 keep_no_more(mark);
             }
         }
@@ -82,7 +93,5 @@ struct triage triage_launches(const struct launches *launches)
         has_killed |= ending == ENDING_KILLED;
         stopped_count += ending != ENDING_HEALTHY;
     }
-    if (!fallback.summary)
-        fallback.summary = summary_make(launch_load(launches->all.items));
-    return fallback;
+    return fallback.summary ? fallback : triage_take(launch_load(launches->all.items), request);
 }

@@ -16,8 +16,7 @@ void evidence_set_config(struct evidence *evidence, const struct launch_config *
 
 unsigned percent_of_gpu(uint64_t bytes, const struct gpu_snapshot *gpu)
 {
-    double percent = gpu->total_bytes ? 100.0 * (double)bytes / (double)gpu->total_bytes : 0;
-    return percent < 1e9 ? (unsigned)(percent + 0.5) : 1000000000U;
+    return percent_of(bytes, gpu->total_bytes);
 }
 
 enum phase evidence_phase(const struct evidence *evidence)

@@ -16,29 +16,34 @@
 EMBED_TEXT(python_probe, "analyzer/doctor/probe.py");
 
 struct sighting {
+    uint64_t bytes, address;
     bool is_allocated, is_freed, has_python_frames;
 };
 
+static void see(struct observer *observer, const struct step *step)
+{
+    struct sighting *seen = observer->subject;
+    const struct record *record = step->record;
+    if (record->type == VLMT_FREE || record->type == VLMT_TENSOR_FREE) {
+        seen->is_freed |= seen->is_allocated && record->free.address == seen->address;
+    } else if (record->alloc.bytes == seen->bytes) {
+        seen->address = record->alloc.address;
+        seen->is_allocated = true;
+        uint32_t stack = (uint32_t)record->alloc.stack;
+        for (struct named_frame frame; stack_next_frame(step->process, &stack, &frame);)
+            seen->has_python_frames |= frame.is_python;
+    }
+}
+
 static struct sighting look_for(char *folder, uint64_t bytes)
 {
-    struct sighting seen = {0};
+    struct sighting seen = {.bytes = bytes};
     struct launches launches = launches_find(&folder, 1);
     FOR_EACH (launch, launches.all) {
         struct replay *replay = replay_new(launch);
-        uint64_t address = 0;
-        for (struct step step; replay_step(replay, &step);) {
-            const struct record *record = step.record;
-            bool is_tensor = record->type == VLMT_TENSOR;
-            if (record->type == VLMT_FREE || record->type == VLMT_TENSOR_FREE)
-                seen.is_freed |= seen.is_allocated && record->free.address == address;
-            if ((!is_tensor && record->type != VLMT_ALLOC) || record->alloc.bytes != bytes)
-                continue;
-            address = record->alloc.address;
-            seen.is_allocated = true;
-            uint32_t stack = (uint32_t)record->alloc.stack;
-            for (struct named_frame frame; stack_next_frame(step.process, &stack, &frame);)
-                seen.has_python_frames |= frame.is_python;
-        }
+        seen.address = 0;
+        replay_play(replay,
+                    OBSERVER(&seen, .see = see, .interests = SEES_ALLOCATIONS | SEES_FREES));
         replay_free(replay);
     }
     return seen;

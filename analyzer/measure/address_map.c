@@ -112,19 +112,19 @@ const struct segment *address_map_find(const struct address_map *map, uint64_t a
                                : NULL;
 }
 
-address_map_list address_maps_at(const struct launch_summary *summary,
-                                 const struct gpu_snapshot *gpu)
+piece_list address_map_pieces(const struct address_map *map, const struct segment *segment,
+                              size_t resolution)
 {
-    address_map_list maps = {0};
-    struct replay *replay = replay_new(summary->launch);
-    for (struct step step = {0}; step.number < gpu->step && replay_step(replay, &step);)
-        continue;
-    FOR_EACH (user, gpu->gpu->users) {
-        const struct replay_process *process = &replay->processes.items[user->process->index];
-        if (!process->is_gone)
-            *LIST_ADD(maps) = (struct owned_address_map){
-                user->process, address_map_take(process->ledger, user->ordinal)};
+    piece_list pieces = {0};
+    struct segment_piece *piece = NULL;
+    for (size_t i = 0; i < segment->block_count; i++) {
+        const struct placed_block *block = &map->blocks.items[segment->first_block + i];
+        uint64_t offset = block->address - segment->address, end = offset + block->holding.bytes;
+        if (!piece || end - piece->offset >= segment->bytes / resolution)
+            *(piece = LIST_ADD(pieces)) = (struct segment_piece){offset, .first = block->holding};
+        piece->span_bytes = end - piece->offset;
+        piece->bytes += block->holding.bytes;
+        piece->count++;
     }
-    replay_free(replay);
-    return maps;
+    return pieces;
 }

@@ -2,7 +2,7 @@
  * gaps between them to what is cached. */
 #pragma once
 
-#include "analyzer/measure/snapshot.h"
+#include "analyzer/replay/replay.h"
 
 struct placed_block {
     uint64_t address;
@@ -28,11 +28,13 @@ struct address_map address_map_take(const struct ledger *ledger, uint32_t ordina
 /* The segment that holds `address`, or NULL. */
 const struct segment *address_map_find(const struct address_map *map, uint64_t address);
 
-/* The maps of all who use a snapshot's GPU, at its moment. */
-struct owned_address_map {
-    const struct replay_process *process; /* the summary's */
-    struct address_map map;
+/* Blocks of a segment that lie too close to tell apart, with the gaps between them. */
+struct segment_piece {
+    uint64_t offset, span_bytes, bytes, count;
+    struct holding first;
 };
-typedef LIST(struct owned_address_map) address_map_list;
-address_map_list address_maps_at(const struct launch_summary *summary,
-                                 const struct gpu_snapshot *gpu);
+typedef LIST(struct segment_piece) piece_list;
+
+/* A piece of several blocks spans less than one part in `resolution` of the segment. */
+piece_list address_map_pieces(const struct address_map *map, const struct segment *segment,
+                              size_t resolution);

@@ -1,4 +1,4 @@
-/* A request for GPU memory by the program itself, and so not PyTorch's for a segment. */
+/* GPU memory that the program itself asked for, and so not PyTorch for a segment. */
 #pragma once
 
 #include "analyzer/replay/replay.h"
@@ -12,9 +12,11 @@ struct allocation {
     bool has_failed;
 };
 
+/* Whether the step's block or failed call is PyTorch's, for a segment to put tensors in. */
+bool allocation_is_segment(const struct step *step);
+
 /* `step` is a tensor, a block or a failure, and names a GPU. Returns false if it is no such
- * request.
- */
+ * allocation. */
 static inline bool allocation_read(struct allocation *allocation, const struct step *step)
 {
     const struct record *record = step->record;
@@ -22,7 +24,7 @@ static inline bool allocation_read(struct allocation *allocation, const struct s
     uint64_t bytes = record->tensor.bytes, stack = record->tensor.stack;
     if (record->type != VLMT_TENSOR) {
         if (memory_is_on_host(has_failed ? record->failure.memory : record->alloc.memory) ||
-            replay_is_segment(step))
+            allocation_is_segment(step))
             return false;
         bytes = has_failed ? record->failure.bytes : record->alloc.bytes;
         stack = has_failed ? record->failure.stack : record->alloc.stack;
@@ -32,7 +34,7 @@ static inline bool allocation_read(struct allocation *allocation, const struct s
                             bytes,
                             (uint32_t)stack,
                             ledger_label(step->process->ledger, (uint32_t)stack, step->thread),
-                            replay_usage(step->gpu),
+                            step->usage,
                             has_failed};
     return true;
 }

@@ -153,8 +153,9 @@ static bool recovers(struct open_failure *open, const struct step *step)
     return open->has_carried_on && is_late && !is_failed_request(open);
 }
 
-void failures_see(struct failures *failures, const struct step *step)
+static void see(struct observer *observer, const struct step *step)
 {
+    struct failures *failures = observer->subject;
     const struct record *record = step->record;
     if (record_is_out_of_memory(record)) {
         see_failure(failures, step);
@@ -163,6 +164,12 @@ void failures_see(struct failures *failures, const struct step *step)
             if (recovers(&failures->open.items[i], step))
                 recover(failures, &failures->open.items[i]);
     }
+    observer_want(observer, SEES_THE_REST | (failures->open.count ? SEES_ALLOCATIONS : 0));
+}
+
+struct observer failures_observer(struct failures *failures)
+{
+    return (struct observer){failures, .see = see, .interests = SEES_THE_REST};
 }
 
 static bool has_survived(const struct open_failure *open, bool is_launch_ok)

@@ -25,7 +25,8 @@ struct failures {
     LIST(struct open_failure) open;
 };
 
-void failures_see(struct failures *failures, const struct step *step);
+struct observer failures_observer(struct failures *failures);
 
-/* Settles those still open. `is_launch_ok` says whether the whole launch exited with 0. */
+/* After the replay: settles those still open. `is_launch_ok` says whether the whole launch exited
+ * with 0. */
 void failures_close(struct failures *failures, bool is_launch_ok);

@@ -1,84 +1,239 @@
-/* Replays a launch, and sums the holders at the chosen steps. */
+/* A row keeps its sum at a bookmark by saving that when it first changes afterwards. */
 #include "analyzer/measure/holder_samples.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "analyzer/measure/holders.h"
+#include "analyzer/base/kept_hash.h"
 
+/* Work is counted in rows that are read. An item of a ledger takes many times as long. */
 enum {
-    VISITS_A_STEP = 4, /* a sample visits all that is live, so a huge ledger gets fewer */
-    FREE_VISITS = 20 * 1000 * 1000,
+    ITEM_WORK = 16,
+    FREE_WORK = 20 * 1000 * 1000 * ITEM_WORK,
+    WORK_A_STEP = 4 * ITEM_WORK,
 };
 
-struct appointment {
-    uint64_t step;
-    size_t gpu, point;
+struct sum {
+    uint64_t bytes, count;
 };
-typedef LIST(struct appointment) appointment_list;
 
-static void choose(appointment_list *appointments, const struct track *track, size_t gpu,
-                   size_t limit)
+struct row {
+    struct row_key {
+        uint32_t stack, phase;
+    } key;
+    struct sum now, saved[HOLDER_BOOKMARKS];
+    uint64_t version; /* of its table, when it last changed */
+    bool is_listed;
+    UT_hash_handle hh;
+};
+
+/* One process's holders on one device. */
+struct table {
+    struct row *rows;
+    struct row **listed; /* those that hold something, now or at a bookmark; and some that did */
+    size_t listed_count, listed_room;
+    uint64_t phase_bytes[PHASE_COUNT]; /* of all rows */
+    uint64_t version;                  /* goes up after each bookmark */
+    struct bookmark {
+        uint64_t step, version;
+        bool is_known;
+    } bookmarks[HOLDER_BOOKMARKS];
+};
+
+struct process_tables {
+    struct table *by_ordinal[VLMT_MAX_DEVICES];
+};
+
+struct holder_sampler {
+    const struct replay *replay;
+    struct process_tables *processes;
+    uint64_t work;
+};
+
+static struct table *table_of(struct process_tables *tables, uint32_t ordinal)
 {
-    const struct point *points = track->points.items;
-    size_t run = (track->points.count + limit - 1) / limit;
-    for (size_t first = 0; first < track->points.count; first += run) {
-        size_t best = first;
-        for (size_t at = first; at < first + run && at < track->points.count; at++)
-            best = usage_in_use(&points[at].usage) >= usage_in_use(&points[best].usage) ? at : best;
-        *LIST_ADD(*appointments) = (struct appointment){points[best].step, gpu, best};
+    if (!tables->by_ordinal[ordinal])
+        tables->by_ordinal[ordinal] = keep_zeroed(1, sizeof(struct table));
+    return tables->by_ordinal[ordinal];
+}
+
+static void list_row(struct table *table, struct row *row)
+{
+    if (table->listed_count == table->listed_room) {
+        table->listed_room = 2 * table->listed_room + 16;
+        struct row **listed = keep_zeroed(table->listed_room, sizeof(struct row *));
+        for (size_t i = 0; i < table->listed_count; i++)
+            listed[i] = table->listed[i];
+        table->listed = listed;
+    }
+    table->listed[table->listed_count++] = row;
+    row->is_listed = true;
+}
+
+static void set_sum(struct table *table, struct row *row, struct sum sum)
+{
+    for (size_t i = 0; row->version != table->version && i < HOLDER_BOOKMARKS; i++)
+        if (row->version <= table->bookmarks[i].version)
+            row->saved[i] = row->now;
+    row->version = table->version;
+    table->phase_bytes[row->key.phase] += sum.bytes - row->now.bytes;
+    row->now = sum;
+}
+
+static struct sum sum_at(const struct table *table, const struct row *row, size_t bookmark)
+{
+    return row->version <= table->bookmarks[bookmark].version ? row->now : row->saved[bookmark];
+}
+
+static void count_in(struct table *table, const struct holding *holding, int sign)
+{
+    struct row_key key = {holding->stack, holding->label.phase};
+    struct row *row;
+    HASH_FIND(hh, table->rows, &key, sizeof key, row);
+    if (!row) {
+        row = keep_zeroed(1, sizeof *row);
+        row->key = key;
+        HASH_ADD(hh, table->rows, key, sizeof key, row);
+    }
+    if (!row->is_listed)
+        list_row(table, row);
+    set_sum(table, row,
+            (struct sum){row->now.bytes + (uint64_t)sign * holding->bytes,
+                         row->now.count + (uint64_t)sign});
+}
+
+static void see_change(const struct holding *holding, int sign, void *tables)
+{
+    if (holding->bytes)
+        count_in(table_of(tables, holding->device), holding, sign);
+}
+
+struct holder_sampler *holder_sampler_new(struct replay *replay)
+{
+    struct holder_sampler *sampler = keep_zeroed(1, sizeof *sampler);
+    sampler->replay = replay;
+    sampler->processes = keep_zeroed(replay->processes.count, sizeof *sampler->processes);
+    FOR_EACH (process, replay->processes) {
+        process->ledger->watch = see_change;
+        process->ledger->watcher = &sampler->processes[process->index];
+    }
+    return sampler;
+}
+
+static bool can_afford(struct holder_sampler *sampler, uint64_t work)
+{
+    if (sampler->work > FREE_WORK + WORK_A_STEP * sampler->replay->steps)
+        return false;
+    sampler->work += work;
+    return true;
+}
+
+struct recount {
+    struct table *table;
+    uint32_t ordinal;
+};
+
+static void recount_holding(const struct holding *holding, void *argument)
+{
+    const struct recount *recount = argument;
+    if (holding->device == recount->ordinal && holding->bytes)
+        count_in(recount->table, holding, 1);
+}
+
+/* What a ledger does not tell its watcher shows in its totals. Returns false if the rows stay
+ * wrong. */
+static bool catch_up(struct holder_sampler *sampler, struct table *table,
+                     const struct gpu_user *user)
+{
+    const struct ledger *ledger = user->process->ledger;
+    const uint64_t *totals = ledger->devices[user->ordinal].usage.phase_bytes;
+    if (!memcmp(table->phase_bytes, totals, sizeof table->phase_bytes))
+        return true;
+    if (!can_afford(sampler, table->listed_count + ITEM_WORK * ledger_item_count(ledger)))
+        return false;
+    for (size_t i = 0; i < table->listed_count; i++)
+        set_sum(table, table->listed[i], (struct sum){0});
+    ledger_visit(ledger, recount_holding, &(struct recount){table, user->ordinal});
+    return true;
+}
+
+static struct table *table_of_user(struct holder_sampler *sampler, const struct gpu_user *user)
+{
+    return table_of(&sampler->processes[user->process->index], user->ordinal);
+}
+
+void holder_sampler_bookmark(struct holder_sampler *sampler, const struct replay_gpu *gpu,
+                             size_t bookmark)
+{
+    FOR_EACH (user, gpu->users) {
+        struct table *table = table_of_user(sampler, user);
+        if (user->process->is_gone) {
+            table->bookmarks[bookmark].step = 0;
+            continue;
+        }
+        bool is_known = catch_up(sampler, table, user);
+        table->bookmarks[bookmark] =
+            (struct bookmark){sampler->replay->steps, table->version++, is_known};
     }
 }
 
-static int earliest_first(const void *left, const void *right)
+static void unlist_the_empty(struct table *table)
 {
-    const struct appointment *a = left, *b = right;
-    return a->step != b->step ? COMPARE(a->step, b->step) : COMPARE(a->point, b->point);
+    size_t count = 0;
+    for (size_t i = 0; i < table->listed_count; i++) {
+        struct row *row = table->listed[i];
+        row->is_listed = row->now.bytes || row->now.count;
+        for (size_t bookmark = 0; !row->is_listed && bookmark < HOLDER_BOOKMARKS; bookmark++)
+            row->is_listed = sum_at(table, row, bookmark).bytes;
+        if (row->is_listed)
+            table->listed[count++] = row;
+    }
+    table->listed_count = count;
 }
 
-/* Returns how many allocations it visited. */
-static uint64_t take(struct holder_sample *sample, const struct replay_gpu *summarized,
-                     const struct replay_gpu *gpu)
+static bool comes_before(const struct sampled_holder *a, const struct sampled_holder *b)
 {
-    const void *mark = keep_mark();
-    struct gpu_snapshot snapshot = {.gpu = summarized};
-    uint64_t visits = 0;
-    holders_gather(&snapshot, gpu);
-    FOR_EACH (holder, snapshot.holders) {
-        visits += holder->count;
-        if (sample->holder_count < SAMPLE_HOLDERS)
-            sample->holders[sample->holder_count++] = *holder;
-    }
-    keep_no_more(mark);
-    return visits;
+    if (a->bytes != b->bytes)
+        return a->bytes > b->bytes;
+    return a->stack != b->stack ? a->stack < b->stack
+                                : a->process == b->process && a->phase > b->phase;
 }
 
-holder_sample_list *holder_samples_take(const struct launch_summary *summary,
-                                        const struct timeline *timeline, size_t limit)
+/* `largest` has room for one more than it keeps. */
+static void insert(holder_sample *largest, struct sampled_holder holder)
 {
-    holder_sample_list *samples = keep_zeroed(summary->gpus.count, sizeof *samples);
-    appointment_list appointments = {0};
-    for (size_t gpu = 0; gpu < summary->gpus.count && gpu < timeline->tracks.count; gpu++)
-        choose(&appointments, &timeline->tracks.items[gpu], gpu, limit);
-    LIST_SORT(appointments, earliest_first);
+    size_t at = largest->count;
+    for (; at && comes_before(&holder, &largest->items[at - 1]); at--)
+        largest->items[at] = largest->items[at - 1];
+    largest->items[at] = holder;
+    largest->count += largest->count < SAMPLED_HOLDERS;
+}
 
-    struct replay *replay = replay_new(summary->launch);
-    struct step step = {0};
-    uint64_t visits = 0;
-    FOR_EACH (due, appointments) {
-        while (step.number < due->step && replay_step(replay, &step))
+const holder_sample *holder_sampler_take(struct holder_sampler *sampler,
+                                         const struct replay_gpu *gpu, size_t bookmark,
+                                         uint64_t step)
+{
+    struct sampled_holder room[SAMPLED_HOLDERS + 1];
+    holder_sample largest = {room, 0};
+    FOR_EACH (user, gpu->users) {
+        struct table *table = table_of_user(sampler, user);
+        if (table->bookmarks[bookmark].step != step) /* it had gone, or had not come */
             continue;
-        if (due->gpu >= replay->gpus.count || visits > FREE_VISITS + VISITS_A_STEP * step.number)
-            continue;
-        /* A point may show a process's death, which is no step. */
-        const struct usage *usage =
-            &timeline->tracks.items[due->gpu].points.items[due->point].usage;
-        if (memcmp(usage, replay_usage(replay->gpus.items[due->gpu]), sizeof *usage) != 0)
-            continue;
-        struct holder_sample *sample = LIST_ADD(samples[due->gpu]);
-        sample->point = due->point;
-        visits += take(sample, summary->replay->gpus.items[due->gpu], replay->gpus.items[due->gpu]);
+        if (!table->bookmarks[bookmark].is_known || !can_afford(sampler, 2 * table->listed_count))
+            return NULL;
+        unlist_the_empty(table);
+        for (size_t i = 0; i < table->listed_count; i++) {
+            const struct row *row = table->listed[i];
+            struct sum sum = sum_at(table, row, bookmark);
+            if (sum.bytes)
+                insert(&largest,
+                       (struct sampled_holder){user->process->original, row->key.stack,
+                                               (enum phase)row->key.phase, sum.bytes, sum.count});
+        }
     }
-    replay_free(replay);
-    return samples;
+    holder_sample *sample = keep_zeroed(1, sizeof *sample);
+    sample->count = largest.count;
+    sample->items =
+        memcpy(keep_zeroed(largest.count, sizeof *room), room, largest.count * sizeof *room);
+    return sample;
 }

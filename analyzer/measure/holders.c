@@ -49,25 +49,20 @@ static int largest_first(const void *left, const void *right)
     return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(a->stack, b->stack);
 }
 
-void holders_gather(struct gpu_snapshot *snapshot, const struct replay_gpu *gpu)
+holder_list holders_gather(const struct replay_gpu *gpu)
 {
-    for (size_t i = 0; i < gpu->users.count; i++) {
-        const struct gpu_user *user = &gpu->users.items[i];
+    holder_list holders = {0};
+    FOR_EACH (user, gpu->users) {
         if (user->process->is_gone)
             continue;
-        snapshot->process_count++;
         struct holder_table table = {.ordinal = user->ordinal};
         ledger_visit(user->process->ledger, add_holding, &table);
         for (struct holder_row *row = table.rows; row; row = row->hh.next) {
-            row->holder.process = snapshot->gpu->users.items[i].process;
-            *LIST_ADD(snapshot->holders) = row->holder;
+            row->holder.process = user->process->original;
+            *LIST_ADD(holders) = row->holder;
         }
         HASH_FREE_ALL(table.rows);
     }
-    LIST_SORT(snapshot->holders, largest_first);
-    FOR_EACH (growth, snapshot->stages.all) {
-        FOR_EACH (holder, snapshot->holders)
-            growth->held_bytes += holder->label.stage == growth->stage ? holder->bytes : 0;
-        keep_larger(&growth->peak_bytes, growth->held_bytes);
-    }
+    LIST_SORT(holders, largest_first);
+    return holders;
 }

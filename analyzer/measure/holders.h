@@ -1,8 +1,19 @@
 /* Groups what is live on a GPU by the stack that allocated it. */
 #pragma once
 
-#include "analyzer/measure/snapshot.h"
+#include "analyzer/replay/replay.h"
 
-/* Fills in the snapshot's holders, its count of processes and what each stage still holds, from
- * `gpu` as it stands in a replay. */
-void holders_gather(struct gpu_snapshot *snapshot, const struct replay_gpu *gpu);
+/* All that one stack of one process holds, in one phase. */
+struct holder {
+    const struct replay_process *process;
+    uint32_t stack;
+    struct label label;
+    uint64_t bytes, count;
+    uint64_t stranded_bytes; /* cached, in segments that it keeps from being released */
+    struct birth first, last;
+    uint64_t waves; /* a bit, by hash, for each wave that it has allocations from */
+};
+typedef LIST(struct holder) holder_list;
+
+/* Of `gpu` as it stands in a replay, largest first. This visits all that is live. */
+holder_list holders_gather(const struct replay_gpu *gpu);

@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "analyzer/base/times.h"
+#include "analyzer/measure/allocation.h"
+#include "analyzer/measure/gauge.h"
 #include "common/base/hash.h"
 
 enum {
@@ -26,27 +28,28 @@ struct trend {
     UT_hash_handle hh;
 };
 
-struct gauge {
-    uint64_t peak_bytes, beyond_bytes, failures;
-    enum stage stage;
+struct gpu_trend {
+    struct gauge gauge;
+    uint64_t peak_bytes, failures;
     samples used_bytes;
 };
 
 struct live {
     const struct launch_files *launch;
     struct replay *replay;
-    LIST(struct gauge) gauges; /* by GPU */
+    struct observer observer;
+    LIST(struct gpu_trend) gpus;
     struct trend *trends;
     samples times_us;
     size_t sample_count;
     const struct replay_process *visited;
 };
 
-static struct gauge *gauge_of(struct live *live, const struct replay_gpu *gpu)
+static struct gpu_trend *trend_of_gpu(struct live *live, const struct replay_gpu *gpu)
 {
-    while (live->gauges.count <= gpu->index)
-        (void)LIST_ADD(live->gauges);
-    return &live->gauges.items[gpu->index];
+    while (live->gpus.count <= gpu->index)
+        (void)LIST_ADD(live->gpus);
+    return &live->gpus.items[gpu->index];
 }
 
 static void add_holding(const struct holding *holding, void *argument)
@@ -66,7 +69,7 @@ static void add_holding(const struct holding *holding, void *argument)
     trend->bytes[SAMPLES] += holding->bytes;
     /* What an engine takes as it starts does not go on growing. */
     if (gpu && !stage_is_start_up(holding->label.stage) && !phase_is_weights(holding->label.phase))
-        gauge_of(live, gpu)->used_bytes[SAMPLES] += holding->bytes;
+        trend_of_gpu(live, gpu)->used_bytes[SAMPLES] += holding->bytes;
 }
 
 static void measure(struct live *live)
@@ -74,7 +77,7 @@ static void measure(struct live *live)
     for (struct trend *trend = live->trends; trend; trend = trend->hh.next)
         trend->bytes[SAMPLES] = 0;
     FOR_EACH (gpu, live->replay->gpus)
-        gauge_of(live, *gpu)->used_bytes[SAMPLES] = 0;
+        trend_of_gpu(live, *gpu)->used_bytes[SAMPLES] = 0;
     FOR_EACH (process, live->replay->processes) {
         live->visited = process;
         if (!process->is_gone)
@@ -93,17 +96,18 @@ static uint64_t interval_at(const struct live *live, uint64_t time_us)
     return smaller(larger(age_us / (2 * SAMPLES), MIN_INTERVAL_US), MAX_INTERVAL_US);
 }
 
-static uint64_t take_samples(void *argument, uint64_t time_us)
+static uint64_t take_samples(struct observer *observer, struct replay *replay, uint64_t time_us)
 {
-    struct live *live = argument;
-    uint64_t due_us = larger(live->replay->alarm_us, less_by(time_us, SAMPLES * MAX_INTERVAL_US));
+    (void)replay;
+    struct live *live = observer->subject;
+    uint64_t due_us = larger(observer->alarm_us, less_by(time_us, SAMPLES * MAX_INTERVAL_US));
     measure(live);
     for (; due_us <= time_us && due_us < UINT64_MAX / 2; due_us += interval_at(live, due_us)) {
         live->times_us[SAMPLES] = due_us;
         live->sample_count++;
         shift(live->times_us);
-        FOR_EACH (gauge, live->gauges)
-            shift(gauge->used_bytes);
+        FOR_EACH (gpu, live->gpus)
+            shift(gpu->used_bytes);
         for (struct trend *trend = live->trends; trend; trend = trend->hh.next)
             shift(trend->bytes);
     }
@@ -118,15 +122,25 @@ static uint64_t present_us(const struct live *live)
     return time_us;
 }
 
+static void see(struct observer *observer, const struct step *step)
+{
+    if (!step->gpu)
+        return;
+    struct gpu_trend *gpu = trend_of_gpu(observer->subject, step->gpu);
+    gauge_see(&gpu->gauge, step);
+    keep_larger(&gpu->peak_bytes, usage_in_use(step->usage));
+    if (record_is_out_of_memory(step->record)) /* for a segment, PyTorch tries again or reports */
+        gpu->failures += !allocation_is_segment(step);
+}
+
 struct live *live_new(struct launch_files *launch)
 {
     struct live *live = keep_zeroed(1, sizeof *live);
     live->launch = launch;
     live->replay = replay_new(launch);
-    live->replay->alarm = take_samples;
-    live->replay->alarm_argument = live;
-    live->replay->alarm_us =
-        larger(launch->start_us, less_by(present_us(live), SAMPLES * MAX_INTERVAL_US));
+    live->observer = (struct observer){
+        live, .see = see, .interests = SEES_ALLOCATIONS | SEES_THE_REST, .wake = take_samples,
+        .alarm_us = larger(launch->start_us, less_by(present_us(live), SAMPLES * MAX_INTERVAL_US))};
     return live;
 }
 
@@ -136,32 +150,14 @@ void live_free(struct live *live)
     replay_free(live->replay);
 }
 
-static void see(struct gauge *gauge, const struct step *step)
-{
-    const struct record *record = step->record;
-    const struct usage *usage = replay_usage(step->gpu);
-    keep_larger(&gauge->peak_bytes, usage_in_use(usage));
-    if (record->type == VLMT_TENSOR)
-        gauge->stage = step->process->ledger->last_label.stage;
-    else if (record->type == VLMT_ALLOC)
-        gauge->stage = ledger_label(step->process->ledger, record->alloc.stack, step->thread).stage;
-    else if (record_is_reading(record))
-        gauge->beyond_bytes =
-            less_by(record->reading.total_bytes - record->reading.free_bytes, usage->held_bytes);
-    else if (record_is_out_of_memory(record))
-        gauge->failures += !replay_is_segment(step); /* PyTorch tries again, or reports its own */
-}
-
 void live_advance(struct live *live)
 {
     struct replay *replay = live->replay;
     if (replay->steps)
         replay_resume(replay);
-    for (struct step step; replay_step(replay, &step);)
-        if (step.gpu)
-            see(gauge_of(live, step.gpu), &step);
-    replay_retire_the_ended(replay);
-    replay->alarm_us = take_samples(live, present_us(live));
+    replay_play(replay, (observer_list){&live->observer, 1});
+    replay_drop_the_ended(replay);
+    live->observer.alarm_us = take_samples(&live->observer, replay, present_us(live));
 }
 
 static uint64_t least_of(const uint64_t *values, size_t count)
@@ -191,15 +187,15 @@ static int fastest_first(const void *left, const void *right)
 
 static struct live_gpu view_gpu(const struct live *live, struct replay_gpu *gpu)
 {
-    const struct gauge *gauge = &live->gauges.items[gpu->index];
+    const struct gpu_trend *whole = &live->gpus.items[gpu->index];
     struct live_gpu view = {gpu,
-                            *replay_usage(gpu),
-                            gauge->peak_bytes,
-                            .bytes_a_minute = bytes_a_minute(live, gauge->used_bytes),
-                            .failures = gauge->failures,
-                            .stage = gauge->stage};
+                            *gpu_usage(gpu),
+                            whole->peak_bytes,
+                            .bytes_a_minute = bytes_a_minute(live, whole->used_bytes),
+                            .failures = whole->failures,
+                            .stage = whole->gauge.stage};
     uint64_t room_bytes = less_by(gpu->total_bytes, view.usage.held_bytes);
-    view.beyond_bytes = smaller(gauge->beyond_bytes, room_bytes);
+    view.beyond_bytes = smaller(whole->gauge.beyond_bytes, room_bytes);
     view.free_bytes = room_bytes - view.beyond_bytes;
     view.headroom_bytes = view.free_bytes + view.usage.cached_bytes;
     if (view.bytes_a_minute && gpu->total_bytes)
@@ -219,8 +215,15 @@ static struct live_gpu view_gpu(const struct live *live, struct replay_gpu *gpu)
 
 static int in_order(const void *left, const void *right)
 {
-    return replay_compare_gpus(((const struct live_gpu *)left)->gpu,
-                               ((const struct live_gpu *)right)->gpu);
+    return gpu_compare(((const struct live_gpu *)left)->gpu, ((const struct live_gpu *)right)->gpu);
+}
+
+/* A time of 0 is never. */
+static bool is_tighter(const struct live_gpu *gpu, const struct live_gpu *other)
+{
+    return gpu->time_left_us != other->time_left_us
+               ? gpu->time_left_us - 1 < other->time_left_us - 1
+               : gpu->headroom_bytes < other->headroom_bytes;
 }
 
 struct live_view live_view(struct live *live)
@@ -236,5 +239,8 @@ struct live_view live_view(struct live *live)
     FOR_EACH (gpu, live->replay->gpus)
         *LIST_ADD(view.gpus) = view_gpu(live, *gpu);
     LIST_SORT(view.gpus, in_order);
+    FOR_EACH (gpu, view.gpus)
+        if (!view.tightest || is_tighter(gpu, view.tightest))
+            view.tightest = gpu;
     return view;
 }

@@ -31,6 +31,7 @@ struct live_view {
     size_t running_count;
     bool is_live;
     LIST(struct live_gpu) gpus;
+    const struct live_gpu *tightest; /* that will be full first, or else has least room; or NULL */
 };
 
 struct live *live_new(struct launch_files *launch);

@@ -3,8 +3,8 @@
 
 #include "analyzer/measure/address_map.h"
 
-struct change {
-    enum change_kind {
+struct map_change {
+    enum map_change_kind {
         SEGMENT_ADDED,
         SEGMENT_REMOVED,
         BLOCK_ADDED,
@@ -16,11 +16,12 @@ struct change {
     enum phase phase;
 };
 
-/* Start it zeroed, but for the ordinal. The first changes add all that is live. */
-struct changes {
-    uint32_t ordinal;
-    LIST(struct change) all;
-    struct address_map map; /* after changes_end; to be freed with changes_free */
+/* Start it zeroed, but for the user and the last step. The first changes add all that is live. */
+struct map_changes {
+    struct gpu_user user; /* in the first replay */
+    uint64_t last_step;
+    LIST(struct map_change) all;
+    struct address_map map; /* at the last step */
 
     /* Private. */
     struct live_block *live;
@@ -28,7 +29,5 @@ struct changes {
     bool is_current;
 };
 
-/* Takes each of the process's steps from some point on. */
-void changes_see(struct changes *changes, const struct step *step);
-void changes_end(struct changes *changes, const struct replay_process *process, uint64_t time_us);
-void changes_free(struct changes *changes);
+/* Follows at most `step_limit` steps. */
+struct observer map_changes_observer(struct map_changes *changes, uint64_t step_limit);

@@ -53,7 +53,7 @@ uint64_t passes_allocation_count(const struct passes *passes, const struct repla
     return sizes ? sizes->pass_count : 0;
 }
 
-/* A profile run and a request reach the same line of the model through different callers. */
+/* Profiling and a request reach the same line of the model through different callers. */
 static bool is_same_line(const struct catalog *catalog, uint32_t one, uint32_t other)
 {
     for (int depth = 0; depth < 6 && one != other; depth++) {

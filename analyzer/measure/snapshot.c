@@ -1,17 +1,10 @@
-/* Plays a launch up to a moment, and a little beyond for the nearest reading of free memory. */
+/* Follows a replay up to a moment, and a little beyond for the nearest reading of free memory. */
 #include "analyzer/measure/snapshot.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "analyzer/base/times.h"
-#include "analyzer/measure/holders.h"
-
-const char *const moment_names[] = {[AT_DEFAULT] = "",
-                                    [AT_FAILURE] = "failure",
-                                    [AT_PEAK] = "peak",
-                                    [AT_END] = "end",
-                                    [AT_TIME] = "time"};
 
 /* A reading, as what was in use beyond the launch's own allocations. */
 struct reading {
@@ -22,38 +15,40 @@ struct reading {
 
 struct watch {
     struct gpu_snapshot *snapshot;
-    uint64_t step;
     bool is_taken, is_settled;
     uint64_t context_changes;
     struct reading reading;
     struct neighbour_set neighbours;
 };
 
+typedef LIST(struct watch) watch_list; /* by GPU */
+
 /* `gpu` is NULL if no process has used it yet. */
-static void take(struct watch *watch, struct replay_gpu *gpu, uint64_t time_us)
+static void take(struct watch *watch, struct replay_gpu *gpu)
 {
     struct gpu_snapshot *snapshot = watch->snapshot;
     watch->is_taken = true;
-    watch->is_settled = !gpu || (watch->reading.exists && watch->reading.time_us == time_us);
-    snapshot->time_us = time_us;
-    snapshot->step = watch->step;
+    watch->is_settled =
+        !gpu || (watch->reading.exists && watch->reading.time_us == snapshot->time_us);
     if (!gpu)
         return;
     watch->context_changes = gpu->context_changes;
-    snapshot->usage = *replay_usage(gpu);
-    holders_gather(snapshot, gpu);
+    snapshot->usage = *gpu_usage(gpu);
+    FOR_EACH (user, gpu->users)
+        snapshot->process_count += !user->process->is_gone;
+    snapshot->holders = holders_gather(gpu);
+    stages_end(&snapshot->stages, snapshot->holders);
 }
 
 static void see_reading(struct watch *watch, const struct step *step)
 {
     const struct record *record = step->record;
-    struct usage usage = *replay_usage(step->gpu);
     struct reading reading = {
         .exists = true,
         .time_us = step->time_us,
         .context_changes = step->gpu->context_changes,
         .beyond_bytes = (int64_t)(record->reading.total_bytes - record->reading.free_bytes) -
-                        (int64_t)usage.held_bytes,
+                        (int64_t)step->usage->held_bytes,
     };
     if (!watch->snapshot->first_reading_us) {
         watch->snapshot->first_reading_us = step->time_us;
@@ -96,7 +91,7 @@ static void sort_neighbours(struct watch *watch, const struct replay *replay)
         bool is_ours = false;
         FOR_EACH (process, replay->processes)
             is_ours |= process->trace->header.pid == neighbour->pid &&
-                       !strcmp(process->host, snapshot->gpu->host);
+                       !strcmp(process->original->host, snapshot->gpu->host);
         neighbour_list *list = is_ours ? &snapshot->siblings : &snapshot->others;
         *LIST_ADD(*list) = *neighbour;
         snapshot->others_bytes += is_ours ? 0 : neighbour->bytes;
@@ -108,25 +103,31 @@ static void sort_neighbours(struct watch *watch, const struct replay *replay)
     LIST_SORT(snapshot->others, largest_first);
 }
 
-static void see(struct watch *watch, const struct step *step)
+/* Whatever follows one GPU's allocations up to the moment has a row here. */
+static void see_allocation(struct gpu_snapshot *snapshot, const struct step *step)
+{
+    struct allocation allocation;
+    if (!allocation_read(&allocation, step))
+        return;
+    stages_see(&snapshot->stages, &allocation);
+    passes_see(&snapshot->passes, &allocation);
+    model_loads_see(&snapshot->loads, &allocation);
+}
+
+static void see_on_gpu(struct watch *watch, const struct step *step)
 {
     const struct record *record = step->record;
-    if (record_is_reading(record) && !watch->is_settled)
-        see_reading(watch, step);
-    if (record->type == VLMT_NEIGHBOURS)
+    if (record->type == VLMT_TENSOR || record->type == VLMT_ALLOC ||
+        (record_is_out_of_memory(record) && step->number == watch->snapshot->step)) {
+        if (!watch->is_taken)
+            see_allocation(watch->snapshot, step);
+    } else if (record->type == VLMT_NEIGHBOURS) {
         see_neighbours(watch, step);
-    if (watch->is_taken)
-        return;
-    struct gpu_snapshot *snapshot = watch->snapshot;
-    struct allocation allocation;
-    if (record_is_reading(record)) {
-        stages_see_reading(&snapshot->stages, step);
-    } else if ((record->type == VLMT_TENSOR || record->type == VLMT_ALLOC ||
-                (record_is_out_of_memory(record) && step->number == watch->step)) &&
-               allocation_read(&allocation, step)) {
-        stages_see(&snapshot->stages, &allocation);
-        passes_see(&snapshot->passes, &allocation);
-        model_loads_see(&snapshot->loads, &allocation);
+    } else if (record_is_reading(record)) {
+        if (!watch->is_settled)
+            see_reading(watch, step);
+        if (!watch->is_taken)
+            stages_see_reading(&watch->snapshot->stages, step);
     }
 }
 
@@ -155,76 +156,95 @@ static void balance(struct gpu_snapshot *snapshot, const struct reading *reading
         (uint64_t)held + beyond_bytes + snapshot->free_bytes - (uint64_t)total;
 }
 
-static uint64_t last_step_by(const struct launch_summary *summary, uint64_t time_us)
+static void see_before(struct observer *observer, const struct step *step)
 {
-    struct replay *replay = replay_new(summary->launch);
-    uint64_t last = 0;
-    for (struct step step; replay_step(replay, &step) && step.time_us <= time_us;)
-        last = step.number;
-    replay_free(replay);
-    return last;
+    const watch_list *watches = observer->subject;
+    if (step->gpu && step->gpu->index < watches->count)
+        see_on_gpu(&watches->items[step->gpu->index], step);
 }
 
-/* Takes the snapshots that are due, and returns the step of the next. */
-static uint64_t take_due(struct watch *watches, size_t count, const struct replay *replay,
-                         uint64_t step, uint64_t time_us)
+/* Once all are taken, each waits for a reading. The first list of processes may come a sample
+ * later, so from then on any step's time may end the wait. */
+static void wait_for_samples(struct observer *observer, uint64_t time_us)
 {
-    uint64_t next = UINT64_MAX;
-    for (size_t i = 0; i < count; i++) {
-        if (!watches[i].is_taken && watches[i].step <= step)
-            take(&watches[i], i < replay->gpus.count ? replay->gpus.items[i] : NULL, time_us);
-        else if (!watches[i].is_taken && watches[i].step < next)
-            next = watches[i].step;
+    const watch_list *watches = observer->subject;
+    unsigned interests = 0;
+    FOR_EACH (watch, *watches) {
+        if (!watch->is_settled) {
+            interests = SEES_THE_REST;
+            break;
+        }
+        if (watch->snapshot->others_view != OTHERS_KNOWN &&
+            time_us < watch->snapshot->time_us + 2 * SECOND_US)
+            interests = SEES_ALL;
     }
+    observer_want(observer, interests);
+}
+
+static void see_after(struct observer *observer, const struct step *step)
+{
+    see_before(observer, step);
+    wait_for_samples(observer, step->time_us);
+}
+
+/* Takes the snapshots that are due, and returns the step of the next, or 0. */
+static uint64_t take_due(struct observer *observer, const struct replay *replay)
+{
+    const watch_list *watches = observer->subject;
+    uint64_t next = 0;
+    for (size_t i = 0; i < watches->count; i++) {
+        struct watch *watch = &watches->items[i];
+        if (watch->snapshot->step == replay->steps)
+            take(watch, i < replay->gpus.count ? replay->gpus.items[i] : NULL);
+        else if (!watch->is_taken && (!next || watch->snapshot->step < next))
+            next = watch->snapshot->step;
+    }
+    if (!next)
+        observer->see = see_after;
     return next;
 }
 
-/* The first list of processes may come a sample later. */
-static bool are_settled(const struct watch *watches, size_t count, uint64_t time_us)
+static void begin(struct observer *observer, struct replay *replay)
 {
-    for (size_t i = 0; i < count; i++) {
-        const struct gpu_snapshot *snapshot = watches[i].snapshot;
-        if (!watches[i].is_settled ||
-            (snapshot->others_view != OTHERS_KNOWN && time_us < snapshot->time_us + 2 * SECOND_US))
-            return false;
-    }
-    return true;
+    observer->due_step = take_due(observer, replay);
 }
 
-struct gpu_snapshot *snapshot_take(const struct launch_summary *summary, struct moment moment)
+static uint64_t reach(struct observer *observer, struct replay *replay, const struct step *step)
 {
-    size_t count = summary->gpus.count;
-    struct gpu_snapshot *snapshots = keep_zeroed(count, sizeof *snapshots);
-    struct watch *watches = keep_zeroed(count, sizeof *watches);
-    if (moment.kind == AT_TIME)
-        moment.step = last_step_by(summary, moment.time_us);
-    for (size_t i = 0; i < count; i++) {
-        const struct gpu_summary *gpu = &summary->gpus.items[i];
-        snapshots[i].gpu = summary->replay->gpus.items[i];
-        snapshots[i].total_bytes = gpu->total_bytes;
-        watches[i].snapshot = &snapshots[i];
-        watches[i].step = moment.kind == AT_PEAK && moment.is_once_started && gpu->started_peak_step
-                              ? gpu->started_peak_step
-                          : moment.kind == AT_PEAK ? gpu->peak_step
-                          : moment.kind == AT_END  ? gpu->last_step
-                                                   : moment.step;
-    }
+    uint64_t next = take_due(observer, replay);
+    if (!next)
+        wait_for_samples(observer, step->time_us);
+    return next;
+}
 
-    struct replay *replay = replay_new(summary->launch);
-    uint64_t due = take_due(watches, count, replay, 0, moment.time_us);
-    for (struct step step; replay_step(replay, &step);) {
-        if (step.gpu && step.gpu->index < count)
-            see(&watches[step.gpu->index], &step);
-        if (step.number == due)
-            due = take_due(watches, count, replay, due,
-                           moment.kind == AT_TIME ? moment.time_us : step.time_us);
-        if (due == UINT64_MAX && are_settled(watches, count, step.time_us))
-            break;
+static void end(struct observer *observer, struct replay *replay)
+{
+    const watch_list *watches = observer->subject;
+    FOR_EACH (watch, *watches) {
+        sort_neighbours(watch, replay);
+        balance(watch->snapshot, &watch->reading);
     }
-    replay_free(replay);
-    for (size_t i = 0; i < count; i++) {
-        sort_neighbours(&watches[i], summary->replay);
-        balance(&snapshots[i], &watches[i].reading);
+}
+
+struct gpu_snapshot *snapshots_new(const struct launch_summary *summary, struct moment moment)
+{
+    struct gpu_snapshot *snapshots = keep_zeroed(summary->gpus.count, sizeof *snapshots);
+    for (size_t i = 0; i < summary->gpus.count; i++) {
+        const struct replay_gpu *gpu = summary->replay->gpus.items[i];
+        struct instant instant = gpu_summary_instant(&summary->gpus.items[i], moment);
+        snapshots[i] = (struct gpu_snapshot){gpu, instant.time_us, instant.step,
+                                             .total_bytes = gpu->total_bytes};
     }
     return snapshots;
+}
+
+struct observer snapshots_observer(struct gpu_snapshot *snapshots, size_t count)
+{
+    watch_list *watches = keep_zeroed(1, sizeof *watches);
+    *watches = (watch_list){keep_zeroed(count, sizeof *watches->items), count};
+    for (size_t i = 0; i < count; i++)
+        watches->items[i].snapshot = &snapshots[i];
+    return (struct observer){watches,           .begin = begin,
+                             .see = see_before, .end = end,
+                             .reach = reach,    .interests = SEES_ALLOCATIONS | SEES_THE_REST};
 }

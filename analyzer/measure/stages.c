@@ -23,6 +23,15 @@ void stages_see(struct stages *stages, const struct allocation *allocation)
 
 void stages_see_reading(struct stages *stages, const struct step *step)
 {
-    if (step->record->reading.stack && !replay_usage(step->gpu)->phase_bytes[PHASE_KV_CACHE])
+    if (step->record->reading.stack && !step->usage->phase_bytes[PHASE_KV_CACHE])
         stages->sizing_free_bytes = step->record->reading.free_bytes;
+}
+
+void stages_end(struct stages *stages, holder_list holders)
+{
+    FOR_EACH (growth, stages->all) {
+        FOR_EACH (holder, holders)
+            growth->held_bytes += holder->label.stage == growth->stage ? holder->bytes : 0;
+        keep_larger(&growth->peak_bytes, growth->held_bytes);
+    }
 }

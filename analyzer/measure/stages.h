@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/measure/allocation.h"
+#include "analyzer/measure/holders.h"
 
 /* Of the bytes in use, which leaves out what is cached. */
 struct stage_growth {
@@ -20,3 +21,6 @@ struct stages {
 
 void stages_see(struct stages *stages, const struct allocation *allocation);
 void stages_see_reading(struct stages *stages, const struct step *step);
+
+/* Takes what is live at the moment. */
+void stages_end(struct stages *stages, holder_list holders);

@@ -1,14 +1,15 @@
 /* Each GPU's memory over time, in few enough points to draw. Time is cut into slots, and each slot
- * keeps the moments when most was held and most was in use, and its last. So no peak is lost. */
+ * keeps the steps when most was held and most was in use, and its last. So no peak is lost. */
 #pragma once
 
-#include "analyzer/replay/replay.h"
+#include "analyzer/measure/gauge.h"
+#include "analyzer/measure/holder_samples.h"
 
 struct point {
     uint64_t time_us, step; /* it holds from then until the next point */
     struct usage usage;
-    uint64_t beyond_bytes; /* contexts and other processes, by the last reading */
-    enum stage stage;      /* of the last allocation */
+    struct gauge gauge;
+    const holder_sample *holders; /* or NULL */
 };
 
 struct track {
@@ -16,8 +17,15 @@ struct track {
 
     /* Private. */
     struct point most_held, most_used;
-    uint64_t beyond_bytes;
-    enum stage stage;
+    struct gauge gauge;
+};
+
+struct timeline_plan {
+    size_t slots;
+    uint64_t focus_us;   /* slots shrink towards this time, unless it is 0 */
+    LIST(uint64_t) ends; /* each of these steps ends a slot; in any order */
+    size_t gpu_count;    /* it has at least as many tracks */
+    bool samples_holders;
 };
 
 struct timeline {
@@ -25,21 +33,15 @@ struct timeline {
     LIST(struct track) tracks; /* in the order of the replay's GPUs */
 
     /* Private. */
-    struct replay *replay;
-    uint64_t slot_us, focus_us;
+    struct timeline_plan plan;
+    uint64_t slot_us;
+    struct holder_sampler *sampler;
 };
 
-/* Takes over the replay's alarm. Slots shrink towards `focus_us`, unless that is 0. */
-void timeline_begin(struct timeline *timeline, struct replay *replay, size_t slots,
-                    uint64_t focus_us);
+struct observer timeline_observer(struct timeline *timeline, struct timeline_plan plan);
 
-/* Takes each step that names a GPU, with that GPU's usage. */
-void timeline_see(struct timeline *timeline, const struct step *step, const struct usage *usage);
-void timeline_end(struct timeline *timeline);
-
-/* All three, on a replay of its own. Each of `steps`, which rise to UINT64_MAX, ends a slot. */
-struct timeline *timeline_make(struct launch_files *launch, size_t slots, uint64_t focus_us,
-                               const uint64_t *steps);
+/* The same timeline in at most about as many slots. */
+const struct timeline *timeline_coarsen(const struct timeline *timeline, size_t slots);
 
 /* Gives `count` equal columns of time: for each, the point with most in use, and the most held. */
 struct column {
@@ -48,3 +50,10 @@ struct column {
 };
 struct column *timeline_columns(const struct timeline *timeline, size_t gpu, size_t count);
 size_t timeline_column_of(const struct timeline *timeline, uint64_t time_us, size_t count);
+
+/* Cuts a track's points into at most `limit` groups, and gives each one's point with most in use,
+ * if that has holders. */
+typedef LIST(const struct point *) point_list;
+point_list track_sampled_points(const struct track *track, size_t limit);
+
+bool track_has_phase(const struct track *track, enum phase phase);

@@ -85,8 +85,9 @@ static void add_text(struct writer *writer, enum vlmt_record_type type, bool is_
     add(&(struct record){type, text, strnlen(text, VLMT_MAX_TEXT_BYTES), .note = {is_gap}}, writer);
 }
 
-static void see(struct writer *writer, const struct step *step)
+static void see(struct observer *observer, const struct step *step)
 {
+    struct writer *writer = (struct writer *)observer->subject + step->process->index;
     const struct stretch *stretch = writer->stretch;
     writer->time_us = step->time_us - step->process->trace->header.start_time_us;
     writer->thread = step->thread;
@@ -157,8 +158,7 @@ struct copy *copy_launch(struct launch_files *launch, const stretch_list *plans)
             add_text(&writers[i], VLMT_RULES, false, launch->rules_text);
     }
     struct replay *replay = replay_new(launch);
-    for (struct step step; replay_step(replay, &step);)
-        see(&writers[step.process->index], &step);
+    replay_play(replay, OBSERVER(writers, .see = see, .interests = SEES_ALL));
     replay_free(replay);
     for (size_t i = 0; i < count; i++)
         finish(&writers[i], &copies[i], launch, &launch->traces.items[i]);

@@ -8,7 +8,7 @@
 
 #include "analyzer/base/times.h"
 #include "analyzer/pack/copy.h"
-#include "analyzer/render/render.h"
+#include "analyzer/render/formats.h"
 
 enum {
     MAX_ATTEMPTS = 6
@@ -72,7 +72,7 @@ static const char *markdown_of(const struct postmortem *report, const char *foot
     char *text;
     size_t size;
     FILE *out = need(open_memstream(&text, &size));
-    render_markdown(report, out);
+    markdown_format.render(report, out);
     fprintf(out, "\n%s\n", footer);
     fclose(out);
     return keep(text);

@@ -31,6 +31,7 @@ struct planner {
     const struct launch_summary *summary;
     stretch_list *plans;
     struct high_water (*marks)[STAGE_COUNT][PHASE_COUNT]; /* by GPU */
+    uint64_t stretch_records;
 };
 
 static void raise_worth(stretch_list *plan, size_t at, enum worth worth)
@@ -52,7 +53,7 @@ static void see_allocation(struct planner *planner, const struct step *step)
 
     struct high_water *mark = &planner->marks[step->gpu->index][label.stage][label.phase];
     struct place_in_plan here = {step->process->index, plan->count - 1};
-    uint64_t bytes = replay_usage(step->gpu)->phase_bytes[label.phase];
+    uint64_t bytes = step->usage->phase_bytes[label.phase];
     if (bytes <= mark->bytes)
         return;
     if (here.process != mark->places[0].process || here.stretch != mark->places[0].stretch)
@@ -67,27 +68,31 @@ static bool may_cut_after(const struct record *record)
     return record->type == VLMT_TENSOR || record->type == VLMT_ALLOC || record->type == VLMT_HOST;
 }
 
+static void see(struct observer *observer, const struct step *step)
+{
+    struct planner *planner = observer->subject;
+    stretch_list *plan = &planner->plans[step->process->index];
+    struct stretch *stretch = &plan->items[plan->count - 1];
+    enum vlmt_record_type type = step->record->type;
+    if (step->gpu && step->gpu->index < planner->summary->gpus.count &&
+        (type == VLMT_TENSOR || type == VLMT_ALLOC))
+        see_allocation(planner, step);
+    else if (type == VLMT_FAILURE)
+        raise_worth(plan, plan->count - 1, WORTH_RECORD);
+    if (++stretch->records < planner->stretch_records || !may_cut_after(step->record))
+        return;
+    stretch->last_step = step->number;
+    stretch->state_bytes = STATE_ITEM_BYTES * ledger_item_count(step->process->ledger);
+    LIST_ADD(*plan)->last_step = UINT64_MAX;
+}
+
 static void cut(struct planner *planner, uint64_t stretch_records)
 {
-    struct replay *replay = replay_new(planner->summary->launch);
-    FOR_EACH (process, replay->processes)
+    const struct replay *first = planner->summary->replay;
+    planner->stretch_records = stretch_records;
+    FOR_EACH (process, first->processes)
         LIST_ADD(planner->plans[process->index])->last_step = UINT64_MAX;
-    for (struct step step; replay_step(replay, &step);) {
-        stretch_list *plan = &planner->plans[step.process->index];
-        struct stretch *stretch = &plan->items[plan->count - 1];
-        enum vlmt_record_type type = step.record->type;
-        if (step.gpu && step.gpu->index < planner->summary->gpus.count &&
-            (type == VLMT_TENSOR || type == VLMT_ALLOC))
-            see_allocation(planner, &step);
-        else if (type == VLMT_FAILURE)
-            raise_worth(plan, plan->count - 1, WORTH_RECORD);
-        if (++stretch->records < stretch_records || !may_cut_after(step.record))
-            continue;
-        stretch->last_step = step.number;
-        stretch->state_bytes = STATE_ITEM_BYTES * ledger_item_count(step.process->ledger);
-        LIST_ADD(*plan)->last_step = UINT64_MAX;
-    }
-    replay_free(replay);
+    replay_repeat(first, OBSERVER(planner, .see = see, .interests = SEES_ALL));
 }
 
 /* The stretches on either side have the nearest readings, and show how a failure ended. */
@@ -168,7 +173,7 @@ stretch_list *plan_make(const struct launch_summary *summary, double record_byte
 {
     size_t count = summary->replay->processes.count;
     struct planner planner = {summary, keep_zeroed(count, sizeof *planner.plans),
-                              keep_zeroed(summary->gpus.count, sizeof *planner.marks)};
+                              .marks = keep_zeroed(summary->gpus.count, sizeof *planner.marks)};
     double affordable_records = (double)budget_bytes / record_bytes;
     cut(&planner, larger((uint64_t)(affordable_records / (double)(STRETCHES_IN_BUDGET * count)),
                          MIN_STRETCH_RECORDS));

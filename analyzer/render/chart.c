@@ -1,8 +1,9 @@
 /* Memory over time, as text. A column shows the most that its stretch of time held. */
+#include "analyzer/render/chart.h"
+
 #include <string.h>
 
 #include "analyzer/render/phrases.h"
-#include "analyzer/render/render.h"
 #include "analyzer/render/terminal.h"
 
 enum {

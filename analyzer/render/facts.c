@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analyzer/base/times.h"
+#include "analyzer/render/facts.h"
 #include "analyzer/render/phrases.h"
 
 enum {
@@ -63,14 +64,13 @@ static void add_gpus(fact_list *facts, const struct postmortem *report)
     }
 }
 
-fact_list phrase_facts(const struct postmortem *report)
+fact_list facts_of(const struct postmortem *report)
 {
     const struct launch_summary *summary = report->summary;
     const struct launch_config *setup = &report->setup;
     fact_list facts = {0};
     if (setup->engine)
-        add(&facts, "Engine",
-            format("%s%s%s", setup->engine->name, *setup->version ? " " : "", setup->version));
+        add(&facts, "Engine", postmortem_engine(report));
     if (*report->model.path)
         add(&facts, "Model", phrase_model(&report->model));
     add_versions(&facts, summary->replay);

@@ -2,8 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyzer/render/output_format.h"
 #include "analyzer/render/page_data.h"
-#include "analyzer/render/render.h"
+#include "analyzer/render/page_gpus.h"
 #include "common/base/embed.h"
 
 #define PAGE "analyzer/render/page/"
@@ -53,7 +54,7 @@ static void print_page(FILE *out, const char *data)
     fputs(markup, out);
 }
 
-void render_html(const struct postmortem *report, FILE *out)
+static void render(const struct postmortem *report, FILE *out)
 {
     const char *data = NULL;
     for (size_t detail = PAGE_FULL_DETAIL; detail && (!data || strlen(data) > MAX_DATA_BYTES);
@@ -62,7 +63,7 @@ void render_html(const struct postmortem *report, FILE *out)
     print_page(out, data);
 }
 
-void render_comparison_html(const struct comparison *comparison, FILE *out)
+static void render_comparison(const struct comparison *comparison, FILE *out)
 {
     const char *data = NULL;
     for (size_t detail = PAGE_FULL_DETAIL; detail && (!data || strlen(data) > MAX_DATA_BYTES);
@@ -70,3 +71,22 @@ void render_comparison_html(const struct comparison *comparison, FILE *out)
         data = dump(page_comparison(comparison, detail));
     print_page(out, data);
 }
+
+static size_t slots(size_t gpu_count)
+{
+    return page_timeline_slots(PAGE_FULL_DETAIL, gpu_count);
+}
+
+static size_t slots_of_a_side(size_t gpu_count)
+{
+    return page_timeline_slots(page_side_detail(PAGE_FULL_DETAIL), gpu_count);
+}
+
+const struct output_format html_format = {
+    "html",
+    "*.html|*.htm",
+    .render = render,
+    .extras = {slots, .samples_holders = true, .has_slack_segments = true},
+    .render_comparison = render_comparison,
+    .comparison_extras = {slots_of_a_side, .samples_holders = true, .has_slack_segments = true},
+};

@@ -1,9 +1,14 @@
-/* The report as JSON. Fields may be added, but never renamed; docs/report.md lists them. */
+/* A report or a comparison as JSON. Fields may be added, but never renamed; docs/report.md lists
+ * them. */
 #include <jansson.h>
 #include <string.h>
 
 #include "analyzer/base/times.h"
-#include "analyzer/render/render.h"
+#include "analyzer/render/output_format.h"
+
+enum {
+    JSON_SCHEMA = 1
+};
 
 /* A request of SIZE_MAX is a real thing to find in a trace, but not a JSON integer to jansson. */
 static json_t *number(uint64_t value)
@@ -24,6 +29,13 @@ static json_t *text_or_null(const char *text)
 static void set(json_t *object, const char *key, json_t *value)
 {
     json_object_set_new(object, key, need(value));
+}
+
+static void print(json_t *root, FILE *out)
+{
+    json_dumpf(root, out, JSON_INDENT(2));
+    fputc('\n', out);
+    json_decref(root);
 }
 
 static json_t *add_object(json_t *array)
@@ -245,7 +257,7 @@ static void add_hosts(json_t *root, const struct hosts *hosts)
     }
 }
 
-void render_json(const struct postmortem *report, FILE *out)
+static void render(const struct postmortem *report, FILE *out)
 {
     const struct launch_summary *summary = report->summary;
     json_t *root = need(json_object());
@@ -274,16 +286,63 @@ void render_json(const struct postmortem *report, FILE *out)
     FOR_EACH (process, summary->replay->processes)
         fill_process(add_object(array), summary, process);
     array = add_array(root, "marks");
-    for (size_t i = 0; i < summary->mark_count; i++) {
+    FOR_EACH (mark, summary->marks) {
         json_t *row = add_object(array);
-        set(row, "name", json_string(summary->marks[i].name));
-        set(row, "time", json_string(time_iso(summary->marks[i].time_us)));
-        set(row, "pid", number(summary->marks[i].pid));
-        set(row, "used_bytes", number(summary->marks[i].used_bytes));
+        set(row, "name", json_string(mark->name));
+        set(row, "time", json_string(time_iso(mark->time_us)));
+        set(row, "pid", number(mark->pid));
+        set(row, "used_bytes", number(mark->used_bytes));
     }
     add_texts(root, "notes", report->notes);
 
-    json_dumpf(root, out, JSON_INDENT(2));
-    fputc('\n', out);
-    json_decref(root);
+    print(root, out);
 }
+
+static json_t *side_json(const struct postmortem *report)
+{
+    return json_pack("{s:s, s:s, s:s, s:s, s:b, s:s?}", "launch", report->summary->launch->id,
+                     "command", report->setup.command, "outcome", outcome_names[report->outcome],
+                     "at", moment_names[report->moment], "complete", report->summary->is_complete,
+                     "finding", postmortem_lead_id(report));
+}
+
+static json_t *change_json(const struct size_change *change, const char *key, const char *function)
+{
+    return json_pack("{s:s, s:s*, s:I, s:I, s:I}", key, change->name, "function", function,
+                     "a_bytes", (json_int_t)change->bytes[SIDE_A], "b_bytes",
+                     (json_int_t)change->bytes[SIDE_B], "change_bytes",
+                     (json_int_t)size_change_bytes(change));
+}
+
+static json_t *setting_json(const struct launch_setting *setting)
+{
+    return setting ? json_pack("{s:s, s:s}", "value", setting->value, "source",
+                               source_names[setting->source])
+                   : json_null();
+}
+
+static void render_comparison(const struct comparison *comparison, FILE *out)
+{
+    json_t *evidence = json_array(), *terms = json_array(), *holders = json_array(),
+           *settings = json_array();
+    FOR_EACH (text, comparison->evidence)
+        json_array_append_new(evidence, json_string(*text));
+    FOR_EACH (term, comparison->terms)
+        json_array_append_new(terms, change_json(term, "name", NULL));
+    FOR_EACH (holder, comparison->holders)
+        if (json_array_size(holders) < comparison->sides[SIDE_A]->holder_limit)
+            json_array_append_new(holders, change_json(holder, "phase", holder->title));
+    FOR_EACH (change, comparison->settings)
+        json_array_append_new(settings, json_pack("{s:s, s:o, s:o}", "name", change->name, "a",
+                                                  setting_json(change->sides[SIDE_A]), "b",
+                                                  setting_json(change->sides[SIDE_B])));
+    json_t *root = need(json_pack(
+        "{s:i, s:s, s:s?, s:o, s:o, s:o, s:o, s:o, s:o}", "schema", JSON_SCHEMA, "summary",
+        comparison->summary, "lead", comparison->lead, "evidence", evidence, "a",
+        side_json(comparison->sides[SIDE_A]), "b", side_json(comparison->sides[SIDE_B]), "terms",
+        terms, "holders", holders, "settings", settings));
+    print(root, out);
+}
+
+const struct output_format json_format = {"json", "*.json", .is_private = true, .render = render,
+                                          .render_comparison = render_comparison};

@@ -3,8 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyzer/render/chart.h"
+#include "analyzer/render/facts.h"
+#include "analyzer/render/output_format.h"
 #include "analyzer/render/phrases.h"
-#include "analyzer/render/render.h"
+#include "analyzer/render/stack.h"
+#include "analyzer/report/breakdown.h"
 
 enum {
     MAX_TEXT_BYTES = 1000,
@@ -58,7 +62,7 @@ static FILE *block_begin(struct block *block)
     return block->file = need(open_memstream(&block->text, &block->size));
 }
 
-/* The fence is longer than any run of backticks within. */
+/* The fence is longer than any row of backticks within. */
 static void block_end(struct block *block, FILE *out)
 {
     fclose(block->file);
@@ -98,7 +102,7 @@ static void print_gpu(FILE *out, const struct postmortem *report, const struct g
 {
     fprintf(out, "\n### %s %s\n\n| Memory | Size | Share |\n|---|--:|--:|\n",
             plain(phrase_gpu(report, gpu)), phrase_moment(report, gpu));
-    row_list rows = phrase_rows(report, gpu);
+    breakdown rows = breakdown_of(report, gpu);
     FOR_EACH (row, rows)
         fprintf(out, "| %s%s | %s | %s |\n", row->title,
                 row->has_failed ? " **(failed here)**" : "", BYTES(row->bytes), plain(row->share));
@@ -113,7 +117,7 @@ static void print_setup(FILE *out, const struct postmortem *report)
         block_end(&block, out);
     }
     fputc('\n', out);
-    fact_list facts = phrase_facts(report);
+    fact_list facts = facts_of(report);
     FOR_EACH (fact, facts) {
         bool is_one_line = fact->values.count == 1 || !strcmp(fact->title, "Versions");
         fprintf(out, "- **%s:**", fact->title);
@@ -128,7 +132,7 @@ static void print_setup(FILE *out, const struct postmortem *report)
 
 static void print_stacks(FILE *out, const struct postmortem *report)
 {
-    const struct failure *failure = phrase_failure(report);
+    const struct failure *failure = postmortem_told_failure(report);
     const struct gpu_snapshot *gpu = report->focus;
     struct block block;
     if (failure) {
@@ -149,7 +153,7 @@ static void print_stacks(FILE *out, const struct postmortem *report)
     block_end(&block, out);
 }
 
-void render_markdown(const struct postmortem *report, FILE *out)
+static void render(const struct postmortem *report, FILE *out)
 {
     text_list verdict = phrase_verdict(report);
     FOR_EACH (line, verdict)
@@ -169,3 +173,5 @@ void render_markdown(const struct postmortem *report, FILE *out)
     FOR_EACH (note, report->notes)
         fprintf(out, "- %s\n", plain_block(*note));
 }
+
+const struct output_format markdown_format = {"markdown", "*.md|*.markdown", .render = render};

@@ -3,13 +3,12 @@
 
 #include <string.h>
 
+#include "analyzer/render/facts.h"
+#include "analyzer/render/page_gpus.h"
+#include "analyzer/render/page_text.h"
+#include "analyzer/render/palette.h"
 #include "analyzer/render/phrases.h"
-#include "analyzer/render/render.h"
-
-json_t *page_text(const char *text, size_t detail)
-{
-    return json_string(clip(text, 200 + 4 * detail));
-}
+#include "analyzer/render/stack.h"
 
 static json_t *texts_json(text_list texts, size_t detail)
 {
@@ -21,14 +20,10 @@ static json_t *texts_json(text_list texts, size_t detail)
 
 static json_t *series_json(void)
 {
-    static const char *const others[] = {"Cached, unused", "Context and others", "Other processes",
-                                         "Not on the GPU", "Free"};
     json_t *array = json_array();
     for (int i = 0; i < SERIES_COUNT; i++)
-        json_array_append_new(array,
-                              json_pack("{s:s, s:s}", "title",
-                                        i < PHASE_COUNT ? phase_titles[i] : others[i - PHASE_COUNT],
-                                        "colour", format("#%06x", palette[i])));
+        json_array_append_new(array, json_pack("{s:s, s:s}", "title", series_title(i, false),
+                                               "colour", format("#%06x", palette[i])));
     return array;
 }
 
@@ -58,7 +53,7 @@ json_t *page_report(const struct postmortem *report, size_t detail)
         FOR_EACH (remedy, finding->futile)
             *LIST_ADD(futile) = *remedy;
     }
-    fact_list all = phrase_facts(report);
+    fact_list all = facts_of(report);
     FOR_EACH (fact, all)
         json_array_append_new(facts,
                               json_pack("[so]", fact->title, texts_json(fact->values, detail)));
@@ -70,28 +65,18 @@ json_t *page_report(const struct postmortem *report, size_t detail)
         report->summary->launch->id, "isBad", summary_ended_badly(report->summary), "verdict",
         texts_json(phrase_verdict(report), detail), "findings", findings, "fixes",
         texts_json(fixes, detail), "futile", texts_json(futile, detail), "where",
-        where_json(phrase_failure(report)), "command", page_text(report->setup.command, detail),
-        "facts", facts, "notes", texts_json(report->notes, detail), "series", series_json(),
-        "special", "cached", SERIES_CACHED, "beyond", SERIES_UNTRACKED, "free", SERIES_FREE,
-        "stages", stages));
+        where_json(postmortem_told_failure(report)), "command",
+        page_text(report->setup.command, detail), "facts", facts, "notes",
+        texts_json(report->notes, detail), "series", series_json(), "special", "cached",
+        SERIES_CACHED, "beyond", SERIES_UNTRACKED, "free", SERIES_FREE, "stages", stages));
     page_add_gpus(root, report, detail);
     return root;
-}
-
-static int series_of(const char *name)
-{
-    int phase = name_index(phase_names, PHASE_COUNT, name);
-    return phase >= 0                         ? phase
-           : text_matches("cached*", name)    ? SERIES_CACHED
-           : text_matches("untracked*", name) ? SERIES_UNTRACKED
-           : text_matches("other*", name)     ? SERIES_OTHERS
-                                              : SERIES_FREE;
 }
 
 static json_t *change_json(const struct size_change *change, bool is_lead)
 {
     return json_pack("{s:o, s:i, s:b, s:[II], s:[sss]}", "title", page_text(change->title, 0),
-                     "series", series_of(change->name), "isLead", is_lead, "bytes",
+                     "series", change->series, "isLead", is_lead, "bytes",
                      (json_int_t)change->bytes[SIDE_A], (json_int_t)change->bytes[SIDE_B], "sizes",
                      BYTES(change->bytes[SIDE_A]), BYTES(change->bytes[SIDE_B]),
                      phrase_change(size_change_bytes(change)));
@@ -112,7 +97,7 @@ json_t *page_comparison(const struct comparison *comparison, size_t detail)
                                 page_text(setting_change_text(change->sides[SIDE_A]), detail),
                                 page_text(setting_change_text(change->sides[SIDE_B]), detail)));
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        json_t *report = page_report(comparison->sides[side], (detail + 1) / 2);
+        json_t *report = page_report(comparison->sides[side], page_side_detail(detail));
         json_object_set_new(report, "side", json_string(phrase_side(comparison->sides[side])));
         json_array_append_new(sides, report);
     }

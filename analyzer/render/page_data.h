@@ -14,6 +14,8 @@ enum {
 json_t *page_report(const struct postmortem *report, size_t detail);
 json_t *page_comparison(const struct comparison *comparison, size_t detail);
 
-/* For those two: adds the GPUs' charts and stacks to a report's object. */
-void page_add_gpus(json_t *root, const struct postmortem *report, size_t detail);
-json_t *page_text(const char *text, size_t detail);
+/* The detail of each side of a comparison. */
+static inline size_t page_side_detail(size_t detail)
+{
+    return (detail + 1) / 2;
+}

@@ -2,17 +2,7 @@
  * phases have Okabe and Ito's colours, which colour-blind readers can tell apart. */
 #pragma once
 
-#include "common/format/phase.h"
-
-/* The phases, and then these. */
-enum series {
-    SERIES_CACHED = PHASE_COUNT,
-    SERIES_UNTRACKED,
-    SERIES_OTHERS,
-    SERIES_OFF_GPU,
-    SERIES_FREE,
-    SERIES_COUNT
-};
+#include "analyzer/report/series.h"
 
 /* 0xRRGGBB. */
 static const uint32_t palette[SERIES_COUNT] = {
@@ -26,11 +16,3 @@ static const uint32_t palette[SERIES_COUNT] = {
     [SERIES_UNTRACKED] = 0x72777f,      [SERIES_OTHERS] = 0x4d5159,
     [SERIES_OFF_GPU] = 0x949494,        [SERIES_FREE] = 0x949494,
 };
-
-/* From the bottom of a chart: what lasts longest comes first. */
-static const uint8_t stacking_order[] = {
-    PHASE_LLM_WEIGHTS,       PHASE_VISION_WEIGHTS, PHASE_WEIGHTS,     PHASE_DRAFT_MODEL,
-    PHASE_ADAPTERS,          PHASE_KV_CACHE,       PHASE_CUDA_GRAPHS, PHASE_COMMUNICATION,
-    PHASE_WORKSPACE,         PHASE_UNKNOWN,        PHASE_ACTIVATIONS, PHASE_LLM_ACTIVATIONS,
-    PHASE_VISION_ACTIVATIONS};
-_Static_assert(sizeof stacking_order == PHASE_COUNT, "each phase has a place");

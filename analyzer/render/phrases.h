@@ -1,7 +1,7 @@
-/* The sentences and rows that every format for people shares. */
+/* The sentences that every format for people shares. */
 #pragma once
 
-#include "analyzer/render/palette.h"
+#include "analyzer/measure/stack_names.h"
 #include "analyzer/report/postmortem.h"
 
 const char *phrase_since_start(const struct postmortem *report, uint64_t time_us);
@@ -25,25 +25,3 @@ const char *phrase_host(const struct host *host);
 const char *phrase_unused_gpu(const struct unused_gpu *unused);
 const char *phrase_side(const struct postmortem *report); /* of a comparison */
 const char *phrase_change(int64_t bytes);                 /* "+2.0 GiB", or "" for 0 */
-
-/* What a maintainer asks first: the command aside, every version, GPU, neighbour and setting. */
-struct fact {
-    const char *title;
-    text_list values;
-};
-typedef LIST(struct fact) fact_list;
-fact_list phrase_facts(const struct postmortem *report);
-
-/* A GPU's breakdown: the phases, largest first, and then the rest. */
-struct row {
-    enum series series;
-    const char *title, *share;
-    uint64_t bytes;
-    unsigned percent;
-    bool has_failed;
-};
-typedef LIST(struct row) row_list;
-row_list phrase_rows(const struct postmortem *report, const struct gpu_snapshot *gpu);
-
-/* The failure whose stack is shown, or NULL. */
-const struct failure *phrase_failure(const struct postmortem *report);

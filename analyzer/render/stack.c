@@ -1,7 +1,8 @@
 /* Prints a stack for people: the frames of the model and the engine, without the plumbing. */
+#include "analyzer/render/stack.h"
+
 #include <string.h>
 
-#include "analyzer/render/render.h"
 #include "analyzer/render/terminal.h"
 #include "common/base/text.h"
 

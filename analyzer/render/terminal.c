@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "analyzer/base/arena.h"
+#include "analyzer/render/palette.h"
 #include "common/base/text.h"
 
 enum {
@@ -90,12 +91,11 @@ const char *ink_of(enum series series)
                       : 16 + 36 * cube_level(red) + 6 * cube_level(green) + cube_level(blue));
 }
 
-void print_bar(FILE *out, enum series series, const char *title, uint64_t bytes, const char *share,
-               unsigned percent)
+void print_bar(FILE *out, const struct breakdown_row *row)
 {
-    int length = percent >= 100 ? BAR_WIDTH : (int)(percent * BAR_WIDTH + 50) / 100;
-    fprintf(out, "  %-19s %9s %4s", title, BYTES(bytes), share);
+    int length = row->percent >= 100 ? BAR_WIDTH : (int)(row->percent * BAR_WIDTH + 50) / 100;
+    fprintf(out, "  %-19s %9s %4s", row->title, BYTES(row->bytes), row->share);
     if (length)
-        fprintf(out, "  %s%.*s%s", ink_of(series), length, "##############################",
+        fprintf(out, "  %s%.*s%s", ink_of(row->series), length, "##############################",
                 ink(INK_PLAIN));
 }

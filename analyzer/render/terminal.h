@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "analyzer/render/palette.h"
+#include "analyzer/report/breakdown.h"
 
 enum {
     WIDTH = 80
@@ -30,5 +30,4 @@ const char *ink_of(enum series series);
 void paragraph_in(enum ink kind, FILE *out, const char *lead, int hang, const char *text);
 
 /* Prints "  TITLE  SIZE  SHARE  BAR", with no end of line. */
-void print_bar(FILE *out, enum series series, const char *title, uint64_t bytes, const char *share,
-               unsigned percent);
+void print_bar(FILE *out, const struct breakdown_row *row);

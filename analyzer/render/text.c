@@ -1,10 +1,13 @@
-/* The report as text for a terminal. The first screen answers the question. */
+/* A report or a comparison as text for a terminal. The first screen answers the question. */
 #include <string.h>
 
 #include "analyzer/base/times.h"
+#include "analyzer/render/chart.h"
+#include "analyzer/render/output_format.h"
 #include "analyzer/render/phrases.h"
-#include "analyzer/render/render.h"
+#include "analyzer/render/stack.h"
 #include "analyzer/render/terminal.h"
+#include "analyzer/report/breakdown.h"
 
 static void heading(FILE *out, const char *text)
 {
@@ -42,9 +45,9 @@ static void print_fixes(FILE *out, const struct postmortem *report)
 static void print_gpu(FILE *out, const struct postmortem *report, const struct gpu_snapshot *gpu)
 {
     heading(out, format("%s %s", phrase_gpu(report, gpu), phrase_moment(report, gpu)));
-    row_list rows = phrase_rows(report, gpu);
+    breakdown rows = breakdown_of(report, gpu);
     FOR_EACH (row, rows) {
-        print_bar(out, row->series, row->title, row->bytes, row->share, row->percent);
+        print_bar(out, row);
         if (row->has_failed)
             fprintf(out, "  %s<- failed here%s", ink(INK_ALARM), ink(INK_PLAIN));
         fputc('\n', out);
@@ -80,13 +83,12 @@ static void print_growth(FILE *out, const struct postmortem *report, const struc
 static void print_marks(FILE *out, const struct postmortem *report)
 {
     const struct launch_summary *summary = report->summary;
-    if (summary->mark_count)
+    if (summary->marks.count)
         fprintf(out, "\n%s%-24s%s %9s %11s\n", ink(INK_BOLD), "Marks", ink(INK_PLAIN), "at",
                 "in use");
-    for (size_t i = 0; i < summary->mark_count; i++)
-        fprintf(out, "  %-22s %9s %11s\n", clip(summary->marks[i].name, 52),
-                phrase_since_start(report, summary->marks[i].time_us),
-                BYTES(summary->marks[i].used_bytes));
+    FOR_EACH (mark, summary->marks)
+        fprintf(out, "  %-22s %9s %11s\n", clip(mark->name, 52),
+                phrase_since_start(report, mark->time_us), BYTES(mark->used_bytes));
 }
 
 static void print_launch(FILE *out, const struct postmortem *report)
@@ -100,11 +102,12 @@ static void print_launch(FILE *out, const struct postmortem *report)
         paragraph(out, "  ", 6, phrase_process(summary, process));
 }
 
-static void print_setup(FILE *out, const struct launch_config *setup, const struct model *model)
+static void print_setup(FILE *out, const struct postmortem *report)
 {
+    const struct launch_config *setup = &report->setup;
+    const struct model *model = &report->model;
     if (setup->engine)
-        heading(out, format("Engine: %s%s%s", setup->engine->name, *setup->version ? " " : "",
-                            setup->version));
+        heading(out, format("Engine: %s", postmortem_engine(report)));
     else if (setup->settings.count)
         heading(out, "Settings");
     FOR_EACH (setting, setup->settings)
@@ -126,7 +129,7 @@ static void print_hosts(FILE *out, const struct hosts *hosts)
     }
 }
 
-void render_text(const struct postmortem *report, FILE *out)
+static void render(const struct postmortem *report, FILE *out)
 {
     text_list verdict = phrase_verdict(report);
     enum ink first = summary_ended_badly(report->summary) ? INK_ALARM : INK_BOLD;
@@ -137,7 +140,7 @@ void render_text(const struct postmortem *report, FILE *out)
         print_gpu(out, report, report->focus);
     print_fixes(out, report);
 
-    const struct failure *failure = phrase_failure(report);
+    const struct failure *failure = postmortem_told_failure(report);
     if (failure) {
         heading(out, "Where");
         render_stack(out, failure->process, failure->stack, 2, FAILURE_FRAMES);
@@ -154,7 +157,7 @@ void render_text(const struct postmortem *report, FILE *out)
     for (size_t i = 0; i < report->summary->gpus.count; i++)
         if (report->gpus[i] != report->focus)
             print_gpu(out, report, report->gpus[i]);
-    print_setup(out, &report->setup, &report->model);
+    print_setup(out, report);
     print_launch(out, report);
     print_hosts(out, &report->hosts);
 
@@ -163,3 +166,49 @@ void render_text(const struct postmortem *report, FILE *out)
     FOR_EACH (note, report->notes)
         paragraph(out, "  - ", 4, *note);
 }
+
+static void print_change(FILE *out, const char *title, const struct size_change *change,
+                         bool is_lead)
+{
+    const char *difference = phrase_change(size_change_bytes(change));
+    fprintf(out, "  %-22s %10s %10s", title, BYTES(change->bytes[SIDE_A]),
+            BYTES(change->bytes[SIDE_B]));
+    fprintf(out, "%*s%s\n", *difference ? 12 : 0, difference, is_lead ? "  <-" : "");
+}
+
+static void print_side(FILE *out, const char *lead, const struct postmortem *report)
+{
+    paragraph(out, lead, 3, phrase_side(report));
+    if (*report->setup.command)
+        paragraph(out, "   $ ", 7, report->setup.command);
+}
+
+static void render_comparison(const struct comparison *comparison, FILE *out)
+{
+    paragraph_in(INK_BOLD, out, "", 0, comparison->summary);
+    FOR_EACH (evidence, comparison->evidence)
+        paragraph(out, "  ", 4, *evidence);
+    fprintf(out, "\n%-24s %10s %10s %11s\n", "Over all GPUs", "A", "B", "B less A");
+    FOR_EACH (term, comparison->terms)
+        print_change(out, term->title, term, comparison->lead == term->name);
+
+    fputs(comparison->settings.count ? "\nSettings that differ\n" : "", out);
+    FOR_EACH (change, comparison->settings)
+        paragraph(out, "  ", 6,
+                  format("%s: %s -> %s", change->name, setting_change_text(change->sides[SIDE_A]),
+                         setting_change_text(change->sides[SIDE_B])));
+
+    for (size_t i = 0; i < comparison->holders.count && i < comparison->sides[SIDE_A]->holder_limit;
+         i++) {
+        const struct size_change *holder = &comparison->holders.items[i];
+        fprintf(out, "%s  %s\n", i ? "" : "\nHolders that differ most\n",
+                clip_middle(holder->title, WIDTH - 2));
+        print_change(out, format("  %s", holder->name), holder, false);
+    }
+    fputc('\n', out);
+    print_side(out, "A: ", comparison->sides[SIDE_A]);
+    print_side(out, "B: ", comparison->sides[SIDE_B]);
+}
+
+const struct output_format text_format = {"text", .is_private = true, .render = render,
+                                          .render_comparison = render_comparison};

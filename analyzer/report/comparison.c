@@ -17,12 +17,9 @@ static int largest_first(const void *left, const void *right)
     return order ? order : strcmp(a->title, b->title);
 }
 
-enum term {
-    TERM_CACHED = PHASE_COUNT,
-    TERM_UNTRACKED,
-    TERM_OTHERS,
-    TERM_FREE,
-    TERM_TOTAL,
+/* The terms are the series, and then this. */
+enum {
+    TERM_TOTAL = SERIES_COUNT,
     TERM_COUNT
 };
 
@@ -33,10 +30,10 @@ static void sum_terms(struct size_change terms[TERM_COUNT], const struct postmor
         const struct gpu_snapshot *gpu = report->gpus[i];
         for (int phase = 0; phase < PHASE_COUNT; phase++)
             terms[phase].bytes[side] += gpu->usage.phase_bytes[phase];
-        terms[TERM_CACHED].bytes[side] += gpu->usage.cached_bytes;
-        terms[TERM_UNTRACKED].bytes[side] += gpu->untracked_bytes;
-        terms[TERM_OTHERS].bytes[side] += gpu->others_bytes;
-        terms[TERM_FREE].bytes[side] += gpu->free_bytes;
+        terms[SERIES_CACHED].bytes[side] += gpu->usage.cached_bytes;
+        terms[SERIES_UNTRACKED].bytes[side] += gpu->untracked_bytes;
+        terms[SERIES_OTHERS].bytes[side] += gpu->others_bytes;
+        terms[SERIES_FREE].bytes[side] += gpu->free_bytes;
         terms[TERM_TOTAL].bytes[side] += gpu->total_bytes;
     }
 }
@@ -58,7 +55,7 @@ static void compare_holders(struct comparison *comparison)
                 HASH_FIND_STR(rows, key, row);
                 if (!row) {
                     row = keep_zeroed(1, sizeof *row);
-                    row->change = (struct size_change){.name = phase, .title = name};
+                    row->change = (struct size_change){phase, name, holder->label.phase, {0}};
                     HASH_ADD_KEYPTR(hh, rows, key, strlen(key), row);
                 }
                 row->change.bytes[side] += holder->bytes;
@@ -76,10 +73,7 @@ static struct launch_config full_setup(const struct postmortem *report)
 {
     struct launch_config setup = {0};
     if (report->setup.engine)
-        launch_config_add(&setup, "engine",
-                          format("%s%s%s", report->setup.engine->name,
-                                 *report->setup.version ? " " : "", report->setup.version),
-                          SOURCE_OBSERVED, "");
+        launch_config_add(&setup, "engine", postmortem_engine(report), SOURCE_OBSERVED, "");
     if (*report->model.path)
         launch_config_add(&setup, "model", report->model.path, SOURCE_OBSERVED, "");
     if (report->focus)
@@ -143,7 +137,7 @@ static bool bears_on(const struct comparison *comparison, const struct setting_c
         return false;
     const struct launch_setting *setting = change->sides[change->sides[SIDE_B] ? SIDE_B : SIDE_A];
     if (term >= PHASE_COUNT)
-        return term == TERM_CACHED && !strcmp(change->name, "expandable_segments");
+        return term == SERIES_CACHED && !strcmp(change->name, "expandable_segments");
     enum phase phase = phase_is_weights(term) ? PHASE_WEIGHTS : term;
     return setting->known ? setting->known->affects >> phase & 1
                           : phase == PHASE_WEIGHTS && !strcmp(change->name, "model");
@@ -188,10 +182,10 @@ static const char *noun_of(int term)
     char phrase[32];
     if (term < PHASE_COUNT && term != PHASE_UNKNOWN)
         return format("%s", phase_phrase(term, phrase) + strlen(" of "));
-    return term == TERM_CACHED      ? "unused cache"
-           : term == TERM_UNTRACKED ? "untracked memory"
-           : term == TERM_OTHERS    ? "other processes' memory"
-                                    : "memory of unknown phase";
+    return term == SERIES_CACHED      ? "unused cache"
+           : term == SERIES_UNTRACKED ? "untracked memory"
+           : term == SERIES_OTHERS    ? "other processes' memory"
+                                      : "memory of unknown phase";
 }
 
 struct lead {
@@ -230,11 +224,11 @@ static void choose_lead(struct comparison *comparison, const struct size_change 
     bool is_cache_an_effect = is_one_short && report->has_cause &&
                               strcmp(report->findings.items[0].id, "fragmentation") != 0;
     struct lead lead = {.term = -1, .bytes = smaller(totals[SIDE_A], totals[SIDE_B]) / 100};
-    for (int term = 0; term < TERM_FREE; term++)
-        if (term != TERM_CACHED || !is_cache_an_effect)
+    for (int term = 0; term < SERIES_FREE; term++)
+        if (term != SERIES_CACHED || !is_cache_an_effect)
             try_as_lead(comparison, terms, term, &lead);
     if (lead.term < 0)
-        try_as_lead(comparison, terms, TERM_CACHED, &lead);
+        try_as_lead(comparison, terms, SERIES_CACHED, &lead);
     const char *opening =
         is_one_short ? format("Only %s ran short of memory. ", side_names[short_side]) : "";
     /* A refusal is over the budget, so what it happened to hold matters only if that is a lot. */
@@ -269,7 +263,7 @@ static void choose_lead(struct comparison *comparison, const struct size_change 
                 : "They use the same memory, to within 1% of the GPU in each phase.";
         if (is_one_short) {
             name_settings(comparison, PHASE_KV_CACHE);
-            name_settings(comparison, TERM_CACHED);
+            name_settings(comparison, SERIES_CACHED);
         }
     }
     if (is_one_short && report->findings.count)
@@ -297,22 +291,17 @@ static void merge_term(struct size_change *into, struct size_change *from)
 struct comparison comparison_make(const struct postmortem *a, const struct postmortem *b)
 {
     struct comparison comparison = {.sides = {a, b}};
-    struct size_change terms[TERM_COUNT] = {
-        [TERM_CACHED] = {"cached", "Cached, unused", {0}},
-        [TERM_UNTRACKED] = {"untracked", "Context and kernels", {0}},
-        [TERM_OTHERS] = {"other_processes", "Other processes", {0}},
-        [TERM_FREE] = {"free", "Free", {0}},
-        [TERM_TOTAL] = {"total", "Total", {0}}};
-    for (int phase = 0; phase < PHASE_COUNT; phase++)
-        terms[phase] = (struct size_change){phase_names[phase], phase_titles[phase], {0}};
+    bool both_know_others = knows_others(a) && knows_others(b);
+    struct size_change terms[TERM_COUNT] = {[TERM_TOTAL] = {"total", "Total", SERIES_FREE, {0}}};
+    for (enum series series = 0; series < SERIES_COUNT; series++)
+        terms[series] = (struct size_change){
+            series_name(series), series_title(series, both_know_others), series, {0}};
     sum_terms(terms, a, SIDE_A);
     sum_terms(terms, b, SIDE_B);
 
     /* What only one side could tell apart is no difference. */
-    if (!knows_others(a) || !knows_others(b)) {
-        merge_term(&terms[TERM_UNTRACKED], &terms[TERM_OTHERS]);
-        terms[TERM_UNTRACKED].title = "Context and others";
-    }
+    if (!both_know_others)
+        merge_term(&terms[SERIES_UNTRACKED], &terms[SERIES_OTHERS]);
     if (llabs(size_change_bytes(&terms[PHASE_WEIGHTS])) >
         (long long)(terms[TERM_TOTAL].bytes[SIDE_A] / 100)) {
         merge_term(&terms[PHASE_WEIGHTS], &terms[PHASE_LLM_WEIGHTS]);
@@ -323,9 +312,9 @@ struct comparison comparison_make(const struct postmortem *a, const struct postm
     compare_settings(&comparison);
     choose_lead(&comparison, terms);
     for (int term = 0; term < TERM_COUNT; term++) {
-        if (term == TERM_FREE)
+        if (term == SERIES_FREE)
             LIST_SORT(comparison.terms, largest_first);
-        if (terms[term].bytes[SIDE_A] || terms[term].bytes[SIDE_B] || term >= TERM_FREE)
+        if (terms[term].bytes[SIDE_A] || terms[term].bytes[SIDE_B] || term >= SERIES_FREE)
             *LIST_ADD(comparison.terms) = terms[term];
     }
     return comparison;

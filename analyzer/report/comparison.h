@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/report/postmortem.h"
+#include "analyzer/report/series.h"
 
 enum side {
     SIDE_A,
@@ -11,6 +12,7 @@ enum side {
 
 struct size_change {
     const char *name, *title; /* for a holder: its phase's name, and its function */
+    enum series series;       /* the total counts as free */
     uint64_t bytes[SIDE_COUNT];
 };
 

@@ -6,81 +6,59 @@
 
 #include "analyzer/base/times.h"
 #include "analyzer/diagnose/rank.h"
+#include "analyzer/privacy/scrub.h"
+#include "analyzer/report/notes.h"
 
 static int by_host_and_ordinal(const void *left, const void *right)
 {
-    return replay_compare_gpus((*(const struct gpu_snapshot *const *)left)->gpu,
-                               (*(const struct gpu_snapshot *const *)right)->gpu);
+    return gpu_compare((*(const struct gpu_snapshot *const *)left)->gpu,
+                       (*(const struct gpu_snapshot *const *)right)->gpu);
 }
 
-static struct moment resolve(struct postmortem *report, struct moment moment)
+static struct moment moment_of(const struct failure *failure)
+{
+    return (struct moment){AT_FAILURE, failure->step, .time_us = failure->time_us};
+}
+
+static struct moment moment_to_show(struct postmortem *report, bool skips_start_up)
 {
     const struct failure *recovered = &report->summary->failures.recovered;
+    struct moment moment = report->summary->moment;
     if (moment.kind == AT_DEFAULT)
-        moment.kind = report->failure ? AT_FAILURE : AT_PEAK;
-    FOR_EACH (gap, report->summary->gaps)
-        if (moment.kind == AT_TIME && moment.time_us > gap->start_us &&
-            moment.time_us < gap->end_us)
-            *LIST_ADD(report->notes) =
-                format("the events of pid %u at that time were dropped, so it is shown as it was "
-                       "%s earlier",
-                       gap->process->trace->header.pid, time_span(moment.time_us - gap->start_us));
+        moment = (struct moment){report->failure ? AT_FAILURE : AT_PEAK,
+                                 .is_once_started = skips_start_up};
     if (moment.kind != AT_FAILURE)
         return moment;
     report->shown_failure = report->failure ? report->failure : recovered->step ? recovered : NULL;
-    if (report->shown_failure)
-        return (struct moment){AT_FAILURE, .step = report->shown_failure->step};
-    *LIST_ADD(report->notes) = "nothing ran out of memory, so the peak is shown";
-    return (struct moment){.kind = AT_PEAK};
+    return report->shown_failure ? moment_of(report->shown_failure)
+                                 : (struct moment){.kind = AT_PEAK};
 }
 
-static void note_unknowns(struct postmortem *report, const struct gpu_snapshot *snapshot)
+/* Returns NULL if there is no GPU. */
+static const struct gpu_snapshot *fullest(const struct gpu_snapshot *gpus, size_t count)
 {
-    uint32_t ordinal = snapshot->gpu->ordinal;
-    if (!snapshot->is_total_known)
-        *LIST_ADD(report->notes) =
-            format("the size of GPU %u is unknown, since no driver answered; "
-                   "its total is only what the launch held",
-                   ordinal);
-    else if (!snapshot->is_free_measured)
-        *LIST_ADD(report->notes) = format("free memory on GPU %u was not read, so what is shown as "
-                                          "free includes contexts and other processes",
-                                          ordinal);
-    else if (snapshot->others_view != OTHERS_KNOWN)
-        *LIST_ADD(report->notes) = format(
-            "%s, so other processes count as untracked; at this launch's first use of it, they and "
-            "the context held %s",
-            format(
-                snapshot->others_view == OTHERS_MISNAMED
-                    ? "NVML's process ids for GPU %u are not the ones seen here, as in a container"
-                    : "NVML did not say what each process holds on GPU %u",
-                ordinal),
-            BYTES(snapshot->first_beyond_bytes));
+    const struct gpu_snapshot *found = NULL;
+    for (size_t i = 0; i < count; i++)
+        if (!found || gpus[i].usage.held_bytes > found->usage.held_bytes)
+            found = &gpus[i];
+    return found;
 }
 
-static void note_early_peak(struct postmortem *report, struct moment moment)
+static void show(struct postmortem *report, const struct gpu_snapshot *gpus, struct moment moment)
 {
-    const struct gpu_summary *gpu =
-        report->focus ? &report->summary->gpus.items[report->focus->gpu->index] : NULL;
-    if (moment.kind == AT_PEAK && !moment.is_once_started && gpu && gpu->started_peak_step)
-        *LIST_ADD(report->notes) =
-            format("the peak came during start-up, before the KV cache of %s was made",
-                   BYTES(gpu->started_peak.phase_bytes[PHASE_KV_CACHE]));
-}
-
-static void show(struct postmortem *report, const struct gpu_snapshot *snapshots)
-{
-    size_t count = report->summary->gpus.count;
-    report->gpus = keep_zeroed(count, sizeof(struct gpu_snapshot *));
-    for (size_t i = 0; i < count; i++) {
-        const struct gpu_snapshot *snapshot = report->gpus[i] = &snapshots[i];
-        if (!report->focus || snapshot->usage.held_bytes > report->focus->usage.held_bytes)
-            report->focus = snapshot;
-        note_unknowns(report, snapshot);
-    }
-    qsort(report->gpus, count, sizeof(struct gpu_snapshot *), by_host_and_ordinal);
-    if (report->shown_failure)
-        report->focus = &snapshots[report->shown_failure->gpu->index];
+    const struct launch_summary *summary = report->summary;
+    report->moment = moment.kind;
+    report->focus = report->shown_failure ? &gpus[report->shown_failure->gpu->index]
+                                          : fullest(gpus, summary->gpus.count);
+    notes_on_traces(&report->notes, summary);
+    if (moment.kind == AT_TIME)
+        notes_on_time(&report->notes, summary, moment.time_us);
+    if (summary->moment.kind == AT_FAILURE && !report->shown_failure)
+        *LIST_ADD(report->notes) = "nothing ran out of memory, so the peak is shown";
+    for (size_t i = 0; i < summary->gpus.count; i++)
+        notes_on_gpu(&report->notes, &gpus[i]);
+    if (moment.kind == AT_PEAK && !moment.is_once_started && report->focus)
+        notes_on_peak(&report->notes, &summary->gpus.items[report->focus->gpu->index]);
 }
 
 /* The GPU on which the launch gave up just after asking how much was free, or -1. Of several, the
@@ -130,7 +108,18 @@ static const char *sign_of_missed_calls(const struct evidence *evidence)
 }
 
 /* A diagnosis looks at its own moment, whichever is shown. */
-static void diagnose(struct postmortem *report, const struct gpu_snapshot *shown)
+static struct moment moment_to_diagnose(const struct launch_summary *summary)
+{
+    long sizing = gpu_at_sizing(summary);
+    if (summary->failures.fatal.step)
+        return moment_of(&summary->failures.fatal);
+    if (sizing >= 0)
+        return (struct moment){AT_FAILURE, summary->gpus.items[sizing].query_step,
+                               .time_us = summary->gpus.items[sizing].query_us};
+    return (struct moment){AT_PEAK, .is_once_started = true};
+}
+
+static void diagnose(struct postmortem *report, const struct gpu_snapshot *gpus)
 {
     const struct launch_summary *summary = report->summary;
     long sizing = gpu_at_sizing(summary);
@@ -140,26 +129,15 @@ static void diagnose(struct postmortem *report, const struct gpu_snapshot *shown
                                 .failure = report->failure,
                                 .is_at_sizing = sizing >= 0,
                                 .is_failure_shown = report->shown_failure,
+                                .gpus = gpus,
                                 .gpu_count = summary->gpus.count};
     evidence_set_config(&evidence, &report->setup);
-    struct moment moment = {.kind = AT_PEAK};
-    FOR_EACH (gpu, summary->gpus)
-        moment.is_once_started |= gpu->started_peak_step != 0;
-    if (report->failure || sizing >= 0)
-        moment = (struct moment){AT_FAILURE, .step = report->failure
-                                                         ? report->failure->step
-                                                         : summary->gpus.items[sizing].query_step};
-    evidence.gpus = moment.kind == report->moment && sizing < 0 && !moment.is_once_started
-                        ? shown
-                        : snapshot_take(summary, moment);
-
     if (report->failure)
         evidence.gpu = report->failure_gpu = &evidence.gpus[report->failure->gpu->index];
     else if (sizing >= 0)
         evidence.gpu = &evidence.gpus[sizing];
-    for (size_t i = 0; moment.kind == AT_PEAK && i < evidence.gpu_count; i++)
-        if (!evidence.gpu || evidence.gpus[i].usage.held_bytes > evidence.gpu->usage.held_bytes)
-            evidence.gpu = &evidence.gpus[i];
+    else
+        evidence.gpu = fullest(gpus, evidence.gpu_count);
     if (!evidence.gpu)
         return;
 
@@ -189,41 +167,91 @@ static struct model learn_model(const struct replay *replay)
     return model;
 }
 
-struct postmortem *postmortem_make(const struct launch_summary *summary, struct moment moment,
-                                   const struct model *model)
+static bool are_at_same_steps(const struct gpu_snapshot *some, const struct gpu_snapshot *others,
+                              size_t count)
 {
+    for (size_t i = 0; i < count; i++)
+        if (some[i].step != others[i].step || some[i].time_us != others[i].time_us)
+            return false;
+    return true;
+}
+
+static const struct gpu_snapshot **in_order(const struct gpu_snapshot *gpus, size_t count)
+{
+    const struct gpu_snapshot **sorted = keep_zeroed(count, sizeof(struct gpu_snapshot *));
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = &gpus[i];
+    qsort(sorted, count, sizeof(struct gpu_snapshot *), by_host_and_ordinal);
+    return sorted;
+}
+
+/* All that needs the first replay's results has its observer here. Returns the GPUs for the
+ * diagnosis. */
+static const struct gpu_snapshot *measure(struct postmortem *report, struct launch_summary *summary,
+                                          const struct launch_files *view,
+                                          const struct postmortem_request *request)
+{
+    size_t count = summary->gpus.count;
+    struct moment moment = moment_to_show(report, request->skips_start_up);
+    struct gpu_snapshot *shown = snapshots_new(summary, moment);
+    struct gpu_snapshot *diagnosed = snapshots_new(summary, moment_to_diagnose(summary));
+
+    observer_list observers = {0};
+    *LIST_ADD(observers) = snapshots_observer(shown, count);
+    if (are_at_same_steps(shown, diagnosed, count))
+        diagnosed = shown;
+    else
+        *LIST_ADD(observers) = snapshots_observer(diagnosed, count);
+    extras_observe(
+        &report->extras,
+        &(struct extras_request){request->extras, summary, moment, shown, request->step_limit},
+        &observers);
+    summary_repeat(summary, view, observers);
+
+    extras_end(&report->extras);
+    report->gpus = in_order(shown, count);
+    show(report, shown, moment);
+    return diagnosed;
+}
+
+struct postmortem *postmortem_make(struct launch_summary *summary,
+                                   const struct postmortem_request *request)
+{
+    static const struct postmortem_request plain;
+    request = request ? request : &plain;
     struct postmortem *report = keep_zeroed(1, sizeof *report);
     *report = (struct postmortem){.summary = summary,
                                   .outcome = summary->outcome,
-                                  .holder_limit = DEFAULT_HOLDERS,
-                                  .model = model ? *model : learn_model(summary->replay),
-                                  .hosts = hosts_describe(summary)};
-    report->setup = launch_config_learn(summary->replay, report->model.type);
-    FOR_EACH (note, summary->notes)
-        *LIST_ADD(report->notes) = *note;
-    if (summary->failures.fatal.step)
-        report->failure = &summary->failures.fatal;
+                                  .failure = summary->failures.fatal.step ? &summary->failures.fatal
+                                                                          : NULL,
+                                  .holder_limit = DEFAULT_HOLDERS};
+    struct scrubber *scrubber = request->scrubber;
+    if (request->hides_names && !scrubber)
+        scrubber = scrubber_new(&report->summary, 1, false);
+    const struct gpu_snapshot *diagnosed =
+        measure(report, summary, scrubber ? scrub_launch(scrubber, summary) : NULL, request);
 
-    moment = resolve(report, moment);
-    report->moment = moment.kind;
-    const struct gpu_snapshot *snapshots = snapshot_take(summary, moment);
-    show(report, snapshots);
-    note_early_peak(report, moment);
-    diagnose(report, snapshots);
+    report->hosts = hosts_describe(summary);
+    report->model = request->model ? *request->model : learn_model(summary->replay);
+    if (request->model && scrubber)
+        report->model.path = scrub_path(scrubber, report->model.path);
+    report->setup = launch_config_learn(summary->replay, report->model.type);
+    diagnose(report, diagnosed);
+    FOR_EACH (finding, report->findings)
+        report->shows_slack_segments |= report->failure && !strcmp(finding->id, "fragmentation");
     return report;
 }
 
-static int earliest_first(const void *left, const void *right)
+struct postmortem *postmortem_of(struct launch_files *launch,
+                                 const struct postmortem_request *request)
 {
-    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+    return postmortem_make(summary_make(launch, request ? request->at : NULL), request);
 }
 
-const uint64_t *postmortem_steps(const struct postmortem *report)
+const char *postmortem_engine(const struct postmortem *report)
 {
-    LIST(uint64_t) steps = {0};
-    for (size_t i = 0; i < report->summary->gpus.count; i++)
-        *LIST_ADD(steps) = report->gpus[i]->step;
-    *LIST_ADD(steps) = UINT64_MAX;
-    LIST_SORT(steps, earliest_first);
-    return steps.items;
+    const struct launch_config *setup = &report->setup;
+    return setup->engine
+               ? format("%s%s%s", setup->engine->name, *setup->version ? " " : "", setup->version)
+               : NULL;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/diagnose/cause.h"
+#include "analyzer/report/extras.h"
 
 enum {
     DEFAULT_HOLDERS = 5
@@ -25,15 +26,45 @@ struct postmortem {
     const struct gpu_snapshot **gpus;    /* by host and ordinal */
     const struct gpu_snapshot *focus;    /* the one that failed, or the fullest; NULL if none */
     size_t holder_limit;
+    struct extras extras;
+    bool shows_slack_segments; /* they explain the failure */
 
     finding_list findings; /* main cause first */
     bool has_cause;        /* the first finding is why the launch ended */
     text_list notes;
 };
 
-/* AT_DEFAULT is the failure, or else the peak. `model` overrides the trace's, unless it is NULL. */
-struct postmortem *postmortem_make(const struct launch_summary *summary, struct moment moment,
-                                   const struct model *model);
+/* Any of it may be left zeroed. */
+struct postmortem_request {
+    const char *at;            /* the moment, as for moment_parse */
+    bool skips_start_up;       /* in a peak that is shown by default */
+    const struct model *model; /* overrides the trace's */
+    bool hides_names;          /* of users and hosts, and addresses and folders */
+    struct scrubber *scrubber; /* for that, if launches are shown together */
+    struct extras_wanted extras;
+    uint64_t step_limit; /* of the map's changes: how many steps before the moment */
+};
 
-/* The steps at which the GPUs are shown, in order, and then UINT64_MAX. */
-const uint64_t *postmortem_steps(const struct postmortem *report);
+/* Replays a launch twice, whatever is asked for. `request` may be NULL. */
+struct postmortem *postmortem_of(struct launch_files *launch,
+                                 const struct postmortem_request *request);
+
+/* The second of those, for a summary that was made with the request's `at`. Names that it hides are
+ * then gone from the summary too. */
+struct postmortem *postmortem_make(struct launch_summary *summary,
+                                   const struct postmortem_request *request);
+
+/* The failure whose stack is shown, or NULL. */
+static inline const struct failure *postmortem_told_failure(const struct postmortem *report)
+{
+    return report->failure ? report->failure : report->shown_failure;
+}
+
+/* The id of the first finding, or NULL. */
+static inline const char *postmortem_lead_id(const struct postmortem *report)
+{
+    return report->findings.count ? report->findings.items[0].id : NULL;
+}
+
+/* "vLLM 0.19.0", or NULL if no engine is recognised. */
+const char *postmortem_engine(const struct postmortem *report);

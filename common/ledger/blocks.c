@@ -47,10 +47,12 @@ static void account(struct ledger *ledger, const struct block *block, int64_t si
 
     struct usage *usage = usage_of(ledger, &block->holding);
     usage->held_bytes += change;
-    if (block->is_carved)
+    if (block->is_carved) {
         usage->cached_bytes += change;
-    else
+    } else {
         usage->phase_bytes[block->holding.label.phase] += change;
+        core_tell(ledger, block->holding, (int)sign);
+    }
     if (block->memory == VLMT_MANAGED)
         usage->managed_bytes += change;
     if (block->memory == VLMT_POOLED)

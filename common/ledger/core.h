@@ -26,6 +26,12 @@ static inline void count_up(uint64_t *live, uint64_t *peak, uint64_t bytes)
         *peak = *live;
 }
 
+static inline void core_tell(const struct ledger *ledger, struct holding holding, int sign)
+{
+    if (ledger->watch)
+        ledger->watch(&holding, sign, ledger->watcher);
+}
+
 static inline void core_note_no_memory(struct ledger *ledger)
 {
     ledger->is_inexact = ledger->is_out_of_memory = true;

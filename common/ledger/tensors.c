@@ -33,6 +33,7 @@ static void claim(struct ledger *ledger, struct range *range, enum phase phase, 
         usage->phase_bytes[block->holding.label.phase] -= block->holding.bytes;
         usage->cached_bytes += block->holding.bytes;
         block->is_carved = true;
+        core_tell(ledger, block->holding, -1);
         bool is_page = block->holding.bytes == 2 << 20 || block->holding.bytes == 20 << 20;
         ledger->counts.whole_segments += block->memory == VLMT_PLAIN;
         ledger->counts.paged_segments += block->memory == VLMT_VMM && is_page;
@@ -68,6 +69,38 @@ static struct range *next_range(const struct ledger *ledger, const struct tensor
 #define FOR_RANGES(range, ledger, tensor)                                            \
     for (struct range *range = next_range(ledger, tensor, (tensor)->address); range; \
          range = next_range(ledger, tensor, range->end))
+
+/* A tensor counts only as far as it lies in segments, unless it lies in none. */
+static struct holding counted_part(const struct ledger *ledger, const struct tensor *tensor)
+{
+    struct holding holding = holding_of(tensor);
+    if (tensor->is_orphan)
+        return holding;
+    holding.bytes = 0;
+    FOR_RANGES (range, ledger, tensor) {
+        const struct block *block = range->block;
+        uint64_t bytes = takes_claims(range) ? overlap(range, tensor) : 0;
+        holding.bytes += bytes;
+        if (bytes && block->claimed_bytes)
+            holding.stranded_bytes +=
+                (uint64_t)((double)(block->holding.bytes - block->claimed_bytes) * (double)bytes /
+                           (double)block->claimed_bytes);
+    }
+    return holding;
+}
+
+static void tell(const struct ledger *ledger, const struct tensor *tensor, int sign)
+{
+    if (ledger->watch)
+        core_tell(ledger, counted_part(ledger, tensor), sign);
+}
+
+/* The same for a tensor that is known to count whole, out of the way of the usual case. */
+__attribute__((noinline)) static void tell_whole(const struct ledger *ledger,
+                                                 const struct tensor *tensor, int sign)
+{
+    core_tell(ledger, holding_of(tensor), sign);
+}
 
 static void count_orphan(struct ledger *ledger, const struct tensor *tensor, int64_t sign)
 {
@@ -111,6 +144,7 @@ static void unclaim_all(struct ledger *ledger, const struct tensor *tensor)
 
 static void release(struct ledger *ledger, const struct tensor *tensor)
 {
+    tell(ledger, tensor, -1);
     if (tensor->is_orphan)
         count_orphan(ledger, tensor, -1);
     else
@@ -159,15 +193,19 @@ void tensors_allocate(struct ledger *ledger, const struct record *record, uint64
     ledger->orphan_tensors += tensor->is_orphan && tensor->bytes;
     if (tensor->is_orphan)
         count_orphan(ledger, tensor, 1);
+    tell(ledger, tensor, 1);
 }
 
 void tensors_restore(struct ledger *ledger, struct tensor model)
 {
     const struct tensor *tensor = add(ledger, &model);
-    if (tensor && tensor->is_orphan)
+    if (!tensor)
+        return;
+    if (tensor->is_orphan)
         count_orphan(ledger, tensor, 1);
-    else if (tensor)
+    else
         ledger->unbacked_bytes += tensor->bytes - claim_all(ledger, tensor);
+    tell(ledger, tensor, 1);
 }
 
 /* An engine that quantises or repacks a layer has no frame that tells whose it is. But it frees the
@@ -186,9 +224,11 @@ static void bequeath(struct ledger *ledger, const struct tensor *original)
         }
     }
     for (size_t i = 0; bytes / 2 <= original->bytes && i < count; i++) {
+        tell(ledger, heirs[i], -1);
         unclaim_all(ledger, heirs[i]);
         heirs[i]->label.phase = original->label.phase;
         claim_all(ledger, heirs[i]);
+        tell(ledger, heirs[i], 1);
     }
 }
 
@@ -242,6 +282,8 @@ bool tensors_try(struct ledger *ledger, const struct record *record)
         if (!range || range->claimed_bytes[tensor->label.phase] < tensor->bytes)
             return false;
         count_usual(ledger, range, tensor->label.phase, -tensor->bytes);
+        if (ledger->watch)
+            tell_whole(ledger, tensor, -1);
         table_remove(&ledger->tensors, tensor);
         ledger->is_freeing = true;
         return true;
@@ -267,6 +309,8 @@ bool tensors_try(struct ledger *ledger, const struct record *record)
     ledger->tensors.count++;
     ledger->counts.tensors++;
     count_usual(ledger, range, label.phase, bytes);
+    if (ledger->watch)
+        tell_whole(ledger, tensor, 1);
     return true;
 }
 
@@ -296,19 +340,7 @@ void tensors_visit(const struct ledger *ledger, void (*visit)(const struct holdi
                    void *argument)
 {
     FOR_TENSORS (tensor, ledger->tensors) {
-        struct holding holding = holding_of(tensor);
-        if (!tensor->is_orphan) {
-            holding.bytes = 0;
-            FOR_RANGES (range, ledger, tensor) {
-                const struct block *block = range->block;
-                uint64_t bytes = takes_claims(range) ? overlap(range, tensor) : 0;
-                holding.bytes += bytes;
-                if (bytes && block->claimed_bytes)
-                    holding.stranded_bytes +=
-                        (uint64_t)((double)(block->holding.bytes - block->claimed_bytes) *
-                                   (double)bytes / (double)block->claimed_bytes);
-            }
-        }
+        struct holding holding = counted_part(ledger, tensor);
         if (holding.bytes)
             visit(&holding, argument);
     }

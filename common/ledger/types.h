@@ -66,6 +66,8 @@ enum {
     LEDGER_PAGE_SHIFT = 21
 };
 
+struct holding;
+
 struct ledger {
     struct catalog catalog;
     struct ledger_device devices[VLMT_MAX_DEVICES];
@@ -82,6 +84,12 @@ struct ledger {
     /* If set, sees each tensor of weights, and may say whose they are. */
     enum phase (*match_weights)(void *matcher, enum phase phase, uint64_t bytes);
     void *weight_matcher;
+
+    /* If set, sees what ledger_visit would, as it comes (1) and goes (-1); ignore the stranded
+     * bytes. It is not told of graphs' own memory, of what a state ends, or of memory that goes
+     * from under live tensors and comes back. */
+    void (*watch)(const struct holding *holding, int sign, void *watcher);
+    void *watcher;
 
     /* Private. */
     bool is_freeing;

@@ -10,8 +10,7 @@
 
 #include "analyzer/pack/pack.h"
 #include "analyzer/privacy/scrub.h"
-#include "analyzer/render/export/export.h"
-#include "analyzer/render/render.h"
+#include "analyzer/render/formats.h"
 #include "common/format/header.h"
 
 #define START_US (1ULL << 50)
@@ -91,29 +90,31 @@ static inline void require_harmless(const char *text)
 /* Does all that `report`, `export` and `pack` do with a launch. */
 static inline void report_on_launch(struct launch_files *launch, enum moment_kind kind)
 {
-    struct launch_summary *summary = summary_make(launch);
-    struct postmortem *report =
-        postmortem_make(summary, (struct moment){kind, .time_us = launch->start_us + 1000}, NULL);
-    char *text;
-    size_t size;
-    FILE *out = need(open_memstream(&text, &size));
-    render_text(report, out);
-    render_json(report, out);
-    render_markdown(report, out);
-    struct export_request request = {report, .event_limit = 100};
-    export_folded(&request, out);
-    export_perfetto(&request, out);
-    export_pytorch(&request, out);
-    fflush(out);
-    require_harmless(text);
-    render_html(report, out);
-    fclose(out);
-    free(text);
+    const char *at = kind == AT_TIME ? "0.001s" : kind ? moment_names[kind] : NULL;
+    struct launch_summary *summary = summary_make(launch, at);
+    const struct postmortem *report = NULL;
+    for (const struct output_format *const *each = formats; *each; each++) {
+        char *text;
+        size_t size;
+        FILE *out = need(open_memstream(&text, &size));
+        report = postmortem_make(summary, &(struct postmortem_request){
+                                              at, .extras = (*each)->extras, .step_limit = 100});
+        (*each)->render(report, out);
+        fclose(out);
+        require_harmless(text);
+        free(text);
+    }
     if (kind == AT_END) {
         struct scrubber *scrubber = scrubber_new(&report->summary, 1, summary->replay->steps % 2);
-        struct launch_summary *scrubbed = summary_make(scrub_launch(scrubber, summary));
-        pack_make(postmortem_make(scrubbed, (struct moment){0}, NULL), 3000, "");
+        struct launch_summary *scrubbed = summary_make(scrub_launch(scrubber, summary), NULL);
+        pack_make(postmortem_make(scrubbed, NULL), 3000, "");
         replay_free(scrubbed->replay);
+    } else if (kind == AT_PEAK) {
+        FILE *nowhere = need(fopen("/dev/null", "w"));
+        markdown_format.render(
+            postmortem_make(summary, &(struct postmortem_request){at, .hides_names = true}),
+            nowhere);
+        fclose(nowhere);
     }
     replay_free(summary->replay);
 }

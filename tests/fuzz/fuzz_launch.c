@@ -1,6 +1,7 @@
 /* Two processes: as one launch for `report` and `top`, and as two for `diff`. Each is written as
  * for fuzz_records.c. Between them stand NEXT, and 8 bytes that say how much later the second
  * starts. */
+#include "analyzer/render/live_frame.h"
 #include "fuzz.h"
 
 static void watch(struct launch_files *launch, FILE *out)
@@ -20,13 +21,14 @@ static void compare(const struct launch_files *launch, FILE *out, FILE *page)
         struct trace *trace = &launch->traces.items[side];
         sides[side] =
             (struct launch_files){launch->id, trace->header.start_time_us, .traces = {trace, 1}};
-        reports[side] = postmortem_make(summary_make(&sides[side]),
-                                        (struct moment){.is_once_started = true}, NULL);
+        reports[side] = postmortem_of(
+            &sides[side], &(struct postmortem_request){.skips_start_up = true,
+                                                       .extras = html_format.comparison_extras});
     }
     struct comparison comparison = comparison_make(reports[SIDE_A], reports[SIDE_B]);
-    render_comparison_text(&comparison, out);
-    render_comparison_json(&comparison, out);
-    render_comparison_html(&comparison, page);
+    text_format.render_comparison(&comparison, out);
+    json_format.render_comparison(&comparison, out);
+    html_format.render_comparison(&comparison, page);
     for (enum side side = 0; side < SIDE_COUNT; side++)
         replay_free(reports[side]->summary->replay);
 }

@@ -1,5 +1,5 @@
 /* Folded stacks, for flame graphs: "GPU;phase;outermost;...;innermost bytes". */
-#include "analyzer/render/export/export.h"
+#include "analyzer/render/output_format.h"
 #include "analyzer/render/phrases.h"
 
 static void print_name(FILE *out, const char *name)
@@ -23,12 +23,13 @@ static void print_holder(FILE *out, const char *gpu_name, const struct holder *h
     keep_no_more(mark);
 }
 
-void export_folded(const struct export_request *request, FILE *out)
+static void render(const struct postmortem *report, FILE *out)
 {
-    const struct postmortem *report = request->report;
     for (size_t i = 0; i < report->summary->gpus.count; i++) {
         const char *name = phrase_gpu_name(report->summary->replay, report->gpus[i]->gpu);
         FOR_EACH (holder, report->gpus[i]->holders)
             print_holder(out, name, holder);
     }
 }
+
+const struct output_format folded_format = {"folded", .is_export = true, .render = render};

@@ -3,7 +3,7 @@
 #include <jansson.h>
 
 #include "analyzer/base/times.h"
-#include "analyzer/render/export/export.h"
+#include "analyzer/render/output_format.h"
 #include "analyzer/render/phrases.h"
 
 enum {
@@ -46,11 +46,12 @@ static void emit_point(struct sink *sink, const struct point *point, const struc
               before->phase_bytes[phase]);
     count(sink, "cached", point->time_us, now->cached_bytes, before->cached_bytes);
     count(sink, "all held", point->time_us, now->held_bytes, before->held_bytes);
-    count(sink, "context and others", point->time_us, point->beyond_bytes, earlier->beyond_bytes);
-    if (point->stage != earlier->stage && earlier->stage)
-        emit(sink, "E", stage_names[earlier->stage], point->time_us, NULL);
-    if (point->stage != earlier->stage && point->stage)
-        emit(sink, "B", stage_names[point->stage], point->time_us, NULL);
+    count(sink, "context and others", point->time_us, point->gauge.beyond_bytes,
+          earlier->gauge.beyond_bytes);
+    if (point->gauge.stage != earlier->gauge.stage && earlier->gauge.stage)
+        emit(sink, "E", stage_names[earlier->gauge.stage], point->time_us, NULL);
+    if (point->gauge.stage != earlier->gauge.stage && point->gauge.stage)
+        emit(sink, "B", stage_names[point->gauge.stage], point->time_us, NULL);
 }
 
 static void emit_gpu(struct sink *sink, const struct postmortem *report,
@@ -64,8 +65,8 @@ static void emit_gpu(struct sink *sink, const struct postmortem *report,
         emit_point(sink, point, earlier);
         earlier = point;
     }
-    if (earlier->stage)
-        emit(sink, "E", stage_names[earlier->stage], timeline->end_us, NULL);
+    if (earlier->gauge.stage)
+        emit(sink, "E", stage_names[earlier->gauge.stage], timeline->end_us, NULL);
 
     const struct failure *failure = report->failure;
     if (failure && failure->gpu == gpu->gpu)
@@ -76,23 +77,27 @@ static void emit_gpu(struct sink *sink, const struct postmortem *report,
                        report->findings.count ? report->findings.items[0].summary : NULL));
 }
 
-void export_perfetto(const struct export_request *request, FILE *out)
+static void render(const struct postmortem *report, FILE *out)
 {
-    const struct postmortem *report = request->report;
     const struct launch_summary *summary = report->summary;
-    const struct timeline *timeline =
-        timeline_make(summary->launch, larger(SLOTS / larger(summary->gpus.count, 1), MIN_SLOTS),
-                      report->focus ? report->focus->time_us : 0, postmortem_steps(report));
     struct sink sink = {out, summary->launch->start_us, 0, 0};
     fputs("{\"traceEvents\":[\n", out);
     for (size_t i = 0; i < summary->gpus.count; i++) {
         sink.pid = i + 1;
-        emit_gpu(&sink, report, report->gpus[i], timeline);
+        emit_gpu(&sink, report, report->gpus[i], &report->extras.timeline);
     }
     sink.pid = summary->gpus.count + 1;
-    if (summary->mark_count)
+    if (summary->marks.count)
         emit(&sink, "M", "process_name", 0, json_pack("{s:s}", "name", "Marks"));
-    for (size_t i = 0; i < summary->mark_count; i++)
-        emit(&sink, "i", summary->marks[i].name, summary->marks[i].time_us, NULL);
+    FOR_EACH (mark, summary->marks)
+        emit(&sink, "i", mark->name, mark->time_us, NULL);
     fputs("\n]}\n", out);
 }
+
+static size_t slots(size_t gpu_count)
+{
+    return larger(SLOTS / gpu_count, MIN_SLOTS);
+}
+
+const struct output_format perfetto_format = {"perfetto", .is_export = true, .render = render,
+                                              .extras.timeline_slots = slots};

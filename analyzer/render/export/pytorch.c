@@ -2,43 +2,13 @@
  * process on each GPU is one of its devices. */
 #include <jansson.h>
 
-#include "analyzer/measure/map_changes.h"
-#include "analyzer/render/export/export.h"
+#include "analyzer/render/output_format.h"
 #include "analyzer/render/phrases.h"
 
 enum {
     MAX_FRAMES = 32, /* the format repeats them in each event */
     SMALL_SEGMENT_BYTES = 2 << 20,
 };
-
-struct device {
-    const struct gpu_snapshot *gpu;
-    const struct replay_process *process; /* the summary's */
-    struct changes changes;
-};
-typedef LIST(struct device) device_list;
-
-static void follow(device_list *devices, const struct export_request *request)
-{
-    const uint64_t *steps = postmortem_steps(request->report);
-    struct replay *replay = replay_new(request->report->summary->launch);
-    for (struct step step; *steps != UINT64_MAX && replay_step(replay, &step);) {
-        if (less_by(*steps, step.number) > request->event_limit)
-            continue;
-        FOR_EACH (device, *devices) {
-            uint64_t last = device->gpu->step;
-            if (device->process->index == step.process->index && step.number <= last &&
-                last - step.number < request->event_limit)
-                changes_see(&device->changes, &step);
-            if (step.number == last)
-                changes_end(&device->changes, &replay->processes.items[device->process->index],
-                            step.time_us);
-        }
-        while (*steps <= step.number)
-            steps++;
-    }
-    replay_free(replay);
-}
 
 static json_t *frames_of(const struct replay_process *process, uint32_t stack)
 {
@@ -71,7 +41,7 @@ static void add_gap(json_t *blocks, uint64_t start, uint64_t end)
                                         (json_int_t)0, "state", "inactive", "frames"));
 }
 
-static json_t *segment_json(const struct device *device, size_t index,
+static json_t *segment_json(const struct followed_user *device, size_t index,
                             const struct segment *segment)
 {
     json_t *blocks = json_array();
@@ -81,12 +51,12 @@ static json_t *segment_json(const struct device *device, size_t index,
             &device->changes.map.blocks.items[segment->first_block + i];
         json_int_t size = (json_int_t)block->holding.bytes;
         add_gap(blocks, end, block->address);
-        json_array_append_new(blocks,
-                              json_pack("{s:I, s:I, s:I, s:s, s:s, s:o}", "address",
-                                        (json_int_t)block->address, "size", size, "requested_size",
-                                        size, "state", "active_allocated", "category",
-                                        phase_names[block->holding.label.phase], "frames",
-                                        frames_of(device->process, block->holding.stack)));
+        json_array_append_new(
+            blocks,
+            json_pack("{s:I, s:I, s:I, s:s, s:s, s:o}", "address", (json_int_t)block->address,
+                      "size", size, "requested_size", size, "state", "active_allocated", "category",
+                      phase_names[block->holding.label.phase], "frames",
+                      frames_of(device->changes.user.process, block->holding.stack)));
         end = block->address + block->holding.bytes;
     }
     add_gap(blocks, end, segment->address + segment->bytes);
@@ -99,15 +69,15 @@ static json_t *segment_json(const struct device *device, size_t index,
                      0, 0, "frames", "blocks", blocks);
 }
 
-static json_t *event_json(const struct device *device, const struct change *change,
+static json_t *event_json(const struct followed_user *device, const struct map_change *change,
                           const char *action)
 {
     bool is_removal = change->kind == BLOCK_REMOVED || change->kind == SEGMENT_REMOVED;
-    json_t *event =
-        json_pack("{s:s, s:I, s:I, s:i, s:I, s:s, s:o}", "action", action, "addr",
-                  (json_int_t)change->address, "size", (json_int_t)change->bytes, "stream", 0,
-                  "time_us", (json_int_t)change->time_us, "category", phase_names[change->phase],
-                  "frames", frames_of(device->process, is_removal ? 0 : change->stack));
+    json_t *event = json_pack(
+        "{s:s, s:I, s:I, s:i, s:I, s:s, s:o}", "action", action, "addr",
+        (json_int_t)change->address, "size", (json_int_t)change->bytes, "stream", 0, "time_us",
+        (json_int_t)change->time_us, "category", phase_names[change->phase], "frames",
+        frames_of(device->changes.user.process, is_removal ? 0 : change->stack));
     if (change->kind == REQUEST_FAILED)
         json_object_set_new(event, "device_free",
                             json_integer((json_int_t)device->gpu->free_bytes));
@@ -115,7 +85,7 @@ static json_t *event_json(const struct device *device, const struct change *chan
 }
 
 /* The viewer needs some event of the category "unknown", which a segment's is. */
-static void print_events(FILE *out, const struct device *device)
+static void print_events(FILE *out, const struct followed_user *device)
 {
     static const char *const actions[] = {[SEGMENT_ADDED] = "segment_alloc",
                                           [SEGMENT_REMOVED] = "segment_free",
@@ -130,35 +100,31 @@ static void print_events(FILE *out, const struct device *device)
     }
 }
 
-void export_pytorch(const struct export_request *request, FILE *out)
+static void render(const struct postmortem *report, FILE *out)
 {
-    const struct postmortem *report = request->report;
-    device_list devices = {0};
+    const struct extras *extras = &report->extras;
     json_t *names = json_array();
-    for (size_t i = 0; i < report->summary->gpus.count; i++) {
-        FOR_EACH (user, report->gpus[i]->gpu->users) {
-            *LIST_ADD(devices) =
-                (struct device){report->gpus[i], user->process, {.ordinal = user->ordinal}};
-            json_array_append_new(names, json_sprintf("%s on %s", process_title(user->process),
-                                                      phrase_gpu(report, report->gpus[i])));
-        }
-    }
-    follow(&devices, request);
+    FOR_EACH (device, extras->users)
+        json_array_append_new(names,
+                              json_sprintf("%s on %s", process_title(device->changes.user.process),
+                                           phrase_gpu(report, device->gpu)));
 
     size_t count = 0;
     fputs("{\"segments\":[", out);
-    FOR_EACH (device, devices)
+    FOR_EACH (device, extras->users)
         FOR_EACH (segment, device->changes.map.segments)
-            print_item(out, segment_json(device, (size_t)(device - devices.items), segment),
+            print_item(out, segment_json(device, (size_t)(device - extras->users.items), segment),
                        !count++);
     fputs("\n],\"device_traces\":[", out);
-    FOR_EACH (device, devices) {
-        fputs(device == devices.items ? "[" : ",[", out);
+    FOR_EACH (device, extras->users) {
+        fputs(device == extras->users.items ? "[" : ",[", out);
         print_events(out, device);
         fputs("\n]", out);
-        changes_free(&device->changes);
     }
     fputs("],\"allocator_settings\":", out);
     print_item(out, json_pack("{s:o}", "devices", names), true);
     fputs("}\n", out);
 }
+
+const struct output_format pytorch_format = {"pytorch", .is_export = true, .render = render,
+                                             .extras.has_map_changes = true};

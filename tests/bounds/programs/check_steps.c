@@ -29,33 +29,41 @@ static bool agree(const struct ledger *one, const struct ledger *other)
     return !memcmp(&one->counts, &other->counts, sizeof one->counts);
 }
 
+struct check {
+    struct ledger *twin;
+    int marks;
+};
+
+static void see(struct observer *observer, const struct step *step)
+{
+    struct check *check = observer->subject;
+    const struct ledger *ledger = step->process->ledger;
+    const struct ledger_counts *counts = &ledger->counts;
+    ledger_apply(check->twin, step->record, step->thread);
+    if (step->record->type != VLMT_MARK)
+        return;
+    const char *booked = keep_clean(step->record->text, step->record->text_bytes);
+    const char *replayed =
+        format("%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64, counts->allocations, counts->frees,
+               counts->live_bytes, counts->pinned_live_bytes);
+    if (strcmp(booked, replayed) != 0)
+        die(EXIT_UNREADABLE, "step %d: the books say %s, the replay %s", check->marks, booked,
+            replayed);
+    if (++check->marks % 7 == 0)
+        check->twin = rebuild(check->twin);
+    if (!agree(ledger, check->twin))
+        die(EXIT_UNREADABLE, "step %d: a ledger that was restored differs", check->marks);
+}
+
 int main(int argc, char **argv)
 {
     struct launches launches = launches_find(argv + 1, (size_t)argc - 1);
     if (launches.error)
         die(EXIT_UNREADABLE, "%s", launches.error);
     struct replay *replay = replay_new(&launches.all.items[0]);
-    struct ledger *twin = need(ledger_new(replay->processes.items[0].rules));
-    int marks = 0;
-    for (struct step step; replay_step(replay, &step);) {
-        const struct ledger *ledger = step.process->ledger;
-        const struct ledger_counts *counts = &ledger->counts;
-        ledger_apply(twin, step.record, step.thread);
-        if (step.record->type != VLMT_MARK)
-            continue;
-        const char *booked = keep_clean(step.record->text, step.record->text_bytes);
-        const char *replayed =
-            format("%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64, counts->allocations,
-                   counts->frees, counts->live_bytes, counts->pinned_live_bytes);
-        if (strcmp(booked, replayed) != 0)
-            die(EXIT_UNREADABLE, "step %d: the books say %s, the replay %s", marks, booked,
-                replayed);
-        if (++marks % 7 == 0)
-            twin = rebuild(twin);
-        if (!agree(ledger, twin))
-            die(EXIT_UNREADABLE, "step %d: a ledger that was restored differs", marks);
-    }
-    ledger_free(twin);
-    printf("steps %d\n", marks);
+    struct check check = {.twin = need(ledger_new(replay->processes.items[0].rules))};
+    replay_play(replay, OBSERVER(&check, .see = see, .interests = SEES_ALL));
+    ledger_free(check.twin);
+    printf("steps %d\n", check.marks);
     return 0;
 }

@@ -1,28 +1,14 @@
 /* A running launch, on one screen. */
+#include "analyzer/render/live_frame.h"
+
 #include "analyzer/base/times.h"
 #include "analyzer/render/phrases.h"
-#include "analyzer/render/render.h"
 #include "analyzer/render/terminal.h"
 
 enum {
     GROWERS = 3,
     LINES_A_GPU = 16,
 };
-
-static void print_row(FILE *out, const struct live_gpu *gpu, enum series series, const char *title,
-                      uint64_t bytes)
-{
-    uint64_t total = gpu->gpu->total_bytes;
-    unsigned percent = total ? (unsigned)smaller((100 * bytes + total / 2) / total, 999) : 0;
-    if (!bytes && (series != SERIES_FREE || !total))
-        return;
-    print_bar(out, series, title, bytes,
-              !total              ? ""
-              : bytes && !percent ? "<1%"
-                                  : format("%u%%", percent),
-              percent);
-    fputc('\n', out);
-}
 
 static const char *outlook(const struct live_view *view, const struct live_gpu *gpu)
 {
@@ -49,12 +35,11 @@ static void print_gpu(FILE *out, const struct live_view *view, const struct live
                         clip(gpu->gpu->name, 40),
                         gpu->gpu->total_bytes ? BYTES(gpu->gpu->total_bytes) : "size unknown",
                         gpu->stage ? format(": %s", stage) : ""));
-    for (int i = 0; i < PHASE_COUNT; i++)
-        print_row(out, gpu, stacking_order[i], phase_titles[stacking_order[i]],
-                  gpu->usage.phase_bytes[stacking_order[i]]);
-    print_row(out, gpu, SERIES_CACHED, "Cached, unused", gpu->usage.cached_bytes);
-    print_row(out, gpu, SERIES_UNTRACKED, "Context and others", gpu->beyond_bytes);
-    print_row(out, gpu, SERIES_FREE, "Free", gpu->free_bytes);
+    breakdown rows = breakdown_of_live(gpu);
+    FOR_EACH (row, rows) {
+        print_bar(out, row);
+        fputc('\n', out);
+    }
     paragraph_in(gpu->time_left_us && view->running_count ? INK_ALARM : INK_PLAIN, out, "  ", 4,
                  format("%s. Peak in use %s.", headroom(view, gpu), BYTES(gpu->peak_bytes)));
     if (gpu->failures)
@@ -68,18 +53,6 @@ static void print_gpu(FILE *out, const struct live_view *view, const struct live
                 BYTES(grower->bytes),
                 clip_middle(stack_inner_title(grower->process, grower->stack), WIDTH - 28));
     }
-}
-
-/* The one that will be full first, or else has least room. */
-static const struct live_gpu *tightest(const struct live_view *view)
-{
-    const struct live_gpu *found = view->gpus.items;
-    FOR_EACH (gpu, view->gpus)
-        if (gpu->time_left_us != found->time_left_us
-                ? gpu->time_left_us - 1 < found->time_left_us - 1
-                : gpu->headroom_bytes < found->headroom_bytes)
-            found = gpu;
-    return found;
 }
 
 void render_live(const struct live_view *view, const char *launch_id, size_t lines, FILE *out)
@@ -96,11 +69,11 @@ void render_live(const struct live_view *view, const char *launch_id, size_t lin
 
     bool has_room = view->gpus.count <= larger(lines / LINES_A_GPU, 1);
     FOR_EACH (gpu, view->gpus)
-        if (has_room || gpu == tightest(view))
+        if (has_room || gpu == view->tightest)
             print_gpu(out, view, gpu);
     fputs(has_room ? "" : "\n", out);
     FOR_EACH (gpu, view->gpus)
-        if (!has_room && gpu != tightest(view))
+        if (!has_room && gpu != view->tightest)
             fprintf(
                 out, "%s\n",
                 clip(format("%s: %s", phrase_gpu_name(view->replay, gpu->gpu), headroom(view, gpu)),

@@ -1,0 +1,23 @@
+/* What a ledger does not tell of a GPU as it stands. */
+#pragma once
+
+#include "analyzer/replay/replay.h"
+
+struct gauge {
+    uint64_t beyond_bytes; /* contexts and other processes, by the last reading */
+    enum stage stage;      /* of the last allocation */
+};
+
+/* Takes each step that names the GPU. */
+static inline void gauge_see(struct gauge *gauge, const struct step *step)
+{
+    const struct record *record = step->record;
+    const struct ledger *ledger = step->process->ledger;
+    if (record->type == VLMT_TENSOR)
+        gauge->stage = ledger->last_label.stage;
+    else if (record->type == VLMT_ALLOC)
+        gauge->stage = ledger_label(ledger, record->alloc.stack, step->thread).stage;
+    else if (record_is_reading(record))
+        gauge->beyond_bytes = less_by(record->reading.total_bytes - record->reading.free_bytes,
+                                      step->usage->held_bytes);
+}

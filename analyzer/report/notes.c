@@ -1,0 +1,98 @@
+/* Words the limits of what was measured. */
+#include "analyzer/report/notes.h"
+
+#include <string.h>
+
+#include "analyzer/base/times.h"
+#include "common/base/text.h"
+
+enum {
+    MAX_TRACE_NOTES = 32
+};
+
+static void add_once(text_list *notes, const char *note)
+{
+    if (notes->count >= MAX_TRACE_NOTES)
+        return;
+    FOR_EACH (known, *notes)
+        if (!strcmp(*known, note))
+            return;
+    *LIST_ADD(*notes) = keep_clean(note, strlen(note));
+}
+
+static void note_process(text_list *notes, const struct launch_summary *summary,
+                         const struct replay_process *process)
+{
+    const struct trace *trace = process->trace;
+    struct gap thinned = gaps_by_thinning(summary->gaps, process);
+    uint64_t start_us = summary->launch->start_us;
+    if (trace->damage)
+        add_once(notes, format("%s %s", trace->name, trace->damage));
+    else if (process->ledger->is_inexact)
+        add_once(notes, format("%s has records that make no sense", trace->name));
+    if (thinned.end_us)
+        add_once(notes, format("%s %s, so most events from %s to %s in were dropped; "
+                               "its counts of allocations, peak, first failure and end are exact",
+                               trace->name,
+                               trace->header.ending & VLMT_RESUMED
+                                   ? "was lost, or could not be written for a time"
+                               : trace->header.flags & VLMT_IS_COPY ? "was thinned to keep it small"
+                                                                    : "reached its size cap",
+                               time_span(less_by(thinned.start_us, start_us)),
+                               time_span(less_by(thinned.end_us, start_us))));
+    if (trace->header.ending & VLMT_STOPPED)
+        add_once(notes, format("%s ends early: the tracer could not write more", trace->name));
+}
+
+void notes_on_traces(text_list *notes, const struct launch_summary *summary)
+{
+    FOR_EACH (note, summary->tracer_notes.all)
+        add_once(notes, *note);
+    FOR_EACH (note, summary->launch->notes)
+        add_once(notes, *note);
+    FOR_EACH (trouble, summary->launch->unreadable)
+        add_once(notes, *trouble);
+    FOR_EACH (process, summary->replay->processes)
+        note_process(notes, summary, process);
+}
+
+void notes_on_time(text_list *notes, const struct launch_summary *summary, uint64_t time_us)
+{
+    FOR_EACH (gap, summary->gaps)
+        if (time_us > gap->start_us && time_us < gap->end_us)
+            *LIST_ADD(*notes) =
+                format("the events of pid %u at that time were dropped, so it is shown as it was "
+                       "%s earlier",
+                       gap->process->trace->header.pid, time_span(time_us - gap->start_us));
+}
+
+void notes_on_gpu(text_list *notes, const struct gpu_snapshot *gpu)
+{
+    uint32_t ordinal = gpu->gpu->ordinal;
+    if (!gpu->is_total_known)
+        *LIST_ADD(*notes) = format("the size of GPU %u is unknown, since no driver answered; "
+                                   "its total is only what the launch held",
+                                   ordinal);
+    else if (!gpu->is_free_measured)
+        *LIST_ADD(*notes) = format("free memory on GPU %u was not read, so what is shown as "
+                                   "free includes contexts and other processes",
+                                   ordinal);
+    else if (gpu->others_view != OTHERS_KNOWN)
+        *LIST_ADD(*notes) = format(
+            "%s, so other processes count as untracked; at this launch's first use of it, they and "
+            "the context held %s",
+            format(
+                gpu->others_view == OTHERS_MISNAMED
+                    ? "NVML's process ids for GPU %u are not the ones seen here, as in a container"
+                    : "NVML did not say what each process holds on GPU %u",
+                ordinal),
+            BYTES(gpu->first_beyond_bytes));
+}
+
+void notes_on_peak(text_list *notes, const struct gpu_summary *gpu)
+{
+    if (gpu->started_peak_step)
+        *LIST_ADD(*notes) =
+            format("the peak came during start-up, before the KV cache of %s was made",
+                   BYTES(gpu->started_peak.phase_bytes[PHASE_KV_CACHE]));
+}
