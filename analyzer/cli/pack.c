@@ -68,8 +68,7 @@ static const char *compare(const struct postmortem *copy, const struct postmorte
 static const char *privacy(bool anonymizes)
 {
     return anonymizes ? "Secrets, home folders, user and host names, addresses, and the names of "
-                        "models and of "
-                        "the user's own code were removed."
+                        "models and of the user's own code were removed."
                       : "Secrets, home folders, user and host names, and addresses were removed.";
 }
 
@@ -119,8 +118,10 @@ static int pack_main(struct operands paths)
         warn("%s", original->selection_note);
     struct scrubber *scrubber = scrubber_new(&original->summary, 1, request.anonymizes);
     struct launch_files *launch = scrub_launch(scrubber, original->summary);
+    replay_free(original->summary->replay);
     const struct postmortem *report = postmortem_of(launch, NULL);
     struct pack pack = pack_make(report, request.limit_bytes, privacy(request.anonymizes));
+    replay_free(report->summary->replay);
     if (pack.size > request.limit_bytes)
         die(EXIT_UNREADABLE, "the post-mortem alone takes %s, which is over %s; raise --max-size",
             BYTES_BESIDE(pack.size, request.limit_bytes),

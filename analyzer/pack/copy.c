@@ -13,13 +13,14 @@
 enum {
     CHUNK_BYTES = 1 << 20,
     ROOM_BYTES = CHUNK_BYTES + VLMT_MAX_TEXT_BYTES + 3 * RECORD_MAX_HEAD_BYTES,
+    MAX_PENDING_BYTES = 16 << 20, /* of all the traces, not yet compressed */
     LEVEL = 5,
 };
 
 struct writer {
     ZSTD_CCtx *compressor;
     FILE *out;
-    uint8_t *records;
+    uint8_t *records; /* NULL while there are none */
     size_t size;
     uint64_t position;
     uint64_t time_us, thread; /* of the next record */
@@ -27,6 +28,11 @@ struct writer {
     const struct stretch *stretch; /* or NULL */
     struct record host;            /* the last one that was dropped */
     bool is_thinned;
+};
+
+struct copier {
+    LIST(struct writer) writers; /* by process */
+    size_t pending_bytes;
 };
 
 static void flush(struct writer *writer)
@@ -46,6 +52,8 @@ static void flush(struct writer *writer)
     free(frame);
     writer->position += writer->size;
     writer->size = 0;
+    free(writer->records);
+    writer->records = NULL;
 }
 
 static void put(struct writer *writer, const struct record *record)
@@ -60,6 +68,8 @@ static void add(const struct record *original, void *argument)
 {
     struct writer *writer = argument;
     bool is_first = !writer->size;
+    if (is_first)
+        writer->records = need(malloc(ROOM_BYTES));
     if (is_first || writer->time_us < writer->written_us)
         put(writer, &(struct record){VLMT_CLOCK, .clock = {writer->time_us}});
     else if (writer->time_us > writer->written_us)
@@ -85,9 +95,8 @@ static void add_text(struct writer *writer, enum vlmt_record_type type, bool is_
     add(&(struct record){type, text, strnlen(text, VLMT_MAX_TEXT_BYTES), .note = {is_gap}}, writer);
 }
 
-static void see(struct observer *observer, const struct step *step)
+static void copy_step(struct writer *writer, const struct step *step)
 {
-    struct writer *writer = (struct writer *)observer->subject + step->process->index;
     const struct stretch *stretch = writer->stretch;
     writer->time_us = step->time_us - step->process->trace->header.start_time_us;
     writer->thread = step->thread;
@@ -107,6 +116,20 @@ static void see(struct observer *observer, const struct step *step)
     writer->stretch++;
 }
 
+static void see(struct observer *observer, const struct step *step)
+{
+    struct copier *copier = observer->subject;
+    struct writer *writer = &copier->writers.items[step->process->index];
+    copier->pending_bytes -= writer->size;
+    copy_step(writer, step);
+    copier->pending_bytes += writer->size;
+    if (copier->pending_bytes < MAX_PENDING_BYTES)
+        return;
+    FOR_EACH (each, copier->writers)
+        flush(each);
+    copier->pending_bytes = 0;
+}
+
 static void finish(struct writer *writer, struct copy *copy, const struct launch_files *launch,
                    const struct trace *trace)
 {
@@ -120,7 +143,6 @@ static void finish(struct writer *writer, struct copy *copy, const struct launch
             add_text(writer, VLMT_NOTE, true, *trouble);
     }
     flush(writer);
-    free(writer->records);
     if (fclose(writer->out))
         need(NULL);
 
@@ -146,19 +168,21 @@ struct copy *copy_launch(struct launch_files *launch, const stretch_list *plans)
     size_t count = launch->traces.count;
     struct copy *copies = keep_zeroed(count, sizeof *copies);
     struct writer *writers = keep_zeroed(count, sizeof *writers);
+    struct copier copier = {.writers = {writers, count}};
     ZSTD_CCtx *compressor = need(ZSTD_createCCtx());
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, LEVEL);
     for (size_t i = 0; i < count; i++) {
         writers[i] =
             (struct writer){compressor, need(open_memstream(&copies[i].bytes, &copies[i].size)),
-                            need(malloc(ROOM_BYTES)), .stretch = plans ? plans[i].items : NULL};
+                            .stretch = plans ? plans[i].items : NULL};
         fwrite(&(struct vlmt_header){0}, sizeof(struct vlmt_header), 1, writers[i].out);
         if (launch->rules_text && *launch->rules_text)
             add_text(&writers[i], VLMT_RULES, false, launch->rules_text);
+        copier.pending_bytes += writers[i].size;
     }
     struct replay *replay = replay_new(launch);
-    replay_play(replay, OBSERVER(writers, .see = see, .interests = SEES_ALL));
+    replay_play(replay, OBSERVER(&copier, .see = see, .interests = SEES_ALL));
     replay_free(replay);
     for (size_t i = 0; i < count; i++)
         finish(&writers[i], &copies[i], launch, &launch->traces.items[i]);

@@ -10,6 +10,6 @@
 struct scrubber *scrubber_new(const struct launch_summary *const *summaries, size_t count,
                               bool anonymizes);
 
-/* Returns a view of one of those, whose traces give their text changed. It is valid for as long as
- * the summary's replay. */
+/* Returns a view of one of those, whose traces give their text changed. The summary's replay may
+ * then be freed. */
 struct launch_files *scrub_launch(struct scrubber *scrubber, const struct launch_summary *summary);

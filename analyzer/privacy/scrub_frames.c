@@ -69,7 +69,7 @@ const char **scrub_strings(struct scrubber *scrubber, const struct replay_proces
             text = scrub_path(scrubber, text);
         else if (text && !uses[id] && !is_cuda_call(text) && !names_a_gpu(process, text))
             text = scrub_text(scrubber, text);
-        strings[id] = text;
+        strings[id] = text && text == catalog->strings[id] ? keep(strdup(text)) : text;
     }
     return strings;
 }

@@ -423,8 +423,12 @@ bool trace_next(struct trace_reader *reader, struct record *record)
                    is_within_limits(reader, record);
         if (result == RECORD_BROKEN)
             note_damage(trace, damaged);
-        if (reader->is_in_journal)
+        if (reader->is_in_journal) {
+            unpacking_give_back(
+                reader->records); /* a launch may have thousands of traces that have ended */
+            reader->records = NULL;
             return false;
+        }
         if (!load_chunk(reader)) {
             reader->is_in_journal = true;
             /* The header has only a position's low 48 bits. */

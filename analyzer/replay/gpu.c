@@ -8,9 +8,7 @@
 __attribute__((noinline)) static const struct usage *sum_usage(struct replay_gpu *gpu)
 {
     struct usage sum = {0};
-    FOR_EACH (user, gpu->users) {
-        if (user->process->is_gone)
-            continue;
+    FOR_EACH (user, gpu->living) {
         const struct usage *usage = &user->process->ledger->devices[user->ordinal].usage;
         for (int phase = 0; phase < PHASE_COUNT; phase++)
             sum.phase_bytes[phase] += usage->phase_bytes[phase];
@@ -25,10 +23,9 @@ __attribute__((noinline)) static const struct usage *sum_usage(struct replay_gpu
 
 const struct usage *gpu_usage(struct replay_gpu *gpu)
 {
-    const struct gpu_user *first = gpu->users.items;
-    return gpu->users.count == 1 && !first->process->is_gone
-               ? &first->process->ledger->devices[first->ordinal].usage
-               : sum_usage(gpu);
+    const struct gpu_user *first = gpu->living.items;
+    return gpu->living.count == 1 ? &first->process->ledger->devices[first->ordinal].usage
+                                  : sum_usage(gpu);
 }
 
 int gpu_compare(const struct replay_gpu *a, const struct replay_gpu *b)
@@ -48,7 +45,7 @@ struct replay_gpu *gpu_join(gpu_list *gpus, struct replay_process *process, uint
     struct replay_gpu *gpu = NULL;
     FOR_EACH (known, *gpus) {
         bool is_taken = false; /* two devices of one process are never one GPU */
-        FOR_EACH (user, (*known)->users)
+        FOR_EACH (user, (*known)->living)
             is_taken |= user->process == process;
         if (!gpu && !is_taken && !strcmp((*known)->host, process->host) &&
             !strcmp((*known)->uuid, uuid) && (*uuid || (*known)->ordinal == ordinal))
@@ -67,6 +64,7 @@ struct replay_gpu *gpu_join(gpu_list *gpus, struct replay_process *process, uint
         *LIST_ADD(*gpus) = gpu;
     }
     *LIST_ADD(gpu->users) = (struct gpu_user){process, ordinal};
+    *LIST_ADD(gpu->living) = (struct gpu_user){process, ordinal};
     return process->gpus[ordinal] = gpu;
 }
 
@@ -81,18 +79,29 @@ void gpus_leave(struct replay_process *process)
 {
     process->is_gone = true;
     count_context_changes(process);
+    for (int ordinal = 0; ordinal < VLMT_MAX_DEVICES; ordinal++) {
+        struct replay_gpu *gpu = process->gpus[ordinal];
+        if (!gpu)
+            continue;
+        size_t count = 0;
+        FOR_EACH (user, gpu->living)
+            if (user->process != process)
+                gpu->living.items[count++] = *user;
+        gpu->living.count = count;
+    }
 }
 
 /* A GPU that has less in use than the launch holds shows that a lingering process has died. */
 static void drop_the_dead(struct replay_gpu *gpu, uint64_t used_bytes, uint64_t time_us)
 {
-    FOR_EACH (user, gpu->users) {
-        struct replay_process *process = user->process;
-        if (process->has_next || process->is_gone || process->alive_us > time_us)
-            continue;
-        const struct usage *usage = gpu_usage(gpu);
-        if (usage->held_bytes - usage->managed_bytes > used_bytes)
+    for (size_t i = 0; i < gpu->living.count;) {
+        struct replay_process *process = gpu->living.items[i].process;
+        const struct usage *usage =
+            process->has_next || process->alive_us > time_us ? NULL : gpu_usage(gpu);
+        if (usage && usage->held_bytes - usage->managed_bytes > used_bytes)
             gpus_leave(process);
+        else
+            i++;
     }
 }
 
@@ -112,7 +121,7 @@ void gpu_learn(struct replay_gpu *gpu, const struct replay_process *process)
     } else if (record_is_reading(record)) {
         gpu->total_bytes = record->reading.total_bytes;
         drop_the_dead(gpu, gpu->total_bytes - record->reading.free_bytes, process->next_time_us);
-    } else if (gpu->users.count > 1 && gpu->total_bytes) {
+    } else if (gpu->living.count > 1 && gpu->total_bytes) {
         drop_the_dead(gpu, gpu->total_bytes, process->next_time_us);
     }
 }

@@ -21,7 +21,10 @@ struct replay_gpu {
     users;
     struct instant last; /* the last step of the user whose records ran out latest */
     uint64_t death_step; /* the latest step after which a user died with memory here, or 0 */
-    struct usage sum;    /* private */
+
+    /* Private to this folder. */
+    LIST(struct gpu_user) living; /* the users that are not gone, so that the others cost nothing */
+    struct usage sum;
 };
 typedef LIST(struct replay_gpu *) gpu_list;
 

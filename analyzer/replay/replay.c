@@ -216,7 +216,7 @@ __attribute__((flatten, noinline)) static bool play_tensors(struct player *playe
         }
         uint64_t ordinal = record->tensor.device;
         struct replay_gpu *gpu = ordinal < VLMT_MAX_DEVICES ? process->gpus[ordinal] : NULL;
-        if (!gpu || gpu->users.count > 1 || !ledger_try_tensor(ledger, record))
+        if (!gpu || gpu->living.count > 1 || !ledger_try_tensor(ledger, record))
             return true;
         step->number = player->replay->steps = number;
         step->gpu = gpu;
