@@ -12,7 +12,7 @@ OUR_TAGS = "p strong code pre ul ol li h3 table thead tbody tr th td"
 class Markdown(ShareTestCase):
     def rendered(self, folder):
         extensions = ["-e", "table", "-e", "autolink", "-e", "strikethrough"]
-        path = self.written("report.md", "report", folder)
+        path = self.written("report.md", "report", folder, "--keep-names")  # so that links remain
         return subprocess.check_output(["cmark-gfm", "--unsafe", *extensions, path], text=True)
 
     def test_the_breakdown_is_a_table(self):

@@ -98,7 +98,7 @@ class Page(ShareTestCase):
     def test_hostile_names_stay_text(self):
         folder = self.hostile()
         for arguments in (["report", folder], ["diff", self.recorded(FRAGMENTED), folder]):
-            self.show(*arguments)
+            self.show(*arguments, "--keep-names")
             self.browser.drag("canvas.large", 0.9)
             self.assertIn("</script><img src=x onerror=alert(1)>", self.browser.text())
             self.assertEqual(self.browser.value("document.querySelectorAll('img, a').length"), 0)

@@ -47,7 +47,7 @@ class TwoRanks(ShareTestCase):
         folder = self.fail_under_top()
         original, pack = json_report(folder), self.written("oom.zip", "pack", folder)
         self.assertEqual(harness.causes(original)[0], "vision-spike")
-        self.assertIn(USER, original["command"])
+        self.assertIn("--download-dir REDACTED", original["command"])
         self.assertEqual([device["host"] for device in original["devices"]], [HOST, HOST])
         self.assertEqual(verdict(self.report_in_an_empty_root(pack)), verdict(original))
         contents = readable_contents(pack, self.scratch())
