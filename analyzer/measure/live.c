@@ -45,7 +45,7 @@ struct live {
     const struct replay_process *visited;
 };
 
-static struct gpu_trend *trend_of_gpu(struct live *live, const struct replay_gpu *gpu)
+static inline struct gpu_trend *trend_of_gpu(struct live *live, const struct replay_gpu *gpu)
 {
     while (live->gpus.count <= gpu->index)
         (void)LIST_ADD(live->gpus);

@@ -56,7 +56,7 @@ bool audience_gather(struct audience *audience)
     return is_waiting;
 }
 
-void audience_wake(struct audience *audience, uint64_t time_us)
+__attribute__((noinline)) void audience_wake(struct audience *audience, uint64_t time_us)
 {
     FOR_EACH (observer, audience->all)
         if (observer->wake && observer->alarm_us <= time_us)

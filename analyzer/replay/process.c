@@ -118,7 +118,7 @@ static void add_fact(struct replay_process *process, const struct record *record
         *LIST_ADD(process->inputs) = text;
 }
 
-void process_learn(struct replay_process *process)
+__attribute__((noinline)) void process_learn(struct replay_process *process)
 {
     const struct record *record = &process->next;
     if (record->type == VLMT_INFO) {
