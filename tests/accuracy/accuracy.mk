@@ -4,12 +4,16 @@
 
 ACCURACY_THRESHOLDS ?= --min-right 90 --max-wrong 3 --min-fixed 90 --max-without-fix 1 \
 	--max-false-alarms 0 --max-least-too-high 0
-SCORE = TEST_BUILD="$(BUILD)" ENGINE_CACHE="$(ENGINE_CACHE)" CC="$(CC)" CXX="$(CXX)" \
-	$(PYTHON) -m tests.accuracy
+JUDGE_PYTHON = TEST_BUILD="$(BUILD)" ENGINE_CACHE="$(ENGINE_CACHE)" CC="$(CC)" CXX="$(CXX)" $(PYTHON)
 
 .PHONY: accuracy accuracy-quick
 accuracy: all sim
-	$(SCORE) $(ACCURACY)
+	$(JUDGE_PYTHON) -m tests.accuracy $(ACCURACY)
 
 accuracy-quick: all sim
-	$(SCORE) --failures 50 --healthy 20 $(ACCURACY_THRESHOLDS) $(ACCURACY)
+	$(JUDGE_PYTHON) -m tests.accuracy --failures 50 --healthy 20 $(ACCURACY_THRESHOLDS) $(ACCURACY)
+
+# The judge's own tests, and the fixed programs of known/.
+.PHONY: test-accuracy
+test-accuracy: all sim
+	$(JUDGE_PYTHON) tests/run.py $(addprefix -k ,$(ONLY)) accuracy

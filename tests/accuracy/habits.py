@@ -101,13 +101,13 @@ def spike_ids(case, name):
     return (name,) if case.names_tell else (name, "activation-spike")
 
 
-def requests(case, items=1, most=(8, 26), **sizes):
+def requests(case, items=1, most=(8, 28), **sizes):
     """Ordinary requests: all alike, or each size up to a quarter smaller.
 
     `most` is how many a short run and a long one may have.
     """
     is_long = case.has("leak") or (case.kind == "healthy" and case.chance(0.3))
-    count = case.count(14, most[1]) if is_long else case.count(2, most[0])
+    count = case.count(most[1] * 0.7, most[1]) if is_long else case.count(2, most[0])
     least = case.pick(1, 0.75)
     case.ordinary = sizes
     made = [
@@ -115,10 +115,10 @@ def requests(case, items=1, most=(8, 26), **sizes):
         for _ in range(count)
     ]
     case.set(requests=[{"items": items, **fields} for fields in made])
-    case.edits["scale-batch"] = _scale_batch
+    case.edits["scale-batch"] = scale_batch
 
 
-def _scale_batch(settings, factor, failure):
+def scale_batch(settings, factor, failure):
     items = int(failure["items"] * factor) if is_share(factor) else 0
     return {"most_items": items} if items else None
 
@@ -181,7 +181,7 @@ def keeping(case, shapes=("results", "some", "views", "copies", "pieces", "cat",
     )
     case.set(leak_from=0, leak_stride=case.pick(1, 2), leak_share=1)
     if case.has("leak"):
-        share, first = case.strength("leak"), case.pick(0, 0, case.count(1, 6))
+        share, first = case.strength("leak"), case.pick(0, 0, case.count(1, 4))
         shape = case.pick(*shapes) if share == 1 else "copies"
         case.fault("leak", leak=shape, leak_from=first, leak_share=share, begins=first)
         if case.kind == "leak":  # one or two results kept are not yet a leak

@@ -94,7 +94,9 @@ class Judge:
         outcome = self.trace(bench)
         if not outcome or outcome.failure:
             raise truth.Unsuitable("it fails without a fault")
-        self._read(bench, outcome, score)
+        report = self._read(bench, outcome, score)
+        if bench.case.settings["ending"] == "uncaught" and report["exit_status"] is None:
+            raise BrokenProgram("the tracer does not take the run for a launch of its own")
         score.verdict = QUIET if set(score.findings) <= set(NO_FAULT) else FALSE_ALARM
 
     def _score_failure(self, bench, score):

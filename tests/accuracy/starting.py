@@ -78,15 +78,18 @@ def python_directly(words, scratch, env, tracer):
 
 
 class Server:
-    """To the tracer it is a supervisor, so each child is the first process of its own launch."""
+    """It bears a supervisor's name, so each child is the first process of a launch of its own."""
 
     def __init__(self, uses_transformers, tracer):
         python, simulated = prepared(environment.prepare)
         self._scratch = Path(tempfile.mkdtemp(prefix="vlmtrace-test-"))
-        (self._scratch / "supervisord").symlink_to(python)
+        program, script = (self._scratch / part / "supervisord" for part in ("bin", "script"))
+        for link, target in ((program, python), (script, SERVER)):
+            link.parent.mkdir()
+            link.symlink_to(target)
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        renamed = ["bash", "-c", 'exec -a "$0" "$@"', python, self._scratch / "supervisord"]
-        command = [*renamed, SERVER, theirs.fileno(), *PYTORCH, *TRANSFORMERS * uses_transformers]
+        renamed = ["bash", "-c", 'exec -a "$0" "$@"', python, program]
+        command = [*renamed, script, theirs.fileno(), *PYTORCH, *TRANSFORMERS * uses_transformers]
         env = simulated | ONE_THREAD | {"LD_PRELOAD": tracer}
         with theirs:
             self._run = Run(command, self._scratch, env=env, pass_fds=[theirs.fileno()])

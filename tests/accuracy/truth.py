@@ -53,7 +53,7 @@ def _lowest_gpu_mib(bench, whole):
         removals = [case.faults]
     for removed in (removals, [case.faults]):
         needs = [_needs(bench, _without(case, faults)) for faults in removed]
-        for field, margin in (("peak_mib", 1), ("live_mib", 1.03)):
+        for field, margin in (("peak_mib", 1), ("live_mib", 1.03))[case.kind == "fragmentation" :]:
             lowest_mib = max(getattr(need, field) * margin for need in needs)
             lowest_mib = max(lowest_mib, whole.floor_mib)
             if lowest_mib + 32 < getattr(whole, case.ceiling):
@@ -78,7 +78,11 @@ def size_failure(bench):
         case.set(gpu_mib=_pages(whole.peak_mib * case.between(1.05, 2.5)))
         return whole
     low_mib, high_mib = _lowest_gpu_mib(bench, whole), getattr(whole, case.ceiling)
-    case.set(gpu_mib=_pages(low_mib + (high_mib - low_mib) * case.random.uniform(0.03, 0.95)))
+    for _ in range(4):  # short of room, PyTorch gives back some of what it took on an ample GPU
+        high_mib = _pages(low_mib + (high_mib - low_mib) * case.random.uniform(0.03, 0.95))
+        case.set(gpu_mib=high_mib)
+        if high_mib < whole.live_mib or not bench.succeeds(without(case, [])):
+            break
     first = int(min(fault.begins for fault in case.faults))
     if case.can_refuse and first > 1 and case.chance(0.35):
         _add_refused_request(case, _needs(bench, []), whole.peak_mib, before=first - 1)

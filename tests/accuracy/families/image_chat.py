@@ -30,7 +30,7 @@ def answer(model, request):
     hidden, scores = model(nets.read_prompts(request.items, request.tokens), pixels, cache)
     for _ in range(cfg.new_tokens):
         _, scores = model(scores[:, -1:].argmax(dim=-1), cache=cache)
-    return hidden
+    return hidden.float()
 
 
 def handle(model, journal, request):

@@ -60,7 +60,7 @@ class Engine:
             hidden, logits = self.model(piece, cache=self.pool, positions=positions)
             chosen = logits.log_softmax(dim=-1).amax(dim=-1).cpu()
             del logits
-        return hidden, chosen
+        return hidden.float(), chosen
 
 
 def main():

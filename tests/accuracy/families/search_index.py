@@ -18,7 +18,7 @@ class Embedder(nn.Module):
 
     def forward(self, input_ids):
         cache = nets.PastKeys() if cfg.use_cache else None
-        return self.model(input_ids, cache=cache)[0]
+        return self.model(input_ids, cache=cache)[0].float()
 
 
 def find_duplicates(count):
@@ -40,7 +40,7 @@ with job.Session():
                 rerankers.append(loading.restore(lambda shape=shape: Embedder(**shape), name))
         with job.Attempt(request), job.grad_mode(request):
             states = models[0](nets.read_prompts(request.items, request.tokens))
-            F.normalize(states[:, -1].float(), dim=-1).cpu()
+            F.normalize(states[:, -1], dim=-1).cpu()
             journal.note_result(states)
             recent.keep_recent(states)
             del states

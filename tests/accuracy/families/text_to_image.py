@@ -112,7 +112,7 @@ def plan(case, habits):
     )
     habits.requests(case, items=case.pick(1, 1, 2), pixels=case.count(250_000, 1_000_000))
     habits.autograd(case)
-    habits.keeping(case, shapes=("hooks", "hooks", "results", "cat"))
+    habits.keeping(case, shapes=("hooks",))
     habits.loading(case)
     if case.has("activation-spike"):
         case.set(slices=case.chance(0.4))  # then a large batch falls on the denoiser

@@ -37,7 +37,7 @@ def classify(model, ids):
 
 
 def embed(model, ids):
-    return model.model(ids, use_cache=cfg.use_cache).last_hidden_state
+    return model.model(ids, use_cache=cfg.use_cache).last_hidden_state.float()
 
 
 def learn(model, ids):

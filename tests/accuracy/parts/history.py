@@ -26,7 +26,7 @@ class Journal:
             self.entries.append(result[..., -1, :])
         elif cfg.leak == "copies":
             values = result.detach().flatten()
-            self.by_id[self.count] = values[: int(len(values) * cfg.leak_share)].float() * 0.5
+            self.by_id[self.count] = values[: int(len(values) * cfg.leak_share)] * 0.5
         elif cfg.leak == "pieces":
             self.entries += [piece * 0.5 for piece in result.detach().flatten().chunk(24)]
         elif cfg.leak == "cat":

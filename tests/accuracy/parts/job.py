@@ -131,6 +131,8 @@ class Session:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if cfg.ending == "graceful":
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(cfg.status))
+        if cfg.env:  # with expandable segments, the simulated GPU would make its context too late
+            torch.cuda.synchronize()
         if cfg.limit_mib:
             total = torch.cuda.get_device_properties(0).total_memory
             torch.cuda.set_per_process_memory_fraction(min(1.0, (cfg.limit_mib << 20) / total))

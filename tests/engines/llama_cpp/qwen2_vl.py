@@ -78,7 +78,7 @@ def write_llm(path, layers=LAYERS):
     gguf.write(path, metadata | _tokenizer(), tensors)
 
 
-def write_projector(path, width=VISION_HIDDEN):
+def write_projector(path, width=VISION_HIDDEN, layers=VISION_LAYERS):
     wide = 4 * width
     metadata = {
         "general.architecture": "clip",
@@ -89,7 +89,7 @@ def write_projector(path, width=VISION_HIDDEN):
         "clip.vision.embedding_length": width,
         "clip.vision.feed_forward_length": wide,
         "clip.vision.projection_dim": HIDDEN,
-        "clip.vision.block_count": VISION_LAYERS,
+        "clip.vision.block_count": layers,
         "clip.vision.attention.head_count": VISION_HEADS,
         "clip.vision.attention.layer_norm_epsilon": 1e-6,
         "clip.vision.image_mean": [0.5] * 3,
@@ -97,7 +97,7 @@ def write_projector(path, width=VISION_HIDDEN):
     }
     patches = (F16, (PATCH, PATCH, 3, width))
     tensors = {"v.patch_embd.weight": patches, "v.patch_embd.weight.1": patches}
-    for block in (f"v.blk.{index}" for index in range(VISION_LAYERS)):
+    for block in (f"v.blk.{index}" for index in range(layers)):
         for part in ("q", "k", "v", "out"):
             tensors |= _linear(f"{block}.attn_{part}", F16, width, width)
         tensors |= _linear(f"{block}.ffn_up", F16, width, wide)
