@@ -1,4 +1,5 @@
-/* The layout of a .vlmt file. docs/format.md explains it. All integers are little-endian. */
+/* The layout of a .vlmt file. docs/development/format.md explains it. All integers are
+ * little-endian. */
 #ifndef VLMTRACE_FORMAT_H
 #define VLMTRACE_FORMAT_H
 

@@ -1,4 +1,4 @@
-# `make sim` builds the simulated GPU, with only a C compiler. See docs/simulator.md.
+# `make sim` builds the simulated GPU, with only a C compiler. See docs/development/simulator.md.
 
 SIM := $(BUILD)/sim
 SIM_RUNTIMES := 11.0 12 13

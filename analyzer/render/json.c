@@ -1,5 +1,5 @@
-/* A report or a comparison as JSON. Fields may be added, but never renamed; docs/report.md lists
- * them. */
+/* A report or a comparison as JSON. Fields may be added, but never renamed; docs/reference/json.md
+ * lists them. */
 #include <jansson.h>
 #include <string.h>
 

@@ -1,5 +1,6 @@
 /* Tells vision weights from LLM weights where the stack does not, by matching the size of each
- * tensor against the model files that were open. docs/phases.md has the method and its limits. */
+ * tensor against the model files that were open. docs/development/architecture.md has the method
+ * and its limits. */
 #pragma once
 
 #include "common/format/record.h"

@@ -34,7 +34,7 @@ enum record_flag {
 };
 
 struct record_traits {
-    const char *name; /* as in docs/format.md; NULL for an unknown type */
+    const char *name; /* as in docs/development/format.md; NULL for an unknown type */
     uint8_t role, text, flags;
     /* The fields that hold a device's ordinal, a stack's id and strings' ids: 1 << index. */
     uint8_t device_field, stack_field, string_fields;

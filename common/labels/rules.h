@@ -1,5 +1,5 @@
 /* Phase rules: what one frame says about an allocation, and what a stack of frames says.
- * docs/phases.md has the language. A rule set is not changed by matching. */
+ * docs/label-your-program.md has the language. A rule set is not changed by matching. */
 #pragma once
 
 #include <stdbool.h>

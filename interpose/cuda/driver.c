@@ -1,5 +1,5 @@
-/* Asks the driver what the hooks' own arguments do not tell. docs/hardware.md says which of these
- * calls are safe when. */
+/* Asks the driver what the hooks' own arguments do not tell. docs/development/hardware.md says
+ * which of these calls are safe when. */
 #include "interpose/cuda/driver.h"
 
 #include <dlfcn.h>

@@ -1,4 +1,4 @@
-# `make dist` puts a tarball and a wheel for each of ARCHS in build/dist. See docs/install.md.
+# `make dist` puts a tarball and a wheel for each of ARCHS in build/dist. See CONTRIBUTING.md.
 
 ARCHS ?= x86_64 aarch64
 DIST := $(abspath $(BUILD))/dist

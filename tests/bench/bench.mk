@@ -1,4 +1,5 @@
-# `make bench` measures speed and size; ONLY="NAME..." picks some. See docs/performance.md.
+# `make bench` measures speed and size; ONLY="NAME..." picks some.
+# See docs/development/performance.md.
 # BENCH_PYTHON=PATH runs the PyTorch ones with that Python, on the real GPU.
 # BENCH_CYCLES=N is how often the tracer and its peer take turns.
 

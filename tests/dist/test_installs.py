@@ -98,7 +98,7 @@ class Wheel(InstallTestCase):
     def test_the_manuals_recipe_for_a_notebook(self):
         venv, home = self.install("ipykernel"), self.scratch()
         env = {"HOME": home, "PATH": f"{venv / 'bin'}:{os.environ['PATH']}", "LD_PRELOAD": None}
-        manual = (ROOT / "docs" / "install.md").read_text()
+        manual = (ROOT / "docs" / "get-started.md").read_text()
         self.trace("sh", "-c", re.search(r"python -m ipykernel[^`]*", manual)[0], env=env)
         cell = "from toy import *; torch_fails(30000)"
         env["PYTHONPATH"] = ROOT / "tests" / "report"

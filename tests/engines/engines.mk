@@ -1,5 +1,5 @@
 # `make test-engines` runs real engines on the simulated GPU, under the tracer. Each engine is a
-# folder here, and installs itself into $(CACHE)/engines. See docs/simulator.md.
+# folder here, and installs itself into $(CACHE)/engines. See docs/development/simulator.md.
 # ONLY=WORD keeps to the tests whose names contain it.
 
 ENGINES ?= transformers llama.cpp

@@ -1,4 +1,4 @@
-"""Reads a trace by docs/format.md alone. It shares no code with vlmtrace.
+"""Reads a trace by docs/development/format.md alone. It shares no code with vlmtrace.
 
 usage: reader.py TRACE    prints its records
 """

@@ -1,4 +1,4 @@
-"""Writes traces by docs/format.md, to try the analyzer on what no tracer would write."""
+"""Writes traces by docs/development/format.md, to try the analyzer on what no tracer writes."""
 
 import ctypes
 import struct

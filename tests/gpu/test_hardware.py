@@ -1,4 +1,4 @@
-"""The driver and the runtimes behave as docs/hardware.md says. The tracer plays no part.
+"""The driver and the runtimes behave as docs/development/hardware.md says, with no tracer.
 
 Free memory is measured to the byte, so nothing else may be using the GPU.
 """

@@ -91,7 +91,7 @@ class Run(ReportTestCase):
         def variables(text):
             return set(re.findall(r"VLMTRACE_[A-Z_]+", text))
 
-        manual = (ROOT / "docs" / "settings.md").read_text()
+        manual = (ROOT / "docs" / "reference" / "settings.md").read_text()
         self.assertEqual(variables(manual), variables(analyze("run", "--help").stdout))
 
 

@@ -1,4 +1,4 @@
-/* The codec, against bytes worked out by hand from docs/format.md. */
+/* The codec, against bytes worked out by hand from docs/development/format.md. */
 #include "common/format/record.h"
 #include "tests/unit/unit.h"
 

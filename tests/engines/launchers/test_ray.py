@@ -1,4 +1,4 @@
-"""A real Ray cluster of one node, traced by each recipe of docs/clusters.md, and by none."""
+"""A real Ray cluster of one node, by each recipe of docs/containers-and-clusters.md, and none."""
 
 import json
 import os

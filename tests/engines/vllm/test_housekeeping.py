@@ -1,4 +1,4 @@
-"""vLLM, started by a script under `run`, outlives its trace, and its post-mortem does not suffer."""
+"""vLLM, started by a script under `run`, outlives its trace, and its post-mortem is no worse."""
 
 import os
 import re
