@@ -1,5 +1,5 @@
 /* What the causes share. Each reads the evidence and, only if it holds, adds one finding. None
- * prints anything. docs/reference/causes.md gives each one's test. */
+ * prints anything. docs/reference/causes.md lists them. */
 #pragma once
 
 #include "analyzer/base/times.h"

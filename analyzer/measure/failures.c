@@ -1,4 +1,4 @@
-/* Decides which failed call was the failure. docs/development/architecture.md states the rules. */
+/* Decides which failed call was the failure. docs/development/architecture.md has the gist. */
 #include "analyzer/measure/failures.h"
 
 #include "analyzer/base/times.h"

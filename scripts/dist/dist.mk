@@ -1,4 +1,5 @@
-# `make dist` puts a tarball and a wheel for each of ARCHS in build/dist. See CONTRIBUTING.md.
+# `make dist` puts a tarball and a wheel for each of ARCHS in build/dist.
+# See docs/development/tests.md.
 
 ARCHS ?= x86_64 aarch64
 DIST := $(abspath $(BUILD))/dist
@@ -29,7 +30,7 @@ dist-files: all $(DRIVER_PROGRAMS:%=$(BUILD)/preload/%)
 	rm -rf $(STAGE)
 	@$(MAKE) --no-print-directory install PREFIX=$(STAGE) DESTDIR=
 	cp scripts/dist/tarball.md $(STAGE)/README.md
-	cp -R LICENSE docs $(UNWIND)/share/licenses $(STAGE)
+	cp -R LICENSE CHANGELOG.md docs $(UNWIND)/share/licenses $(STAGE)
 	cp scripts/dist/gcc-runtime.txt $(STAGE)/licenses
 	cp scripts/dist/tarball.mk $(STAGE)/Makefile
 	tar -c --exclude=__pycache__ $(GPU_TEST_FILES) | tar -x -C $(STAGE)

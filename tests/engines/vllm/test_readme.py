@@ -1,7 +1,6 @@
-"""The README's commands, as they are written, on real vLLM and a checkpoint of holes."""
+"""The first commands of the manual, as they are written, on real vLLM and a checkpoint of holes."""
 
 import os
-import re
 import time
 
 from tests.engines import harness
@@ -9,6 +8,7 @@ from tests.engines.transformers import qwen2_vl
 from tests.engines.vllm import models
 from tests.engines.vllm.server import NEW, prepare
 from tests.support import BUILD, ROOT, TracedTestCase
+from tests.tooling.pages import commands_in
 
 MODEL = "Qwen/Qwen2-VL-7B-Instruct"
 
@@ -21,8 +21,7 @@ class Readme(TracedTestCase):
         qwen2_vl.write_checkpoint(weights := self.scratch())
         models.qwen2_vl(qwen2_vl.LAYERS).write(folder)
         (weights / "model.safetensors").rename(folder / "model.safetensors")
-        text = "\n".join(re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "README.md").read_text()))
-        self.commands = re.findall(r"(?m)^(?:vlmtrace|LD_PRELOAD=).*", text)
+        self.commands = commands_in(ROOT / "docs" / "get-started.md")
 
     def type_in(self, start, gpus="40GiB"):
         command = self.commands.pop(0)
@@ -36,10 +35,10 @@ class Readme(TracedTestCase):
         return self.expect_status(self.type_in(start), 0).stdout
 
     def test_each_command(self):
+        self.assertRegex(self.output_of("vlmtrace doctor"), r"(?s)ok +PyTorch.*Tracing works")
         failed = self.type_in("vlmtrace run", gpus="12GiB").finish(harness.PATIENCE_S)
         self.assertRegex(failed.stderr[-10000:], r"(?s)\nOut of memory on GPU 0.*Cause: ")
         self.assertEqual(harness.causes(failed.report())[0], "weights-too-large")
-        self.assertRegex(self.output_of("vlmtrace doctor"), r"(?s)ok +PyTorch.*Tracing works")
 
         server, deadline = self.type_in("LD_PRELOAD="), time.monotonic() + harness.PATIENCE_S
         while "Application startup complete" not in server.stderr:
