@@ -25,6 +25,6 @@ class Traits(TracedTestCase):
         self.assertIn("VLMT_PLANTED", refused.stderr)
 
     def test_the_documented_types_are_those_of_the_table(self):
-        page = next(ROOT.glob("docs/**/format.md")).read_text()
+        page = (ROOT / "docs" / "development" / "format.md").read_text().split("## Records")[1]
         documented = re.findall(r"^\| \d+ \| ([a-z ]+) \|.*\|.*\|$", page, re.MULTILINE)
         self.assertEqual(re.findall(r'X\(\w+, +"([a-z ]+)"', TABLE.read_text()), documented)
