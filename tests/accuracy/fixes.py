@@ -2,7 +2,7 @@
 
 import re
 
-from tests.accuracy import truth
+from tests.accuracy import truth, worded_fixes
 from tests.accuracy.experiments import BrokenProgram
 
 WORKED, WORKED_IN_SET, FAILED, NOT_APPLICABLE, IN_WORDS, NONE = RESULTS = (
@@ -14,39 +14,34 @@ WORKED, WORKED_IN_SET, FAILED, NOT_APPLICABLE, IN_WORDS, NONE = RESULTS = (
     "none offered",
 )
 _NAMING_A_LINE = ("release-holder", "chunk")
-# A report with no `change` says its fix in words. Each pattern's group is a percentage to keep.
-_WORDS = ()
 
 
 def first_fix(report):
     return next((fix for finding in report["findings"] for fix in finding["fixes"]), None)
 
 
-def change_of(fix):
+def changes_of(fix, report, bench):
+    """Alternatives, of which the first that applies is made."""
     if "change" in fix:
-        return fix["change"]
-    for pattern, kind, factor in _WORDS:
-        if found := re.search(pattern, fix["text"]):
-            return {"kind": kind, "factor": int(found[1]) / 100 if found.groups() else factor}
-    return None
+        return [fix["change"]] if fix["change"] else []
+    return worded_fixes.changes(fix["text"], report, bench)
 
 
-def _edited(case, settings, fix, failure):
-    if fix["args"] or fix["env"]:
-        if fix["args"] and not case.family.command:
-            return None
-        return settings | {
-            "args": settings["args"] + fix["args"],
-            "env": settings["env"] | fix["env"],
-        }
-    change = change_of(fix)
-    names_harmless = any(
-        re.search(rf"\b{re.escape(word)}\b", fix["text"]) for word in case.harmless
-    )
-    if change["kind"] not in case.edits or (change["kind"] in _NAMING_A_LINE and names_harmless):
+def _edited(bench, settings, report, failure):
+    case, fix = bench.case, first_fix(report)
+    if fix["args"] and not case.family.command:
         return None
-    changes = case.edits[change["kind"]](settings, change["factor"], failure)
-    return changes and settings | changes
+    if fix["args"] or fix["env"]:
+        args, env = settings["args"] + fix["args"], settings["env"] | fix["env"]
+        return settings | {"args": args, "env": env}
+    is_misplaced = any(re.search(rf"\b{re.escape(word)}\b", fix["text"]) for word in case.harmless)
+    for change in changes_of(fix, report, bench):
+        edit = case.edits.get(change["kind"])
+        if not edit or (change["kind"] in _NAMING_A_LINE and is_misplaced):
+            continue
+        if changed := edit(settings, change["factor"], failure):
+            return settings | changed
+    return None
 
 
 def _works(bench, settings):
@@ -63,9 +58,10 @@ def try_first(bench, report, failure, causes):
     case, fix = bench.case, first_fix(report)
     if not fix:
         return NONE
-    if not (fix["args"] or fix["env"] or change_of(fix)):
+    whole = truth.without(case, [])
+    if not (fix["args"] or fix["env"] or changes_of(fix, report, bench)):
         return IN_WORDS
-    settings = _edited(case, truth.without(case, []), fix, failure)
+    settings = _edited(bench, whole, report, failure)
     if not settings:
         return NOT_APPLICABLE
     if _works(bench, settings):
@@ -74,7 +70,7 @@ def try_first(bench, report, failure, causes):
         for named in cause if len(cause) > 1 else ():
             if report["findings"][0]["id"] in named.ids_at(failure):
                 rest = [fault for fault in cause if fault is not named]
-                settings = _edited(case, truth.without(case, rest), fix, failure)
+                settings = _edited(bench, truth.without(case, rest), report, failure)
                 if settings and _works(bench, settings):
                     return WORKED_IN_SET
     return FAILED

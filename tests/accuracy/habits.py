@@ -234,6 +234,7 @@ def larger_model(case, **settings):
     """By default, a wider language model. The weights alone do not fit."""
     wider = round(case.settings["width"] * case.between(1.4, 2.5) / 512) * 512
     case.set(gpus=case.pick(1, 1, 1, 2, 4))
+    case.set(vocabulary=32064, depth=max(6, case.settings["depth"]))  # mostly layers, as real ones
     ids = ("weights-too-large", "idle-gpus")[: min(2, case.settings["gpus"])]
     case.fault("weights-too-large", ids=ids, begins=-1, **(settings or {"width": wider}))
     case.ceiling = "resident_mib"

@@ -117,7 +117,7 @@ class Judge:
 
         report = self._read(bench, outcome, score)
         fix = fixes.first_fix(report)
-        change = fix and fixes.change_of(fix) or {}
+        change = next(iter(fixes.changes_of(fix, report, bench) if fix else ()), {})
         if fix:
             words = [*fix["args"], *fix["env"]] or [change.get("kind"), change.get("factor")]
             score.change = " ".join(str(word) for word in words if word is not None)

@@ -27,6 +27,12 @@ def _needs(bench, faults):
     return outcome
 
 
+def weights_bytes(bench):
+    """With whatever else the program keeps to its end."""
+    own = [fault for fault in bench.case.faults if fault.kind not in SURROUNDINGS]
+    return (_needs(bench, own).resident_mib - CONTEXT_MIB) << 20
+
+
 def _without(case, removed):
     return [fault for fault in case.faults if not any(fault is other for other in removed)]
 
@@ -84,7 +90,7 @@ def size_failure(bench):
         if high_mib < whole.live_mib or not bench.succeeds(without(case, [])):
             break
     first = int(min(fault.begins for fault in case.faults))
-    if case.can_refuse and first > 1 and case.chance(0.35):
+    if case.can_refuse and first > 1 and case.chance(0.5):
         _add_refused_request(case, _needs(bench, []), whole.peak_mib, before=first - 1)
     return whole
 

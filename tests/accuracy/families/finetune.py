@@ -38,7 +38,7 @@ def loss_on(model, batch):
 
 
 def train_step(model, optimizer, batch):
-    loss = loss_on(model, batch)
+    loss = loss_on(model.train(), batch)
     loss.backward()
     if batch.is_last:
         optimizer.step()
@@ -48,7 +48,7 @@ def train_step(model, optimizer, batch):
 
 def evaluate(model, batch):
     with torch.set_grad_enabled(batch.grad):
-        return loss_on(model, batch)
+        return loss_on(model.eval(), batch)
 
 
 def fit():

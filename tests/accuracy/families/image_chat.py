@@ -106,7 +106,10 @@ def plan(case, habits):
     if case.has("uneven-split"):
         case.set(gpus=2, split=[0.5, 0.5], depth=8, vocabulary=32000)
         share = case.random.uniform(0.75, 0.92)
-        case.fault("uneven-split", split=[share, 1 - share], begins=-1)
+        second_is_empty = {"restore": ("uneven-split", "weights-too-large", "idle-gpus")}
+        case.fault("uneven-split", split=[share, 1 - share], where=second_is_empty, begins=-1)
+        if case.chance(0.7):
+            case.set(pause_at=0)
         case.edits["even-split"] = habits.switch("split", [0.5, 0.5])
 
     in_language = "LanguageModel|read_prompts"

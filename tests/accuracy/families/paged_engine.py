@@ -4,6 +4,7 @@ import history
 import job
 import loading
 import nets
+import placing
 import recent
 import torch
 from job import cfg
@@ -39,7 +40,7 @@ class Engine:
             torch.cuda.empty_cache()
             torch.cuda.mem_get_info()
         self.pool = PagePool(self.model)
-        for size in cfg.graph_sizes:
+        for size in cfg.graph_sizes if placing.is_plain() else ():
             self.record_graph(size)
 
     @torch.no_grad()
@@ -120,7 +121,7 @@ def plan(case, habits):
     case.set(cache_tokens=int(max(longest, items * tokens) * case.between(1, 1.5)))
     bytes_a_token = 4 * case.settings["depth"] * case.settings["width"] // case.settings["groups"]
     ample = case.settings["cache_tokens"] + int(case.between(4e9, 40e9) / bytes_a_token)
-    if case.has("no-headroom"):
+    if case.has("no-headroom") and case.kind != "context-too-long":
         at_start = {"allocate_pages": ("no-headroom", "context-too-long")}
         case.fault("no-headroom", cache_tokens=ample, where=at_start, begins=-1)
         if case.kind == "no-headroom":

@@ -66,7 +66,7 @@ def caption(model, request):
     else:
         with job.grad_mode(request):
             output = model(**make_inputs(request), logits_to_keep=0 if cfg.all_logits else 1)
-    return torch.stack([layer.keys for layer in output.past_key_values.layers])
+    return torch.stack([layer.keys.cuda(0) for layer in output.past_key_values.layers])
 
 
 with job.Session():
