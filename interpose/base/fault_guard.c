@@ -229,6 +229,13 @@ void fault_guard_leave(enum cover cover)
     }
 }
 
+__attribute__((noinline)) void fault_guard_look_at_mask(void)
+{
+    uint64_t mask = only_sigbus;
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask);
+    thread.takes_sigbus = !(mask & only_sigbus);
+}
+
 static void stand_down_in_child(void)
 {
     if (is_in_charge() && fault_guard_is_armed)

@@ -44,5 +44,16 @@ static inline void fault_guard_doubt_mask(void)
     thread.takes_sigbus = false;
 }
 
+/* Call with os_tick() before a write. A signal handler, a longjmp or a bare system call changes the
+ * mask unseen, so what is known of it lasts one tick. Leaves errno alone. */
+void fault_guard_look_at_mask(void);
+static inline void fault_guard_see_tick(uint64_t tick)
+{
+    if (__builtin_expect(tick != thread.mask_tick, false)) {
+        thread.mask_tick = tick;
+        fault_guard_look_at_mask();
+    }
+}
+
 /* In place of libc's, for any signal. */
 int fault_guard_sigaction(int number, const struct sigaction *action, struct sigaction *old);

@@ -24,6 +24,7 @@ struct thread {
     uint64_t recent_us;       /* the time of its last call to journal_append */
     const void *python_state; /* python.c: if it lasts as long as the process */
     uintptr_t python_owner;   /* what that state names this thread by */
+    uint64_t mask_tick;       /* fault_guard.h: when it last looked at its signal mask */
     uint32_t id;
     uint16_t python_owner_at;      /* and where */
     uint16_t last_slot, next_slot; /* stacks.c */

@@ -181,6 +181,7 @@ static inline void put_number(struct pen *pen, uint64_t value)
 bool journal_try_tensor(uint64_t address, uint64_t bytes, uint32_t device, uint32_t stack)
 {
     uint64_t tick = os_tick();
+    fault_guard_see_tick(tick);
     if (!fault_guard_covers_thread() || !lock())
         return false;
     size_t at = journal.end.position & (journal.ring_bytes - 1);
@@ -234,9 +235,7 @@ void journal_append(const struct record *record)
         thread.id = (uint32_t)syscall(SYS_gettid);
     uint8_t head[3 * RECORD_MAX_HEAD_BYTES];
     uint64_t now_us = journal_time_us();
-    /* A signal handler or a longjmp changes the mask unseen. */
-    if (now_us > thread.recent_us + 2 * MILLISECOND_US)
-        fault_guard_doubt_mask();
+    fault_guard_see_tick(os_tick());
 
     if (!lock())
         return;

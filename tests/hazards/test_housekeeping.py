@@ -74,6 +74,12 @@ class Chores(ServerTestCase):
     def test_with_every_signal_blocked(self):
         self.check_chores("block")
 
+    def test_with_a_mask_that_libc_did_not_see(self):
+        run = tell(self.serve(), "work 100", "hide")
+        time.sleep(0.05)
+        truncate(run.traces[0])
+        self.assertEqual(self.fail_and_exit(tell(run, "free")).report()["outcome"], "oom")
+
     def test_with_sigbus_ignored(self):
         self.check_chores("ignore")
 

@@ -3,8 +3,12 @@
  *     work N   N rounds of tensors, a block, and 400 bytes that do not compress
  *     spin     such rounds until the next line comes
  *     block    blocks every signal
+ *     hide     does so without libc
  *     ignore   ignores SIGBUS
+ *     close    closes every descriptor above stderr
+ *     free     frees a tensor, which is the shortest way to the trace
  *     fail     an image runs out of memory, and it goes on
+ *     abort    SIGABRT
  *     kill     SIGKILL
  *
  * At the end of its input it exits with 1 if an image has failed. */
@@ -13,6 +17,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 static const struct c10_device gpu = {C10_CUDA, 0};
 static CUdeviceptr scratch;
@@ -77,8 +82,16 @@ int main(void)
             work();
         if (!strcmp(line, "block\n"))
             MUST(pthread_sigmask(SIG_BLOCK, &all, NULL));
+        if (!strcmp(line, "hide\n"))
+            MUST(syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, sizeof(uint64_t)));
         if (!strcmp(line, "ignore\n"))
             signal(SIGBUS, SIG_IGN);
+        for (int fd = 3; !strcmp(line, "close\n") && fd < 1024; fd++)
+            close(fd);
+        if (!strcmp(line, "free\n"))
+            c10_report_usage((void *)scratch, -512, 0, 0, gpu);
+        if (!strcmp(line, "abort\n"))
+            abort();
         if (!strcmp(line, "fail\n") && (has_failed = true))
             fail();
         fact(tensors, "tensors");
