@@ -130,6 +130,12 @@ void ring_file_append(const struct ring *ring, uint64_t position)
     }
 }
 
+int ring_file_mend(const struct ring *ring)
+{
+    ring_file_append(ring, ring->start.position);
+    return 0;
+}
+
 uint8_t *ring_file_mapping(void)
 {
     return mapped.ring;
@@ -297,6 +303,7 @@ void ring_file_replace(struct trace_file *empty)
 int ring_file_reopen(bool is_from_start, uint64_t coming_bytes)
 {
     unmap_all();
+    trace_file_lock(&file.handle);
     int error = prepare(&file.handle, is_from_start ? sizeof file.header : file.header.chunks_end,
                         coming_bytes);
     if (error)
@@ -366,6 +373,28 @@ const char *ring_file_damage(void)
     bool is_same = tail == file.tail && !memcmp(&found, &expected, AT(journal_end)) &&
                    found.file_id == expected.file_id && found.rewrites == expected.rewrites;
     return is_same ? NULL : "overwritten";
+}
+
+bool ring_file_lacks(const struct ring *ring, const uint8_t *mapping)
+{
+    uint8_t found[64 << 10];
+    uint64_t end_word;
+    if (!trace_file_read(&file.handle, &end_word, sizeof end_word, AT(journal_end)))
+        return false;
+    bool is_same = ((end_word - ring->end.position) & HEADER_VALUE_MASK) <= file.config.ring_bytes;
+    enum cover cover = mapping ? fault_guard_enter() : COVER_NONE;
+    for (uint64_t position = ring->start.position, part; is_same && position < ring->end.position;
+         position += part) {
+        size_t at = position & (file.config.ring_bytes - 1);
+        part = sizeof found - at % sizeof found;
+        part = part < ring->end.position - position ? part : ring->end.position - position;
+        if (cover != COVER_NONE)
+            is_same = !memcmp(mapping + at, ring->bytes + at, part);
+        else if (trace_file_read(&file.handle, found, part, file.header.journal_offset + at))
+            is_same = !memcmp(found, ring->bytes + at, part);
+    }
+    fault_guard_leave(cover);
+    return !is_same;
 }
 
 const char *ring_file_why_unmapped(void)

@@ -45,6 +45,7 @@ void ring_file_commit(struct stream_point end);
  * copy, the copy takes the file's name in one step, so that a kill or a reader meets one whole file
  * or the other; the copy's handle then holds the old file, which is slow to close. */
 int ring_file_attach(const struct ring *ring);
+int ring_file_mend(const struct ring *ring); /* copies all the records again */
 int ring_file_detach(const struct ring *unused);
 int ring_file_remove_ring(const struct ring *unused);
 
@@ -61,6 +62,9 @@ bool ring_file_has_room(size_t chunk_bytes);
 int ring_file_prepare(size_t chunk_bytes);
 int ring_file_prepare_in_copy(struct trace_file *copy, uint64_t chunks_end);
 int ring_file_retire(struct stream_point start); /* the records before it are in chunks */
+/* Whether any of these records, which it was given, is gone from the file. `mapping` is what
+ * ring_file_mapping gave with them. */
+bool ring_file_lacks(const struct ring *ring, const uint8_t *mapping);
 /* Takes the page faults that a hook would meet when it writes there. */
 void ring_file_warm(uint64_t position, size_t size);
 

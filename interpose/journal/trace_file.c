@@ -104,6 +104,11 @@ int trace_file_descriptor(struct trace_file *file)
     return fd;
 }
 
+void trace_file_lock(struct trace_file *file)
+{
+    take_lock(trace_file_descriptor(file));
+}
+
 bool trace_file_is_in_place(const struct trace_file *file)
 {
     struct stat status;

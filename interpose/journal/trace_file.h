@@ -21,6 +21,9 @@ void trace_file_take_over(struct trace_file *file, struct trace_file *other);
 /* A descriptor that is still the file's, or -1. */
 int trace_file_descriptor(struct trace_file *file);
 
+/* Call when its mappings are gone. If the program closed its descriptor, they held the lock. */
+void trace_file_lock(struct trace_file *file);
+
 /* Whether its path still leads to it. */
 bool trace_file_is_in_place(const struct trace_file *file);
 

@@ -219,7 +219,7 @@ void session_mark(const char *name)
 void session_abort(void)
 {
     if (session.has_writer && session.pid == getpid())
-        writer_flush_summary();
+        writer_abort();
 }
 
 void session_exit(int status)

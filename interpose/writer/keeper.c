@@ -21,6 +21,7 @@
 
 enum {
     RETRY_US = SECOND_US,
+    PROOFREAD_US = SECOND_US,
     /* Lets `rm -r` finish with the folder, and limits the work that endless truncation causes. */
     PAUSE_US = 200 * MILLISECOND_US,
     MESSAGE_COST_US = 60 * SECOND_US,
@@ -42,7 +43,9 @@ static struct {
     bool has_said;    /* since it last wrote */
     char complaint[128];
     uint64_t complaint_us;
-    uint64_t retry_us, message_debt_us;
+    uint64_t retry_us, proofread_us, message_debt_us;
+    struct ring seen; /* for proofread */
+    const uint8_t *seen_mapping;
 } keeper;
 AT_FORK_RESET(keeper);
 
@@ -263,6 +266,22 @@ static void look_for_trouble(bool may_create)
     }
 }
 
+static int see_ring(const struct ring *ring)
+{
+    keeper.seen = *ring;
+    keeper.seen_mapping = ring_file_mapping();
+    return 0;
+}
+
+/* The file's ring may have been written over with all else left sound, as by an earlier copy of the
+ * file. Only this thread frees records, so those that it saw stay put without the lock. */
+static void proofread(void)
+{
+    keeper.proofread_us = os_monotonic_us() + PROOFREAD_US;
+    if (!journal_while_locked(see_ring) && ring_file_lacks(&keeper.seen, keeper.seen_mapping))
+        journal_while_locked(ring_file_mend);
+}
+
 void keeper_tend(enum urgency urgency)
 {
     fault_guard_check();
@@ -270,6 +289,9 @@ void keeper_tend(enum urgency urgency)
         look_for_trouble(urgency != URGENCY_HEALTHY_EXIT);
     if (!keeper.is_writing && (urgency != URGENCY_ROUTINE || os_monotonic_us() >= keeper.retry_us))
         resume(urgency);
+    if (keeper.is_writing &&
+        (urgency == URGENCY_FAILURE || os_monotonic_us() >= keeper.proofread_us))
+        proofread();
 }
 
 void keeper_write(struct stream_point start, bool is_last)

@@ -179,11 +179,10 @@ void writer_catch_up(void)
     wait_for_answer(++writer.asked);
 }
 
-void writer_flush_summary(void)
+void writer_abort(void)
 {
     writer.is_aborting = true;
-    if (writer.has_failed)
-        writer_catch_up();
+    writer_catch_up();
 }
 
 void writer_finish(int exit_status)

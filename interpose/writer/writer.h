@@ -20,8 +20,8 @@ int writer_start(const struct writer_config *config);
 /* After a failure: waits, for a bounded time, until the thread has seen every record so far. */
 void writer_catch_up(void);
 
-/* Has it print a failure that it was holding back. Safe in a signal handler. */
-void writer_flush_summary(void);
+/* Likewise, and has it print a failure that it was holding back. Safe in a signal handler. */
+void writer_abort(void);
 
 /* Has the thread finish the file, and waits likewise. Safe in a signal handler. */
 void writer_finish(int exit_status);

@@ -94,6 +94,33 @@ class Chores(ServerTestCase):
                 self.assertEqual((report["outcome"], report["complete"]), ("killed", True))
                 self.assertEqual(report["processes"][0]["tensors"], run.facts["tensors"])
 
+    def test_an_overwritten_journal_is_made_good(self):
+        for is_mapped in (0, 1):
+            run = self.serve(env={"VLMTRACE_MMAP": is_mapped})
+            (trace,) = run.traces
+            earlier = trace.read_bytes()
+            tell(run, "work 100")
+            with trace.open("r+b") as file:
+                file.write(earlier)
+            tell(run, "work 1")
+            wait_for(lambda run=run: is_traced(run.folder))
+            report = run.kill().report()
+            self.assertEqual((report["outcome"], report["complete"]), ("killed", True))
+            self.assertEqual(report["processes"][0]["tensors"], run.facts["tensors"])
+
+    def test_a_program_that_closed_its_descriptors_is_still_seen_to_run(self):
+        run = tell(self.serve(), "close")
+        truncate(run.traces[0])
+        wait_for(lambda: "written anew" in run.stderr)
+        self.assertEqual(run.report()["outcome"], "running")
+        self.fail_and_exit(run)
+
+    def test_an_abort_brings_the_trace_back(self):
+        run = self.serve()
+        delete_folder(run.traces[0])
+        print("abort", file=run.child.stdin, flush=True)
+        self.assertTrue(self.expect_status(run, -signal.SIGABRT).report()["complete"])
+
     def test_a_long_trace_keeps_its_start_up_and_what_is_live(self):
         for chore in (truncate, delete):
             run = tell(self.serve(env=SMALL_CAP), f"work {4 * MANY}")
