@@ -88,7 +88,7 @@ static bool set_variable(const struct launch *launch)
     if (asprintf(&value, "%s|%d|%.*s%s", launch->id, (int)launch->root_pid, MAX_COMMAND_BYTES,
                  launch->command, strlen(launch->command) > MAX_COMMAND_BYTES ? "..." : "") < 0)
         return false;
-    bool is_set = !setenv(settings[SETTING_LAUNCH].variable, value, 1);
+    bool is_set = setting_set(SETTING_LAUNCH, value);
     free(value);
     return is_set;
 }

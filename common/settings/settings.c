@@ -83,11 +83,8 @@ static bool default_folder(char path[PATH_MAX])
                     temporary && *temporary == '/' ? temporary : "/tmp", geteuid()) < PATH_MAX;
 }
 
-bool setting_folder(char path[PATH_MAX])
+static bool make_absolute(const char *chosen, char path[PATH_MAX])
 {
-    const char *chosen = setting_text(SETTING_DIR);
-    if (!chosen)
-        return default_folder(path);
     size_t used = *chosen != '/' && getcwd(path, PATH_MAX) ? strlen(path) : 0;
     size_t length = strlen(chosen);
     while (length > 1 && chosen[length - 1] == '/')
@@ -96,17 +93,38 @@ bool setting_folder(char path[PATH_MAX])
                                                     used > 1 ? "/" : "", (int)length, chosen);
 }
 
-/* The entry is changed where it lies, since a shell has its own setenv, and takes its variables
- * from the array that main is given. */
-void setting_fix_folder(void)
+bool setting_folder(char path[PATH_MAX])
 {
-    const char *chosen = setting_text(SETTING_DIR), *name = settings[SETTING_DIR].variable;
-    char path[PATH_MAX], *entry;
-    if (!chosen || *chosen == '/' || !setting_folder(path))
-        return;
-    for (char **slot = environ; *slot; slot++)
-        if (*slot + strlen(name) + 1 == chosen && asprintf(&entry, "%s=%s", name, path) >= 0)
-            *slot = entry;
+    const char *chosen = setting_text(SETTING_DIR);
+    return chosen ? make_absolute(chosen, path) : default_folder(path);
+}
+
+/* An entry is changed where it lies, since bash has its own setenv, and takes its variables from
+ * the array that main is given. */
+bool setting_set(enum setting setting, const char *value)
+{
+    static char *entries[SETTING_COUNT]; /* so that the program's leak checker sees no leak */
+    const char *old = setting_text(setting), *name = settings[setting].variable;
+    for (char **slot = environ; old && *slot; slot++) {
+        if (*slot + strlen(name) + 1 != old)
+            continue;
+        if (asprintf(&entries[setting], "%s=%s", name, value) < 0)
+            return false;
+        *slot = entries[setting];
+        return true;
+    }
+    return !setenv(name, value, 1);
+}
+
+void setting_fix_paths(void)
+{
+    static const enum setting paths[] = {SETTING_DIR, SETTING_RULES};
+    for (size_t i = 0; i < COUNT(paths); i++) {
+        const char *chosen = setting_text(paths[i]);
+        char path[PATH_MAX];
+        if (chosen && *chosen != '/' && make_absolute(chosen, path))
+            setting_set(paths[i], path);
+    }
 }
 
 const char *setting_make_folder(const char *path)

@@ -64,8 +64,11 @@ void setting_apply_mode(int fd);
 /* Gives the folder for traces as an absolute path. Returns false if that is too long. */
 bool setting_folder(char path[PATH_MAX]);
 
-/* Makes a relative folder absolute in the environment, for children that start elsewhere. */
-void setting_fix_folder(void);
+/* Sets the variable for this process and its children. Returns false without memory. */
+bool setting_set(enum setting setting, const char *value);
+
+/* Makes relative paths absolute in the environment, for children that start elsewhere. */
+void setting_fix_paths(void);
 
 /* Makes the folder and its parents. Returns NULL, or why it cannot be used. */
 const char *setting_make_folder(const char *path);

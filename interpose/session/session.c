@@ -92,7 +92,7 @@ static void load(void)
     }
     os_note_stderr();
     config.has_folder = setting_folder(config.folder);
-    setting_fix_folder();
+    setting_fix_paths();
     setting_switch(SETTING_QUIET, &config.is_quiet);
     setting_mode();
     config.launch = process_info_join_launch(false);

@@ -205,6 +205,11 @@ class RelativeFolder(ServerTestCase):
             run = self.start(*command, env={"VLMTRACE_DIR": "traces"}).wait_until_ready()
             self.assertEqual(self.fail_and_exit(run).report()["outcome"], "oom", command)
 
+    def test_and_reads_the_same_rules(self):
+        script = f"echo '# none' >my.rules; mkdir sub; cd sub; {PROGRAMS}/on_demand; exit $?"
+        run = self.start("bash", "-c", script, env={"VLMTRACE_RULES": "my.rules"})
+        self.assertEqual(self.troubles(self.fail_and_exit(run.wait_until_ready())), [])
+
 
 class OwnSigbus(ServerTestCase):
     def test_the_program_sees_what_it_would_without_the_tracer(self):

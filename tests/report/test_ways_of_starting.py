@@ -131,6 +131,13 @@ ctypes.memmove(start, b"VLLM::Worker".ljust(end - start, b"\\0"), end - start)
             self.assertRegex(report["command"], "/app.py REDACTED$")
             self.assertEqual(report["model"]["path"], str(self.model_folder))
 
+    def test_so_it_is_when_a_script_is_started_by_its_own_name(self):
+        app = self.program("app.py", ENGINE)
+        for shell in ("/bin/sh", "/bin/bash", "/usr/bin/env bash"):
+            script = self.program("serve", f"{app} --batch-size 8; exit $?", shell)
+            for run in self.both_ways(script):
+                self.assertRegex(run.report()["command"], "/app.py --batch-size 8$", shell)
+
     def test_run_learns_from_a_script_that_its_engine_was_killed(self):
         self.program("vllm", "import os, toy; toy.take(100); os.kill(os.getpid(), 9)")
         *_, run = self.both_ways(self.script(self.serve), status=128 + signal.SIGKILL)
