@@ -93,11 +93,14 @@ static void record_private_names(void)
         const char *value = getenv(variables[i]);
         if (!value)
             continue;
-        const char *slash = strrchr(value, '\\'), *own = text_base_name(slash ? slash + 1 : value);
+        const char *own = value;
+        for (const char *at = value; *at; at++)
+            if (strchr("/\\", *at) && at[strspn(at, "/\\")])
+                own = at + 1;
         record_checksum_of(value, strlen(value));
-        for (const char *end = strchrnul(own, '@'); own < end; own += strcspn(own, ".@") + 1)
-            if (own != value || own[strcspn(own, ".@")])
-                record_checksum_of(own, strcspn(own, ".@"));
+        for (const char *end = own + strcspn(own, "@/"); own < end; own += strcspn(own, ".@/") + 1)
+            if (own != value || own[strcspn(own, ".@/")])
+                record_checksum_of(own, strcspn(own, ".@/"));
     }
 }
 

@@ -87,6 +87,11 @@ class Outputs(PrivacyTestCase):
             str(script), self.output("diff", folder, folder, "--format=html", "--keep-names")
         )
 
+    def test_a_user_who_is_known_only_by_a_home_with_a_slash_at_its_end(self):
+        script = self.script(self.scratch() / "planted_app.py")
+        run = self.fail_with(sys.executable, script, USER=None, HOME="/export/people/planted/")
+        self.assert_absent(["planted"], self.shared(run.folder))
+
     def test_an_earlier_releases_command_loses_all_that_is_not_listed(self):
         command = (
             'vllm serve /data/planted.user/m --kv-transfer-config \'{"kv_ip": "10.9.8.7"}\''
