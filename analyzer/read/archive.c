@@ -49,11 +49,23 @@ struct layer {
     bool is_damaged;
 };
 
+/* Turns a.vlmt.1 and a.vlmt-20260301.gz into a.vlmt and a.vlmt.gz. */
+static void undo_rotation(char *name)
+{
+    char *end = strchr(name, '\0'), *start;
+    end -= text_follows(name, end, ".gz") ? strlen(".gz") : 0;
+    for (start = end; start > name && strchr("0123456789.-", start[-1]);)
+        start--;
+    if (text_follows(name, start, ".vlmt") || text_follows(name, start, ".status"))
+        memmove(start, end, strlen(end) + 1);
+}
+
 bool archive_name_matches(const char *patterns, const char *name)
 {
-    char ending[16] = "";
+    char ending[48] = "";
     size_t length = strlen(name), kept = smaller(length, sizeof ending - 1);
-    return text_matches(patterns, text_lower(ending, name + length - kept, kept));
+    undo_rotation(text_lower(ending, name + length - kept, kept));
+    return text_matches(patterns, ending);
 }
 
 static void note_damage(struct job *job, struct layer *layer)

@@ -11,6 +11,7 @@
 #define ARCHIVE_NAMES "*.zip|*.zip.gz|*.tar|*.tar.gz|*.tgz"
 #define ARCHIVE_FOREIGN_NAMES "*.xz|*.txz|*.bz2|*.zst|*.7z|*.rar"
 
+/* The number or date that logrotate adds to a trace's or a status's name does not count. */
 bool archive_name_matches(const char *patterns, const char *name);
 
 /* Takes a member's name, to be shown only, and a descriptor of its contents, to be closed. */

@@ -7,6 +7,7 @@
 
 #include "analyzer/read/clock_skew.h"
 #include "analyzer/read/search.h"
+#include "common/base/text.h"
 #include "common/settings/settings.h"
 
 /* A file that has gone since the scan stays, as one with nothing to read. */
@@ -22,8 +23,33 @@ static void load_trace(struct trace *trace)
         trace->damage = trouble ? trouble : "was replaced while it was read";
 }
 
-/* One file named twice, or a copy of it, counts once. The longer copy is kept. Takes traces in
- * order of their start. */
+static bool has_later_failure(const struct vlmt_header *one, const struct vlmt_header *other)
+{
+    return one->ending & ~other->ending & VLMT_RAN_OUT && one->alive_us >= other->alive_us;
+}
+
+/* Of two files of one process: the sound one unless it misses a failure, then the later, then the
+ * nearer to the original. */
+static bool is_better(const struct trace *one, const struct trace *other)
+{
+    const struct vlmt_header *a = &one->header, *b = &other->header;
+    const int orders[] = {
+        COMPARE(has_later_failure(a, b), has_later_failure(b, a)),
+        COMPARE(!one->damage, !other->damage),
+        COMPARE(a->ending & VLMT_EXITED, b->ending & VLMT_EXITED),
+        COMPARE(trace_is_live(one), trace_is_live(other)),
+        COMPARE(a->alive_us, b->alive_us),
+        COMPARE(b->flags & VLMT_IS_COPY, a->flags & VLMT_IS_COPY),
+        COMPARE(trace_record_bytes(one), trace_record_bytes(other)),
+        COMPARE(other->may_be_running || other->is_running, one->may_be_running || one->is_running),
+    };
+    for (size_t i = 0; i < COUNT(orders); i++)
+        if (orders[i])
+            return orders[i] > 0;
+    return false;
+}
+
+/* One file named twice, or a copy of it, counts once. Takes traces in order of their start. */
 static void add_trace(struct launch_files *launch, struct trace *trace)
 {
     for (size_t i = launch->traces.count; i--;) {
@@ -34,11 +60,9 @@ static void add_trace(struct launch_files *launch, struct trace *trace)
             continue;
         load_trace(known);
         load_trace(trace);
-        bool is_better = !trace->damage && !(trace->header.flags & VLMT_IS_COPY) &&
-                         (known->damage || known->header.flags & VLMT_IS_COPY ||
-                          trace_record_bytes(trace) > trace_record_bytes(known));
-        trace_close(is_better ? known : trace);
-        if (is_better)
+        bool is_kept = is_better(trace, known);
+        trace_close(is_kept ? known : trace);
+        if (is_kept)
             *known = *trace;
         return;
     }
@@ -118,17 +142,43 @@ static int compare_with_launch(const void *id, const void *item)
     return strcmp(id, launch->traces.items->header.launch);
 }
 
-/* The launches are in the order of their ids. One over several hosts has several roots; a bad
- * ending is the one to keep. Only `run` knows that it was stopped. */
+/* A launch over several hosts has several roots; a bad ending is the one to keep. Only `run` knows
+ * that it was stopped. */
+static void take_status(struct launch_files *launch, const struct launch_status *status)
+{
+    if (!launch->status.was_stopped &&
+        (!launch->has_status || status->signal || status->exit_status)) {
+        launch->has_status = true;
+        launch->status = *status;
+    }
+}
+
+void launch_add_status(struct launch_files *launch, const struct launch_status *status)
+{
+    take_status(launch, status);
+    settle(launch);
+}
+
+/* The launches are in the order of their ids. */
 static void add_status(const struct launches *launches, const struct launch_status *status)
 {
     struct launch_files *launch = bsearch(status->id, launches->all.items, launches->all.count,
                                           sizeof *launch, compare_with_launch);
-    if (launch && (!launch->status.was_stopped &&
-                   (!launch->has_status || status->signal || status->exit_status))) {
-        launch->has_status = true;
-        launch->status = *status;
+    if (launch)
+        take_status(launch, status);
+}
+
+/* logrotate leaves empty files with a trace's name, less or more a number. They are no loss if the
+ * trace itself is known to be whole, and not an earlier copy. */
+static bool is_about_a_twin(const struct launch_files *launch, const char *trouble)
+{
+    FOR_EACH (trace, launch->traces) {
+        const char *name = trace->name;
+        const char *stem = memmem(trouble, strlen(trouble), name, strcspn(name, ".") + 1);
+        if (stem && (stem == trouble || stem[-1] == '/') && !trace->may_be_running)
+            return true;
     }
+    return false;
 }
 
 static struct launches group(struct search *search)
@@ -148,7 +198,7 @@ static struct launches group(struct search *search)
     FOR_EACH (launch, launches.all) {
         settle(launch);
         FOR_EACH (trouble, search->unreadable)
-            if (strstr(*trouble, launch_tag(launch->id).text))
+            if (strstr(*trouble, launch_tag(launch->id).text) && !is_about_a_twin(launch, *trouble))
                 *LIST_ADD(launch->unreadable) = *trouble;
         FOR_EACH (loss, search->losses)
             *LIST_ADD(launch->unreadable) = *loss;

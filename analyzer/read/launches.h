@@ -18,6 +18,9 @@ struct launches launches_scan(char *const *paths, size_t count);
 struct launches launches_scan_for_id(const char *folder, const char *id);
 struct launch_files *launches_scan_for_latest_ended(const char *folder);
 
+/* Tells a launch of a status that the scan did not find. */
+void launch_add_status(struct launch_files *launch, const struct launch_status *status);
+
 /* Makes a launch ready to be replayed, and returns it. It changes nothing but *launch, so a copy
  * can be loaded, and the memory for that given back. */
 struct launch_files *launch_load(struct launch_files *launch);

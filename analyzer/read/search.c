@@ -232,7 +232,7 @@ static void add_statuses_beside(struct search *search, const char *path)
     *LIST_ADD(search->status_folders) = folder;
     text_list files = list_folder(*folder ? folder : ".", LAUNCH_STATUS_SUFFIX).files;
     FOR_EACH (file, files)
-        if (text_matches("*" LAUNCH_STATUS_SUFFIX "|*" LAUNCH_STATUS_SUFFIX ".gz", *file))
+        if (archive_name_matches("*" LAUNCH_STATUS_SUFFIX "|*" LAUNCH_STATUS_SUFFIX ".gz", *file))
             add_file(search, *file);
 }
 

@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import signal
+import time
 
 from tests.format import reader
 from tests.hazards.server import ServerTestCase, tell
@@ -82,3 +83,35 @@ class Copies(ServerTestCase):
         print("kill", file=run.child.stdin, flush=True)
         report = json_report(shutil.copytree(run.finish().folder, copy))
         self.assertEqual((report["outcome"], report["may_be_running"]), ("killed", False))
+
+    def test_a_copy_beside_its_original_changes_nothing(self):
+        for last, status, outcome in (("kill", -signal.SIGKILL, "killed"), ("", 0, "ok")):
+            run = self.serve()
+            (trace,) = run.traces
+            time.sleep(1)  # so that the copies have every record
+            for name in ("0.vlmt", "z.vlmt"):
+                shutil.copy(trace, run.folder / name)
+            self.assertEqual(run.report()["outcome"], "running")
+            print(last, file=run.child.stdin, flush=True)
+            report = self.expect_status(run, status).report()
+            self.assertEqual((report["outcome"], report["may_be_running"]), (outcome, False))
+
+    def test_of_two_packs_of_a_launch_the_later_counts(self):
+        run, packs = self.serve(), self.scratch()
+        for name in ("a.zip", "z.zip"):
+            analyze("pack", run.folder, "-o", packs / name)
+        earlier = shutil.copytree(run.folder, self.scratch() / "copy")
+        analyze("pack", self.fail_and_exit(run).folder, "-o", packs / "m.zip")
+        self.assertEqual(json_report(packs)["outcome"], "oom")
+        self.assertEqual(json_report(earlier, packs / "m.zip")["outcome"], "oom")
+
+    def test_an_earlier_copy_does_not_hide_a_damaged_traces_failure(self):
+        run = self.serve()
+        (trace,) = run.traces
+        shutil.copy(trace, run.folder / "0.vlmt")
+        self.fail_and_exit(run)
+        data = bytearray(trace.read_bytes())
+        data[144] ^= 1
+        trace.write_bytes(data)
+        report = run.report()
+        self.assertEqual((report["outcome"], report["complete"]), ("oom", False))

@@ -1,5 +1,6 @@
 """Nothing that is done to a trace or its folder hurts the program, and the evidence comes back."""
 
+import gzip
 import os
 import random
 import shutil
@@ -191,6 +192,38 @@ class Chores(ServerTestCase):
         self.assertTrue(self.assert_as_undisturbed(self.fail_and_exit(run))["complete"])
         (line,) = self.troubles(run)
         self.assertRegex(line, "Not a directory.*VLMTRACE_DIR")
+
+
+class Rotated(ServerTestCase):
+    def test_a_finished_trace_is_found_under_the_name_that_logrotate_gave_it(self):
+        run = self.fail_and_exit(self.serve())
+        (trace,) = run.traces
+        data = trace.read_bytes()
+        truncate(trace)
+        for suffix in (".1", ".12.gz", "-20260301", "-2026-03-01-1772337640.gz"):
+            rotated = trace.with_name(trace.name + suffix)
+            rotated.write_bytes(gzip.compress(data) if suffix.endswith(".gz") else data)
+            archive = shutil.make_archive(self.scratch() / "all", "gztar", run.folder)
+            for path in (run.folder, archive):
+                report = json_report(path)
+                self.assertEqual((report["outcome"], report["complete"]), ("oom", True), suffix)
+            rotated.unlink()
+
+    def test_an_empty_file_in_a_live_traces_old_place_is_no_loss(self):
+        run = self.serve()
+        (trace,) = run.traces
+        trace.rename(trace.with_suffix(".1.vlmt"))
+        trace.touch()
+        self.assertTrue(self.fail_and_exit(run).report()["complete"])
+
+    def test_a_copy_does_not_make_up_for_a_trace_that_was_emptied_later(self):
+        run = self.serve()
+        (trace,) = run.traces
+        shutil.copy(trace, f"{trace}.1")
+        self.fail_and_exit(run)
+        truncate(trace)
+        report = run.report()
+        self.assertEqual((report["complete"], report["may_be_running"]), (False, True))
 
 
 class RelativeFolder(ServerTestCase):
