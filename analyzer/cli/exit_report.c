@@ -77,18 +77,25 @@ static void write_log(text_list lines)
         warn("cannot write the termination log %s: %s", path, strerror(errno));
 }
 
+/* The post-mortem knows the status even if the disk is full. */
+static void note(const struct run *run, struct launch_files *launch, struct launch_status status)
+{
+    snprintf(status.id, sizeof status.id, "%s", launch->id);
+    launch_write_status(run->folder, &status);
+    launch_add_status(launch, &status);
+}
+
 /* A script's ending tells of its last engine's only where that has left no word of its own. A shell
  * gives a signal as 128 + N. */
-static bool note_inner_ending(const struct run *run, const struct launch_files *launch,
+static void note_inner_ending(const struct run *run, struct launch_files *launch,
                               struct launch_status status)
 {
     if (status.exit_status > 128 && status.exit_status < 128 + NSIG) {
         status.signal = status.exit_status - 128;
         status.exit_status = 0;
     }
-    snprintf(status.id, sizeof status.id, "%s", launch->id);
-    return status.signal && !signs_has_root_ending(launch) && !launch_is_running(launch) &&
-           launch_write_status(run->folder, &status);
+    if (status.signal && !signs_has_root_ending(launch) && !launch_is_running(launch))
+        note(run, launch, status);
 }
 
 /* Returns the launches that left a trace. No hook sees a signal, or the exit of a Go program, which
@@ -96,15 +103,14 @@ static bool note_inner_ending(const struct run *run, const struct launch_files *
 static struct launches note_ending(const struct run *run, struct launch_status status)
 {
     struct launches launches = launches_scan_for_id(run->folder, run->id);
-    bool has_written = false;
-    snprintf(status.id, sizeof status.id, "%s", run->id);
     FOR_EACH (launch, launches.all) {
-        if (strcmp(launch->id, run->id) != 0)
-            has_written |= launch == launches.all.items && note_inner_ending(run, launch, status);
-        else if (status.signal || status.was_stopped || !signs_has_root_ending(launch))
-            has_written |= launch_write_status(run->folder, &status);
+        bool is_own = !strcmp(launch->id, run->id);
+        if (is_own && (status.signal || status.was_stopped || !signs_has_root_ending(launch)))
+            note(run, launch, status);
+        else if (!is_own && launch == launches.all.items)
+            note_inner_ending(run, launch, status);
     }
-    return has_written ? launches_scan_for_id(run->folder, run->id) : launches;
+    return launches;
 }
 
 static void tell_of_untraced(const struct run *run, struct launch_status status)

@@ -21,6 +21,11 @@
      .switch_value = (is_on_by_default) ? "0" : "1"},
 static const struct command_option options[] = {SETTINGS(SETTING_OPTION){0}};
 
+static bool is_full(const char *trouble)
+{
+    return !strcmp(trouble, strerror(ENOSPC)) || !strcmp(trouble, strerror(EDQUOT));
+}
+
 /* Paths become absolute, since the command may change its folder before it starts a worker. */
 static void check_settings(char folder[PATH_MAX])
 {
@@ -32,7 +37,8 @@ static void check_settings(char folder[PATH_MAX])
         trouble = setting_make_folder(folder);
     if (!trouble && setting_text(SETTING_DIR) && access(format("%s/.", folder), W_OK | X_OK))
         trouble = strerror(errno);
-    if (trouble)
+    /* A full disk is no mistake, and the tracer waits for room. */
+    if (trouble && !is_full(trouble))
         die(EXIT_WRONG_CALL, "cannot write traces to %s: %s", folder, trouble);
     setenv(settings[SETTING_DIR].variable, folder, 1);
 

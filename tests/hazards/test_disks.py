@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 from tests.hazards.server import MANY, ServerTestCase, is_traced, tell, wait_for
-from tests.support import MIB, TRACER, with_sanitizer
+from tests.support import ANALYZER, MIB, TRACER, with_sanitizer
 
 IN_PRIVATE_MOUNTS = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
 
@@ -29,14 +29,14 @@ def free_bytes(disk):
 
 
 class Disks(ServerTestCase):
-    def serve_on(self, options, before=":", **env):
+    def serve_on(self, options, before=":", prefix=(), **env):
         """Returns the run, and a way into its own file system, which is copied out at the end."""
         if subprocess.run([*IN_PRIVATE_MOUNTS, "mount -t tmpfs none /mnt"]).returncode:
             self.skipTest("this machine allows no private mounts")
         script = f"mkdir disk; mount -t tmpfs -o {options} none disk; {before}; "
         script += 'LD_PRELOAD=$P "$@" || status=$?; cp -r disk traces; exit $status'
-        env |= {"P": with_sanitizer(TRACER), "LD_PRELOAD": None, "VLMTRACE_DIR": "disk"}
-        run = self.serve([*IN_PRIVATE_MOUNTS, script, "sh"], env)
+        env = {"P": with_sanitizer(TRACER), "LD_PRELOAD": None, "VLMTRACE_DIR": "disk", **env}
+        run = self.serve([*IN_PRIVATE_MOUNTS, script, "sh", *prefix], env)
         return run, Path(f"/proc/{run.pid}/cwd/disk")
 
     def test_a_read_only_folder_still_gives_the_line_on_stderr(self):
@@ -57,6 +57,19 @@ class Disks(ServerTestCase):
         (disk / "filler").unlink()
         wait_for(lambda: is_traced(disk))
         self.assertTrue(self.assert_as_undisturbed(self.fail_and_exit(run))["complete"])
+
+    def test_run_starts_its_command_though_there_is_no_room_for_the_folder(self):
+        options = "size=16m,nr_inodes=4", "touch disk/1 disk/2 disk/3", [ANALYZER, "run", "--"]
+        run, disk = self.serve_on(*options, VLMTRACE_DIR="disk/new")
+        for name in "123":
+            (disk / name).unlink()
+        self.assertIn("Cause:", self.fail_and_exit(run).stderr)
+
+    def test_run_names_the_signal_though_it_cannot_write_it_down(self):
+        run, disk = self.serve_on("size=16m", prefix=[ANALYZER, "run", "--"])
+        fill(disk)
+        print("abort", file=run.child.stdin, flush=True)
+        self.assertIn("signal 6", run.finish().stderr)
 
     def test_a_disk_that_is_full_for_a_time(self):
         for is_mapped, rounds in ((1, MANY // 4), (0, MANY // 4), (1, 4 * MANY)):
