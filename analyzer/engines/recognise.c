@@ -14,15 +14,24 @@ static bool starts_engine(const char *line)
     return command_read(split.count, keep(split.words)).engine;
 }
 
+/* An environment is often named after an engine, whatever runs in it. */
+static const char *within_environment(const char *path)
+{
+    for (const char *next; *path && (next = strstr(path + 1, "/python3"));)
+        path = next;
+    return path;
+}
+
 static bool has_frames(const struct replay *replay, const struct engine *engine,
                        enum engine_list list)
 {
     FOR_EACH (process, replay->processes) {
         const struct catalog *catalog = &process->ledger->catalog;
-        for (size_t id = 1; id < catalog->frame_count; id++)
-            if (engine_lists(engine, list,
-                             catalog_string(catalog, catalog_frame(catalog, id)->file)))
+        for (size_t id = 1; id < catalog->frame_count; id++) {
+            const char *file = catalog_string(catalog, catalog_frame(catalog, id)->file);
+            if (engine_lists(engine, list, within_environment(file)))
                 return true;
+        }
     }
     return false;
 }
