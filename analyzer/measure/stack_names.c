@@ -7,21 +7,30 @@
 #include "common/base/text.h"
 #include "common/engines/engines.h"
 
-static long number_after(const char *text, const char *prefix)
+static long number_at(const char *text)
 {
-    const char *found = strstr(text, prefix);
-    const char *digits = found ? found + strlen(prefix) : "";
-    return *digits >= '0' && *digits <= '9' ? strtol(digits, NULL, 10) : -1;
+    return *text >= '0' && *text <= '9' ? strtol(text, NULL, 10) : -1;
+}
+
+static long rank_in_title(const char *title)
+{
+    if (engines_list(LIST_RANKLESS, title))
+        return -1;
+    char before[64] = "";
+    for (size_t i = 0; title[i] && i < sizeof before - 1; i++) {
+        if (number_at(&title[i]) >= 0 && engines_list(LIST_BEFORE_RANK, before))
+            return number_at(&title[i]);
+        before[i] = title[i];
+    }
+    return -1;
 }
 
 long process_rank(const struct replay_process *process)
 {
     FOR_EACH (variable, process->variables)
         if (!strncmp(*variable, "RANK=", strlen("RANK=")))
-            return number_after(*variable, "RANK=");
-    /* With pipeline or data parallelism too, the tensor-parallel rank is not the rank. */
-    bool is_plain = !strstr(process->name, "_PP") && !strstr(process->name, "_DP");
-    return is_plain ? number_after(process->name, "_TP") : -1;
+            return number_at(*variable + strlen("RANK="));
+    return rank_in_title(process->name);
 }
 
 const char *process_title(const struct replay_process *process)
@@ -66,6 +75,11 @@ bool frame_is_plumbing(const struct named_frame *frame)
            text_matches("|_start|libcudart_static_*|__cudart*|cudart::*", frame->function);
 }
 
+bool frame_is_kernel(const struct named_frame *frame)
+{
+    return engines_list(LIST_KERNEL_FRAMES, frame->file);
+}
+
 const char *frame_name(const struct named_frame *frame)
 {
     if (*frame->class_name)
@@ -108,14 +122,6 @@ bool stack_mentions(const struct replay_process *process, uint32_t stack, const 
     return false;
 }
 
-bool stack_has_file(const struct replay_process *process, uint32_t stack, const char *patterns)
-{
-    for (struct named_frame frame; stack_next_frame(process, &stack, &frame);)
-        if (text_matches(patterns, frame.file))
-            return true;
-    return false;
-}
-
 /* The innermost frame outside the `skipped` files and an engine's kernels, or else the innermost.
  */
 static struct named_frame frame_outside(const struct replay_process *process, uint32_t stack,
@@ -125,7 +131,7 @@ static struct named_frame frame_outside(const struct replay_process *process, ui
     for (struct named_frame frame; stack_next_frame(process, &stack, &frame);) {
         if (frame_is_plumbing(&frame))
             continue;
-        if (!text_matches(skipped, frame.file) && !engines_list(LIST_KERNEL_FRAMES, frame.file) &&
+        if (!text_matches(skipped, frame.file) && !frame_is_kernel(&frame) &&
             (frame.is_python || !wants_python))
             return frame;
         found = found.file ? found : frame;

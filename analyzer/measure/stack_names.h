@@ -21,6 +21,8 @@ bool stack_next_frame(const struct replay_process *process, uint32_t *stack,
 
 /* Whether a frame is of CUDA, PyTorch's dispatch or the like, and tells a reader nothing. */
 bool frame_is_plumbing(const struct named_frame *frame);
+/* Whether it is of an engine's kernels, and tells less than its callers do. */
+bool frame_is_kernel(const struct named_frame *frame);
 const char *frame_name(const struct named_frame *frame);  /* Class.function */
 const char *frame_where(const struct named_frame *frame); /* file.py:12 */
 
@@ -32,7 +34,6 @@ frame_list stack_telling_frames(const struct replay_process *process, uint32_t s
  */
 bool stack_mentions(const struct replay_process *process, uint32_t stack, const char *patterns,
                     size_t depth);
-bool stack_has_file(const struct replay_process *process, uint32_t stack, const char *patterns);
 
 /* "name (file:line)" of the innermost frame of the model's code; and of the user's own. */
 const char *stack_inner_title(const struct replay_process *process, uint32_t stack);

@@ -64,20 +64,22 @@
     X(VALUE_PATH, "path")     /* the words, if any, are patterns for it */
 
 /* An engine's lists of patterns, for text_matches. */
-#define ENGINE_LISTS(X)                                                                         \
-    X(LIST_PACKAGES, "packages")           /* and libraries; the first gives its version */     \
-    X(LIST_FRAMES, "frames")               /* files in a stack that show it at work */          \
-    X(LIST_OLD_FRAMES, "old-frames")       /* that show a version with no `recent` settings */  \
-    X(LIST_KERNEL_FRAMES, "kernel-frames") /* that tell a reader less than their callers do */  \
-    X(LIST_WORKERS, "workers")             /* the titles of its processes */                    \
-    X(LIST_PUBLIC, "public") /* its other packages and files, which tell nothing of the user */ \
-    X(LIST_CHECKOUTS, "checkouts") /* its package and the folder above, in its source tree */   \
-    X(LIST_BUILDS_ON, "builds-on") /* the folders of engines that it may use or start */        \
-    X(LIST_SIZING_FUNCTIONS, "sizing-functions") /* that ask what is free to size the cache */  \
-    X(LIST_OTHER_FLAGS, "other-flags")           /* that have one dash and several letters */   \
-    X(LIST_OTHER_OPTIONS, "other-options")       /* whose value may look like a flag */         \
-    X(LIST_OTHER_MODELS, "other-models")         /* flags that name some other model */         \
-    X(LIST_WRAPPERS, "wrappers")                                                                \
+#define ENGINE_LISTS(X)                                                                          \
+    X(LIST_PACKAGES, "packages")           /* and libraries; the first gives its version */      \
+    X(LIST_FRAMES, "frames")               /* files in a stack that show it at work */           \
+    X(LIST_OLD_FRAMES, "old-frames")       /* that show a version with no `recent` settings */   \
+    X(LIST_KERNEL_FRAMES, "kernel-frames") /* that tell a reader less than their callers do */   \
+    X(LIST_WORKERS, "workers")             /* the titles of its processes */                     \
+    X(LIST_BEFORE_RANK, "before-rank")     /* in such a title, all that comes before the rank */ \
+    X(LIST_RANKLESS, "rankless")           /* titles in which that number is not the rank */     \
+    X(LIST_PUBLIC, "public") /* its other packages and files, which tell nothing of the user */  \
+    X(LIST_CHECKOUTS, "checkouts") /* its package and the folder above, in its source tree */    \
+    X(LIST_BUILDS_ON, "builds-on") /* the folders of engines that it may use or start */         \
+    X(LIST_SIZING_FUNCTIONS, "sizing-functions") /* that ask what is free to size the cache */   \
+    X(LIST_OTHER_FLAGS, "other-flags")           /* that have one dash and several letters */    \
+    X(LIST_OTHER_OPTIONS, "other-options")       /* whose value may look like a flag */          \
+    X(LIST_OTHER_MODELS, "other-models")         /* flags that name some other model */          \
+    X(LIST_WRAPPERS, "wrappers")                                                                 \
     X(LIST_LAUNCHERS, "launchers")
 
 #define ENGINE_ENUMERATOR(enumerator, name) enumerator,

@@ -53,3 +53,21 @@ class Fixes(FindingsTestCase):
         fix = self.pixels_fix(REDACTED="REDACTED", max_pixels=4000000)
         self.assertEqual(fix["args"], [])
         self.assertRegex(fix["text"], "max_pixels.*keep its other keys")
+
+
+class Recognition(FindingsTestCase):
+    def engine_of(self, path):
+        self.ids(f"exec(compile('take(30000)', {path!r}, 'exec'))")
+        return self.report["engine"] and self.report["engine"]["name"]
+
+    def test_the_name_of_an_environment_is_no_engine(self):
+        for name in ("transformers", "lmdeploy", "vllm"):
+            for file in ("site-packages/torch/utils/data/_utils/worker.py", "threading.py"):
+                self.assertIsNone(self.engine_of(f"/envs/{name}/lib/python3.11/{file}"), name)
+        packages = "/envs/lmdeploy/lib/python3.11/site-packages"
+        self.assertEqual(self.engine_of(f"{packages}/transformers/utils.py"), "transformers")
+
+    def test_a_rank_is_read_from_a_title_that_has_one(self):
+        for title, rank in (("a::w_TP12", 12), ("a::w_TP1_EP0", 1), ("a::w_PP1_TP0", None)):
+            self.ids("take(30000)", wrapper=["bash", "-c", 'exec -a "$0" "$@"', title])
+            self.assertEqual(self.report["failure"]["rank"], rank, title)

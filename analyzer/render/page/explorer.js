@@ -26,7 +26,7 @@ function breakdown(report, gpu, rows, hasBars) {
 function holderTable(report, holders) {
   return el("table", holders.slice(0, LISTED_HOLDERS).map(([node, phase, bytes, count]) => {
     const frames = framesOf(report, node), kind = report.series[phase];
-    const own = frames.filter(([, where]) => !where.startsWith("libggml"));
+    const own = frames.filter(([, , isKernel]) => !isKernel);
     return el("tr", tipOf(() => frames.slice(0, 16).map(frameLine)),
       el("td.number", size(bytes)),
       el("td", swatch(kind), kind.title, el("span.faint", ` ${plural(count, "allocation")}`),
