@@ -1,7 +1,5 @@
 /* vlmtrace diff: finds two launches, and renders how they differ. */
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "analyzer/cli/options.h"
 #include "analyzer/cli/output.h"
@@ -32,21 +30,10 @@ static const struct command_option options[] = {
     {0},
 };
 
-static bool is_id_in_own_folder(const char *word)
-{
-    if (!*word || !access(word, F_OK))
-        return false;
-    struct launches launches = launches_scan(NULL, 0);
-    FOR_EACH (launch, launches.all)
-        if (!strncmp(launch->id, word, strlen(word)))
-            return true;
-    return false;
-}
-
 /* Of two operands, each is a side of its own. */
 static struct launch_summary *summarize_operand(char **word, const char *id)
 {
-    bool is_id = !id && is_id_in_own_folder(*word);
+    bool is_id = !id && select_is_id(*word);
     struct launches launches = select_launches((struct operands){word, !is_id});
     select_warn_of_skipped(&launches, NULL);
     return id || is_id ? summary_make(select_by_id(&launches, is_id ? *word : id), request.sides.at)

@@ -24,7 +24,7 @@ static const struct command_option options[] = {
      .count = &request.event_limit},
     {"launch", "ID", "the launch to export; the start of its id is enough",
      .text = &request.selection.launch},
-    {"rules", "FILE", "tag the stacks again, with these rules first",
+    {"rules", "FILE", "label the stacks again, with these rules first",
      .text = &request.selection.rules_text, .read = options_read_rules},
     OPTION_KEEP_NAMES(request.selection.keeps_names),
     {0},

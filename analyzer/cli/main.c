@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "analyzer/cli/help.h"
@@ -12,6 +13,7 @@
 #include "analyzer/launcher/preload.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
+#include "vlmtrace_format.h"
 
 #define COMMAND_ADDRESS(name) &name##_command,
 static const struct command *const commands[] = {COMMANDS(COMMAND_ADDRESS) NULL};
@@ -24,6 +26,14 @@ static void print_library(void)
     if (preload_caveat(path))
         warn("%s", preload_caveat(path));
     puts(path);
+}
+
+/* Some file systems mark every file as executable. */
+static bool may_hold_traces(const char *path)
+{
+    struct stat status;
+    return !stat(path, &status) && (S_ISDIR(status.st_mode) || access(path, X_OK) ||
+                                    text_matches("*" VLMT_SUFFIX "|*.zip|*.tar|*gz", path));
 }
 
 static const struct command *find_command(const char *word)
@@ -39,10 +49,11 @@ static const struct command *find_command(const char *word)
     *LIST_ADD(names) = "--manual";
     *LIST_ADD(names) = "--version";
     const char *nearest = suggest_name(word, names);
-    if (!nearest && !access(word, F_OK))
+    if (!nearest && may_hold_traces(word))
         nearest = format("report %s", word);
     die(EXIT_WRONG_CALL, "'%s' is not a command; %s", word,
-        nearest ? format("did you mean 'vlmtrace %s'?", nearest) : "see vlmtrace --help");
+        nearest ? format("did you mean 'vlmtrace %s'?", nearest)
+                : "to trace a program, put 'vlmtrace run --' before it, or see vlmtrace --help");
 }
 
 static int dispatch(int argc, char **argv)

@@ -27,7 +27,7 @@ static const struct command_option options[] = {
     {"model", "PATH",
      "the model's folder, GGUF file or cached hub id, if the trace does not know its size",
      .text = &request.model},
-    {"rules", "FILE", "tag the stacks again, with these rules first",
+    {"rules", "FILE", "label the stacks again, with these rules first",
      .text = &request.selection.rules_text, .read = options_read_rules},
     OPTION_KEEP_NAMES(request.selection.keeps_names),
     {0},

@@ -2,14 +2,29 @@
 #include "analyzer/cli/select_launch.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "analyzer/base/times.h"
 #include "analyzer/cli/triage.h"
 #include "common/base/text.h"
 
+bool select_is_id(const char *word)
+{
+    if (!*word || !access(word, F_OK))
+        return false;
+    struct launches launches = launches_scan(NULL, 0);
+    FOR_EACH (launch, launches.all)
+        if (!strncmp(launch->id, word, strlen(word)))
+            return true;
+    return false;
+}
+
 struct launches select_launches(struct operands paths)
 {
     struct launches launches = launches_scan(paths.words, paths.count);
+    if (launches.error && paths.count == 1 && select_is_id(*paths.words))
+        die(EXIT_UNREADABLE, "%s; for the launch with that id, use --launch %s", launches.error,
+            *paths.words);
     if (launches.error)
         die(EXIT_UNREADABLE, "%s", launches.error);
     return launches;

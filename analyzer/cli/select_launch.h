@@ -34,3 +34,6 @@ struct selection {
 
 /* The post-mortem of what the paths and those options name. */
 struct postmortem *select_report(const struct selection *selection, struct operands paths);
+
+/* Whether a word is no path, but the start of the id of a launch in the tracer's folder. */
+bool select_is_id(const char *word);

@@ -75,7 +75,7 @@ static size_t check_list(const char *origin, const char *list)
                    "%s, in %s, %s", path, origin,
                    is_missing  ? "cannot be read"
                    : is_tested ? "is known to work beside vlmtrace"
-                               : "has not been tried beside vlmtrace; the trials below include it");
+                               : "has not been tried beside vlmtrace; the checks below include it");
     }
     return count;
 }

@@ -44,7 +44,7 @@ static void print_gpu(FILE *out, const struct live_view *view, const struct live
                  format("%s. Peak in use %s.", headroom(view, gpu), BYTES(gpu->peak_bytes)));
     if (gpu->failures)
         paragraph_in(INK_ALARM, out, "  ", 4,
-                     format("Requests refused so far: %llu", (unsigned long long)gpu->failures));
+                     format("Failed allocations so far: %llu", (unsigned long long)gpu->failures));
     for (size_t i = 0; view->running_count && i < gpu->growers.count && i < GROWERS; i++) {
         const struct grower *grower = &gpu->growers.items[i];
         if (!i)

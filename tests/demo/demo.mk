@@ -16,3 +16,5 @@ demo: all sim $(DEMO)/toy_server
 		LD_PRELOAD=$(abspath $(BUILD))/libvlmtrace.so $(DEMO)/toy_server; test $$? = 1
 	@echo
 	$(BUILD)/vlmtrace report $(DEMO)/traces --holders 3
+	@echo
+	@echo "The other commands read this trace too, as in: $(BUILD)/vlmtrace report $(DEMO)/traces -o report.html"

@@ -34,6 +34,14 @@ class Refusals(ReportTestCase):
     def test_cut_in_the_header(self):
         self.refuse(b"VLMTRACE\x01\0\0\0", "is cut short")
 
+    def test_a_program_or_a_trace_in_place_of_a_command(self):
+        trace = self.scratch() / "a.vlmt"
+        trace.touch(0o755)
+        for program in ("python3", "/bin/sh"):
+            self.assert_refused([program, "app"], 2, "put 'vlmtrace run --' before it")
+        for path in (trace, trace.parent):
+            self.assert_refused([path], 2, f"did you mean 'vlmtrace report {path}'")
+
     def test_wrong_calls(self):
         for arguments, pattern in [
             (["reprot"], "'reprot' is not a command"),

@@ -87,6 +87,13 @@ class Choosing(LaunchesTestCase):
         self.stop(self.under_run("take(1); ready()"), signal.SIGINT)
         self.assert_chosen("failed", r"that ended badly \(1 later one was stopped")
 
+    def test_an_id_in_place_of_a_path_leads_to_the_option(self):
+        self.under_run("take(30000)").finish()
+        launch = json_report(self.folder)["launch"]
+        result = analyze("report", launch, env={"VLMTRACE_DIR": str(self.folder)})
+        self.assertEqual(result.returncode, 1)
+        self.assertIn(f"use --launch {launch}", result.stderr)
+
     def test_a_stop_is_no_failure(self):
         self.stop(self.under_run("take(1); ready()"), signal.SIGINT)
         self.assertNotIn("previous launch", self.under_run("take(1)").finish().stderr)
