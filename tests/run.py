@@ -122,6 +122,13 @@ def run_side_by_side(tests, job_count):
     return tally
 
 
+def folder_of_tests(name):
+    folder = ROOT / "tests" / name.removeprefix("tests/")
+    if not (folder / "__init__.py").is_file():
+        raise argparse.ArgumentTypeError(f"{name} is no folder of Python tests under tests/")
+    return str(folder)
+
+
 def parse_arguments():
     cores = min(len(os.sched_getaffinity(0)), MOST_JOBS)
     parser = argparse.ArgumentParser(description=__doc__)
@@ -133,7 +140,9 @@ def parse_arguments():
         default=os.environ.get("TEST_JOBS") or cores,
         help="how many at once (TEST_JOBS, or %(default)s); 1 runs all in this process",
     )
-    parser.add_argument("folders", nargs="+")
+    parser.add_argument(
+        "folders", nargs="+", type=folder_of_tests, help="as in report, or tests/report"
+    )
     return parser.parse_args()
 
 
@@ -148,9 +157,7 @@ def main():
     loader.testNamePatterns = [f"*{pattern}*" for pattern in args.patterns or [""]]
     together, alone = [], []
     for folder in args.folders:
-        for test in each_test(
-            loader.discover(str(ROOT / "tests" / folder), top_level_dir=str(ROOT))
-        ):
+        for test in each_test(loader.discover(folder, top_level_dir=str(ROOT))):
             (alone if args.jobs <= 1 or needs_the_machine(test) else together).append(test)
     tally = run_side_by_side(together, args.jobs)
     tally.add(run_here(alone))

@@ -1,9 +1,18 @@
-"""Puts an engine on the simulated GPU of this build. Each function returns its environment."""
+"""Puts an engine on the simulated GPU of this build. Each function returns its environment.
+
+usage: python3 -m tests.engines.simulate VENV COMMAND...
+
+That runs a command of your own, with the PyTorch in VENV on the simulated GPU.
+"""
+
+import os
+import sys
+from pathlib import Path
 
 from sim import standins
 from sim.pytorch import prepare
 from tests.engines import install
-from tests.support import SIM
+from tests.support import BUILD, SIM
 
 NVML = SIM / "libnvidia-ml.so.1"
 
@@ -20,3 +29,17 @@ def environment(venv, folder):
         f"{venv.name}.integer-kernels", recipe, lambda into: prepare.build_kernels(venv, into)
     )
     return prepare.environment(venv, folder, NVML, kernels)
+
+
+def main(venv, *command):
+    settings = environment(Path(venv).resolve(), BUILD / "engines" / "own" / "lib")
+    if os.environ.get("PYTHONPATH"):
+        settings["PYTHONPATH"] = f"{settings['PYTHONPATH']}:{os.environ['PYTHONPATH']}"
+    given = {name: str(value) for name, value in settings.items() if value is not None}
+    os.execvpe(command[0], command, os.environ | given)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 3 or not NVML.exists():
+        sys.exit("usage, after `make sim`: python3 -m tests.engines.simulate VENV COMMAND...")
+    main(*sys.argv[1:])

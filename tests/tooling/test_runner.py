@@ -68,6 +68,17 @@ class Runner(TracedTestCase):
         self.assertEqual((status, output.splitlines()[-1]), (0, "2 passed, 0 failed, 0 skipped"))
         return len(set(re.findall(r"<\d+>", output)))
 
+    def test_a_folder_may_be_named_from_the_top(self):
+        self.run_suite("plain", OUTCOMES)
+        ran, refused = (
+            subprocess.run(
+                [sys.executable, "-B", "tests/run.py", name], cwd=self.tree, capture_output=True
+            )
+            for name in ("tests/plain/", "gone")
+        )
+        self.assertRegex(ran.stdout, rb"[1-9] passed")
+        self.assertIn(b"gone is no folder", refused.stderr)
+
     def test_the_count_is_the_same_side_by_side(self):
         for jobs in ("-j1", "-j2"):
             status, output = self.run_suite("any", OUTCOMES, jobs)

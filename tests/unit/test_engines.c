@@ -1,6 +1,7 @@
 /* The engines' data is well formed, and a mistake in it is named. */
 #include "common/engines/engine_file.h"
 #include "common/engines/engines.h"
+#include "common/labels/rules.h"
 #include "tests/unit/unit.h"
 
 TEST(the_built_in_data_has_no_mistake)
@@ -8,6 +9,15 @@ TEST(the_built_in_data_has_no_mistake)
     if (engines_mistake())
         fail_msg("%s", engines_mistake());
     assert_non_null(engines_general()->next);
+}
+
+TEST(the_built_in_rules_have_no_mistake)
+{
+    struct rules *rules = rules_new();
+    if (!rules)
+        fail_msg("a built-in rule has a mistake. To have its line named, move its file out of "
+                 "common/, build again, and give it to `vlmtrace report --rules`");
+    rules_free(rules);
 }
 
 TEST(no_two_settings_of_an_engine_share_a_name)
@@ -79,6 +89,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_built_in_data_has_no_mistake),
+        cmocka_unit_test(the_built_in_rules_have_no_mistake),
         cmocka_unit_test(no_two_settings_of_an_engine_share_a_name),
         cmocka_unit_test(what_an_engine_builds_on_exists),
         cmocka_unit_test(a_file_is_read_with_its_continued_lines),
