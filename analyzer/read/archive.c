@@ -1,4 +1,4 @@
-/* Unpacks members into anonymous files, within limits that docs/reference/limits.md lists. */
+/* Unpacks members into anonymous files, within limits that docs/development/bounds.md lists. */
 #include "analyzer/read/archive.h"
 
 #include <archive.h>

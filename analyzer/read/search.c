@@ -1,4 +1,4 @@
-/* Walks folders, nearest first, within limits that docs/reference/limits.md lists. */
+/* Walks folders, nearest first, within limits that docs/development/bounds.md lists. */
 #include "analyzer/read/search.h"
 
 #include <dirent.h>

@@ -15,7 +15,7 @@
 #include "common/format/header.h"
 #include "common/format/traits.h"
 
-/* No tracer comes near these. docs/reference/limits.md lists them. */
+/* No tracer comes near these. docs/development/bounds.md lists them. */
 enum {
     MAX_EXPANSION = 16384,
     MAX_FACTS = 1 << 16,

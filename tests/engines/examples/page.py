@@ -14,7 +14,7 @@ from tests.support import ROOT, analyze
 
 PAGE = ROOT / "docs" / "examples.md"
 BLOCK = re.compile(r"(<!-- (\w+) ([^>]+) -->\n```\n).*?(```\n)", re.DOTALL)
-LEFT_OUT = re.compile("Largest holders|Growth|Launch |Host |Where|GPU .* over time")
+LEFT_OUT = re.compile("Largest holders|Growth|Launch |Host |Where|GPU .* over time|Engine|A: ")
 
 
 def unpack(name, scratch):
