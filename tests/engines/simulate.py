@@ -12,9 +12,10 @@ from pathlib import Path
 from sim import standins
 from sim.pytorch import prepare
 from tests.engines import install
-from tests.support import BUILD, SIM
 
-NVML = SIM / "libnvidia-ml.so.1"
+# Not from tests.support: importing that drops the VLMTRACE_ variables, which a command must keep.
+BUILD = Path(__file__).resolve().parents[2] / os.environ.get("TEST_BUILD", "build")
+NVML = BUILD / "sim" / "libnvidia-ml.so.1"
 
 
 def libraries(folder, real_libraries):
