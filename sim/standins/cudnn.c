@@ -1,4 +1,4 @@
-/* cuDNN 9: handles, and one engine for any graph, which needs no workspace. */
+/* cuDNN 9: handles, one engine for any graph, and batch normalisation. None needs a workspace. */
 #include "standin.h"
 
 enum {
@@ -28,5 +28,33 @@ int cudnnBackendGetAttribute(UNUSED void *descriptor, int attribute, int type, i
         memset(values, 0, wanted * sizeof(int64_t));
     if (count)
         *count = type == TYPE_INT64 || attribute == ATTRIBUTE_HEURISTIC_RESULTS;
+    return 0;
+}
+
+int cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(
+    UNUSED void *handle, UNUSED int mode, UNUSED int operations, UNUSED void *x, UNUSED void *z,
+    UNUSED void *y, UNUSED void *scale, UNUSED void *activation, size_t *size_bytes)
+{
+    *size_bytes = 0;
+    return 0;
+}
+
+int cudnnGetBatchNormalizationBackwardExWorkspaceSize(UNUSED void *handle, UNUSED int mode,
+                                                      UNUSED int operations, UNUSED void *x,
+                                                      UNUSED void *y, UNUSED void *dy,
+                                                      UNUSED void *dz, UNUSED void *dx,
+                                                      UNUSED void *dscale, UNUSED void *activation,
+                                                      size_t *size_bytes)
+{
+    *size_bytes = 0;
+    return 0;
+}
+
+int cudnnGetBatchNormalizationTrainingExReserveSpaceSize(UNUSED void *handle, UNUSED int mode,
+                                                         UNUSED int operations,
+                                                         UNUSED void *activation, UNUSED void *x,
+                                                         size_t *size_bytes)
+{
+    *size_bytes = 0;
     return 0;
 }
