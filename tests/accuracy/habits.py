@@ -194,6 +194,13 @@ def keeping(case, shapes=("results", "some", "views", "copies", "pieces", "cat",
     case.edits["release-holder"] = switch("leak", None)
 
 
+def harmless_lines(case, *texts):
+    """The program's own lines that hold these texts keep only what is bounded or slight."""
+    lines = enumerate(case.family.program.splitlines(), 1)
+    numbers = [number for number, line in lines if any(text in line for text in texts)]
+    case.harmless += tuple(f"{case.script}:{number}" for number in numbers)
+
+
 def loading(case):
     """The faults of parts/loading.py, and a second load, which the program must act on."""
     case.set(load_style=case.pick("on-gpu", "empty", "each-tensor", "moved"))
@@ -206,7 +213,7 @@ def loading(case):
             ids = ("load-peak", "wide-weights")
             case.fault("load-peak", load_peak="narrowed-late", ids=ids, begins=-1)
     case.edits["load-on-cpu"] = switch("load_peak", None)
-    _reloading(case)
+    reloading(case)
 
 
 def pretrained(case):
@@ -215,10 +222,11 @@ def pretrained(case):
     if case.has("wide-weights"):
         case.fault("wide-weights", bits=32, begins=-1)
     case.edits["efficient-attention"] = switch("eager_attention", False)
-    _reloading(case)
+    reloading(case)
 
 
-def _reloading(case):
+def reloading(case):
+    """A second load, with or without the first one's release; and the edits of the weights."""
     steps = len(case.settings["requests"])
     step = case.pick(0, case.random.randrange(steps), steps - 1)
     if case.has("duplicate-model"):
