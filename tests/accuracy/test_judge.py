@@ -46,6 +46,15 @@ scale-trainable        finetune           training-state      0.2
 checkpoint-activations finetune           activation-spike    -
 checkpoint-activations transformers_text  activation-spike    -
 no-graphs              paged_engine       graph-capture       -
+scale-weights          notebook           weights-too-large   0.25
+offload-weights        notebook           weights-too-large   0.5
+more-gpus              notebook           weights-too-large   4
+scale-weights          page_reader        weights-too-large   0.25
+efficient-attention    page_reader        quadratic-attention -
+scale-trainable        classifier         training-state      0.2
+scale-optimizer-state  classifier         training-state      0.25
+checkpoint-activations classifier         activation-spike    -
+release-model          embedding_server   duplicate-model     -
 """
 
 
@@ -91,6 +100,14 @@ class Experiments(JudgeTestCase):
         self.assertFalse(bench.succeeds(truth.grown(settings, lacking_mib - 2)))
         self.assertFalse(deficit.is_under(lacking_mib * MIB))
         self.assertTrue(deficit.is_under(lacking_mib * MIB + 1))
+
+    def test_batch_normalisation_needs_as_much_in_either_layout(self):
+        case = next(cases_of("classifier", "healthy"))
+        case.set(arch="resnet", amp="float16", gpu_mib=AMPLE_MIB)
+        bench = self.judge.bench(case)
+        first, last = (bench.attempt(case.settings | {"channels_last": on}) for on in (False, True))
+        self.assertIsNone(last.failure)
+        self.assertAlmostEqual(last.live_mib / first.live_mib, 1, delta=0.1)
 
 
 class Edits(JudgeTestCase):
@@ -189,6 +206,9 @@ class Forks(JudgeTestCase):
         self.assertEqual(
             self.compare("transformers_vlm", "duplicate-model", "kill")["outcome"], "oom"
         )
+
+    def test_worker_threads(self):
+        self.assertEqual(self.compare("embedding_server", "leak", "uncaught")["exit_status"], 1)
 
     def test_a_healthy_run(self):
         self.assertEqual(self.compare("text_to_image", "healthy", "uncaught")["outcome"], "ok")
