@@ -159,7 +159,8 @@ static enum interest interest_in(enum vlmt_record_type type)
 }
 
 /* Plays the record that `process` has read. */
-__attribute__((flatten)) static void play_record(struct player *player, struct replay_process *process)
+__attribute__((flatten)) static void play_record(struct player *player,
+                                                 struct replay_process *process)
 {
     struct replay *replay = player->replay;
     const struct record *record = &process->next;

@@ -1,4 +1,4 @@
-"""vLLM, started by a script under `run`, outlives its trace, and its post-mortem is no worse."""
+"""vLLM, started by a script under `run`, outlives its trace, with as good a post-mortem."""
 
 import os
 import re
