@@ -4,7 +4,7 @@ import json
 import shutil
 
 from tests.report.case import ReportTestCase
-from tests.support import MIB, analyze, json_report
+from tests.support import MIB, TRACER, analyze, json_report, with_sanitizer
 
 STORY = """
 import time
@@ -109,6 +109,18 @@ class Rules(ReportTestCase):
         run = self.play(self.SCRIPT, status=0, env={"VLMTRACE_RULES": rules})
         shutil.rmtree(rules.parent)
         self.assertEqual(phases(run.report()), {"adapters": 100})
+
+    def test_a_relative_path_holds_for_a_program_that_moves_and_for_a_child_elsewhere(self):
+        rules = self.rules("phase adapters function=fill")
+        env = {"VLMTRACE_RULES": rules.name}
+        # The preload comes after env, so that the launch starts beside the rules.
+        beside = ["env", "-C", rules.parent, f"LD_PRELOAD={with_sanitizer(TRACER)}"]
+        for first, script in (
+            ([], 'import os; os.chdir("/")\n' + self.SCRIPT),
+            (["sh", "-c", 'cd /; "$@"', "sh"], self.SCRIPT),
+        ):
+            run = self.play(script, 0, env={**env, "LD_PRELOAD": None}, wrapper=beside + first)
+            self.assertEqual(phases(run.report()), {"adapters": 100}, run.stderr)
 
     def test_the_analyzer_tags_again(self):
         env = {"VLMTRACE_RULES": self.rules("phase adapters function=fill")}
