@@ -10,6 +10,22 @@ enum {
     NO_DEVICE = -2,
 };
 
+/* No kernel runs, but a launch makes the context if there is none, as after cuMemCreate alone. */
+#define LAUNCH(name)                   \
+    cudaError_t name(void)             \
+    {                                  \
+        return runtime_make_context(); \
+    }                                  \
+    cudaError_t name##_ptsz(void)      \
+    {                                  \
+        return runtime_make_context(); \
+    }
+
+LAUNCH(cudaLaunchKernel)
+LAUNCH(cudaLaunchKernelExC)
+LAUNCH(cudaLaunchCooperativeKernel)
+LAUNCH(__cudaLaunchKernel)
+
 ANSWER(cudaOccupancyMaxActiveBlocksPerMultiprocessor, int, 2)
 ANSWER(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, int, 2)
 ANSWER(cudaDeviceCanAccessPeer, int, 0)

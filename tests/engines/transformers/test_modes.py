@@ -1,4 +1,4 @@
-"""PyTorch's CUDA graphs and its cudaMallocAsync backend, against its own counters."""
+"""PyTorch's CUDA graphs, its other allocators and its profiler, against its own counters."""
 
 from tests.engines import harness
 from tests.engines.transformers.environment import ENGINE, HERE, prepare
@@ -35,6 +35,15 @@ class AsyncBackend(harness.EngineTestCase):
         run = run_modes("async-backend", "backend:cudaMallocAsync")
         self.assertEqual(run.process()["peak_bytes"], run.facts["max_memory_allocated"])
         self.assertEqual(run.counts(), run.booked_counts())
+
+
+class ExpandableSegments(harness.EngineTestCase):
+    def test_a_kernel_launch_makes_the_context_and_a_tensor_does_not(self):
+        python, env = prepare()
+        env = {**env, "PYTORCH_ALLOC_CONF": "expandable_segments:True"}
+        command = [python, HERE / "first_context.py"]
+        run = harness.run_engine(ENGINE, "first-context", command, gpus="2GiB", env=env)
+        self.assertEqual(run.facts, {"after_tensor": 0, "status": 0, "after_launch": 1}, run.stderr)
 
 
 class Profiler(harness.EngineTestCase):
