@@ -9,6 +9,7 @@ import dataclasses
 import importlib
 import multiprocessing.connection
 import os
+import signal
 import sys
 import tempfile
 import unittest
@@ -129,6 +130,13 @@ def folder_of_tests(name):
     return str(folder)
 
 
+def keep_ignored_signals_from_programs():
+    """`&` in a script and nohup leave some ignored. A program inherits that, but not a handler."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
 def parse_arguments():
     cores = min(len(os.sched_getaffinity(0)), MOST_JOBS)
     parser = argparse.ArgumentParser(description=__doc__)
@@ -150,6 +158,7 @@ def main():
     args = parse_arguments()
     sys.path[0] = str(ROOT)  # from tests/, its sim would hide the simulator's package
     importlib.import_module("tests.own_folder")
+    keep_ignored_signals_from_programs()
     if not sys.warnoptions:
         warnings.simplefilter("default")
 

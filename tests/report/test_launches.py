@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from tests.report.case import HERE, ReportTestCase
-from tests.support import ANALYZER, KIB, MIB, SANITIZER, TRACER, analyze, json_report
+from tests.support import ANALYZER, KIB, MIB, PATIENCE_S, SANITIZER, TRACER, analyze, json_report
 
 # Prints how many bytes a command and its children read.
 BYTES_READ = """\
@@ -38,7 +38,7 @@ class LaunchesTestCase(ReportTestCase):
 
     def stop(self, run, number):
         run.wait_until_ready().child.send_signal(number)
-        run.child.wait()
+        run.child.wait(PATIENCE_S)
         return run.finish()
 
 

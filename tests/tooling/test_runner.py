@@ -41,6 +41,10 @@ WITH_FIXTURE = f"""{WHERE}
         @classmethod
         def setUpClass(cls): pass
 """
+INTERRUPTED = """
+    class Interrupted(unittest.TestCase):
+        def test_dies(self): self.assertEqual(os.system("kill -INT $$"), 2)
+"""
 
 
 class Runner(TracedTestCase):
@@ -50,14 +54,14 @@ class Runner(TracedTestCase):
         for name in ("__init__.py", "run.py", "own_folder.py"):
             shutil.copy(ROOT / "tests" / name, self.tree / "tests")
 
-    def run_suite(self, folder, source, *options):
+    def run_suite(self, folder, source, *options, wrapper=()):
         path = self.tree / "tests"
         for part in folder.split("/"):
             path /= part
             path.mkdir(exist_ok=True)
             (path / "__init__.py").touch()
         (path / "test_it.py").write_text(f"import os, unittest\n{textwrap.dedent(source)}")
-        command = [sys.executable, "-B", "tests/run.py", "-j2", *options, folder]
+        command = [*wrapper, sys.executable, "-B", "tests/run.py", "-j2", *options, folder]
         result = subprocess.run(
             command, cwd=self.tree, capture_output=True, text=True, timeout=PATIENCE_S
         )
@@ -106,6 +110,12 @@ class Runner(TracedTestCase):
     def test_a_module_that_does_not_load_has_failed(self):
         status, output = self.run_suite("any", "import no_such_module")
         self.assertEqual((status, output.splitlines()[-1]), (1, "0 passed, 1 failed, 0 skipped"))
+
+    def test_started_in_the_background_its_programs_still_hear_ctrl_c(self):
+        status, output = self.run_suite(
+            "any", INTERRUPTED, wrapper=["sh", "-c", '"$@" & wait $!', "sh"]
+        )
+        self.assertEqual(status, 0, output)
 
     def test_choosing_nothing_is_no_success(self):
         self.assertEqual(self.run_suite("any", WHERE, "-k", "misspelt")[0], 1)
