@@ -20,8 +20,11 @@ for _name in ("uniform_", "normal_", "kaiming_uniform_"):  # the checkpoint repl
 def construct(make, device, dtype):
     torch.set_default_dtype(dtype)
     try:
+        if cfg.bits < 16:  # a quantised checkpoint is never on the GPU at full width
+            with torch.device("meta"):
+                return placing.quantise(make()).to_empty(device=device)
         with torch.device(device):
-            return placing.quantise(make())
+            return make()
     finally:
         torch.set_default_dtype(torch.float32)
 
