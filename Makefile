@@ -80,7 +80,7 @@ $(BUILD)/objects/analyzer/cli/help.o: analyzer/cli/manual.man
 $(BUILD)/objects/common/labels/rules.o: $(RULES)
 $(BUILD)/objects/common/engines/engines.o: $(ENGINE_DATA)
 # The folder is a prerequisite so that adding or removing an engine counts as a change.
-$(RULES): $(sort $(wildcard common/engines/*/*.rules)) common/labels/checkpoints.rules \
+$(RULES): $(sort $(wildcard common/engines/*/*.rules)) common/labels/checkpoints.rules common/labels/roles.rules \
 		common/labels/general.rules common/engines
 	@mkdir -p $(@D)
 	awk 1 $(filter %.rules,$^) >$@

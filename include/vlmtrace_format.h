@@ -120,6 +120,11 @@ enum vlmt_record_type {
     VLMT_LIVE_RANGE,
     VLMT_LIVE_TENSOR,
     VLMT_STATE_END,
+    VLMT_PASS,
+    VLMT_LOAD,
+    VLMT_ARGUMENT,
+    VLMT_OPTIMIZER,
+    VLMT_MODEL_FILE,
 };
 
 /* Flags of a live block or tensor. */
@@ -137,7 +142,13 @@ enum {
 enum vlmt_frame_kind {
     VLMT_FRAME_NATIVE,
     VLMT_FRAME_PYTHON,
-    VLMT_FRAME_PHASE, /* no code: `function` is the phase that the program set */
+    VLMT_FRAME_PHASE,    /* no code: `function` is the phase that the program set */
+    VLMT_FRAME_AUTOGRAD, /* no code: `line` is 1 if PyTorch's grad mode was on, and 0 if not */
+};
+
+/* Flags of an argument. */
+enum {
+    VLMT_REQUIRES_GRAD = 1
 };
 
 enum vlmt_memory {

@@ -114,8 +114,7 @@ struct holder_sampler *holder_sampler_new(struct replay *replay)
     sampler->replay = replay;
     sampler->processes = keep_zeroed(replay->processes.count, sizeof *sampler->processes);
     FOR_EACH (process, replay->processes) {
-        process->ledger->watch = see_change;
-        process->ledger->watcher = &sampler->processes[process->index];
+        process_watch(process, see_change, &sampler->processes[process->index]);
     }
     return sampler;
 }

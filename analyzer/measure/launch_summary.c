@@ -105,7 +105,7 @@ struct launch_summary *summary_make(struct launch_files *launch, const char *at)
         keep_larger(&summary->end_us, trace->header.start_time_us + trace->header.alive_us);
     summary->is_complete = is_complete(summary);
     judge_ending(summary);
-    failures_close(&summary->failures, summary->outcome == OUTCOME_OK);
+    failures_close(&summary->failures, summary->outcome == OUTCOME_OK, summary->may_be_running);
     if (summary->failures.fatal.step)
         summary->outcome = OUTCOME_OOM;
     return summary;

@@ -1,81 +1,389 @@
-/* Knows a second load by its repeating the sizes of the first. */
+/* A load begins after work, for another object, or where the program calls its loader again. */
 #include "analyzer/measure/model_loads.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/text.h"
+
 enum {
-    LOGGED_WEIGHTS = 64
+    PADDING_BYTES = MIB + 512, /* that PyTorch may add to a large tensor */
+    LARGE_BYTES = 2 * MIB,
+    MAX_LOADS = 256,
+    MAX_LOADER_LINES = 64,
+    MAX_STORED_TENSORS = 1 << 16,
 };
 
-/* The first sizes of the first load, and how far a later stretch has repeated them. */
-struct weights_log {
-    uint64_t sizes[LOGGED_WEIGHTS], count;
-    enum phase first_phase;
-    bool is_varied, has_worked_since;
-    struct model_load candidate;
-    uint64_t matched, period;
-};
-
-/* PyTorch pads a large tensor, and transformers takes what is cached off its first request. */
-static bool is_same_size(uint64_t one, uint64_t other)
+static void see_stored(const struct stored_tensor *tensor, void *listener)
 {
-    uint64_t difference = larger(one, other) - smaller(one, other);
-    return difference <= one / 256;
-}
-
-static bool is_second_load(struct weights_log *log, const struct allocation *allocation,
-                           struct model_load here, uint64_t live_bytes)
-{
-    if (log->matched && log->matched < LOGGED_WEIGHTS &&
-        is_same_size(log->sizes[log->matched], allocation->bytes)) {
-        log->matched++;
-    } else if (is_same_size(log->sizes[0], allocation->bytes) &&
-               log->first_phase == allocation->label.phase) {
-        log->candidate = here;
-        log->period = log->count;
-        log->matched = 1;
-    } else {
-        log->matched = 0;
+    struct model_files *files = &((struct model_loads *)listener)->opened;
+    uint64_t wide_bytes = tensor->float_bytes == 2 ? 2 * tensor->bytes : tensor->bytes;
+    files->bytes += tensor->bytes;
+    files->wide_bytes += wide_bytes;
+    files->has_head |= text_matches("*lm_head*|output.weight", tensor->name);
+    for (const char *dot = tensor->name; (dot = strchr(dot, '.')); dot++) {
+        char *end;
+        unsigned long number = strtoul(dot + 1, &end, 10);
+        if (end > dot + 1 && *end == '.' && number < 1024) {
+            files->layers[tensor->part] = (uint32_t)larger(files->layers[tensor->part], number + 1);
+            files->layer_bytes += tensor->bytes;
+            break;
+        }
     }
-    /* transformers first asks for one block the size of the model, and frees it. An embedding
-     * and an output head are also one size, but come with few others. */
-    bool is_whole_model =
-        log->is_varied && log->count >= 8 && allocation->bytes >= live_bytes - live_bytes / 10;
-    /* Layers repeat too, but with a period shorter than the log. */
-    return log->matched &&
-           (log->has_worked_since || is_whole_model ||
-            (log->is_varied && log->matched == LOGGED_WEIGHTS && log->period > LOGGED_WEIGHTS));
-}
-
-static void see_weights(struct model_loads *loads, const struct allocation *allocation)
-{
-    struct model_load here = {allocation->step->process->index, allocation->step->number,
-                              allocation->step->time_us, allocation->stack};
-    uint64_t live_bytes =
-        less_by(usage_weights(allocation->usage), allocation->has_failed ? 0 : allocation->bytes);
-    struct weights_log *log = loads->log;
-    if (!log)
-        log = loads->log = keep_zeroed(1, sizeof *log);
-    if (!log->count || (!live_bytes && log->has_worked_since)) {
-        *log = (struct weights_log){.first_phase = allocation->label.phase};
-        loads->first = here;
-        loads->second = (struct model_load){0};
-    } else if (!loads->second.step && live_bytes >= log->sizes[0] - log->sizes[0] / 10 &&
-               here.process == loads->first.process &&
-               is_second_load(log, allocation, here, live_bytes)) {
-        loads->second = log->candidate;
+    if (tensor->bytes >= LARGE_BYTES / 2 && files->sizes.count < MAX_STORED_TENSORS) {
+        *LIST_ADD(files->sizes) = tensor->bytes;
+        *LIST_ADD(files->wide_sizes) = wide_bytes;
     }
-    log->is_varied |= log->count && allocation->bytes != log->sizes[0];
-    if (log->count < LOGGED_WEIGHTS)
-        log->sizes[log->count] = allocation->bytes;
-    log->count++;
-    log->has_worked_since = false;
 }
 
-void model_loads_see(struct model_loads *loads, const struct allocation *allocation)
+void model_loads_begin(struct model_loads *loads, struct replay_process *process,
+                       struct stack_roles roles)
+{
+    *loads = (struct model_loads){.catalog = &process->original->ledger->catalog, .roles = roles};
+    weight_matcher_listen(process->ledger->weight_matcher, see_stored, loads);
+}
+
+static enum frame_role role_of_class(const struct model_loads *loads, uint32_t class_name)
+{
+    const char *subjects[SUBJECT_COUNT] = {[SUBJECT_CLASS] =
+                                               catalog_string(loads->catalog, class_name)};
+    return verdict_value(rules_match(loads->catalog->rules, subjects), VERB_ROLE);
+}
+
+/* Whether the frame that loads is a constructor, and another constructor is building it in. */
+static bool is_built_into_another(const struct catalog *catalog, uint32_t stack)
+{
+    bool is_built = false, has_outer = false;
+    for (; stack; stack = catalog_stack(catalog, stack)->caller) {
+        const struct frame *frame = catalog_frame(catalog, catalog_stack(catalog, stack)->frame);
+        bool is_constructor = !strcmp(catalog_string(catalog, frame->function), "__init__");
+        if (verdict_value(frame->verdict, VERB_ROLE) == FRAME_LOADER)
+            return false;
+        if (!strcmp(catalog_string(catalog, frame->function),
+                    "__deepcopy__")) /* of one parameter */
+            return true;
+        if (verdict_value(frame->verdict, VERB_PHASE) == PHASE_WEIGHTS && frame->class_name) {
+            is_built = is_constructor;
+            has_outer = false;
+        } else {
+            has_outer |= is_constructor;
+        }
+    }
+    return is_built && has_outer;
+}
+
+/* A module that is moved or made by itself is a part of a model, and none of its own. */
+void model_loads_see_fact(struct model_loads *loads, const struct record *record)
+{
+    if (record->type == VLMT_MODEL_FILE) {
+        loads->opened.archive_bytes += smaller(record->model_file.bytes, RECORD_MAX_BYTES);
+    } else if (role_of_class(loads, (uint32_t)record->load.class_name) == FRAME_PLAIN &&
+               !is_built_into_another(loads->catalog, (uint32_t)record->load.stack)) {
+        loads->announced_class = (uint32_t)record->load.class_name;
+        loads->announced_model = (uint32_t)record->load.model;
+    }
+}
+
+/* Whether two stacks part ways in the program's own code, outside any loader or constructor. */
+static bool part_in_program(const struct catalog *catalog, uint32_t one, uint32_t other)
+{
+    struct parting parting = stacks_part(catalog, one, other);
+    return parting.is_in_one_function && !parting.is_in_loader &&
+           strcmp(catalog_string(catalog, parting.to->function), "__init__") != 0;
+}
+
+static bool begins_load(const struct model_loads *loads, const struct allocation *allocation)
+{
+    const struct model_load *load = &loads->all.items[loads->all.count - 1];
+    const struct stack_role *role = stack_role(loads->roles, allocation->stack);
+    if (role_is_within(role, FRAME_CONVERSION) || role->site ||
+        (loads->announced_model && loads->announced_model == load->model &&
+         !role_is_within(role, FRAME_LOADER)))
+        return false;
+    if (loads->has_worked || load->is_read != role_is_within(role, FRAME_CHECKPOINT) ||
+        (role_is_within(role, FRAME_RESERVATION) && load->count > 1) ||
+        (loads->announced_model && load->model && loads->announced_model != load->model))
+        return true;
+    if (allocation->stack == loads->last_stack)
+        return false;
+    if (allocation->stack == load->stack)
+        return load->count >= 8 && !load->is_first_stack_shared &&
+               !role_is_within(role, FRAME_LAYER);
+    /* A program may load each tower by a call of its own. */
+    enum phase phase = allocation->label.phase,
+               last = catalog_label(loads->catalog, loads->last_stack).phase;
+    bool is_next_tower =
+        phase != last && phase != PHASE_UNKNOWN && last != PHASE_UNKNOWN && load->count < 8;
+    return !is_next_tower && (load->model || !allocation->has_failed) &&
+           part_in_program(loads->catalog, allocation->stack, loads->last_stack);
+}
+
+static struct model_load load_from(const struct model_loads *loads,
+                                   const struct allocation *allocation)
+{
+    return (struct model_load){
+        allocation->step->number,
+        allocation->step->time_us,
+        allocation->stack,
+        .follows_work = loads->has_worked,
+        .is_read = role_is_within(stack_role(loads->roles, allocation->stack), FRAME_CHECKPOINT),
+        .first_bytes = allocation->bytes};
+}
+
+static void add_files(struct model_files *files, const struct model_files *more)
+{
+    files->bytes += more->bytes;
+    files->wide_bytes += more->wide_bytes;
+    files->archive_bytes += more->archive_bytes;
+    files->layer_bytes += more->layer_bytes;
+    files->has_head |= more->has_head;
+    for (int part = 0; part < PART_COUNT; part++)
+        files->layers[part] = (uint32_t)larger(files->layers[part], more->layers[part]);
+    for (size_t i = 0; i < more->sizes.count && files->sizes.count < MAX_STORED_TENSORS; i++) {
+        *LIST_ADD(files->sizes) = more->sizes.items[i];
+        *LIST_ADD(files->wide_sizes) = more->wide_sizes.items[i];
+    }
+}
+
+static void see_weights(struct model_loads *loads, const struct allocation *allocation,
+                        struct model_load fresh)
+{
+    if (!loads->all.count || (loads->all.count < MAX_LOADS && begins_load(loads, allocation)))
+        *LIST_ADD(loads->all) = fresh;
+    struct model_load *load = &loads->all.items[loads->all.count - 1];
+    if (loads->announced_model && !load->model) {
+        load->model = loads->announced_model;
+        load->class_name = loads->announced_class;
+    }
+    if (role_is_within(stack_role(loads->roles, allocation->stack), FRAME_RESERVATION))
+        load->reserved_bytes += smaller(allocation->bytes, RECORD_MAX_BYTES);
+    load->is_first_stack_shared |= load->count && allocation->stack == load->stack &&
+                                   (load->count > 1 || loads->last_stack != load->stack);
+    load->count++;
+    if (loads->opened.bytes || loads->opened.archive_bytes)
+        add_files(&load->files, &loads->opened);
+    loads->opened = (struct model_files){0};
+    loads->last_stack = allocation->stack;
+    loads->announced_model = 0;
+    loads->has_worked = false;
+}
+
+static bool has_padded(size_list sizes, uint64_t bytes)
+{
+    FOR_EACH (size, sizes)
+        if (bytes >= *size && bytes - *size <= PADDING_BYTES)
+            return true;
+    return false;
+}
+
+static uint32_t line_of(const struct model_loads *loads, uint32_t stack)
+{
+    while (stack &&
+           catalog_frame(loads->catalog, catalog_stack(loads->catalog, stack)->frame)->kind ==
+               VLMT_FRAME_NATIVE)
+        stack = catalog_stack(loads->catalog, stack)->caller;
+    return catalog_stack(loads->catalog, stack)->frame;
+}
+
+static bool is_loader_line(const struct model_loads *loads, uint32_t stack)
+{
+    FOR_EACH (line, loads->loader_lines)
+        if (*line == line_of(loads, stack))
+            return true;
+    return false;
+}
+
+/* A line that no rule names loads weights if it makes, one after another, tensors with the sizes in
+ * an open file: two such sizes, or one that is no round number. */
+static bool shows_a_loader(struct model_loads *loads, const struct allocation *allocation)
+{
+    struct unnamed_run *run = &loads->run;
+    const struct model_files *files = loads->opened.bytes || !loads->all.count
+                                          ? &loads->opened
+                                          : &loads->all.items[loads->all.count - 1].files;
+    uint64_t bytes = allocation->bytes;
+    uint32_t line = line_of(loads, allocation->stack);
+    if (!files->sizes.count || !line || (loads->has_worked && !loads->opened.bytes))
+        return false;
+    if (line != run->line)
+        *run = (struct unnamed_run){line, .load = load_from(loads, allocation)};
+    if (bytes < LARGE_BYTES)
+        return false;
+    if (!has_padded(files->sizes, bytes) && !has_padded(files->wide_sizes, bytes)) {
+        run->line = 0;
+        return false;
+    }
+    bool is_second = run->matched_bytes && run->matched_bytes != bytes;
+    run->matched_bytes = bytes;
+    return is_second || (bytes >= 32 * MIB && bytes >> __builtin_ctzll(bytes) > 15 &&
+                         (allocation->has_failed || loads->opened.bytes));
+}
+
+bool model_loads_see(struct model_loads *loads, const struct allocation *allocation)
 {
     struct label label = allocation->label;
-    if (phase_is_weights(label.phase))
-        see_weights(loads, allocation);
-    else if (loads->log && (label.phase == PHASE_KV_CACHE ||
-                            (phase_is_activations(label.phase) && label.stage != STAGE_LOAD)))
-        loads->log->has_worked_since = true;
+    struct model_load fresh = load_from(loads, allocation);
+    if (label.phase == PHASE_UNKNOWN && !is_loader_line(loads, allocation->stack)) {
+        if (loads->loader_lines.count == MAX_LOADER_LINES || !shows_a_loader(loads, allocation))
+            return false;
+        *LIST_ADD(loads->loader_lines) = loads->run.line;
+        fresh = loads->run.load;
+    } else if (label.phase != PHASE_UNKNOWN && !phase_is_weights(label.phase)) {
+        loads->run.line = 0;
+        loads->has_worked |= label.phase == PHASE_KV_CACHE ||
+                             (phase_is_activations(label.phase) && label.stage != STAGE_LOAD);
+        return false;
+    }
+    see_weights(loads, allocation, fresh);
+    return true;
+}
+
+bool model_loads_hold(struct model_loads *loads, const struct holding *holding, bool is_request)
+{
+    if (!phase_is_weights(holding->label.phase) &&
+        (holding->label.phase != PHASE_UNKNOWN || !is_loader_line(loads, holding->stack)))
+        return false;
+    /* What a state restores has its true time, but a later step. */
+    struct model_load *load = loads->all.items;
+    FOR_EACH (later, loads->all)
+        if (later->step <= holding->birth.step && later->time_us <= holding->birth.time_us)
+            load = later;
+    if (!load)
+        *(load = LIST_ADD(loads->all)) = (struct model_load){.stack = holding->stack};
+    load->is_unfinished |= is_request;
+    load->held_bytes += is_request ? 0 : holding->bytes;
+    loads->unnamed_bytes +=
+        is_request || holding->label.phase != PHASE_UNKNOWN ? 0 : holding->bytes;
+    if (holding->bytes >= LARGE_BYTES &&
+        !role_is_within(stack_role(loads->roles, holding->stack), FRAME_RESERVATION))
+        *LIST_ADD(load->sizes) = holding->bytes;
+    return true;
+}
+
+static int smallest_first(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* The share of `some`, by bytes, that has a tensor of its own among `others`. Both are sorted. */
+static double share_among(size_list some, size_list others)
+{
+    uint64_t bytes = 0, matched_bytes = 0;
+    size_t at = 0;
+    FOR_EACH (size, some) {
+        while (at < others.count && others.items[at] + PADDING_BYTES < *size)
+            at++;
+        bool is_matched = at < others.count && others.items[at] <= *size + PADDING_BYTES;
+        at += is_matched;
+        matched_bytes += is_matched ? *size : 0;
+        bytes += *size;
+    }
+    return bytes ? (double)matched_bytes / (double)bytes : 0;
+}
+
+static bool is_near(uint64_t one, uint64_t other)
+{
+    return larger(one, other) - smaller(one, other) <= larger(one / 128, PADDING_BYTES);
+}
+
+static bool repeats(const struct model_load *load, const struct model_load *earlier)
+{
+    bool has_files = load->files.bytes && earlier->files.bytes;
+    bool has_classes = load->class_name && earlier->class_name;
+    if (!earlier->held_bytes || (has_files && load->files.bytes != earlier->files.bytes) ||
+        (has_classes && load->class_name != earlier->class_name))
+        return false;
+    /* transformers takes what is cached off the room that it reserves. */
+    if (!load->sizes.count)
+        return load->reserved_bytes &&
+               (has_files || has_classes ? load->reserved_bytes / 11 * 10 <= earlier->held_bytes
+                                         : is_near(load->reserved_bytes, earlier->reserved_bytes));
+    if (!load->is_unfinished && (load->held_bytes < earlier->held_bytes / 4 * 3 ||
+                                 load->held_bytes / 4 * 3 > earlier->held_bytes))
+        return false;
+    /* A loader may hold a tensor for a moment that the finished model has no more. */
+    bool begins_alike =
+        load->is_unfinished && load->follows_work && load->first_bytes == earlier->first_bytes;
+    return share_among(load->sizes, earlier->sizes) >= (begins_alike ? 0.25 : 0.9) &&
+           (has_files || has_classes || is_near(load->first_bytes, earlier->first_bytes) ||
+            load->sizes.count >= 3 || load->is_read || earlier->is_read ||
+            (earlier->files.bytes && !load->follows_work));
+}
+
+static bool is_widened(const struct model_load *load, const struct model_files *files)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (size, load->sizes)
+        bytes += *size;
+    if (!files->bytes)
+        return !load->is_read && bytes > files->archive_bytes / 20 * 21 &&
+               bytes / 23 * 10 < files->archive_bytes;
+    if (files->wide_bytes < files->bytes + files->bytes / 2)
+        return false;
+    if (!load->sizes.count)
+        return load->reserved_bytes > files->bytes / 4 * 7 &&
+               load->reserved_bytes / 11 * 10 <= files->wide_bytes;
+    return share_among(load->sizes, files->wide_sizes) >
+           share_among(load->sizes, files->sizes) + 0.1;
+}
+
+static bool has_same_code(const struct model_loads *loads, const struct model_load *load)
+{
+    const struct model_load *original = load->original;
+    return (load->class_name && load->class_name == original->class_name) ||
+           line_of(loads, load->stack) == line_of(loads, original->stack);
+}
+
+/* Layers that are moved one by one are alike, but many, and each is small beside the whole. */
+static bool may_repeat(const struct model_loads *loads, const struct model_load *load,
+                       const struct model_load *earlier)
+{
+    size_t alike = 0;
+    uint64_t bytes = 0;
+    FOR_EACH (other, loads->all) {
+        alike += other->held_bytes && !other->follows_work && other->stack == load->stack;
+        bytes += other->held_bytes;
+    }
+    return load->follows_work || load->files.bytes || load->is_read ||
+           (alike <= 3 && earlier->held_bytes >= bytes / 4);
+}
+
+void model_loads_compare(struct model_loads *loads)
+{
+    FOR_EACH (load, loads->all) {
+        LIST_SORT(load->sizes, smallest_first);
+        LIST_SORT(load->files.sizes, smallest_first);
+        LIST_SORT(load->files.wide_sizes, smallest_first);
+
+        for (const struct model_load *earlier = loads->all.items; earlier < load; earlier++)
+            if (!earlier->original && repeats(load, earlier) && may_repeat(loads, load, earlier))
+                load->original = earlier;
+        load->is_same_code = load->original && has_same_code(loads, load);
+        /* A file that is still open from an earlier load is not recorded again. */
+        for (const struct model_load *earlier = loads->all.items; earlier < load; earlier++)
+            if (!load->files.bytes && load->follows_work && !earlier->held_bytes &&
+                earlier->first_bytes == load->first_bytes &&
+                line_of(loads, earlier->stack) == line_of(loads, load->stack))
+                load->files = earlier->files;
+        const struct model_load *with_files = load;
+        while (with_files > loads->all.items && !with_files->files.bytes &&
+               !with_files->files.archive_bytes)
+            with_files--;
+        load->is_widened = is_widened(load, &with_files->files);
+    }
+}
+
+bool model_loads_have_size(const struct model_loads *loads, uint64_t bytes, bool is_exact)
+{
+    uint64_t slack_bytes = is_exact ? 512 : PADDING_BYTES;
+    FOR_EACH (load, loads->all) {
+        size_list sizes = !is_exact || !load->files.sizes.count ? load->sizes
+                          : load->is_widened                    ? load->files.wide_sizes
+                                                                : load->files.sizes;
+        FOR_EACH (size, sizes)
+            if (bytes >= 2 * LARGE_BYTES &&
+                larger(bytes, *size) - smaller(bytes, *size) <= slack_bytes)
+                return true;
+    }
+    return false;
 }

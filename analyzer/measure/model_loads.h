@@ -1,20 +1,76 @@
-/* Where models began to be loaded onto one GPU, up to a moment. */
+/* The models that one process loaded onto one GPU: where each load began, and what it holds. */
 #pragma once
 
 #include "analyzer/measure/allocation.h"
+#include "analyzer/measure/stack_roles.h"
+#include "analyzer/replay/weight_matcher.h"
 
-/* Where a model's weights begin to arrive. */
+typedef LIST(uint64_t) size_list;
+
+/* What the files say that were opened for a load. */
+struct model_files {
+    uint64_t bytes, wide_bytes; /* as stored, and at 32 bits */
+    uint64_t archive_bytes;     /* of PyTorch's own files, which have no header to read */
+    uint64_t layer_bytes;       /* of those, in numbered layers */
+    uint32_t layers[PART_COUNT];
+    bool has_head;
+    size_list sizes, wide_sizes; /* of the large tensors */
+};
+
 struct model_load {
-    size_t process; /* in the replay's list */
     uint64_t step, time_us;
-    uint32_t stack;
+    uint32_t stack;      /* of its first allocation */
+    uint32_t class_name; /* a string, or 0 */
+    bool follows_work;   /* a pass came between the load before and this one */
+    bool is_read;        /* it is a checkpoint that was read straight onto the GPU */
+    uint64_t first_bytes;
+    uint64_t reserved_bytes; /* that it first took for the whole model, and freed */
+    struct model_files files;
+
+    /* At the end. The sizes have the failed request too, if that was for this load. */
+    uint64_t held_bytes;
+    size_list sizes;
+    const struct model_load
+        *original;      /* an earlier load that it repeats, and that is still there */
+    bool is_unfinished; /* the failed request was for it */
+    bool is_same_code;  /* as loaded that one */
+    bool is_widened;    /* its tensors are at 32 bits where its files have 16 */
+
+    /* Private. */
+    uint64_t count;
+    uint32_t model;
+    bool is_first_stack_shared;
 };
 
 struct model_loads {
-    struct model_load first, second; /* the second repeats the first, which is still there */
+    LIST(struct model_load) all;
+    uint64_t unnamed_bytes; /* at the end: what is held of them in the phase `unknown` */
 
     /* Private. */
-    struct weights_log *log;
+    const struct catalog *catalog;
+    struct stack_roles roles;
+    struct model_files opened; /* since the last tensor of weights */
+    uint32_t last_stack, announced_class, announced_model;
+    bool has_worked;
+    LIST(uint32_t) loader_lines; /* frames that no rule names, but that make weights */
+    struct unnamed_run {
+        uint32_t line;
+        struct model_load load;
+        uint64_t matched_bytes;
+    } run;
 };
 
-void model_loads_see(struct model_loads *loads, const struct allocation *allocation);
+void model_loads_begin(struct model_loads *loads, struct replay_process *process,
+                       struct stack_roles roles);
+
+/* Takes each allocation, and returns whether it is of weights. */
+bool model_loads_see(struct model_loads *loads, const struct allocation *allocation);
+void model_loads_see_fact(struct model_loads *loads, const struct record *record);
+
+/* At the end: takes all that is live, and returns whether it is weights. Then compares the loads.
+ */
+bool model_loads_hold(struct model_loads *loads, const struct holding *holding, bool is_request);
+void model_loads_compare(struct model_loads *loads);
+
+/* Whether a large, live tensor of weights has this size. It `is_exact` if it has no padding. */
+bool model_loads_have_size(const struct model_loads *loads, uint64_t bytes, bool is_exact);

@@ -79,6 +79,8 @@ static void see_neighbours(struct watch *watch, const struct step *step)
     bool is_trusted = step->record->neighbours.is_trusted;
     if (snapshot->others_view == OTHERS_KNOWN && (watch->is_taken || !is_trusted))
         return;
+    if (!watch->is_taken || !snapshot->listed_count)
+        snapshot->listed_count = step->record->neighbours.listed;
     snapshot->others_view = is_trusted ? OTHERS_KNOWN : OTHERS_MISNAMED;
     watch->neighbours = step->process->host_samples.neighbours;
 }
@@ -103,22 +105,17 @@ static void sort_neighbours(struct watch *watch, const struct replay *replay)
     LIST_SORT(snapshot->others, largest_first);
 }
 
-/* Whatever follows one GPU's allocations up to the moment has a row here. */
 static void see_allocation(struct gpu_snapshot *snapshot, const struct step *step)
 {
     struct allocation allocation;
-    if (!allocation_read(&allocation, step))
-        return;
-    stages_see(&snapshot->stages, &allocation);
-    passes_see(&snapshot->passes, &allocation);
-    model_loads_see(&snapshot->loads, &allocation);
+    if (allocation_read(&allocation, step))
+        stages_see(&snapshot->stages, &allocation);
 }
 
 static void see_on_gpu(struct watch *watch, const struct step *step)
 {
     const struct record *record = step->record;
-    if (record->type == VLMT_TENSOR || record->type == VLMT_ALLOC ||
-        (record_is_out_of_memory(record) && step->number == watch->snapshot->step)) {
+    if (record->type == VLMT_TENSOR || record->type == VLMT_ALLOC) {
         if (!watch->is_taken)
             see_allocation(watch->snapshot, step);
     } else if (record->type == VLMT_NEIGHBOURS) {

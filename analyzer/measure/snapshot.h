@@ -2,8 +2,6 @@
 #pragma once
 
 #include "analyzer/measure/launch_summary.h"
-#include "analyzer/measure/model_loads.h"
-#include "analyzer/measure/passes.h"
 #include "analyzer/measure/stages.h"
 
 /* usage.held_bytes + untracked + others + free - oversubscribed = total. */
@@ -20,6 +18,7 @@ struct gpu_snapshot {
         OTHERS_MISNAMED, /* its pids are those of another namespace */
         OTHERS_KNOWN,
     } others_view;
+    uint64_t listed_count;   /* of the processes that NVML counted, by any ids; or 0 */
     neighbour_list others;   /* outside the launch, largest first */
     neighbour_list siblings; /* of the launch, by NVML's account; all but the one that sampled */
 
@@ -29,10 +28,7 @@ struct gpu_snapshot {
     size_t process_count;
     holder_list holders; /* largest first */
 
-    /* How it got there. */
-    struct stages stages;
-    struct passes passes;
-    struct model_loads loads;
+    struct stages stages; /* how it got there */
 };
 
 /* Returns one snapshot for each of the summary's GPUs. They have only their GPUs, steps and times,

@@ -48,7 +48,7 @@ bool stack_next_frame(const struct replay_process *process, uint32_t *stack,
         const struct stack *node = catalog_stack(catalog, *stack);
         const struct frame *stored = catalog_frame(catalog, node->frame);
         *stack = node->caller;
-        if (!node->frame || stored->kind == VLMT_FRAME_PHASE)
+        if (!node->frame || stored->kind >= VLMT_FRAME_PHASE)
             continue;
         *frame = (struct named_frame){.function = catalog_string(catalog, stored->function),
                                       .class_name = catalog_string(catalog, stored->class_name),
@@ -69,6 +69,8 @@ bool frame_is_plumbing(const struct named_frame *frame)
         return text_matches("_call_impl|_wrapped_call_impl|decorate_context|wrapper|wrapped*|"
                             "_bootstrap*|_run_code|_run_module_as_main",
                             frame->function);
+    if (text_matches("torch::autograd::generated::*::apply*", frame->function))
+        return false;
     return text_matches("libc.so*|libcudart.so*|libcuda.so*|libpthread*|libffi*|libstdc++*|"
                         "libc10*.so|libtorch*.so|_ctypes.*",
                         text_base_name(frame->file)) ||

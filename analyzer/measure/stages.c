@@ -3,8 +3,6 @@
 
 void stages_see(struct stages *stages, const struct allocation *allocation)
 {
-    if (allocation->has_failed)
-        return;
     struct stage_growth *growth = NULL;
     FOR_EACH (known, stages->all)
         growth = known->stage == allocation->label.stage ? known : growth;

@@ -113,7 +113,8 @@ static void rank(struct planner *planner)
         raise_worth(plan, 0, WORTH_ALL);
         require_step(plan, UINT64_MAX);
         require_step(plan, summary->failures.fatal.step);
-        require_step(plan, summary->failures.recovered.step);
+        if (failures_recovered(&summary->failures))
+            require_step(plan, failures_recovered(&summary->failures)->step);
         for (size_t at = plan->count; at--;)
             if (plan->items[at].worth == WORTH_RECORD)
                 raise_worth(plan, at + 1, WORTH_RECORD);

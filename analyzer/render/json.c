@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analyzer/base/times.h"
+#include "analyzer/measure/stack_names.h"
 #include "analyzer/render/output_format.h"
 
 enum {
@@ -33,7 +34,7 @@ static void set(json_t *object, const char *key, json_t *value)
 
 static void print(json_t *root, FILE *out)
 {
-    json_dumpf(root, out, JSON_INDENT(2));
+    json_dumpf(root, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
     fputc('\n', out);
     json_decref(root);
 }
@@ -107,6 +108,38 @@ static json_t *failure_json(const struct failure *failure)
     set(object, "stage", json_string(stage_names[failure->label.stage]));
     add_stack(object, failure->process, failure->stack);
     return object;
+}
+
+static json_t *input_json(const struct pass_input *input)
+{
+    if (input->kind == INPUT_UNKNOWN)
+        return json_null();
+    return json_pack(
+        "{s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:n}", "kind", input_kind_names[input->kind], "items",
+        number_if(input->items, input->items), "patches", number_if(input->patches, input->patches),
+        "tokens", number_if(input->tokens, input->tokens), "width",
+        number_if(input->width, input->width), "height", number_if(input->height, input->height),
+        "frames", number_if(input->frames, input->frames), "request_ids");
+}
+
+static void add_failures(json_t *root, const struct postmortem *report)
+{
+    const struct deficit *deficit = &report->deficit;
+    json_t *failure = report->failure ? failure_json(report->failure) : json_null();
+    if (report->failure)
+        set(failure, "input", input_json(&report->input));
+    set(root, "failure", failure);
+    json_t *others = add_array(root, "other_failures");
+    for (size_t i = 0; i < failures_listed_count(&report->summary->failures); i++)
+        json_array_append_new(others, failure_json(&report->summary->failures.others[i]));
+    set(root, "deficit",
+        deficit->least_bytes ? json_pack("{s:o, s:o}", "least_bytes", number(deficit->least_bytes),
+                                         "likely_bytes", number(deficit->likely_bytes))
+                             : json_null());
+    json_t *account = deficit->least_bytes ? json_object() : json_null();
+    for (int row = 0; row < ROW_COUNT && deficit->least_bytes; row++)
+        set(account, row_names[row], number(report->account_bytes[row]));
+    set(root, "account", account);
 }
 
 static void add_phases(json_t *object, const char *key, const uint64_t bytes[PHASE_COUNT])
@@ -195,6 +228,7 @@ static void fill_finding(json_t *object, const struct finding *finding)
 {
     set(object, "id", json_string(finding->id));
     set(object, "summary", json_string(finding->summary));
+    set(object, "excess_bytes", number(finding->excess_bytes));
     add_texts(object, "evidence", finding->evidence);
     json_t *fixes = add_array(object, "fixes");
     FOR_EACH (fix, finding->fixes) {
@@ -202,6 +236,10 @@ static void fill_finding(json_t *object, const struct finding *finding)
         set(row, "text", json_string(fix->text));
         add_texts(row, "args", fix->args);
         add_variables(row, fix->env);
+        set(row, "checked", json_string(fix->change.is_replayed ? "replayed" : "estimated"));
+        set(row, "change",
+            json_pack("{s:s, s:o}", "kind", change_names[fix->change.kind], "factor",
+                      fix->change.factor > 0 ? json_real(fix->change.factor) : json_null()));
     }
     add_texts(object, "will_not_help", finding->futile);
 }
@@ -273,7 +311,7 @@ static void render(const struct postmortem *report, FILE *out)
                         number_if(report->model.weight_bytes, report->model.weight_bytes),
                         "size_is_estimate", report->model.is_estimate)
             : json_null());
-    set(root, "failure", report->failure ? failure_json(report->failure) : json_null());
+    add_failures(root, report);
 
     json_t *array = add_array(root, "findings");
     FOR_EACH (finding, report->findings)

@@ -71,14 +71,23 @@ static void tell_failure(text_list *lines, const struct postmortem *report)
 
     char phrase[32];
     const char *call = catalog_string(&failure->process->ledger->catalog, failure->call);
-    const char *request = failure->bytes ? format("asked %s for %s%s", call,
-                                                  BYTES_BESIDE(failure->bytes, gpu->free_bytes),
-                                                  phase_phrase(failure->label.phase, phrase))
-                                         : format("failed in %s", call);
-    bool tells_free = gpu->is_free_measured && !is_on_host;
-    *LIST_ADD(*lines) = format(
-        "%s %s%s.", process_title(failure->process), request,
-        tells_free ? format("; %s was free", BYTES_BESIDE(gpu->free_bytes, failure->bytes)) : "");
+    /* With a limit in the way, what was usable is nothing, and the cause says why. */
+    bool is_kept_back =
+        report->usable_bytes < gpu->free_bytes && report->setup.engine &&
+        report->setup.engine->reserve_mib &&
+        report->usable_bytes + report->setup.engine->reserve_mib * MIB >= gpu->free_bytes;
+    uint64_t had_bytes = is_kept_back ? report->usable_bytes : gpu->free_bytes;
+    const char *need = failure->bytes
+                           ? format("needed %s more%s", BYTES_BESIDE(failure->bytes, had_bytes),
+                                    phase_phrase(failure->label.phase, phrase))
+                           : format("failed in %s", call);
+    const char *had =
+        !gpu->is_free_measured || is_on_host ? ""
+        : is_kept_back                       ? format(", and had %s: %s keeps the last %s back",
+                                                      BYTES_BESIDE(had_bytes, failure->bytes), report->setup.engine->name,
+                                                      BYTES(report->setup.engine->reserve_mib * MIB))
+                       : format(", and %s was free", BYTES_BESIDE(had_bytes, failure->bytes));
+    *LIST_ADD(*lines) = format("%s %s%s.", process_title(failure->process), need, had);
 }
 
 static void tell_ending(text_list *lines, const struct postmortem *report)
@@ -103,9 +112,10 @@ static void tell_ending(text_list *lines, const struct postmortem *report)
     else
         ending = format("Exited normally after %s.", after);
 
-    const char *verdict = summary->failures.recovered.step ? ""
-                          : summary->is_complete           ? " No request for GPU memory failed."
-                                                 : " No failed request is in what could be read.";
+    const char *verdict = failures_recovered(&summary->failures) ? ""
+                          : summary->is_complete
+                              ? " No allocation failed."
+                              : " No failed allocation is in what could be read.";
     *LIST_ADD(*lines) = format("%s%s", ending, verdict);
 }
 

@@ -135,3 +135,12 @@ __attribute__((noinline)) void process_learn(struct replay_process *process)
                          process->next_time_us);
     }
 }
+
+void process_watch(struct replay_process *process,
+                   void (*see)(const struct holding *holding, int sign, void *watcher),
+                   void *watcher)
+{
+    struct ledger_watch *watch = keep_zeroed(1, sizeof *watch);
+    *watch = (struct ledger_watch){see, watcher, process->ledger->watches};
+    process->ledger->watches = watch;
+}

@@ -36,6 +36,11 @@ struct replay_process {
 /* Whether it has loaded a package or a library of that name so far. */
 bool process_has_package(const struct replay_process *process, const char *name);
 
+/* Has its ledger tell `see` of each change in what is held, from now on. */
+void process_watch(struct replay_process *process,
+                   void (*see)(const struct holding *holding, int sign, void *watcher),
+                   void *watcher);
+
 /* The rest is for this folder. A process must stay in place while it is open. */
 void process_open(struct replay_process *process, struct trace *trace, const char *first_rules);
 void process_close(struct replay_process *process);

@@ -36,6 +36,8 @@ struct weight_matcher {
     char *header;
     size_t header_bytes;
     struct size_table *tables; /* one for each width; NULL with no safetensors header */
+    void (*see)(const struct stored_tensor *, void *);
+    void *listener;
 };
 
 struct weight_matcher *weight_matcher_new(const struct rules *rules)
@@ -78,10 +80,11 @@ static void add_tensor(struct weight_matcher *matcher, const char *name, json_t 
     uint64_t bytes = (uint64_t)(end - start);
     unsigned width = text_matches("F16|BF16", type) ? 2 : text_matches("F32", type) ? 4 : 0;
     const char *subjects[SUBJECT_COUNT] = {[SUBJECT_TENSOR] = name};
-    unsigned said = rules_match(matcher->rules, subjects).said[VERB_PART];
+    enum part part = verdict_value(rules_match(matcher->rules, subjects), VERB_PART);
+    if (matcher->see)
+        matcher->see(&(struct stored_tensor){name, bytes, width, part}, matcher->listener);
     for (size_t i = 0; i < COUNT(float_widths); i++)
-        add_size(&matcher->tables[i], width && i ? bytes / width * float_widths[i] : bytes,
-                 said ? said - 1 : PART_NONE);
+        add_size(&matcher->tables[i], width && i ? bytes / width * float_widths[i] : bytes, part);
 }
 
 void weight_matcher_see(struct weight_matcher *matcher, const struct record *record)
@@ -140,6 +143,14 @@ static enum part claim(struct size_table *table, uint64_t bytes)
     return table->stray_bytes > table->total_bytes / GIVE_UP_SHARE ? PART_NONE : table->last_part;
 }
 
+static enum part part_of(enum phase weights)
+{
+    enum part part = PART_COUNT - 1;
+    while (part && part_weights(part) != weights)
+        part--;
+    return part;
+}
+
 enum phase weight_matcher_next(void *argument, enum phase phase, uint64_t bytes)
 {
     struct weight_matcher *matcher = argument;
@@ -148,23 +159,19 @@ enum phase weight_matcher_next(void *argument, enum phase phase, uint64_t bytes)
     for (size_t i = 0; matcher->tables && i < COUNT(float_widths); i++) {
         struct size_table *table = &matcher->tables[i];
         if (phase != PHASE_WEIGHTS)
-            table->last_part = phase == PHASE_VISION_WEIGHTS ? PART_VISION : PART_LLM;
+            table->last_part = part_of(phase);
         enum part claimed = claim(table, bytes);
         if (table->stray_bytes + table->oversize_bytes < least_missed) {
             least_missed = table->stray_bytes + table->oversize_bytes;
             part = claimed;
         }
     }
-    if (phase != PHASE_WEIGHTS)
-        return phase;
-    return part == PART_VISION ? PHASE_VISION_WEIGHTS
-           : part == PART_LLM  ? PHASE_LLM_WEIGHTS
-                               : PHASE_WEIGHTS;
+    return phase == PHASE_WEIGHTS ? part_weights(part) : phase;
 }
 
-bool weight_matcher_is_widened(const struct weight_matcher *matcher)
+void weight_matcher_listen(struct weight_matcher *matcher,
+                           void (*see)(const struct stored_tensor *, void *), void *listener)
 {
-    const struct size_table *stored = matcher->tables, *wide = stored ? stored + 2 : NULL;
-    return stored && wide->total_bytes > stored->total_bytes + stored->total_bytes / 2 &&
-           wide->stray_bytes + wide->oversize_bytes < stored->stray_bytes + stored->oversize_bytes;
+    matcher->see = see;
+    matcher->listener = listener;
 }

@@ -15,8 +15,17 @@ void weight_matcher_free(struct weight_matcher *matcher);
 /* Takes a piece of a safetensors header. */
 void weight_matcher_see(struct weight_matcher *matcher, const struct record *record);
 
-/* Whether the tensors so far are at 32 bits where the files have 16. */
-bool weight_matcher_is_widened(const struct weight_matcher *matcher);
+/* A tensor as a file has it. */
+struct stored_tensor {
+    const char *name;
+    uint64_t bytes;
+    unsigned float_bytes; /* of one element; 0 unless it is a float of 16 or 32 bits */
+    enum part part;
+};
+
+/* Has `see` called with each tensor of the headers to come. */
+void weight_matcher_listen(struct weight_matcher *matcher,
+                           void (*see)(const struct stored_tensor *, void *), void *listener);
 
 /* Takes each tensor of weights. Returns its `phase`, made exact if the files settle it. */
 enum phase weight_matcher_next(void *matcher, enum phase phase, uint64_t bytes);

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyzer/measure/stack_names.h"
+
 #include "analyzer/base/kept_hash.h"
 
 static const char *const side_names[] = {"A", "B"};

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analyzer/base/times.h"
+#include "analyzer/measure/stack_names.h"
 #include "common/base/text.h"
 
 enum {
@@ -87,6 +88,31 @@ void notes_on_gpu(text_list *notes, const struct gpu_snapshot *gpu)
                     : "NVML did not say what each process holds on GPU %u",
                 ordinal),
             BYTES(gpu->first_beyond_bytes));
+}
+
+/* A bounded cache fills up just as a leak does, so this says only what was seen. */
+void notes_on_rise(text_list *notes, const struct gpu_snapshot *peak, const struct gpu_summary *gpu)
+{
+    const unsigned least_count = 12, least_waves = 7, least_percent = 2;
+    FOR_EACH (holder, peak->holders) {
+        uint64_t span_us = holder->last.time_us - holder->first.time_us;
+        enum phase phase = holder->label.phase;
+        if ((!phase_is_activations(phase) && phase != PHASE_UNKNOWN) ||
+            stage_is_start_up(holder->label.stage) || holder->count < least_count ||
+            (unsigned)__builtin_popcountll(holder->waves) < least_waves ||
+            percent_of(holder->bytes, peak->total_bytes) < least_percent ||
+            holder->last.step - holder->first.step < gpu->last.step / 3 ||
+            gpu->last.step - holder->last.step >
+                (holder->last.step - holder->first.step) / 4 + holder->count + gpu->last.step / 3)
+            continue;
+        *LIST_ADD(*notes) =
+            format("what %s holds rose to %s over %s, in %llu allocations. A cache that has a "
+                   "bound does that too, "
+                   "until it is full",
+                   stack_inner_title(holder->process, holder->stack), BYTES(holder->bytes),
+                   time_span(span_us), (unsigned long long)holder->count);
+        return;
+    }
 }
 
 void notes_on_peak(text_list *notes, const struct gpu_summary *gpu)

@@ -5,7 +5,10 @@
 #include <string.h>
 
 #include "analyzer/base/times.h"
+#include "analyzer/diagnose/budget.h"
+#include "analyzer/diagnose/happening.h"
 #include "analyzer/diagnose/rank.h"
+#include "analyzer/measure/stack_names.h"
 #include "analyzer/privacy/scrub.h"
 #include "analyzer/report/notes.h"
 
@@ -22,14 +25,14 @@ static struct moment moment_of(const struct failure *failure)
 
 static struct moment moment_to_show(struct postmortem *report, bool skips_start_up)
 {
-    const struct failure *recovered = &report->summary->failures.recovered;
+    const struct failure *recovered = failures_recovered(&report->summary->failures);
     struct moment moment = report->summary->moment;
     if (moment.kind == AT_DEFAULT)
         moment = (struct moment){report->failure ? AT_FAILURE : AT_PEAK,
                                  .is_once_started = skips_start_up};
     if (moment.kind != AT_FAILURE)
         return moment;
-    report->shown_failure = report->failure ? report->failure : recovered->step ? recovered : NULL;
+    report->shown_failure = report->failure ? report->failure : recovered;
     return report->shown_failure ? moment_of(report->shown_failure)
                                  : (struct moment){.kind = AT_PEAK};
 }
@@ -119,7 +122,8 @@ static struct moment moment_to_diagnose(const struct launch_summary *summary)
     return (struct moment){AT_PEAK, .is_once_started = true};
 }
 
-static void diagnose(struct postmortem *report, const struct gpu_snapshot *gpus)
+static void diagnose(struct postmortem *report, const struct gpu_snapshot *gpus,
+                     const struct work *work)
 {
     const struct launch_summary *summary = report->summary;
     long sizing = gpu_at_sizing(summary);
@@ -127,6 +131,7 @@ static void diagnose(struct postmortem *report, const struct gpu_snapshot *gpus)
                                 .model = &report->model,
                                 .hosts = &report->hosts,
                                 .failure = report->failure,
+                                .work = report->failure ? work : NULL,
                                 .is_at_sizing = sizing >= 0,
                                 .is_failure_shown = report->shown_failure,
                                 .gpus = gpus,
@@ -141,16 +146,25 @@ static void diagnose(struct postmortem *report, const struct gpu_snapshot *gpus)
     if (!evidence.gpu)
         return;
 
-    struct diagnosis diagnosis = rank_causes(&evidence);
+    evidence.happening = happening_of(&evidence);
+    struct account account = account_make(&evidence);
+    struct diagnosis diagnosis = rank(&account);
+    memcpy(report->account_bytes, account.rows, sizeof account.rows);
+    report->deficit = account.deficit;
+    report->input = account.spike.input;
+    report->usable_bytes = evidence_free_bytes(&evidence);
+    report->work_start_us = work->start_us;
     report->findings = diagnosis.findings;
     report->has_cause = diagnosis.has_cause;
-    if (diagnosis.is_refusal)
+    if (diagnosis.has_cause && evidence.happening == ENGINE_GAVE_UP)
         report->outcome = OUTCOME_REFUSED;
+    if (evidence.happening == NOTHING_FAILED)
+        notes_on_rise(&report->notes, evidence.gpu, &summary->gpus.items[evidence.gpu->gpu->index]);
     const char *sign = sign_of_missed_calls(&evidence);
     if (sign)
         *LIST_ADD(report->notes) = format(
             "allocations may have been missed: %s. Run `vlmtrace doctor` where it ran", sign);
-    double fraction = evidence_inferred_fraction(&evidence);
+    double fraction = budget_inferred_fraction(&evidence);
     if (fraction > 0)
         launch_config_infer(
             &report->setup, ROLE_MEMORY_FRACTION, format("%.2f", fraction),
@@ -189,7 +203,8 @@ static const struct gpu_snapshot **in_order(const struct gpu_snapshot *gpus, siz
  * diagnosis. */
 static const struct gpu_snapshot *measure(struct postmortem *report, struct launch_summary *summary,
                                           const struct launch_files *view,
-                                          const struct postmortem_request *request)
+                                          const struct postmortem_request *request,
+                                          struct work *work)
 {
     size_t count = summary->gpus.count;
     struct moment moment = moment_to_show(report, request->skips_start_up);
@@ -202,6 +217,8 @@ static const struct gpu_snapshot *measure(struct postmortem *report, struct laun
         diagnosed = shown;
     else
         *LIST_ADD(observers) = snapshots_observer(diagnosed, count);
+    if (report->failure)
+        *LIST_ADD(observers) = work_observer(work, report->failure);
     extras_observe(
         &report->extras,
         &(struct extras_request){request->extras, summary, moment, shown, request->step_limit},
@@ -228,15 +245,16 @@ struct postmortem *postmortem_make(struct launch_summary *summary,
     struct scrubber *scrubber = request->scrubber;
     if (request->hides_names && !scrubber)
         scrubber = scrubber_new(&report->summary, 1, false);
+    struct work work = {0};
     const struct gpu_snapshot *diagnosed =
-        measure(report, summary, scrubber ? scrub_launch(scrubber, summary) : NULL, request);
+        measure(report, summary, scrubber ? scrub_launch(scrubber, summary) : NULL, request, &work);
 
     report->hosts = hosts_describe(summary);
     report->model = request->model ? *request->model : learn_model(summary->replay);
     if (request->model && scrubber)
         report->model.path = scrub_path(scrubber, report->model.path);
     report->setup = launch_config_learn(summary->replay, report->model.type);
-    diagnose(report, diagnosed);
+    diagnose(report, diagnosed, &work);
     FOR_EACH (finding, report->findings)
         report->shows_slack_segments |= report->failure && !strcmp(finding->id, "fragmentation");
     return report;

@@ -1,7 +1,8 @@
 /* Everything that a report says about a launch, worked out once for every format. */
 #pragma once
 
-#include "analyzer/diagnose/cause.h"
+#include "analyzer/diagnose/account.h"
+#include "analyzer/diagnose/finding.h"
 #include "analyzer/report/extras.h"
 
 enum {
@@ -19,6 +20,11 @@ struct postmortem {
 
     const struct failure *failure;          /* NULL unless the outcome is oom */
     const struct gpu_snapshot *failure_gpu; /* at that moment */
+    uint64_t usable_bytes;                  /* of what was free then, less what was kept back */
+    uint64_t work_start_us;                 /* of the pass or the load that it interrupted, or 0 */
+    uint64_t account_bytes[ROW_COUNT];
+    struct deficit deficit;
+    struct pass_input input;
 
     /* The GPUs at the moment that the user asked for: `summary->gpus.count` of them. */
     enum moment_kind moment;

@@ -19,7 +19,11 @@
     X(PHASE_COMMUNICATION, "communication", "Communication")                \
     X(PHASE_WORKSPACE, "workspace", "Workspace")                            \
     X(PHASE_ADAPTERS, "adapters", "Adapters")                               \
-    X(PHASE_DRAFT_MODEL, "draft_model", "Draft model")
+    X(PHASE_DRAFT_MODEL, "draft_model", "Draft model")                      \
+    X(PHASE_AUDIO_WEIGHTS, "audio_weights", "Audio weights")                \
+    X(PHASE_AUDIO_ACTIVATIONS, "audio_activations", "Audio activations")    \
+    X(PHASE_GRADIENTS, "gradients", "Gradients")                            \
+    X(PHASE_OPTIMIZER_STATE, "optimizer_state", "Optimiser state")
 
 #define STAGES(X)                                              \
     X(STAGE_OTHER, "other", "")                                \
@@ -57,11 +61,12 @@ static inline bool stage_is_start_up(enum stage stage)
 
 static inline bool phase_is_weights(enum phase phase)
 {
-    return phase == PHASE_VISION_WEIGHTS || phase == PHASE_LLM_WEIGHTS || phase == PHASE_WEIGHTS;
+    return phase == PHASE_VISION_WEIGHTS || phase == PHASE_LLM_WEIGHTS || phase == PHASE_WEIGHTS ||
+           phase == PHASE_AUDIO_WEIGHTS;
 }
 
 static inline bool phase_is_activations(enum phase phase)
 {
     return phase == PHASE_VISION_ACTIVATIONS || phase == PHASE_LLM_ACTIVATIONS ||
-           phase == PHASE_ACTIVATIONS;
+           phase == PHASE_ACTIVATIONS || phase == PHASE_AUDIO_ACTIVATIONS;
 }

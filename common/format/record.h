@@ -41,7 +41,7 @@ struct record {
         struct { uint64_t offset, total_bytes; } checkpoint;
         struct { uint64_t device, total_bytes, uuid, name, free_plus_one; } visible;
         struct { uint64_t device, pid, bytes; } neighbour;
-        struct { uint64_t device, is_trusted; } neighbours;
+        struct { uint64_t device, is_trusted, listed; } neighbours;
         struct { uint64_t total_bytes, available_bytes, resident_bytes,
                           limit_bytes, group_bytes; } host;
         struct { uint64_t wave; } state;
@@ -49,6 +49,11 @@ struct record {
         struct { uint64_t address, bytes, device, stack, flags, memory, owner, references; } live;
         struct { uint64_t allocations, frees, peak_bytes, tensors, tensor_peak_bytes,
                           pinned_peak_bytes, whole_segments, paged_segments; } counts;
+        struct { uint64_t stack, model; } pass;
+        struct { uint64_t stack, model, class_name; } load;
+        struct { uint64_t name, owner, flags, sizes[5]; } argument;
+        struct { uint64_t class_name; } optimizer;
+        struct { uint64_t bytes; } model_file;
         /* clang-format on */
     };
 };

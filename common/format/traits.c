@@ -69,7 +69,15 @@ enum {
     X(LIVE_RANGE,   "live range",   STATE,      NO_TEXT,       IN_STATE) \
     X(LIVE_TENSOR,  "live tensor",  STATE,      NO_TEXT,       IN_STATE, \
       DEVICE(live), STACK(live)) \
-    X(STATE_END,    "state end",    STATE,      NO_TEXT,       IN_STATE | MOVES)
+    X(STATE_END,    "state end",    STATE,      NO_TEXT,       IN_STATE | MOVES) \
+    X(PASS,         "pass",         EVENT,      NO_TEXT,       0, STACK(pass)) \
+    X(LOAD,         "load",         EVENT,      NO_TEXT,       0, STACK(load), \
+      .string_fields = FIELD(load.class_name)) \
+    X(ARGUMENT,     "argument",     EVENT,      NO_TEXT,       0, \
+      .string_fields = FIELD(argument.name) | FIELD(argument.owner)) \
+    X(OPTIMIZER,    "optimizer",    EVENT,      NO_TEXT,       0, \
+      .string_fields = FIELD(optimizer.class_name)) \
+    X(MODEL_FILE,   "model file",   STANDING,   NO_TEXT,       TIMED)
 /* clang-format on */
 
 #define ROW(type, name, role, text, ...) \

@@ -53,6 +53,8 @@ static struct verdict judge(const struct catalog *catalog, const struct frame *f
         [SUBJECT_CLASS] = catalog_string(catalog, frame->class_name),
         [SUBJECT_FILE] = catalog_string(catalog, frame->file),
     };
+    if (frame->kind == VLMT_FRAME_AUTOGRAD)
+        return (struct verdict){0};
     if (frame->kind != VLMT_FRAME_PHASE)
         return rules_match(catalog->rules, subjects);
     int phase = name_index(phase_names, PHASE_COUNT, subjects[SUBJECT_FUNCTION]);

@@ -40,17 +40,18 @@ struct parser {
     char *error;
 };
 
-static const char *const verbs[VERB_COUNT] = {"phase", "owner", "part", "stage"};
+static const char *const verbs[VERB_COUNT] = {"phase", "owner", "part", "stage", "role"};
 static const char *const subjects[SUBJECT_COUNT] = {"function", "class", "file", "tensor"};
-static const char *const parts[PART_COUNT] = {"none", "vision", "llm"};
+static const char *const parts[PART_COUNT] = {"none", "vision", "llm", "audio"};
+#define ROLE_NAME(enumerator, name) name,
+static const char *const roles[] = {FRAME_ROLES(ROLE_NAME)};
 static const struct {
     const char *const *names;
     int count;
 } values[VERB_COUNT] = {
-    [VERB_PHASE] = {phase_names, PHASE_COUNT},
-    [VERB_OWNER] = {phase_names, PHASE_COUNT},
-    [VERB_PART] = {parts, PART_COUNT},
-    [VERB_STAGE] = {stage_names, STAGE_COUNT},
+    [VERB_PHASE] = {phase_names, PHASE_COUNT}, [VERB_OWNER] = {phase_names, PHASE_COUNT},
+    [VERB_PART] = {parts, PART_COUNT},         [VERB_STAGE] = {stage_names, STAGE_COUNT},
+    [VERB_ROLE] = {roles, FRAME_ROLE_COUNT},
 };
 
 __attribute__((format(printf, 2, 3))) static bool fail(struct parser *parser, const char *format,
@@ -73,7 +74,7 @@ static bool parse_name(struct parser *parser, const char *word, const char *cons
         *index = (uint8_t)found;
         return true;
     }
-    char choices[256] = "", *next = choices;
+    char choices[320] = "", *next = choices;
     for (int i = 0; i < count; i++)
         next = stpcpy(stpcpy(next, i ? ", " : ""), names[i]);
     return fail(parser, "found '%.40s' where one of these belongs: %s", word ? word : "", choices);
@@ -264,23 +265,24 @@ struct verdict verdict_nest(struct verdict outer, struct verdict inner)
     return inner;
 }
 
-static uint8_t value_of(struct verdict verdict, enum verb verb)
+enum phase part_weights(enum part part)
 {
-    return verdict.said[verb] ? verdict.said[verb] - 1 : 0;
+    static const uint8_t weights[] = {PHASE_WEIGHTS, PHASE_VISION_WEIGHTS, PHASE_LLM_WEIGHTS,
+                                      PHASE_AUDIO_WEIGHTS};
+    return weights[part];
 }
 
 struct label verdict_label(struct verdict verdict)
 {
-    static const uint8_t weights[] = {PHASE_WEIGHTS, PHASE_VISION_WEIGHTS, PHASE_LLM_WEIGHTS};
     static const uint8_t activations[] = {PHASE_ACTIVATIONS, PHASE_VISION_ACTIVATIONS,
-                                          PHASE_LLM_ACTIVATIONS};
-    struct label label = {value_of(verdict, VERB_PHASE), value_of(verdict, VERB_STAGE)};
+                                          PHASE_LLM_ACTIVATIONS, PHASE_AUDIO_ACTIVATIONS};
+    struct label label = {verdict_value(verdict, VERB_PHASE), verdict_value(verdict, VERB_STAGE)};
     if (verdict.said[VERB_OWNER])
-        label.phase = value_of(verdict, VERB_OWNER);
+        label.phase = verdict_value(verdict, VERB_OWNER);
     else if (label.phase == PHASE_WEIGHTS)
-        label.phase = weights[value_of(verdict, VERB_PART)];
+        label.phase = part_weights(verdict_value(verdict, VERB_PART));
     else if (label.phase == PHASE_ACTIVATIONS)
-        label.phase = activations[value_of(verdict, VERB_PART)];
+        label.phase = activations[verdict_value(verdict, VERB_PART)];
 
     if (label.stage == STAGE_OTHER && phase_is_weights(label.phase))
         label.stage = STAGE_LOAD;

@@ -13,6 +13,7 @@ enum verb {
     VERB_OWNER,
     VERB_PART,
     VERB_STAGE,
+    VERB_ROLE,
     VERB_COUNT
 };
 enum subject {
@@ -26,13 +27,45 @@ enum part {
     PART_NONE,
     PART_VISION,
     PART_LLM,
+    PART_AUDIO,
     PART_COUNT
+};
+
+/* What a frame is in its program. X(enumerator, name in rules) */
+#define FRAME_ROLES(X)                                                                   \
+    X(FRAME_PLAIN, "none")                                                               \
+    X(FRAME_MODEL, "model") /* the outermost of these is a pass */                       \
+    X(FRAME_LAYER, "layer")                                                              \
+    X(FRAME_ATTENTION, "attention")                                                      \
+    X(FRAME_PROJECTION, "projection") /* or another module that has none inside it */    \
+    X(FRAME_LOGITS, "logits")                                                            \
+    X(FRAME_LOSS, "loss")                                                                \
+    X(FRAME_LOADER, "loader")           /* a class method that loads one model */        \
+    X(FRAME_CHECKPOINT, "checkpoint")   /* reads a file of tensors */                    \
+    X(FRAME_RESERVATION, "reservation") /* takes room for a whole model, and frees it */ \
+    X(FRAME_CONVERSION, "conversion")   /* quantises or repacks weights */               \
+    X(FRAME_TRAINING, "training")                                                        \
+    X(FRAME_VALIDATION, "validation")                                                    \
+    X(FRAME_GENERATION, "generation")                                                    \
+    X(FRAME_RECOMPUTATION, "recomputation") /* of a forward pass, within a backward one */
+
+#define FRAME_ROLE_ENUMERATOR(enumerator, name) enumerator,
+enum frame_role {
+    FRAME_ROLES(FRAME_ROLE_ENUMERATOR) FRAME_ROLE_COUNT
 };
 
 /* For each verb, 1 + the value that a rule gave, or 0. */
 struct verdict {
     uint8_t said[VERB_COUNT];
 };
+
+static inline uint8_t verdict_value(struct verdict verdict, enum verb verb)
+{
+    return verdict.said[verb] ? verdict.said[verb] - 1 : 0;
+}
+
+/* The phase of a part's weights. */
+enum phase part_weights(enum part part);
 
 struct rules;
 enum {

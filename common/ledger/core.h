@@ -28,8 +28,8 @@ static inline void count_up(uint64_t *live, uint64_t *peak, uint64_t bytes)
 
 static inline void core_tell(const struct ledger *ledger, struct holding holding, int sign)
 {
-    if (ledger->watch)
-        ledger->watch(&holding, sign, ledger->watcher);
+    for (const struct ledger_watch *watch = ledger->watches; watch; watch = watch->next)
+        watch->see(&holding, sign, watch->watcher);
 }
 
 static inline void core_note_no_memory(struct ledger *ledger)

@@ -91,7 +91,7 @@ static struct holding counted_part(const struct ledger *ledger, const struct ten
 
 static void tell(const struct ledger *ledger, const struct tensor *tensor, int sign)
 {
-    if (ledger->watch)
+    if (ledger->watches)
         core_tell(ledger, counted_part(ledger, tensor), sign);
 }
 
@@ -236,7 +236,7 @@ void tensors_free(struct ledger *ledger, uint64_t address)
 {
     struct tensor *tensor = table_find(&ledger->tensors, address);
     if (tensor) {
-        if (tensor->label.phase == PHASE_VISION_WEIGHTS || tensor->label.phase == PHASE_LLM_WEIGHTS)
+        if (phase_is_weights(tensor->label.phase) && tensor->label.phase != PHASE_WEIGHTS)
             bequeath(ledger, tensor);
         release(ledger, tensor);
         table_remove(&ledger->tensors, tensor);
@@ -282,7 +282,7 @@ bool tensors_try(struct ledger *ledger, const struct record *record)
         if (!range || range->claimed_bytes[tensor->label.phase] < tensor->bytes)
             return false;
         count_usual(ledger, range, tensor->label.phase, -tensor->bytes);
-        if (ledger->watch)
+        if (ledger->watches)
             tell_whole(ledger, tensor, -1);
         table_remove(&ledger->tensors, tensor);
         ledger->is_freeing = true;
@@ -309,7 +309,7 @@ bool tensors_try(struct ledger *ledger, const struct record *record)
     ledger->tensors.count++;
     ledger->counts.tensors++;
     count_usual(ledger, range, label.phase, bytes);
-    if (ledger->watch)
+    if (ledger->watches)
         tell_whole(ledger, tensor, 1);
     return true;
 }

@@ -19,7 +19,7 @@ static inline uint64_t usage_in_use(const struct usage *usage)
 static inline uint64_t usage_weights(const struct usage *usage)
 {
     return usage->phase_bytes[PHASE_VISION_WEIGHTS] + usage->phase_bytes[PHASE_LLM_WEIGHTS] +
-           usage->phase_bytes[PHASE_WEIGHTS];
+           usage->phase_bytes[PHASE_WEIGHTS] + usage->phase_bytes[PHASE_AUDIO_WEIGHTS];
 }
 
 /* Orders moments to find the peak. A caching allocator holds the same amount for a long time, and
@@ -61,12 +61,20 @@ struct tensor_table {
     size_t count, capacity;
 };
 
+struct holding;
+
 enum {
     LEDGER_RANGE_HINTS = 8192,
     LEDGER_PAGE_SHIFT = 21
 };
 
 struct holding;
+
+struct ledger_watch {
+    void (*see)(const struct holding *holding, int sign, void *watcher);
+    void *watcher;
+    struct ledger_watch *next;
+};
 
 struct ledger {
     struct catalog catalog;
@@ -88,8 +96,7 @@ struct ledger {
     /* If set, sees what ledger_visit would, as it comes (1) and goes (-1); ignore the stranded
      * bytes. It is not told of graphs' own memory, of what a state ends, or of memory that goes
      * from under live tensors and comes back. */
-    void (*watch)(const struct holding *holding, int sign, void *watcher);
-    void *watcher;
+    struct ledger_watch *watches;
 
     /* Private. */
     bool is_freeing;

@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -20,6 +21,12 @@ uint64_t os_monotonic_us(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * SECOND_US + (uint64_t)now.tv_nsec / 1000;
+}
+
+/* The kernel reads the set before it refuses the invalid first argument. */
+bool os_is_readable(uintptr_t address)
+{
+    return address && !(syscall(SYS_rt_sigprocmask, -1, address, NULL, 8) && errno == EFAULT);
 }
 
 void os_pause_us(long microseconds)

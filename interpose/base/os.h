@@ -32,6 +32,9 @@ static inline void os_relax(void)
 #endif
 }
 
+/* Whether the 8 bytes there can be read. Changes errno. */
+bool os_is_readable(uintptr_t address);
+
 void os_pause_us(long microseconds);
 
 /* Returns false if the time ran out. */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/hash.h"
@@ -64,11 +65,27 @@ static char *read_header(const char *path)
     return header;
 }
 
+/* torch.save writes a zip archive, of which only the size is taken. */
+static void record_archive(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    char start[4];
+    struct stat status;
+    if (fd < 0)
+        return;
+    if (read(fd, start, sizeof start) == sizeof start && !memcmp(start, "PK\3\4", sizeof start) &&
+        !fstat(fd, &status))
+        JOURNAL(VLMT_MODEL_FILE, model_file, (uint64_t)status.st_size);
+    close(fd);
+}
+
 static void record_header(const char *path)
 {
     char *header = read_header(path);
-    if (!header)
+    if (!header) {
+        record_archive(path);
         return;
+    }
     model_info_see_checkpoint(path);
     model_files_blank_metadata(header);
     size_t size = strlen(header);
@@ -87,7 +104,8 @@ static const char *checkpoint_in(char *line)
 {
     line[strcspn(line, "\n")] = '\0';
     const char *path = strchr(line, '/');
-    return path && text_matches("*.safetensors|*/blobs/*", path) ? path : NULL;
+    return path && text_matches("*.safetensors|*/blobs/*|*.pt|*.pth|*.bin|*.ckpt", path) ? path
+                                                                                         : NULL;
 }
 
 static void search(void)
@@ -148,6 +166,15 @@ void safetensors_header_look(uint32_t stack)
         watch.last_stack = stack;
     }
     watch.last_time_us = now_us;
+    pthread_mutex_unlock(&watch.lock);
+}
+
+/* It leaves most of the budget to stacks that are sure to load. */
+void safetensors_header_glance(void)
+{
+    pthread_mutex_lock(&watch.lock);
+    if (os_rate_allows(&watch.debt_us, os_monotonic_us(), SEARCH_COST_US, SEARCH_BURST_US / 4))
+        search();
     pthread_mutex_unlock(&watch.lock);
 }
 

@@ -8,3 +8,6 @@
 
 /* Call before recording a tensor of weights, with its stack and none of our locks held. */
 void safetensors_header_look(uint32_t stack);
+
+/* Likewise, where a stack might be loading weights. */
+void safetensors_header_glance(void);

@@ -101,7 +101,7 @@ static void sample_processes(struct sampled_gpu *gpu, uint32_t device, bool has_
         }
     }
     has_self |= has_no_context && all_exist;
-    hash = has_self ? hash : 1 + (count > 0);
+    hash = has_self ? hash : 2 * (uint64_t)count;
     if (count <= 0 || hash + has_self == gpu->processes_hash)
         return;
     gpu->processes_hash = hash + has_self;
@@ -114,7 +114,7 @@ static void sample_processes(struct sampled_gpu *gpu, uint32_t device, bool has_
                                         .text_bytes = name ? strlen(name) : 0});
         free(name);
     }
-    JOURNAL(VLMT_NEIGHBOURS, neighbours, device, has_self);
+    JOURNAL(VLMT_NEIGHBOURS, neighbours, device, has_self, (uint64_t)count);
 }
 
 /* A reading that overlaps one of the program's own calls could be from either side of it. */

@@ -69,6 +69,7 @@ static void forget_parent(void)
     fork_gate_forget();
     thread.id = 0;
     thread.recent_us = 0;
+    thread.pass_site = thread.load = 0;
     at_fork_run();
 }
 

@@ -7,11 +7,10 @@
 #include <link.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "common/base/hash.h"
 #include "interpose/base/fork_gate.h"
+#include "interpose/base/os.h"
 #include "interpose/base/thread.h"
 #include "interpose/facts/packages.h"
 #include "interpose/stacks/intern.h"
@@ -27,14 +26,12 @@ int __wrap_pipe2(int fds[2], int flags)
     return -1;
 }
 
-/* The kernel reads the set before it refuses the invalid first argument. */
 static bool is_readable(uintptr_t address)
 {
     if (address - (uintptr_t)__builtin_frame_address(0) < 16384 && address < thread.unwinder_top)
         return true; /* libunwind's own frames */
     uintptr_t page = address & ~(uintptr_t)4095;
-    if (!page || (page != thread.readable_page && syscall(SYS_rt_sigprocmask, -1, page, NULL, 8) &&
-                  errno == EFAULT))
+    if (!page || (page != thread.readable_page && !os_is_readable(page)))
         return false;
     thread.readable_page = page;
     return true;

@@ -8,11 +8,11 @@
 #include "common/base/hash.h"
 #include "common/format/phase.h"
 #include "interpose/base/at_fork.h"
+#include "interpose/base/state.h"
 #include "interpose/base/thread.h"
 #include "interpose/facts/safetensors_header.h"
 #include "interpose/stacks/intern.h"
 #include "interpose/stacks/native.h"
-#include "interpose/stacks/python/python.h"
 
 /* A cache with no lock. Each entry is one word: the top of a fingerprint over a stack's id. */
 enum {
@@ -29,11 +29,13 @@ enum {
 };
 static _Alignas(4096) struct recent {
     _Atomic uint64_t entry;
+    _Atomic uint32_t site;
     _Atomic uint16_t next;
 } recent[RECENT_COUNT];
 
-/* By stack id: whether it loads weights. */
-static _Atomic bool is_loading[INTERN_MAX_ID + 1];
+/* By stack id. */
+static _Atomic struct stack_entry entries[INTERN_MAX_ID + 1];
+static _Atomic bool is_unlabelled[INTERN_MAX_ID + 1];
 
 static _Atomic bool has_any;
 
@@ -58,7 +60,8 @@ static void cache_add(uint64_t fingerprint, uint32_t id)
     row[way < WAYS ? way : evictions++ % WAYS] = (fingerprint & ~(uint64_t)ID_MASK) | id;
 }
 
-static uint32_t define(const struct python_frame *python, const struct native_stack *native)
+static uint32_t define(const struct python_frame *python, const struct native_stack *native,
+                       enum autograd autograd)
 {
     uint32_t stack = 0;
     has_any = true;
@@ -68,54 +71,81 @@ static uint32_t define(const struct python_frame *python, const struct native_st
         if (!(stack = intern_stack(0, intern_frame(&key))))
             return 0;
     }
+    if (autograd) {
+        struct frame_key key = {VLMT_FRAME_AUTOGRAD, .line = autograd == AUTOGRAD_ON};
+        if (!(stack = intern_stack(stack, intern_frame(&key))))
+            return 0;
+    }
     struct verdict verdict = {0};
-    if (python && !(stack = python_intern(python, stack, &verdict)))
+    struct stack_entry entry = {0};
+    if (python && !(stack = python_intern(python, stack, &verdict, &entry)))
         return 0;
-    if (phase_is_weights(thread.phase ? thread.phase - 1 : verdict_label(verdict).phase))
-        is_loading[stack] = true;
-    return native ? native_intern(native, stack, !python) : stack;
+    enum phase phase = thread.phase ? thread.phase - 1 : verdict_label(verdict).phase;
+    if (entry.is_load != phase_is_weights(phase))
+        entry = (struct stack_entry){.is_load = phase_is_weights(phase)};
+    stack = native ? native_intern(native, stack, !python) : stack;
+    entries[stack] = stack && python && !native ? entry : (struct stack_entry){0};
+    is_unlabelled[stack] = python && phase == PHASE_UNKNOWN;
+    return stack;
 }
 
-static uint64_t fingerprint_of(const struct python_frame *python, const struct native_stack *native)
+static uint64_t fingerprint_of(const struct python_frame *python, const struct native_stack *native,
+                               enum autograd autograd)
 {
-    uint64_t fingerprint = hash_mix(1, thread.phase);
+    uint64_t fingerprint = hash_mix(1, thread.phase | (uint64_t)autograd << 8);
     if (python)
         fingerprint = python_fingerprint(python, fingerprint);
     return native ? native_fingerprint(native, fingerprint) : fingerprint;
 }
 
-static uint32_t identify(const struct python_frame *python, const struct native_stack *native)
+static uint32_t identify(const struct python_frame *python, const struct native_stack *native,
+                         enum autograd autograd)
 {
-    uint64_t fingerprint = fingerprint_of(python, native);
+    uint64_t fingerprint = fingerprint_of(python, native, autograd);
     uint32_t id = cache_find(fingerprint);
-    if (!id && (id = define(python, native)))
+    if (!id && (id = define(python, native, autograd)))
         cache_add(fingerprint, id);
     return id;
 }
 
 /* A stack that was seen before cannot be the first from an interpreter, so only a new one has the
  * loader asked for that. */
-uint32_t stacks_of_call(void)
+static uint32_t identify_call(void)
 {
     struct native_stack native;
     const struct python_frame *python = python_top_frame();
     native_capture(&native, python ? python_span() : (struct span){0});
-    uint32_t id = cache_find(fingerprint_of(python, &native));
+    uint32_t id = cache_find(fingerprint_of(python, &native, AUTOGRAD_UNKNOWN));
     if (id)
         return id;
     python_discover(loader_counts().loads);
     if (!python && (python = python_top_frame()))
         native_capture(&native, python_span());
-    return identify(python, &native);
+    return identify(python, &native, AUTOGRAD_UNKNOWN);
 }
 
-uint32_t stacks_of_tensor(void)
+/* A program's own loader matches no rule, but needs new blocks while it has its files open. */
+uint32_t stacks_of_call(void)
+{
+    uint32_t stack = identify_call();
+    if (state_has_torch && atomic_load_explicit(&is_unlabelled[stack], memory_order_relaxed) &&
+        atomic_exchange(&is_unlabelled[stack], false))
+        safetensors_header_glance();
+    return stack;
+}
+
+uint32_t stacks_of_tensor(enum autograd autograd)
 {
     const struct python_frame *python = python_top_frame();
-    uint32_t stack = python ? identify(python, NULL) : stacks_of_call();
-    if (atomic_load_explicit(&is_loading[stack], memory_order_relaxed))
+    uint32_t stack = python ? identify(python, NULL, autograd) : identify_call();
+    if (stacks_entry(stack).is_load)
         safetensors_header_look(stack);
     return stack;
+}
+
+struct stack_entry stacks_entry(uint32_t stack)
+{
+    return atomic_load_explicit(&entries[stack], memory_order_relaxed);
 }
 
 static struct recent *visit_slot(uint16_t index)
@@ -127,22 +157,26 @@ static struct recent *visit_slot(uint16_t index)
     return &recent[index];
 }
 
-uint32_t stacks_of_known_tensor(void)
+struct known_stack stacks_of_known_tensor(enum autograd autograd)
 {
     __builtin_prefetch(&recent[thread.next_slot]);
     const struct python_frame *python = python_last_frame();
     if (!python)
-        return 0;
-    uint64_t fingerprint = fingerprint_of(python, NULL);
-    _Atomic uint64_t *slot = &visit_slot(fingerprint % RECENT_COUNT)->entry;
-    uint64_t entry = atomic_load_explicit(slot, memory_order_acquire);
-    if ((entry ^ fingerprint) <= ID_MASK)
-        return entry & ID_MASK;
+        return (struct known_stack){0};
+    uint64_t fingerprint = fingerprint_of(python, NULL, autograd);
+    struct recent *slot = visit_slot(fingerprint % RECENT_COUNT);
+    uint64_t entry = atomic_load_explicit(&slot->entry, memory_order_acquire);
+    if ((entry ^ fingerprint) <= ID_MASK) /* a site that is another stack's only costs a look */
+        return (struct known_stack){entry & ID_MASK,
+                                    atomic_load_explicit(&slot->site, memory_order_relaxed)};
     uint32_t stack = cache_find(fingerprint);
-    if (!stack || atomic_load_explicit(&is_loading[stack], memory_order_relaxed))
-        return 0;
-    atomic_store_explicit(slot, (fingerprint & ~(uint64_t)ID_MASK) | stack, memory_order_release);
-    return stack;
+    struct stack_entry where = stacks_entry(stack);
+    if (!stack || where.is_load)
+        return (struct known_stack){0};
+    atomic_store_explicit(&slot->site, where.site, memory_order_relaxed);
+    atomic_store_explicit(&slot->entry, (fingerprint & ~(uint64_t)ID_MASK) | stack,
+                          memory_order_release);
+    return (struct known_stack){stack, where.site};
 }
 
 /* The tables are large, and most children are those of a process that has used none of them. */
@@ -152,6 +186,7 @@ static void forget_stacks(void)
         return;
     memset((void *)cache, 0, sizeof cache);
     memset((void *)recent, 0, sizeof recent);
-    memset((void *)is_loading, 0, sizeof is_loading);
+    memset((void *)entries, 0, sizeof entries);
+    memset((void *)is_unlabelled, 0, sizeof is_unlabelled);
 }
 AT_FORK_CALL(forget_stacks);

@@ -4,14 +4,27 @@
  * and no system call. Returns 0 if there is no stack to be had, or no room for a new one. */
 #pragma once
 
-#include <stdint.h>
+#include "interpose/stacks/python/python.h"
 
 /* Python frames, and the native frames between the innermost of them and the hook. */
 uint32_t stacks_of_call(void);
 
-/* Python frames alone if there are any, since the rest is the same for every tensor. If the
- * stack loads weights of no named tower, the checkpoint is recorded first. */
-uint32_t stacks_of_tensor(void);
+/* Whether PyTorch's grad mode is on. */
+enum autograd {
+    AUTOGRAD_UNKNOWN,
+    AUTOGRAD_OFF,
+    AUTOGRAD_ON
+};
 
-/* The same if that takes only a look-up, and otherwise 0. Needs no stepping in. */
-uint32_t stacks_of_known_tensor(void);
+/* Python frames alone if there are any, since the rest is the same for every tensor. If the stack
+ * loads weights, the model's files are recorded first. */
+uint32_t stacks_of_tensor(enum autograd autograd);
+
+/* The same if that takes only a look-up, and otherwise an id of 0. Needs no stepping in. */
+struct known_stack {
+    uint32_t id;
+    uint32_t site; /* of the pass that it is in, or 0 */
+};
+struct known_stack stacks_of_known_tensor(enum autograd autograd);
+
+struct stack_entry stacks_entry(uint32_t stack);

@@ -13,6 +13,8 @@
 #include "interpose/session/session.h"
 #include "interpose/stacks/intern.h"
 #include "interpose/stacks/stacks.h"
+#include "interpose/torch/passes.h"
+#include "interpose/torch/tensor_shape.h"
 
 /* A changed signature changes the name, and the hook falls silent. Unlike CUDA's, these are
  * exported with no version, so that they serve however libc10 was linked. */
@@ -41,6 +43,13 @@ struct real {
 };
 static struct real real_usage HOT = {.name = REPORT_USAGE}, real_failure = {.name = REPORT_FAILURE};
 static _Atomic bool has_reported HOT;
+static bool (*_Atomic is_grad_mode_on)(void) HOT;
+
+static inline enum autograd autograd_now(void)
+{
+    bool (*is_on)(void) = atomic_load_explicit(&is_grad_mode_on, memory_order_relaxed);
+    return is_on ? AUTOGRAD_OFF + is_on() : AUTOGRAD_UNKNOWN;
+}
 
 /* Python opens libc10 RTLD_LOCAL, out of RTLD_NEXT's sight. */
 static void *find(struct real *real)
@@ -56,6 +65,8 @@ static void *find(struct real *real)
         function = loader_find_anywhere(real->name, NULL);
     if (function) {
         loader_pin(function);
+        is_grad_mode_on = loader_find_in("libc10.so", "_ZN3c108GradMode10is_enabledEv", NULL);
+        tensor_shape_set_up("libc10.so");
         real->function = function;
         state_has_torch = true;
     } else {
@@ -84,7 +95,9 @@ __attribute__((noinline)) static void record_usage(uintptr_t address, int64_t ch
             has_reported = state_has_torch = true;
         uint32_t device = driver_valid_device(where.index);
         driver_describe(device);
-        JOURNAL(VLMT_TENSOR, tensor, address, (uint64_t)change, device, stacks_of_tensor());
+        uint32_t stack = stacks_of_tensor(autograd_now());
+        passes_see(stack);
+        JOURNAL(VLMT_TENSOR, tensor, address, (uint64_t)change, device, stack);
     }
 }
 
@@ -94,10 +107,13 @@ __attribute__((hot, flatten)) static bool record_at_once(uintptr_t address, int6
 {
     if (!has_reported || !state_is_tracing() || !change)
         return false;
-    uint32_t stack = change > 0 && driver_is_described(where.index) ? stacks_of_known_tensor() : 0;
-    return change < 0 ? journal_try_tensor(address, 0, 0, 0)
-                      : stack && journal_try_tensor(address, (uint64_t)change,
-                                                    (uint32_t)where.index, stack);
+    if (change < 0)
+        return journal_try_tensor(address, 0, 0, 0);
+    if (!driver_is_described(where.index))
+        return false;
+    struct known_stack stack = stacks_of_known_tensor(autograd_now());
+    return stack.id && passes_go_on(stack) &&
+           journal_try_tensor(address, (uint64_t)change, (uint32_t)where.index, stack.id);
 }
 
 __attribute__((hot)) void report_usage(void *address, int64_t change, size_t allocated,
@@ -108,13 +124,22 @@ __attribute__((hot)) void report_usage(void *address, int64_t change, size_t all
                                         !record_at_once((uintptr_t)address, change, device)))) {
         struct visit visit;
         thread_step_in(&visit);
+        real = (usage_function *)find(&real_usage);
         if (device.type == C10_CUDA)
             record_usage((uintptr_t)address, change, device);
-        real = (usage_function *)find(&real_usage);
         thread_step_out(&visit);
     }
     if (real)
         real(address, change, allocated, reserved, device);
+}
+
+static void record_failure(size_t size, uint32_t device)
+{
+    uint32_t stack = stacks_of_tensor(autograd_now());
+    passes_see(stack);
+    passes_describe_failure(autograd_now() != AUTOGRAD_OFF || !stacks_entry(stack).site);
+    on_failure(&cuda_backend, (struct request){VLMT_TORCH, size, device, NULL}, VLMT_OUT_OF_MEMORY,
+               intern_string("PyTorch's allocator"), stack);
 }
 
 void report_failure(int64_t size, size_t allocated, size_t reserved, struct c10_device device)
@@ -123,12 +148,9 @@ void report_failure(int64_t size, size_t allocated, size_t reserved, struct c10_
     if (!thread.is_inside) {
         struct visit visit;
         thread_step_in(&visit);
-        if (device.type == C10_CUDA && session_start())
-            on_failure(
-                &cuda_backend,
-                (struct request){VLMT_TORCH, (size_t)size, driver_valid_device(device.index), NULL},
-                VLMT_OUT_OF_MEMORY, intern_string("PyTorch's allocator"), stacks_of_tensor());
         real = (failure_function *)find(&real_failure);
+        if (device.type == C10_CUDA && session_start())
+            record_failure((size_t)size, driver_valid_device(device.index));
         thread_step_out(&visit);
     }
     if (real)

@@ -119,7 +119,7 @@ class NoHeadroom(FindingsTestCase):
 
     def test_not_when_the_cache_grew_while_serving(self):
         script = 'serve(free_mib() - 100, "kv_cache"); serve(200, "llm_activations")'
-        self.assertEqual(self.ids(script), ["undetermined"])
+        self.assertEqual(self.ids(script), ["context-too-long"])
 
     def test_not_when_the_cache_itself_does_not_fit(self):
         self.assertEqual(self.ids('while True: take(500, "kv_cache")'), ["context-too-long"])
@@ -234,9 +234,22 @@ class Growth(FindingsTestCase):
             time.sleep(0.002)
     """
 
-    def test_a_leak_is_named_before_it_kills(self):
-        self.assertEqual(self.ids(self.STEPS, status=0), ["leak"])
-        self.assertRegex(self.evidence(), r"attempt \(toy.py:\d+\) holds .* the GPU fills in")
+    def test_memory_that_still_rises_in_a_healthy_run_is_only_noted(self):
+        self.assertEqual(self.ids(self.STEPS, status=0), [])
+        self.assertRegex(str(self.report["notes"]), r"attempt \(toy.py:\d+\) holds rose to 1.2 GiB")
+
+    def test_a_bounded_cache_that_has_filled_gets_no_word(self):
+        script = """
+            import random
+            random.seed(1)
+            cache = []
+            for _ in range(600):
+                cache.append(tensor_or_die(random.randint(50, 90), "vision_activations"))
+                if len(cache) > 32:
+                    release(*cache.pop(0))
+        """
+        self.assertEqual(self.ids(script, status=0), [])
+        self.assertNotIn("rose", str(self.report["notes"]))
 
     def test_not_steps_that_release_what_they_take(self):
         self.assertEqual(self.ids(self.STEPS + "        give_back(kept)", status=0), [])

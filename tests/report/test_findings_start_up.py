@@ -63,9 +63,11 @@ class Weights(FindingsTestCase):
         ids = self.ids(LOAD, command=f"vllm serve {self.model(12000, torch_dtype='float16')}")
         self.assertEqual((ids, self.fix()["args"]), (["wide-weights"], ["--dtype", "bfloat16"]))
 
-    def test_not_wide_when_it_would_not_fit_at_16_bits(self):
+    def test_wide_does_not_lead_when_it_would_not_fit_at_16_bits(self):
         command = f"vllm serve {self.model(30000)} --dtype float32"
-        self.assertEqual(self.ids(LOAD, command=command), ["weights-too-large"])
+        self.assertEqual(self.ids(LOAD, command=command), ["weights-too-large", "wide-weights"])
+        self.assertRegex(self.evidence(), r"surplus width 29.3 GiB, not enough")
+        self.assertEqual(self.report["findings"][1]["fixes"], [])
 
     QUANTISE = """
         def process_weights_after_loading():

@@ -68,4 +68,4 @@ class Notices(ReportTestCase):
     def test_sizes_that_differ_never_read_the_same(self):
         run = self.play("take(free_mib() - 2560); take(2570)")
         self.assertIn("2570 MiB, with 2560 MiB free", run.stderr)
-        self.assertRegex(self.text(run.folder), r"2570 MiB; 2560 MiB")
+        self.assertRegex(self.text(run.folder), r"2570 MiB more, and 2560 MiB")

@@ -84,7 +84,7 @@ class Moments(ReportTestCase):
         self.assertRegex(
             " ".join(text.split()),
             r"^Out of memory on GPU 0 \(Simulated.*\) while serving, at .* UTC .*"
-            r"asked cuMemAlloc_v2 for 29\.3 GiB of vision activations; .* Cause: .*vision-spike",
+            r"needed 29\.3 GiB more of vision activations, .* Cause: .*vision-spike",
         )
         self.assertRegex(text, r"\n  Vision activations +700 MiB +4% +# +<- failed here\n")
         self.assertRegex(text, r"\nWhere\n  attempt +toy\.py:\d+\n")

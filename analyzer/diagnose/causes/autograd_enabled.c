@@ -1,35 +1,34 @@
-/* autograd-enabled: each layer's activations are kept, as for a backward pass. */
-#include "analyzer/diagnose/cause.h"
+/* autograd-enabled: activations are kept for a backward pass that never comes. */
+#include "analyzer/diagnose/causes/cause.h"
 
-void find_autograd_enabled(struct diagnosis *diagnosis, const struct evidence *evidence)
+struct finding find_autograd_enabled(const struct account *account)
 {
-    const struct gpu_snapshot *gpu = evidence->gpu;
-    uint64_t bytes = 0, all_bytes = 0, places = 0, layers = 0;
-    FOR_EACH (holder, gpu->holders) {
-        if (!phase_is_activations(holder->label.phase) && holder->label.phase != PHASE_UNKNOWN)
-            continue;
-        all_bytes += holder->bytes;
-        if (holder->count >= 4 && holder_is_in_layer(holder) && !holder_is_piled_up(holder, gpu)) {
-            bytes += holder->bytes;
-            places++;
-            keep_larger(&layers, holder->count);
-        }
-    }
-    /* One place alone may be the layers' outputs, which a model can return on purpose. */
-    bool has_tensors = evidence->failure && evidence->failure->process->ledger->counts.tensors;
-    if (!evidence_is_full(evidence) || engine_has_trait(evidence->engine, TRAIT_NEVER_TRAINS) ||
-        (places < 2 && (has_tensors || layers < 8)) || bytes < all_bytes / 4 * 3 ||
-        bytes < evidence_shortfall_bytes(evidence) || percent_of_gpu(bytes, gpu) < 10)
-        return;
-    struct finding *finding =
-        finding_add(diagnosis, "autograd-enabled",
-                    "Activations climbed layer by layer and none was released, as autograd does.");
-    EVIDENCE(
-        finding,
-        "%s (%u%% of the GPU) is held from %llu place%s in the layers, up to %llu tensors each.",
-        BYTES(bytes), percent_of_gpu(bytes, gpu), (unsigned long long)places,
-        places == 1 ? "" : "s", (unsigned long long)layers);
-    FIX(finding, "Run the model under `with torch.inference_mode():`. If this is training, use "
-                 "gradient checkpointing or a smaller batch.");
+    const struct forecast *forecast = &account->forecast;
+    const struct failure *failure = account->evidence->failure;
+    if (!forecast->purpose.is_recording || forecast->purpose.is_training)
+        return NO_FINDING;
+    uint64_t pass_bytes = verify_saved_bytes(account, (struct edit){.stops_saving = true});
+    uint64_t earlier_bytes = account->rows[ROW_SAVED];
+    if (pass_bytes + earlier_bytes < MIB)
+        return NO_FINDING;
+    struct finding finding = {
+        "autograd-enabled",
+        "Autograd kept each layer's activations, for a backward pass that the trace does not show.",
+        "autograd",
+        STANDING_CHANGED,
+        pass_bytes + earlier_bytes,
+        .knock_on_bytes = account->pinned[ROW_SAVED] + account->pinned[ROW_WORK],
+        .pass_bytes = pass_bytes};
+    if (evidence_role(account->evidence, failure->stack)->grad_mode == GRAD_ON)
+        EVIDENCE(finding, "Autograd was on in %s.",
+                 stack_outer_title(failure->process, failure->stack));
+    if (pass_bytes >= MIB)
+        EVIDENCE(finding, "This pass needs about %s with it, and %s without.",
+                 BYTES(forecast->peak.bytes), BYTES(forecast->peak.bytes - pass_bytes));
+    if (earlier_bytes >= MIB)
+        EVIDENCE(finding, "The graphs of earlier passes still hold %s.", BYTES(earlier_bytes));
+    FIX(finding, replayed(CHANGE_INFERENCE_MODE, 0),
+        "Run the model under `with torch.inference_mode():`.");
     FUTILE(finding, "model.eval(), which leaves autograd on.");
+    return finding;
 }

@@ -1,31 +1,31 @@
 /* communication-buffers: NCCL's share of the GPU decided it. */
-#include "analyzer/diagnose/cause.h"
+#include "analyzer/diagnose/causes/cause.h"
 
-void find_communication_buffers(struct diagnosis *diagnosis, const struct evidence *evidence)
+struct finding find_communication_buffers(const struct account *account)
 {
-    const struct gpu_snapshot *gpu = evidence->gpu;
-    uint64_t bytes = evidence_need_bytes(evidence, PHASE_COMMUNICATION);
+    const struct evidence *evidence = account->evidence;
+    uint64_t bytes = evidence_need_bytes(evidence, PHASE_COMMUNICATION),
+             left_bytes = evidence_headroom_bytes(evidence);
     bool has_failed_here = evidence_phase(evidence) == PHASE_COMMUNICATION;
-    if (!evidence_is_full(evidence) ||
-        finding_exists(diagnosis, OUTSIDE_CAUSES "|weights-too-large") ||
-        bytes < evidence_shortfall_bytes(evidence) ||
-        percent_of_gpu(bytes, gpu) < (has_failed_here ? 2U : 5U) ||
-        bytes < evidence_headroom_bytes(evidence) / (has_failed_here ? 3 : 2))
-        return;
-    struct finding *finding =
-        finding_add(diagnosis, "communication-buffers",
-                    "Buffers for communication between GPUs took most of what the model left.");
-    EVIDENCE(finding,
-             "They need %s (%u%% of the GPU), of %s left after the weights and the KV cache.",
-             BYTES(bytes), percent_of_gpu(bytes, gpu), BYTES(evidence_headroom_bytes(evidence)));
-    bool is_in_capture = evidence->failure->label.stage == STAGE_CAPTURE;
+    if (percent_of_gpu(bytes, evidence->gpu) < (has_failed_here ? 2U : 5U) ||
+        bytes < left_bytes / (has_failed_here ? 3 : 2))
+        return NO_FINDING;
+    struct finding finding = {
+        "communication-buffers",
+        "Buffers for communication between GPUs took most of what the model left.",
+        "communication",
+        STANDING_WORK,
+        bytes,
+        .is_own_need = true};
+    EVIDENCE(finding, "They need %s. The weights and the KV cache had left %s.", BYTES(bytes),
+             BYTES(left_bytes));
     const char *cumem = replay_variable(evidence->summary->replay, "NCCL_CUMEM_ENABLE");
-    if (is_in_capture && !(cumem && *cumem == '0')) {
-        struct advice advice = {.evidence = evidence};
-        spell_variable("NCCL_CUMEM_ENABLE", "0", &advice.changes);
-        ADVISE(&advice, "stops NCCL 2.19 and later from taking more for each graph");
-        *LIST_ADD(finding->fixes) = advice.fix;
-    }
-    if (!finding_shrink_cache(diagnosis, evidence, evidence_shortfall_bytes(evidence) + bytes / 2))
-        FIX(finding, "Lower NCCL_BUFFSIZE or NCCL_MAX_NCHANNELS, or make fewer communicators.");
+    if (evidence->failure->label.stage == STAGE_CAPTURE && !(cumem && *cumem == '0'))
+        offer_variable(&finding, "NCCL_CUMEM_ENABLE", "0",
+                       "stops NCCL 2.19 and later from taking more for each graph",
+                       estimated(CHANGE_OTHER, 0));
+    if (!offer_smaller_cache(&finding, account, offer_wanted_bytes(account) + bytes / 2))
+        FIX(finding, estimated(CHANGE_OTHER, 0),
+            "Lower NCCL_BUFFSIZE or NCCL_MAX_NCHANNELS, or make fewer communicators.");
+    return finding;
 }

@@ -1,7 +1,9 @@
-/* duplicate-model: a second load began while the first one's weights were still there. */
+/* duplicate-model: a second load of a model began while the first one's weights were still there.
+ */
 #include <string.h>
 
-#include "analyzer/diagnose/cause.h"
+#include "analyzer/diagnose/causes/cause.h"
+#include "analyzer/diagnose/forecast/loading.h"
 
 static bool has_run_line(const struct replay_process *process, const struct named_frame *place)
 {
@@ -15,76 +17,87 @@ static bool has_run_line(const struct replay_process *process, const struct name
     return false;
 }
 
+static bool is_main_weights(enum phase phase)
+{
+    return phase == PHASE_WEIGHTS || phase == PHASE_LLM_WEIGHTS;
+}
+
 /* A worker loads onto the GPU where another has put weights with the same loader. A vision model in
  * a process of its own is no copy. */
-static bool find_second_worker(struct diagnosis *diagnosis, const struct evidence *evidence)
+static struct finding find_second_worker(const struct evidence *evidence)
 {
     const struct failure *failure = evidence->failure;
-    enum phase phase = evidence_phase(evidence);
-    if (!evidence_is_full(evidence) || (phase != PHASE_WEIGHTS && phase != PHASE_LLM_WEIGHTS))
-        return false;
     struct named_frame place = {0};
     for (uint32_t stack = failure->stack;
          stack_next_frame(failure->process, &stack, &place) && !place.is_python;)
         continue;
+    if (!is_main_weights(evidence_phase(evidence)) || !place.is_python)
+        return NO_FINDING;
     FOR_EACH (user, evidence->gpu->gpu->users) {
         uint64_t bytes = 0;
         FOR_EACH (holder, evidence->gpu->holders)
-            if (holder->process == user->process &&
-                (holder->label.phase == PHASE_WEIGHTS || holder->label.phase == PHASE_LLM_WEIGHTS))
+            if (holder->process == user->process && is_main_weights(holder->label.phase))
                 bytes += holder->bytes;
-        if (user->process == failure->process || !place.is_python ||
-            percent_of_gpu(bytes, evidence->gpu) < 10 ||
-            bytes < evidence_shortfall_bytes(evidence) || !has_run_line(user->process, &place))
+        if (user->process == failure->process || percent_of_gpu(bytes, evidence->gpu) < 10 ||
+            !has_run_line(user->process, &place))
             continue;
-        struct finding *finding =
-            finding_add(diagnosis, "duplicate-model",
-                        "Two workers of this launch load weights onto the same GPU.");
+        struct finding finding = {"duplicate-model",
+                                  "Two workers of this launch load weights onto the same GPU.",
+                                  "the other worker", STANDING_CHANGED, .excess_bytes = bytes};
         EVIDENCE(finding, "%s already holds %s of them there.", process_title(user->process),
                  BYTES(bytes));
         EVIDENCE(finding, "%s failed in the same loader, %s.", process_title(failure->process),
                  stack_inner_title(failure->process, failure->stack));
-        FIX(finding, "Give each worker its own GPU, by its index or with CUDA_VISIBLE_DEVICES, or "
-                     "run one worker.");
-        return true;
+        FIX(finding, replayed(CHANGE_RELEASE_MODEL, 0),
+            "Give each worker its own GPU, by its index or with CUDA_VISIBLE_DEVICES, or run one "
+            "worker.");
+        return finding;
     }
-    return false;
+    return NO_FINDING;
 }
 
-void find_duplicate_model(struct diagnosis *diagnosis, const struct evidence *evidence)
+struct finding find_duplicate_model(const struct account *account)
 {
-    const struct gpu_snapshot *gpu = evidence->gpu;
-    const struct model_load *first = &gpu->loads.first, *second = &gpu->loads.second;
-    if (find_second_worker(diagnosis, evidence))
-        return;
-    uint64_t kept_bytes = 0, cache_bytes = 0;
-    FOR_EACH (holder, gpu->holders) {
-        /* A holder that both loads added to is halved. */
-        uint64_t bytes = holder->first.step >= second->step  ? 0
-                         : holder->last.step >= second->step ? holder->bytes / 2
-                                                             : holder->bytes;
-        kept_bytes += bytes;
-        cache_bytes += holder->label.phase == PHASE_KV_CACHE ? bytes : 0;
-    }
-    bool is_decisive =
-        evidence_is_full(evidence) && kept_bytes >= evidence_shortfall_bytes(evidence);
-    if (!second->step || !is_decisive || percent_of_gpu(kept_bytes, gpu) < 10)
-        return;
-    const struct replay_process *process =
-        &evidence->summary->replay->processes.items[first->process];
-    struct finding *finding =
-        finding_add(diagnosis, "duplicate-model",
-                    "The model was loaded a second time while the first copy was still there.");
-    EVIDENCE(finding, "The first load began %s in, from %s.", since_start(evidence, first->time_us),
+    const struct evidence *evidence = account->evidence;
+    const struct replay_process *process = evidence->failure->process;
+    const struct model_load *second = loading_last_copy(evidence);
+    /* Training keeps a second copy on purpose, as an average or for reference. */
+    bool is_meant = second && !second->is_same_code &&
+                    (evidence->work->optimizer || account->rows[ROW_TRAINING] ||
+                     account->forecast.purpose.is_training);
+    if (!second || is_meant ||
+        (loading_is_staging(second) && second == loading_current(evidence)) ||
+        percent_of_gpu(account->rows[ROW_COPY], evidence->gpu) < 2)
+        return find_second_worker(evidence);
+    const struct model_load *first = second->original;
+    struct finding finding = {
+        "duplicate-model",
+        "The model was loaded a second time while the first copy was still there.",
+        "the first copy",
+        STANDING_CHANGED,
+        account->rows[ROW_COPY],
+        .knock_on_bytes = account->rows[ROW_STRANDED] +
+                          evidence_failed_bytes(evidence) * evidence->work->is_loading,
+        .is_sure = second->follows_work && !account->spike.rise_bytes};
+    EVIDENCE(finding, "The first load began %s in, from %s.",
+             evidence_since_start(evidence, first->time_us),
              stack_outer_title(process, first->stack));
-    EVIDENCE(finding, "The second began %s in, from %s, with the same sizes.",
-             since_start(evidence, second->time_us), stack_outer_title(process, second->stack));
-    EVIDENCE(finding, "The first still holds %s%s.", BYTES(kept_bytes),
+    EVIDENCE(finding, "The second began %s in, from %s.",
+             evidence_since_start(evidence, second->time_us),
+             stack_outer_title(process, second->stack));
+    uint64_t cache_bytes = less_by(evidence_held_cache_bytes(evidence), account->rows[ROW_CACHE]);
+    EVIDENCE(finding, "The first still holds %s%s.", BYTES(account->rows[ROW_COPY]),
              cache_bytes ? format(", %s of it KV cache", BYTES(cache_bytes)) : "");
-    if (gpu->others_view == OTHERS_KNOWN)
-        EVIDENCE(finding, "%s.",
-                 gpu->others_bytes ? format("Other processes hold %s", BYTES(gpu->others_bytes))
-                                   : "No other process is on this GPU");
-    FIX(finding, "Use the first copy, or release it before loading again: close it and drop every "
-                 "reference, or restart the notebook's kernel.");
+    if (evidence->gpu->others_view == OTHERS_KNOWN && !evidence->gpu->others_bytes)
+        EVIDENCE(finding, "No other process is on this GPU.");
+    if (loading_is_staging(second) && second->is_read != first->is_read)
+        FIX(finding, replayed(CHANGE_LOAD_ON_CPU, 0),
+            "Read the checkpoint on the CPU (map_location=\"cpu\"), or delete it once the model "
+            "has its weights.");
+    else
+        FIX(finding, replayed(CHANGE_RELEASE_MODEL, 0),
+            "Use the first copy, or release it before loading again: close it and drop every "
+            "reference, or "
+            "restart the notebook's kernel.");
+    return finding;
 }

@@ -1,62 +1,73 @@
-/* leak: memory from one place piles up from step to step. */
-#include <math.h>
+/* leak: memory from one place piles up from pass to pass. */
+#include "analyzer/base/times.h"
+#include "analyzer/diagnose/causes/cause.h"
 
-#include "analyzer/diagnose/cause.h"
+enum {
+    SURE_ROUNDS = 4 /* with fewer, it may be a short queue that has yet to fill */
+};
 
-static bool is_decisive(const struct evidence *evidence, uint64_t bytes)
+static uint64_t bytes_in_pass(const struct forecast *forecast, uint32_t stack)
 {
-    enum phase phase = evidence_phase(evidence);
-    uint64_t work_bytes =
-        phase_is_activations(phase) ? evidence_spike(evidence, phase).need_bytes : 0;
-    return evidence_is_full(evidence) && bytes >= evidence_shortfall_bytes(evidence) &&
-           2 * bytes >= work_bytes &&
-           (percent_of_gpu(bytes, evidence->gpu) >= 3 ||
-            bytes >= evidence_headroom_bytes(evidence) / 3 ||
-            (percent_of_gpu(bytes, evidence->gpu) >= 1 &&
-             bytes >= 4 * larger(work_bytes, evidence->failure->bytes)));
+    uint64_t bytes = 0;
+    FOR_EACH (need, forecast->needs)
+        bytes += need->stack == stack && need->death > forecast->failed &&
+                         need <= forecast_failed(forecast)
+                     ? need->bytes
+                     : 0;
+    return bytes;
 }
 
-/* With no failure the bar is higher, since a bounded cache fills up in the same way. */
-static bool is_still_growing(const struct evidence *evidence, const struct holder *holder)
+struct finding find_leak(const struct account *account)
 {
-    uint64_t span_us = holder->last.time_us - holder->first.time_us;
-    return holder->count >= 32 && percent_of_gpu(holder->bytes, evidence->gpu) >= 2 &&
-           holder->label.phase != PHASE_KV_CACHE &&
-           evidence->summary->end_us - holder->last.time_us <= span_us / 4 + 5 * SECOND_US;
-}
+    const struct evidence *evidence = account->evidence;
+    const struct kept *largest = NULL, *largest_sure = NULL;
+    uint64_t sure_bytes = 0;
+    FOR_EACH (kept, evidence->work->kept) {
+        if (account_row_of(account, kept) != ROW_PILED_UP)
+            continue;
+        largest = largest ? largest : kept;
+        if (kept->rounds >= SURE_ROUNDS) {
+            largest_sure = largest_sure ? largest_sure : kept;
+            sure_bytes += kept->bytes;
+        }
+    }
+    bool is_sure = sure_bytes && sure_bytes >= account->rows[ROW_PILED_UP] / 4;
+    uint64_t bytes = is_sure ? sure_bytes : account->rows[ROW_PILED_UP];
+    largest = is_sure ? largest_sure : largest;
+    if (!largest || bytes < smaller(64 * MIB, evidence->gpu->total_bytes / 200))
+        return NO_FINDING;
 
-void find_leak(struct diagnosis *diagnosis, const struct evidence *evidence)
-{
-    const struct gpu_snapshot *gpu = evidence->gpu;
-    const struct holder *largest = NULL;
-    FOR_EACH (holder, gpu->holders)
-        if (!largest && holder_is_piled_up(holder, gpu))
-            largest = holder;
-    uint64_t bytes = evidence_piled_bytes(evidence, PHASE_COUNT);
-    if (!largest || finding_exists(diagnosis, "duplicate-model") ||
-        !(evidence->failure ? is_decisive(evidence, bytes) : is_still_growing(evidence, largest)))
-        return;
-
-    double seconds = (double)(largest->last.time_us - largest->first.time_us) / SECOND_US;
-    double rate = (double)largest->bytes / seconds;
-    struct finding *finding =
-        finding_add(diagnosis, "leak", "Memory piles up from step to step, and is never released.");
-    EVIDENCE(finding, "%s holds %s in %llu allocations, about %s each.",
-             stack_inner_title(largest->process, largest->stack), BYTES(largest->bytes),
-             (unsigned long long)largest->count, BYTES(largest->bytes / largest->count));
+    /* If a pass of this size had fitted before, the cache lay otherwise only because of the leak.
+     */
+    bool has_fitted = account->forecast.earlier && !account->spike.rise_bytes;
+    uint64_t stranded_bytes =
+        has_fitted ? account->rows[ROW_STRANDED] : account->pinned[ROW_PILED_UP];
+    const char *title = stack_inner_title(evidence->failure->process, largest->stack);
+    struct finding finding = {"leak",
+                              "Memory piled up from pass to pass, and was not released.",
+                              "what piled up",
+                              is_sure ? STANDING_CHANGED : STANDING_RESERVE,
+                              bytes,
+                              .knock_on_bytes = stranded_bytes +
+                                                bytes_in_pass(&account->forecast, largest->stack),
+                              .is_sure = has_fitted && is_sure};
+    if (largest->is_regrown)
+        EVIDENCE(finding, "%s holds one tensor of %s, which has grown in each of %llu passes.",
+                 title, BYTES(largest->bytes), (unsigned long long)largest->rounds);
+    else
+        EVIDENCE(finding, "%s holds %s from %llu passes, about %s from each.", title,
+                 BYTES(largest->bytes), (unsigned long long)largest->rounds,
+                 BYTES(largest->bytes / largest->rounds));
     if (bytes > largest->bytes + largest->bytes / 20)
         EVIDENCE(finding, "With other places that grow likewise, it is %s.", BYTES(bytes));
-    if (seconds > 0)
-        EVIDENCE(finding, "It grew by %s a %s over %s%s.",
-                 BYTES((uint64_t)(seconds < 120 ? rate : 60 * rate)),
-                 seconds < 120 ? "second" : "minute",
-                 time_span(largest->last.time_us - largest->first.time_us),
-                 evidence->failure || !gpu->is_free_measured
-                     ? ""
-                     : format("; at that rate the GPU fills in %s",
-                              time_span((uint64_t)fmin((double)gpu->free_bytes / rate * SECOND_US,
-                                                       1e15))));
-    FIX(finding, "Release what %s makes, or bound the cache or list that keeps it.",
-        stack_inner_title(largest->process, largest->stack));
+    uint64_t span_us = largest->last_us - largest->first_us;
+    if (span_us >= 120 * (uint64_t)SECOND_US)
+        EVIDENCE(finding, "It grew by %s a minute, over %s.",
+                 BYTES((uint64_t)((double)largest->bytes * 60 * SECOND_US / (double)span_us)),
+                 time_span(span_us));
+    FIX(finding, replayed(CHANGE_RELEASE_HOLDER, 0),
+        "Release what %s makes, move it to the CPU, or bound the cache or list that keeps it.",
+        title);
     FUTILE(finding, "any flag. A smaller KV cache or a larger GPU only puts the failure off.");
+    return finding;
 }

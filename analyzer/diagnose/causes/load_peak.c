@@ -1,39 +1,42 @@
 /* load-peak: loading needs far more than the weights that it ends with. */
-#include "analyzer/diagnose/cause.h"
+#include "analyzer/diagnose/causes/cause.h"
+#include "analyzer/diagnose/forecast/loading.h"
 
-/* A GPU that has only a context takes no share of the model. */
-static uint64_t share_count(const struct evidence *evidence)
+struct finding find_load_peak(const struct account *account)
 {
-    uint64_t count = 1;
-    for (const struct gpu_snapshot *gpu = evidence->gpus;
-         gpu < evidence->gpus + evidence->gpu_count; gpu++)
-        count += gpu != evidence->gpu && usage_weights(&gpu->usage);
-    return count;
-}
-
-void find_load_peak(struct diagnosis *diagnosis, const struct evidence *evidence)
-{
-    const struct gpu_snapshot *gpu = evidence->gpu;
-    if (!evidence_is_full(evidence) || !phase_is_weights(evidence_phase(evidence)) ||
-        evidence_cache_bytes(evidence) || finding_exists(diagnosis, "duplicate-model|wide-weights"))
-        return;
-    const char *method = launch_config_requested(evidence->setup, ROLE_QUANTIZATION);
-    uint64_t held_bytes = usage_weights(&gpu->usage) + evidence->failure->bytes;
-    uint64_t final_bytes = evidence->model->weight_bytes / share_count(evidence) /
-                           (method && !evidence->model->is_quantized ? 2 : 1);
-    bool is_above = final_bytes && held_bytes > final_bytes + final_bytes / 8;
-    if (final_bytes ? !is_above || final_bytes > evidence_capacity_bytes(evidence)
-                    : !evidence_is_converting(evidence))
-        return;
-    struct finding *finding = finding_add(diagnosis, "load-peak",
-                                          "Loading needs more than the finished model: old and new "
-                                          "copies of the weights are held together.");
-    EVIDENCE(finding, "The weights had reached %s, in %s.", BYTES(held_bytes),
+    const struct evidence *evidence = account->evidence;
+    const struct model_load *load = loading_current(evidence);
+    if (!load || account->rows[ROW_CACHE] || (load->original && !loading_is_staging(load)))
+        return NO_FINDING;
+    uint64_t reached_bytes =
+        loading_reached_bytes(evidence) + (load->original ? load->original->held_bytes : 0);
+    uint64_t final_bytes = loading_final_bytes(evidence);
+    bool is_converting = loading_is_converting(evidence);
+    if (final_bytes ? !load->original && reached_bytes <= final_bytes + final_bytes / 8 &&
+                          !loading_is_read_again(evidence)
+                    : !is_converting)
+        return NO_FINDING;
+    uint64_t peak_bytes = reached_bytes + loading_weights_to_come(evidence);
+    struct finding finding = {
+        "load-peak",
+        "Loading needs more than the finished model: two copies of the weights are held together.",
+        "the extra copy",
+        STANDING_WASTE,
+        final_bytes ? peak_bytes - final_bytes : evidence_failed_bytes(evidence),
+        .knock_on_bytes = account->rows[ROW_STRANDED]};
+    EVIDENCE(finding, "The weights had reached %s, in %s.", BYTES(reached_bytes),
              stack_inner_title(evidence->failure->process, evidence->failure->stack));
     if (final_bytes)
-        EVIDENCE(finding, "Once loaded they would take about %s, which fits.", BYTES(final_bytes));
-    FIX(finding,
-        "Use a checkpoint that is already in its final form, such as a pre-quantised one.");
+        EVIDENCE(finding, "Once loaded they would take about %s.", BYTES(final_bytes));
+    struct change change = {CHANGE_LOAD_ON_CPU, 0, final_bytes != 0};
+    if (is_converting)
+        FIX(finding, change,
+            "Use a checkpoint that is already in its final form, such as a pre-quantised one.");
+    else
+        FIX(finding, change,
+            "Read and convert the checkpoint on the CPU (map_location=\"cpu\"), and move only the "
+            "finished model.");
     if (evidence->fraction_flag)
         FUTILE(finding, "%s, which applies only after loading.", evidence->fraction_flag);
+    return finding;
 }

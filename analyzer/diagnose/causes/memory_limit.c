@@ -1,47 +1,67 @@
-/* memory-limit: the request was refused though the GPU had the memory free. */
-#include "analyzer/diagnose/cause.h"
+/* memory-limit: the allocation was refused though the GPU had the memory free. */
+#include <math.h>
 
-void find_memory_limit(struct diagnosis *diagnosis, const struct evidence *evidence)
+#include "analyzer/diagnose/causes/cause.h"
+
+/* Only an earlier pass shows all that the work will need. Without one, the limit must go. */
+static void offer_higher_fraction(struct finding *finding, const struct account *account)
 {
+    const struct gpu_snapshot *gpu = account->evidence->gpu;
+    double total_bytes = (double)gpu->total_bytes,
+           held_bytes = (double)larger(gpu->usage.held_bytes, MIB);
+    double enough =
+        ceil(100 * 1.1 * (held_bytes + (double)offer_wanted_bytes(account)) / total_bytes) / 100;
+    bool is_known = account->forecast.source == FORECAST_BY_PASS && enough < 1;
+    double factor = ceil(100 * (is_known ? enough : 1) * total_bytes / held_bytes) / 100;
+    const char *setting = "torch.cuda.set_per_process_memory_fraction (or "
+                          "per_process_memory_fraction in PYTORCH_ALLOC_CONF)";
+    if (is_known)
+        FIX(*finding, replayed(CHANGE_RAISE_LIMIT, factor), "Raise %s to %.2f, or drop it.",
+            setting, enough);
+    else
+        FIX(*finding, estimated(CHANGE_RAISE_LIMIT, factor), "Drop %s%s.", setting,
+            enough < 1 ? format(". The work so far needs about %.2f", enough) : "");
+}
+
+struct finding find_memory_limit(const struct account *account)
+{
+    const struct evidence *evidence = account->evidence;
     const struct failure *failure = evidence->failure;
     const struct gpu_snapshot *gpu = evidence->gpu;
-    if (!failure || !failure->bytes || memory_is_on_host(failure->memory) ||
-        !gpu->is_free_measured || evidence_is_full(evidence))
-        return;
     const char *mps =
         replay_variable(evidence->summary->replay, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT");
-    struct finding *finding = finding_add(
-        diagnosis, "memory-limit",
+    struct change raise = estimated(CHANGE_RAISE_LIMIT, 0);
+    struct finding finding = {
+        "memory-limit",
         failure->has_failed_call
-            ? "A limit refused the request; the GPU was not full."
-            : "PyTorch's own memory fraction refused the request; the GPU was not full.");
+            ? "A limit refused the allocation. The GPU was not full."
+            : "PyTorch's own memory fraction refused the allocation. The GPU was not full.",
+        NULL,
+        STANDING_CHANGED,
+        gpu->free_bytes,
+        .knock_on_bytes = account->deficit.likely_bytes};
     EVIDENCE(finding, "%s%s was refused with %s free.", BYTES(failure->bytes),
              failure->memory == VLMT_ADDRESSES ? " of addresses, not memory," : "",
              BYTES(gpu->free_bytes));
     if (!failure->has_failed_call) {
-        struct spike spike = evidence_spike(evidence, evidence_phase(evidence));
-        uint64_t more_bytes = phase_is_activations(evidence_phase(evidence))
-                                  ? spike.peak_bytes - spike.held_bytes
-                                  : failure->bytes;
-        double total_bytes = (double)gpu->total_bytes, held_bytes = (double)gpu->usage.held_bytes;
-        double enough = (held_bytes + (double)more_bytes) * 1.1 / total_bytes + 0.01;
         EVIDENCE(finding, "No CUDA call failed. PyTorch stopped at %s, %.2f of the GPU.",
-                 BYTES(gpu->usage.held_bytes), held_bytes / total_bytes);
-        FIX(finding,
-            "Raise torch.cuda.set_per_process_memory_fraction (or per_process_memory_fraction in "
-            "PYTORCH_ALLOC_CONF) to about %.2f, an estimate; or drop it.",
-            enough < 1 ? enough : 1);
+                 BYTES(gpu->usage.held_bytes),
+                 (double)gpu->usage.held_bytes / (double)gpu->total_bytes);
+        offer_higher_fraction(&finding, account);
     } else if (failure->memory == VLMT_ADDRESSES) {
-        FIX(finding, "Lift the limit on address space (ulimit -v). On Jetson, use a build that "
-                     "reserves less, such as ggml's GGML_CUDA_NO_VMM.");
+        FIX(finding, raise,
+            "Lift the limit on address space (ulimit -v). On Jetson, use a build of the engine "
+            "that does "
+            "without CUDA's virtual memory.");
     } else if (mps) {
         EVIDENCE(finding, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT is %s.", mps);
-        FIX(finding, "Raise CUDA_MPS_PINNED_DEVICE_MEM_LIMIT.");
+        FIX(finding, raise, "Raise CUDA_MPS_PINNED_DEVICE_MEM_LIMIT.");
     } else if (failure->memory == VLMT_POOLED) {
-        FIX(finding, "Raise the maxSize that the memory pool was made with.");
+        FIX(finding, raise, "Raise the maxSize that the memory pool was made with.");
     } else {
-        FIX(finding,
+        FIX(finding, raise,
             "Look for a limit on this process: MPS, a vGPU or sharing layer, or ulimit -v.");
     }
     FUTILE(finding, "freeing the GPU of other programs.");
+    return finding;
 }

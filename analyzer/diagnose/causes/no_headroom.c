@@ -1,59 +1,73 @@
-/* no-headroom: a KV cache that was set aside in advance left too little for an ordinary request. */
-#include "analyzer/diagnose/cause.h"
+/* no-headroom: a KV cache that was set aside in advance left too little for ordinary work. */
+#include "analyzer/diagnose/causes/cause.h"
 
 enum {
     TIGHT_PERCENT = 15
 };
 
-void find_no_headroom(struct diagnosis *diagnosis, const struct evidence *evidence)
+struct finding find_no_headroom(const struct account *account)
 {
+    const struct evidence *evidence = account->evidence;
     const struct gpu_snapshot *gpu = evidence->gpu;
-    if (!evidence_is_full(evidence) || !gpu->is_free_measured ||
-        finding_exists(diagnosis, OUTSIDE_CAUSES "|vision-unbudgeted|context-too-long"))
-        return;
-    enum phase phase = evidence_phase(evidence);
-    uint64_t cache_bytes = evidence_cache_bytes(evidence),
-             room_bytes = evidence_headroom_bytes(evidence), bytes = evidence->failure->bytes;
-    bool is_cache = phase == PHASE_KV_CACHE;
-    bool is_ordinary = (is_cache ? evidence->fraction_flag != NULL
-                                 : percent_of_gpu(bytes, gpu) <= TIGHT_PERCENT) &&
-                       evidence_shortfall_bytes(evidence) <= cache_bytes / 2;
-    room_bytes = less_by(room_bytes, is_cache ? bytes : 0);
-    if (!is_ordinary || percent_of_gpu(room_bytes, gpu) > TIGHT_PERCENT ||
-        cache_bytes <= room_bytes)
-        return;
+    bool is_cache = evidence->work->is_setting_aside;
+    uint64_t work_bytes = is_cache ? 0 : account->forecast.peak.bytes;
+    uint64_t cache_bytes = account->rows[ROW_CACHE] + (is_cache ? account->forecast.peak.bytes : 0);
+    uint64_t room_bytes =
+        less_by(evidence_headroom_bytes(evidence), is_cache ? evidence_failed_bytes(evidence) : 0);
+    /* A buffer that is made at start-up, for the longest context, follows the cache. */
+    bool is_buffer =
+        !evidence_has_tensors(evidence) && stage_is_start_up(evidence->failure->label.stage);
+    bool is_tight = percent_of_gpu(room_bytes, gpu) <= TIGHT_PERCENT;
+    if (!gpu->is_free_measured || (is_cache && !evidence->fraction_flag) ||
+        cache_bytes <= room_bytes ||
+        cache_bytes < (is_buffer  ? 1
+                       : is_tight ? 2
+                                  : 3) *
+                          work_bytes)
+        return NO_FINDING;
 
-    bool is_first = !diagnosis->findings.count;
-    struct finding *finding = finding_add(
-        diagnosis, "no-headroom", "The KV cache left too little of the GPU for the work itself.");
+    /* The cache must still hold what the work puts into it. */
+    struct finding finding = {"no-headroom",
+                              "The KV cache left too little of the GPU for the work itself.",
+                              "the spare KV cache",
+                              STANDING_RESERVE,
+                              cache_bytes - larger(is_buffer ? 0 : work_bytes, cache_bytes / 8),
+                              .is_own_need = true};
     EVIDENCE(finding, "It was set aside in advance, and takes %s (%u%% of the GPU).",
              BYTES(cache_bytes), percent_of_gpu(cache_bytes, gpu));
     if (is_cache)
         EVIDENCE(finding, "It did not fit itself, by at least %s.",
                  BYTES(evidence_shortfall_bytes(evidence)));
     else
-        EVIDENCE(finding, "After it, the weights and the context, %s (%u%%) was left.",
-                 BYTES(room_bytes), percent_of_gpu(room_bytes, gpu));
-    if (!is_cache && gpu->usage.cached_bytes > larger(bytes, room_bytes / 4))
+        EVIDENCE(finding, "After it, the weights and the CUDA context, %s was left.",
+                 BYTES(room_bytes));
+    if (!is_cache &&
+        gpu->usage.cached_bytes > larger(evidence_failed_bytes(evidence), room_bytes / 4))
         EVIDENCE(finding, "%s of that was cached in pieces too small to use.%s",
                  BYTES(gpu->usage.cached_bytes),
                  evidence->failure->process->ledger->counts.whole_segments
                      ? " Expandable segments may win some back, but are no sure cure."
                      : "");
-    if (is_first && bytes && !is_cache)
-        EVIDENCE(finding, "The request, %s, is an ordinary one.", BYTES(bytes));
-    uint64_t missing_bytes = phase_is_activations(phase)
-                                 ? evidence_spike(evidence, phase).missing_bytes
-                                 : evidence_shortfall_bytes(evidence) + (is_cache ? 0 : bytes);
+    if (account->spike.phase != PHASE_COUNT && !account->spike.rise_bytes)
+        EVIDENCE(finding, "This pass was no larger than an earlier one.");
+    else if (work_bytes >= MIB)
+        EVIDENCE(finding, "This pass needs about %s.", BYTES(work_bytes));
+
     /* What start-up had still to allocate is unknown; the engines' defaults leave this much. */
-    bool is_starting = is_cache || stage_is_start_up(evidence->failure->label.stage);
+    bool is_starting = is_cache || stage_is_start_up(evidence->failure->label.stage) ||
+                       (!evidence->fraction_flag && !account->spike.earlier.serving_bytes);
     uint64_t margin_bytes = is_starting
                                 ? gpu->total_bytes / 16 + evidence->model->projector_bytes * 3 / 2
                                 : gpu->total_bytes / 50;
-    missing_bytes = is_cache ? missing_bytes + margin_bytes : larger(missing_bytes, margin_bytes);
-    if (!finding_shrink_cache(diagnosis, evidence, missing_bytes))
-        FIX(finding,
-            "Free about %s: a smaller KV cache is not enough alone, so shrink the batch or the "
+    uint64_t wanted_bytes =
+        is_cache ? account->deficit.likely_bytes + margin_bytes
+                 : larger(offer_wanted_bytes(account) +
+                              work_bytes / (account->forecast.source == FORECAST_GUESSED ? 1 : 3),
+                          margin_bytes);
+    if (!offer_smaller_cache(&finding, account, wanted_bytes))
+        FIX(finding, estimated(CHANGE_OTHER, 0),
+            "Free about %s. A smaller KV cache is not enough alone, so shrink the batch or the "
             "model too.",
-            BYTES(missing_bytes));
+            BYTES(wanted_bytes));
+    return finding;
 }

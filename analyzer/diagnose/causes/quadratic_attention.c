@@ -1,26 +1,43 @@
-/* quadratic-attention: the large request is an attention matrix. */
-#include "analyzer/diagnose/cause.h"
-#include "analyzer/diagnose/causes/spikes.h"
+/* quadratic-attention: the pass writes out an attention matrix. */
+#include "analyzer/diagnose/causes/cause.h"
+#include "analyzer/diagnose/remedies/less_work.h"
 
-void find_quadratic_attention(struct diagnosis *diagnosis, const struct evidence *evidence)
+struct finding find_quadratic_attention(const struct account *account)
 {
-    if (!evidence_is_full(evidence) || !evidence_is_quadratic(evidence) ||
-        finding_exists(diagnosis, OUTSIDE_CAUSES))
-        return;
-    struct spike spike = evidence_spike(evidence, evidence_phase(evidence));
-    bool is_vision = evidence_phase(evidence) == PHASE_VISION_ACTIVATIONS,
-         is_first = !diagnosis->findings.count;
-    struct finding *finding = finding_add(
-        diagnosis, "quadratic-attention",
-        "The request is for an attention matrix, which grows with the square of the input.");
-    EVIDENCE(finding, "%s is the size of one over about %llu %s.", BYTES(evidence->failure->bytes),
-             (unsigned long long)evidence_matrix_rows(evidence), is_vision ? "patches" : "tokens");
-    if (is_first)
-        finding_describe_spike(finding, evidence, evidence_phase(evidence), &spike);
-    if (!finding_advise(diagnosis, evidence, FLASH_ATTENTION, 0))
-        FIX(finding, "Use flash attention, which never builds the matrix, if a newer version or "
-                     "build has it for this model.");
-    if (is_first)
-        FIX(finding, "Or cut the input to about %.0f%%.",
-            100 * spike_fitting_share(evidence, &spike));
+    const struct evidence *evidence = account->evidence;
+    const struct spike *spike = &account->spike;
+    struct edit without = {.kind_cuts = {[NEED_MATRIX] = 1}};
+    uint64_t bytes = verify_saved_bytes(account, without);
+    if (percent_of_gpu(bytes, evidence->gpu) < 4 || bytes < account->forecast.peak.bytes / 4)
+        return NO_FINDING;
+    /* An encoder's matrix explains why an image needed so much, and the image is the cause. */
+    bool is_vision = spike->part == PHASE_VISION_ACTIVATIONS;
+    bool is_aid = is_vision && (spike->is_unusual || !spike->earlier.serving_bytes);
+    struct finding finding = {
+        "quadratic-attention",
+        "Attention wrote out its matrix, which grows with the square of the input.",
+        is_aid ? NULL : "the matrices",
+        is_aid              ? STANDING_AID
+        : spike->is_unusual ? STANDING_CHANGED
+                            : STANDING_WASTE,
+        bytes,
+        account->pinned[ROW_WORK] + account_waste_of(bytes),
+        .pass_bytes = bytes,
+        .is_own_need = true};
+    if (forecast_failed(&account->forecast)->kind == NEED_MATRIX && spike->input.items <= 1 &&
+        (needs_exact_rows(evidence) || !evidence_has_tensors(evidence)))
+        EVIDENCE(finding, "%s is the size of one over about %llu %s.",
+                 BYTES(evidence->failure->bytes), (unsigned long long)needs_matrix_rows(evidence),
+                 is_vision ? "patches" : "tokens");
+    else
+        EVIDENCE(finding, "The matrices are about %s of the pass's peak.", BYTES(bytes));
+    struct change change = replayed(CHANGE_EFFICIENT_ATTENTION, 0);
+    if (bytes + finding.knock_on_bytes >= account->deficit.likely_bytes &&
+        !offer_remedy(&finding, account, FLASH_ATTENTION, 0, change))
+        FIX(finding, change,
+            "Use flash attention or scaled_dot_product_attention, which never build the matrix, if "
+            "this model has either.");
+    if (!is_aid)
+        less_work_by_input(&finding, account);
+    return finding;
 }

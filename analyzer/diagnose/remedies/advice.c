@@ -1,6 +1,8 @@
 /* Gathers changes, and ends them with what they do. */
 #include "analyzer/diagnose/remedies/advice.h"
 
+#include "analyzer/diagnose/budget.h"
+
 bool advice_set(struct advice *advice, enum role role, const char *value)
 {
     return engine_spell(advice->evidence->setup, (struct wanted_change){role, value},
@@ -15,9 +17,9 @@ bool advice_set_count(struct advice *advice, enum role role, uint64_t count)
 bool advice_fit_context(struct advice *advice, uint64_t cache_bytes)
 {
     const struct evidence *evidence = advice->evidence;
-    uint64_t token_bytes = evidence_token_bytes(evidence);
+    uint64_t token_bytes = budget_token_bytes(evidence);
     uint64_t tokens = token_bytes ? cache_bytes / 20 * 19 / token_bytes / 256 * 256 : 0;
-    return evidence->context_flag && tokens && tokens < evidence_context_tokens(evidence) &&
+    return evidence->context_flag && tokens && tokens < budget_context_tokens(evidence) &&
            advice_set_count(advice, ROLE_CONTEXT_TOKENS, tokens);
 }
 
@@ -27,6 +29,6 @@ bool advice_end(struct advice *advice, const char *effect)
     advice->fix =
         (struct fix){format("%s%s%s%s%s.", changes->text, *effect == ',' ? "" : " ", effect,
                             changes->note ? "; " : "", changes->note ? changes->note : ""),
-                     changes->args, changes->env};
+                     .args = changes->args, .env = changes->env};
     return true;
 }

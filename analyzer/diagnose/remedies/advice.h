@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analyzer/diagnose/evidence.h"
+#include "analyzer/diagnose/finding.h"
 #include "analyzer/engines/spell.h"
-#include "analyzer/measure/stack_names.h"
 
 /* Each says what its amount is. */
 enum remedy {
@@ -25,16 +25,11 @@ enum remedy {
     LESS_PINNED,
 };
 
-struct fix {
-    const char *text;
-    text_list args; /* to append to the command */
-    text_list env;  /* NAME=value */
-};
-
 struct advice {
     const struct evidence *evidence;
     enum remedy remedy;
     double amount;
+    bool is_matrix; /* the failed allocation is one of attention */
     struct spelling changes;
     struct fix fix; /* once it is ended */
 };

@@ -3,11 +3,28 @@
 
 #include <string.h>
 
-/* A tenth of each GPU, and its context, go to the KV cache and to work. */
+#include "analyzer/diagnose/forecast/loading.h"
+
+/* Of the whole model, or 0. */
+static uint64_t model_bytes(const struct evidence *evidence)
+{
+    const struct model_load *load = loading_current(evidence);
+    return larger(evidence->model->weight_bytes,
+                  load && (load->files.bytes || load->files.archive_bytes)
+                      ? load->files.bytes + load->files.archive_bytes +
+                            less_by(loading_held_bytes(evidence), load->held_bytes)
+                      : 0);
+}
+
+/* A tenth of each GPU, and its context, go to the KV cache and to work. Whole layers, as a program
+ * deals them out by itself, leave more unused than an engine's slices. */
 uint64_t more_gpus_needed(const struct evidence *evidence)
 {
-    uint64_t room_bytes = larger(less_by(evidence->gpu->total_bytes / 10 * 9, 512 * MIB), 1);
-    return larger((evidence->model->weight_bytes + room_bytes - 1) / room_bytes, 2);
+    uint64_t room_bytes = larger(evidence_has_tensors(evidence) && !evidence->fraction_flag
+                                     ? evidence_capacity_bytes(evidence) / 3 * 2
+                                     : less_by(evidence->gpu->total_bytes / 10 * 9, 512 * MIB),
+                                 1);
+    return larger((model_bytes(evidence) + room_bytes - 1) / room_bytes, 2);
 }
 
 /* A rank that has not begun to load is not idle, but a GPU that the program only asked about is. */
@@ -37,7 +54,7 @@ uint64_t more_gpus_idle(const struct evidence *evidence)
 uint64_t more_gpus_to_spread(const struct evidence *evidence)
 {
     uint64_t busy = more_gpus_busy(evidence), visible = busy + more_gpus_idle(evidence), count = 0;
-    uint64_t needed = evidence->model->weight_bytes ? more_gpus_needed(evidence) : 0;
+    uint64_t needed = model_bytes(evidence) ? more_gpus_needed(evidence) : 0;
     for (uint64_t next = 2; next <= visible && (!needed || count < needed); next *= 2)
         if (next > busy && evidence->model->heads % next == 0)
             count = next;
@@ -48,8 +65,7 @@ uint64_t more_gpus_stages(const struct evidence *evidence)
 {
     uint64_t busy = larger(more_gpus_busy(evidence), 1),
              stages = (more_gpus_needed(evidence) + busy - 1) / busy;
-    return evidence->model->weight_bytes && stages > 1 &&
-                   stages * busy <= busy + more_gpus_idle(evidence)
+    return model_bytes(evidence) && stages > 1 && stages * busy <= busy + more_gpus_idle(evidence)
                ? stages
                : 0;
 }

@@ -1,6 +1,9 @@
 /* Each remedy tries the roles that can serve it, of which an engine has at most a few. */
 #include "analyzer/diagnose/remedies/remedies.h"
 
+#include "analyzer/diagnose/budget.h"
+#include "analyzer/diagnose/forecast/needs.h"
+
 enum {
     CONTEXT_STEP = 256,
     PATCHES_A_TOKEN = 4, /* in the usual encoders */
@@ -26,9 +29,9 @@ static double hundredths_below(double fraction)
 
 static const char *fraction_now(const struct evidence *evidence)
 {
-    double requested = evidence_requested_fraction(evidence);
+    double requested = budget_requested_fraction(evidence);
     return requested > 0 ? format("now %g", requested)
-                         : format("about %.2f is in use", evidence_inferred_fraction(evidence));
+                         : format("about %.2f is in use", budget_inferred_fraction(evidence));
 }
 
 static bool lower_cache_bytes(struct advice *advice)
@@ -46,11 +49,11 @@ static bool lower_cache_bytes(struct advice *advice)
 static bool lower_fraction(struct advice *advice)
 {
     const struct evidence *evidence = advice->evidence;
-    double requested = evidence_requested_fraction(evidence),
-           inferred = evidence_inferred_fraction(evidence);
+    double requested = budget_requested_fraction(evidence),
+           inferred = budget_inferred_fraction(evidence);
     double now =
         requested > 0 && (inferred <= 0 || requested < inferred + 0.02) ? requested : inferred;
-    double base_bytes = evidence_fraction_base_bytes(evidence),
+    double base_bytes = budget_fraction_base_bytes(evidence),
            cache_bytes = (double)evidence_cache_bytes(evidence);
     if (now <= 0 || advice->amount >= cache_bytes)
         return false;
@@ -94,8 +97,8 @@ static bool narrow_cache(struct advice *advice)
 static bool raise_fraction(struct advice *advice)
 {
     const struct evidence *evidence = advice->evidence;
-    double now = evidence_requested_fraction(evidence),
-           base_bytes = evidence_fraction_base_bytes(evidence);
+    double now = budget_requested_fraction(evidence),
+           base_bytes = budget_fraction_base_bytes(evidence);
     double higher = hundredths_below(now + advice->amount / base_bytes) + 0.01;
     double ceiling = (double)evidence_capacity_bytes(evidence) / base_bytes - 0.03;
     if (now <= 0 || higher > ceiling)
@@ -219,13 +222,12 @@ static bool limit_image_tokens(struct advice *advice)
     double limit = number(advice, ROLE_IMAGE_TOKENS), tokens = limit;
     if (!evidence->failure || evidence->failure->label.stage == STAGE_LOAD)
         return false;
-    if (evidence_is_quadratic(evidence))
-        tokens = (double)evidence_matrix_rows(evidence) / PATCHES_A_TOKEN;
+    if (advice->is_matrix)
+        tokens = (double)needs_matrix_rows(evidence) / PATCHES_A_TOKEN;
     else if (warm_up_bytes > 0 && warm_up_tokens > 0 && (limit < 1 || limit > warm_up_tokens))
         tokens = warm_up_tokens * (double)evidence->failure->bytes / warm_up_bytes;
     tokens = limit >= 1 && limit < tokens ? limit : tokens;
-    double fitting =
-        tokens * (advice->amount / (evidence_is_quadratic(evidence) ? 1 : WITH_SCRATCH));
+    double fitting = tokens * (advice->amount / (advice->is_matrix ? 1 : WITH_SCRATCH));
     return fitting >= 64 &&
            advice_set_count(advice, ROLE_IMAGE_TOKENS, (uint64_t)fitting / 16 * 16) &&
            ADVISE(advice, "scales larger images down; this one had about %.0f tokens", tokens);

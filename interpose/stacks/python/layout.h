@@ -15,18 +15,19 @@ struct python_layout {
     uint16_t code_argument_count, code_first_line, code_file, code_name, code_local_names,
         code_first_traceable, code_size;
     uint16_t tuple_items, ascii_data, compact_data;
+    uint16_t frame_globals;
 };
 
 /* clang-format off */
 static const struct python_layout python_layouts[] = {
-    /*   state    frame                      code                             tuple, str */
-    { 9, 24, -1,  24, 32, 104, 360,  0,  16, 40, 104, 112, 72,   0, 176,  24, 48, 72},
-    {10, 24, -1,  24, 32,  96, 352,  0,  16, 40, 104, 112, 72,   0, 176,  24, 48, 72},
-    {11, 56,  8,  48, 32,  56,  72, 69,  56, 72, 112, 120, 96, 168, 184,  24, 48, 72},
-    {12, 56,  0,   8,  0,  56,  72, 70,  52, 68, 112, 120, 96, 176, 192,  24, 40, 56},
-    {13, 72, -1,   8,  0,  56,  72, 70,  52, 68, 112, 120, 96, 184, 200,  24, 40, 56},
-    {14, 72, -1,   8,  0,  56,  80, 74,  52, 68, 112, 120, 96, 192, 208,  32, 40, 56},
-    {15, 72, -1,   8,  0,  56,  80, 74,  52, 68, 112, 120, 96, 192, 208,  32, 40, 56},
+    /*   state    frame                      code                             tuple, str  globals */
+    { 9, 24, -1,  24, 32, 104, 360,  0,  16, 40, 104, 112, 72,   0, 176,  24, 48, 72,  48},
+    {10, 24, -1,  24, 32,  96, 352,  0,  16, 40, 104, 112, 72,   0, 176,  24, 48, 72,  48},
+    {11, 56,  8,  48, 32,  56,  72, 69,  56, 72, 112, 120, 96, 168, 184,  24, 48, 72,   8},
+    {12, 56,  0,   8,  0,  56,  72, 70,  52, 68, 112, 120, 96, 176, 192,  24, 40, 56,  24},
+    {13, 72, -1,   8,  0,  56,  72, 70,  52, 68, 112, 120, 96, 184, 200,  24, 40, 56,  24},
+    {14, 72, -1,   8,  0,  56,  80, 74,  52, 68, 112, 120, 96, 192, 208,  32, 40, 56,  24},
+    {15, 72, -1,   8,  0,  56,  80, 74,  52, 68, 112, 120, 96, 192, 208,  32, 40, 56,  24},
 };
 /* clang-format on */
 
@@ -37,8 +38,11 @@ enum {
     TYPE_NAME = 24,
     TYPE_BASIC_SIZE = 32,
     TYPE_DESTRUCTOR = 48,
+    TYPE_FLAGS = 168,
+    TYPE_BASE = 256,
     TYPE_VERSION_TAG = 384,
     CELL_VALUE = 16,
+    DICTIONARY_KEYS = 32,
     STRING_HASH = 24,
     STRING_STATE = 32,
     STRING_KIND_SHIFT = 2,
@@ -53,3 +57,7 @@ enum {
     OWNER_FIRST_INTERNAL = 3,
     REFERENCE_TAG_BITS = 3, /* of a _PyStackRef, since 3.14 */
 };
+
+/* Of a type's flags. */
+#define TYPE_IS_ON_HEAP (1U << 9)
+#define TYPE_IS_METACLASS (1U << 31)

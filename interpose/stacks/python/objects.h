@@ -1,7 +1,8 @@
-/* Reads the fields of CPython's frames, code objects and strings. For python.c and its fingerprint.
+/* Reads the fields of CPython's frames, code objects and strings.
  */
 #pragma once
 
+#include <stdbool.h>
 #include <string.h>
 
 #include "interpose/base/loader.h"

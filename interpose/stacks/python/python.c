@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/base/hash.h"
 #include "common/base/text.h"
 #include "interpose/base/at_fork.h"
 #include "interpose/base/thread.h"
@@ -23,13 +24,16 @@ enum {
     STATE_HEAD_BYTES = 256, /* of a thread state, among which is its thread's id */
 };
 
+struct judgement {
+    struct verdict verdict;
+    bool is_made;
+    uint16_t class_hash; /* 0 with no class */
+};
+
 static struct {
     bool is_allowed;
     const struct rules *rules;
-    struct judgement {
-        _Atomic bool is_made;
-        _Atomic struct verdict verdict;
-    } * judgements; /* by frame id */
+    _Atomic(struct judgement) *judgements; /* by frame id */
     _Atomic bool is_found;
     _Atomic uint64_t searched_loads;
     _Atomic(const struct interpreter *) known;
@@ -144,6 +148,23 @@ static const void *caller_of(const struct interpreter *in, const void *frame)
     return first_visible(in, POINTER(frame, in->layout.frame_previous));
 }
 
+const struct interpreter *python_interpreter(void)
+{
+    return known();
+}
+
+const struct python_frame *python_caller(const struct python_frame *frame)
+{
+    return caller_of(known(), frame);
+}
+
+bool python_is_named(const struct python_frame *frame, const char *function)
+{
+    const void *name = POINTER(code_of(known(), frame), known()->layout.code_name);
+    return FIELD(size_t, name, OBJECT_SIZE) == strlen(function) &&
+           !memcmp(characters_of(known(), name), function, strlen(function));
+}
+
 /* Since 3.11 the main thread's state is in the interpreter's own image, and is never freed. So that
  * thread need not ask again, which takes it through several cold pages. */
 __attribute__((noinline)) static const void *ask_for_frames(const struct interpreter *in)
@@ -244,17 +265,35 @@ static uint32_t intern_python_frame(const struct interpreter *in, const void *fr
         .class_name = intern_string(class_name),
     });
 
-    struct judgement *judgement = &python.judgements[id];
-    if (id && !judgement->is_made) {
+    struct judgement judgement = python.judgements[id];
+    if (id && !judgement.is_made) {
         const char *subjects[SUBJECT_COUNT] = {scratch->function, class_name, scratch->file};
-        judgement->verdict = rules_match(python.rules, subjects);
-        judgement->is_made = true;
+        python.judgements[id] = (struct judgement){
+            rules_match(python.rules, subjects), true,
+            class_name ? (uint16_t)hash_bytes(class_name, strlen(class_name)) | 1 : 0};
         packages_see_source(scratch->file);
     }
     return id;
 }
 
-uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct verdict *verdict)
+/* Takes each frame, from the outermost. A pass enters by the first model; a load by the last
+ * loader, or else by the first method that makes weights. */
+static void look_for_entry(struct judgement judgement, struct stack_entry here,
+                           struct stack_entry *entry, bool *is_settled)
+{
+    enum frame_role role = verdict_value(judgement.verdict, VERB_ROLE);
+    here.site = (uint32_t)hash_mix(here.site, judgement.class_hash) | 1;
+    here.is_load =
+        role == FRAME_LOADER ||
+        (judgement.class_hash && verdict_value(judgement.verdict, VERB_PHASE) == PHASE_WEIGHTS);
+    if (!*is_settled &&
+        (role == FRAME_MODEL || role == FRAME_LOADER || (here.is_load && !entry->site)))
+        *entry = here;
+    *is_settled |= role == FRAME_MODEL || role == FRAME_RECOMPUTATION;
+}
+
+uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct verdict *verdict,
+                       struct stack_entry *entry)
 {
     const struct interpreter *in = known();
     struct scratch *scratch = malloc(sizeof *scratch);
@@ -272,8 +311,16 @@ uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct v
             scratch->frames[count++] = intern_frame(
                 &(struct frame_key){VLMT_FRAME_PYTHON, .function = intern_string("...")});
     }
-    while (count && (caller = intern_stack(caller, scratch->frames[--count])))
-        *verdict = verdict_nest(*verdict, python.judgements[scratch->frames[count]].verdict);
+    uint32_t callers = 0; /* unlike `caller`, the same whether autograd is on or off */
+    for (bool is_settled = depth > INNER_FRAMES + OUTER_FRAMES; count--;) {
+        struct judgement judgement = python.judgements[scratch->frames[count]];
+        look_for_entry(judgement, (struct stack_entry){callers, (uint16_t)count, false}, entry,
+                       &is_settled);
+        callers = (uint32_t)(hash_mix(callers, scratch->frames[count]) >> 16);
+        *verdict = verdict_nest(*verdict, judgement.verdict);
+        if (!(caller = intern_stack(caller, scratch->frames[count])))
+            break;
+    }
     free(scratch);
     return caller;
 }

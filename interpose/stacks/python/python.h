@@ -8,6 +8,7 @@
 #include "interpose/base/loader.h"
 
 struct python_frame;
+struct interpreter;
 
 /* `rules` must stay. */
 void python_set_up(bool is_allowed, const struct rules *rules);
@@ -22,11 +23,24 @@ const struct python_frame *python_top_frame(void);
 /* Quicker, but it may be one that is still being set up. Such a frame is only fit to be hashed. */
 const struct python_frame *python_last_frame(void);
 
-/* The interpreter's own code. Valid if there is a frame. */
+/* The rest is valid if there is a frame. */
+const struct interpreter *python_interpreter(void);
+const struct python_frame *python_caller(const struct python_frame *frame);
+bool python_is_named(const struct python_frame *frame, const char *function);
+
+/* The interpreter's own code. */
 struct span python_span(void);
 
 uint64_t python_fingerprint(const struct python_frame *top, uint64_t seed);
 
+/* The frame by which a stack enters a model, to run it or to load it. */
+struct stack_entry {
+    uint32_t site;  /* stands for the frame's class and its callers; 0 if there is no such frame */
+    uint16_t depth; /* how many frames lie inside it */
+    bool is_load;
+};
+
 /* Adds the frames under the stack `caller`, and returns the result or 0. Sets *verdict to what the
  * rules make of them. */
-uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct verdict *verdict);
+uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct verdict *verdict,
+                       struct stack_entry *entry);

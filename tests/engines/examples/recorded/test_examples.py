@@ -56,7 +56,7 @@ class Examples(unittest.TestCase):
 
     def test_memory_that_only_looks_too_large(self):
         runs = "vllm/0.10.2-a100-default", "vllm/0.10.2-a100-half"
-        self.check(runs[0], "kv-preallocation", "no fault")
+        self.check(runs[0], "kv-preallocation", "Healthy")
         self.assertRegex(
             page.output_of("diff", *runs), r"^The difference is in KV cache.* against 1\.8"
         )
@@ -64,7 +64,7 @@ class Examples(unittest.TestCase):
         self.check(
             "examples/a100-true",
             "no-headroom",
-            "44 MiB, is an ordinary one",
+            "needed 44 MiB more.* 461 MiB was left",
             "gpu_memory_utilization=0",
         )
 

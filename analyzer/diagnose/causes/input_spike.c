@@ -1,0 +1,232 @@
+/* vision-spike, audio-spike, prefill-spike, logits-spike, activation-spike and large-request: one
+ * pass needed more than any before it. Where it rose gives the name. */
+#include "analyzer/diagnose/causes/cause.h"
+#include "analyzer/diagnose/remedies/less_work.h"
+
+enum {
+    /* Shares of the GPU. With nothing earlier to compare, a smaller pass is no spike. */
+    LARGE_PERCENT = 10,
+    SIZEABLE_PERCENT = 4,
+    PILE_COUNT = 12,
+    LEAST_PASS_COUNT = 16, /* of allocations, where no rule says that they are a pass */
+};
+
+struct naming {
+    const char *id, *subject;
+};
+
+static struct naming name_spike(const struct account *account)
+{
+    const struct evidence *evidence = account->evidence;
+    uint32_t owner = evidence_role(evidence, evidence->failure->stack)->owner_class;
+    const char *class_name = catalog_string(evidence_catalog(evidence),
+                                            owner ? owner : evidence->work->rounds.now.model_class);
+    if (account->spike.kind == NEED_LOGITS)
+        return (struct naming){"logits-spike", "The logits"};
+    if (account->spike.kind == NEED_OUTSIDE)
+        return (struct naming){"large-request", "One line outside any model"};
+    switch (account->spike.part) {
+    case PHASE_VISION_ACTIVATIONS:
+        return (struct naming){"vision-spike", "The vision encoder"};
+    case PHASE_AUDIO_ACTIVATIONS:
+        return (struct naming){"audio-spike", "The audio encoder"};
+    case PHASE_LLM_ACTIVATIONS:
+        return (struct naming){"prefill-spike", "The language model"};
+    default:
+        return (struct naming){"activation-spike",
+                               *class_name ? format("The model %s", class_name) : "One pass"};
+    }
+}
+
+/* Many allocations from one line, and none released, are no pass. */
+static bool is_a_pile(const struct account *account)
+{
+    const struct evidence *evidence = account->evidence;
+    const struct forecast *forecast = &account->forecast;
+    uint64_t *counts = keep_zeroed(evidence->work->rounds.roles.count, sizeof *counts),
+             piled_bytes = 0;
+    size_t stacks = evidence->work->rounds.roles.count;
+    for (const struct need *need = forecast->needs.items; need < forecast_failed(forecast); need++)
+        counts[need->stack % stacks] += need->death > forecast->failed &&
+                                        !role_is_in_model(evidence_role(evidence, need->stack));
+    for (const struct need *need = forecast->needs.items; need < forecast_failed(forecast); need++)
+        piled_bytes += need->death > forecast->failed && counts[need->stack % stacks] >= PILE_COUNT
+                           ? need->bytes
+                           : 0;
+    return piled_bytes > forecast->peak.bytes / 2 &&
+           (!account->spike.is_unusual || account->spike.phase == PHASE_UNKNOWN);
+}
+
+static bool is_spike(const struct account *account)
+{
+    const struct evidence *evidence = account->evidence;
+    const struct spike *spike = &account->spike;
+    if (spike->phase == PHASE_COUNT || !spike->rise_bytes || is_a_pile(account) ||
+        account->rows[ROW_STRANDED] > 2 * account->forecast.peak.bytes)
+        return false;
+    /* Memory with no name, outside any model, may be anything: a buffer for weights, say. */
+    if (spike->phase == PHASE_UNKNOWN && spike->kind != NEED_LOGITS &&
+        !evidence->work->rounds.now.site &&
+        (evidence->failure->memory != VLMT_TORCH || !*evidence->failure->process->python ||
+         (spike->kind == NEED_PLAIN && account->forecast.needs.count < LEAST_PASS_COUNT)))
+        return false;
+    uint64_t bytes = spike->rise_bytes + spike->saved_bytes;
+    if (spike->is_unusual)
+        return bytes >= smaller(128 * MIB, evidence->gpu->total_bytes / 100);
+    return percent_of_gpu(account->forecast.peak.bytes, evidence->gpu) >= SIZEABLE_PERCENT ||
+           (spike->kind == NEED_LOGITS && bytes >= 128 * MIB);
+}
+
+static enum standing standing_of(const struct account *account)
+{
+    const struct spike *spike = &account->spike;
+    bool is_tower =
+        spike->part == PHASE_VISION_ACTIVATIONS || spike->part == PHASE_AUDIO_ACTIVATIONS;
+    if (spike->is_unusual)
+        return STANDING_CHANGED;
+    /* An engine that never measured its encoder has left it no room. */
+    if (spike->kind == NEED_LOGITS ||
+        (is_tower && account->rows[ROW_CACHE] &&
+         percent_of_gpu(spike->rise_bytes, account->evidence->gpu) >= LARGE_PERCENT))
+        return STANDING_WORK;
+    return STANDING_BASELINE;
+}
+
+static const char *counted(uint64_t count, const char *noun)
+{
+    return count == 1 ? format("one %s", noun)
+                      : format("%llu %ss", (unsigned long long)count, noun);
+}
+
+static const char *input_words(const struct pass_input *input)
+{
+    const char *size = input->width ? format(" of %llu x %llu", (unsigned long long)input->width,
+                                             (unsigned long long)input->height)
+                                    : "";
+    if (input->patches)
+        return format("%llu patches of %s", (unsigned long long)input->patches,
+                      input->kind == INPUT_VIDEO ? "video" : "images");
+    switch (input->kind) {
+    case INPUT_IMAGE:
+        return format("%s%s", counted(input->items, "image"), size);
+    case INPUT_VIDEO:
+        return format("%s, with %s%s", counted(input->items, "video"),
+                      counted(input->frames, "frame"), size);
+    case INPUT_AUDIO:
+        return counted(input->items, "audio clip");
+    case INPUT_TEXT:
+        return input->items > 1 ? format("%s of %s", counted(input->items, "sequence"),
+                                         counted(input->tokens / input->items, "token"))
+                                : counted(input->tokens, "token");
+    default:
+        return input->items > 1 ? format("a batch of %llu", (unsigned long long)input->items)
+                                : NULL;
+    }
+}
+
+static void describe(struct finding *finding, const struct account *account)
+{
+    const struct evidence *evidence = account->evidence;
+    const struct failure *failure = evidence->failure;
+    const struct spike *spike = &account->spike;
+    const struct earlier_peaks *earlier = &spike->earlier;
+    if (spike->kind != NEED_PLAIN)
+        EVIDENCE(*finding, "%s asked for %s at once.",
+                 stack_inner_title(failure->process, failure->stack), BYTES(failure->bytes));
+    if (spike->kind != NEED_OUTSIDE && input_words(&spike->input))
+        EVIDENCE(*finding, "The input was %s.", input_words(&spike->input));
+
+    uint64_t reached_bytes = account->forecast.held_bytes + evidence_failed_bytes(evidence);
+    uint64_t peak_bytes = account->forecast.peak.bytes,
+             room_bytes = account->forecast.held_bytes + evidence_free_bytes(evidence);
+    if (peak_bytes > reached_bytes + reached_bytes / 20)
+        EVIDENCE(*finding,
+                 "The pass failed part-way, at %s. Its whole peak is estimated at %s, and it had "
+                 "room for %s.",
+                 BYTES_BESIDE(reached_bytes, room_bytes), BYTES(peak_bytes),
+                 BYTES_BESIDE(room_bytes, reached_bytes));
+    else
+        EVIDENCE(*finding, "The pass needed %s, and had room for %s.",
+                 BYTES_BESIDE(reached_bytes, room_bytes), BYTES_BESIDE(room_bytes, reached_bytes));
+    if (spike->stale_bytes >= MIB)
+        EVIDENCE(*finding, "That line's last result, %s, was still held.",
+                 BYTES(spike->stale_bytes));
+    if (launch_config_requested(evidence->setup, ROLE_SKIP_VISION_PROFILE) &&
+        spike->part == PHASE_VISION_ACTIVATIONS)
+        EVIDENCE(*finding, "Start-up left no room for images, because of %s.",
+                 launch_config_name(evidence->setup, ROLE_SKIP_VISION_PROFILE));
+    else if (earlier->start_up_bytes >= 16 * MIB &&
+             spike->peak_bytes >= earlier->start_up_bytes / 10 * 11)
+        EVIDENCE(*finding, "That is %.1f times its peak at start-up, %s.",
+                 (double)spike->peak_bytes / (double)earlier->start_up_bytes,
+                 BYTES(earlier->start_up_bytes));
+    if (earlier->serving_bytes >= MIB && earlier->serving_bytes > earlier->start_up_bytes)
+        EVIDENCE(*finding, "No earlier pass needed more than %s.", BYTES(earlier->serving_bytes));
+    if (failure->bytes > evidence->gpu->total_bytes && evidence->gpu->is_free_measured) {
+        EVIDENCE(*finding,
+                 "The allocation is %.1f times the whole GPU, so freeing memory cannot help.",
+                 (double)failure->bytes / (double)evidence->gpu->total_bytes);
+        FUTILE(*finding, "a smaller KV cache, or more GPUs. One buffer must fit on one GPU.");
+    }
+}
+
+static void offer_fixes(struct finding *finding, const struct account *account)
+{
+    const struct evidence *evidence = account->evidence;
+    const struct spike *spike = &account->spike;
+    uint64_t wanted_bytes = offer_wanted_bytes(account);
+    /* A fraction costs only cache, but a context length costs more than an image's detail. */
+    bool is_cache_first = evidence->fraction_flag && spike->part != PHASE_LLM_ACTIVATIONS;
+    /* A larger batch has raised all that a training step saves, and not only its logits. */
+    bool is_input_first =
+        spike->kind == NEED_LOGITS && spike->is_unusual && account->forecast.purpose.is_training;
+    if (is_input_first)
+        less_work_by_input(finding, account);
+    if (spike->kind == NEED_LOGITS)
+        less_work_by_logits(finding, account);
+    else if (spike->kind == NEED_OUTSIDE)
+        less_work_by_pieces(finding, account);
+    else if (is_cache_first)
+        offer_smaller_cache(finding, account, wanted_bytes);
+    if (spike->kind == NEED_PLAIN || !finding->fixes.count)
+        less_work_by_input(finding, account);
+    if (spike->kind == NEED_PLAIN && !is_cache_first && evidence->setup->engine)
+        offer_smaller_cache(finding, account, wanted_bytes);
+    if (spike->part == PHASE_VISION_ACTIVATIONS)
+        offer_remedy(finding, account, VISION_ON_CPU, (double)wanted_bytes,
+                     estimated(CHANGE_OFFLOAD_WEIGHTS, 0));
+    if (evidence->fraction_flag && !evidence_cache_bytes(evidence))
+        FUTILE(*finding, "%s. No KV cache had been made yet.", evidence->fraction_flag);
+}
+
+struct finding find_input_spike(const struct account *account)
+{
+    const struct spike *spike = &account->spike;
+    if (!is_spike(account))
+        return NO_FINDING;
+    struct naming naming = name_spike(account);
+    bool is_starting = stage_is_start_up(account->evidence->failure->label.stage);
+    const char *summary =
+        spike->kind == NEED_LOGITS
+            ? "Logits over the whole vocabulary, for many positions at once, did not fit."
+        : is_starting ? format("%s needs more at start-up than the GPU has left.", naming.subject)
+        : !spike->is_unusual
+            ? format("%s needed more for this input than the GPU had left.", naming.subject)
+            : format("%s needed far more for this input than %s.", naming.subject,
+                     spike->earlier.serving_bytes ? "is usual in this run" : "it did at start-up");
+    struct finding finding = {naming.id,
+                              summary,
+                              is_starting ? "this pass" : "this input",
+                              standing_of(account),
+                              spike->rise_bytes,
+                              spike->saved_bytes + account->rows[ROW_STRANDED] +
+                                  account_waste_of(account->forecast.peak.bytes),
+                              .is_own_need = true};
+    finding.pass_bytes = spike->rise_bytes;
+    finding.is_sure = spike->is_unusual &&
+                      spike->peak_bytes >=
+                          2 * larger(spike->earlier.serving_bytes, spike->earlier.start_up_bytes);
+    describe(&finding, account);
+    offer_fixes(&finding, account);
+    return finding;
+}

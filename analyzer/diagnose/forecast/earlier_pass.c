@@ -1,0 +1,196 @@
+/* Pairs the nth allocation of each line with the same line's nth in the earlier pass. */
+#include "analyzer/diagnose/forecast/earlier_pass.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    UNPAIRED = UINT32_MAX
+};
+
+struct place {
+    uint64_t line;
+    uint32_t index;
+};
+
+struct pairing {
+    need_list now, then;
+    uint32_t *twins;                            /* for each of `now`, an index in `then` */
+    double growths[PHASE_COUNT], matrix_growth; /* 0 if nothing shows it */
+};
+
+static bool has_line(const struct evidence *evidence, const struct round *round, uint64_t line)
+{
+    for (uint32_t i = 0; i < round->count; i++)
+        if (evidence_role(evidence, round->uses[i].stack)->line == line)
+            return true;
+    return false;
+}
+
+static enum grad_mode grad_mode_of(const struct evidence *evidence, const struct round *round)
+{
+    return round->count ? evidence_role(evidence, round->uses[0].stack)->grad_mode : GRAD_UNKNOWN;
+}
+
+/* The highest one, of those that are most like the present one. */
+static const struct round *choose(const struct evidence *evidence, uint64_t line)
+{
+    const struct round *now = &evidence->work->rounds.now, *chosen = NULL;
+    unsigned chosen_likeness = 0;
+    FOR_EACH (round, evidence->work->rounds.highest) {
+        unsigned likeness = 1 + 4 * (round->model_class == now->model_class) +
+                            2 * (grad_mode_of(evidence, round) == grad_mode_of(evidence, now)) +
+                            (round->is_start_up == now->is_start_up);
+        if ((likeness > chosen_likeness ||
+             (likeness == chosen_likeness && round->peak_bytes > chosen->peak_bytes)) &&
+            has_line(evidence, round, line)) {
+            chosen = round;
+            chosen_likeness = likeness;
+        }
+    }
+    return chosen;
+}
+
+static int by_line_and_index(const void *left, const void *right)
+{
+    const struct place *a = left, *b = right;
+    return a->line != b->line ? COMPARE(a->line, b->line) : COMPARE(a->index, b->index);
+}
+
+static struct place *sorted_places(const struct evidence *evidence, need_list needs)
+{
+    struct place *places = keep_zeroed(needs.count, sizeof *places);
+    for (uint32_t i = 0; i < needs.count; i++)
+        places[i] = (struct place){evidence_role(evidence, needs.items[i].stack)->line, i};
+    qsort(places, needs.count, sizeof *places, by_line_and_index);
+    return places;
+}
+
+/* The failed allocation always gets a twin: the line's last, if it has now run more often. */
+static void pair(const struct evidence *evidence, struct pairing *pairing)
+{
+    const struct place *now = sorted_places(evidence, pairing->now),
+                       *then = sorted_places(evidence, pairing->then);
+    pairing->twins = keep_zeroed(pairing->now.count, sizeof *pairing->twins);
+    for (size_t i = 0, j = 0; i < pairing->now.count; i++) {
+        while (j < pairing->then.count && then[j].line < now[i].line)
+            j++;
+        if (j < pairing->then.count && then[j].line == now[i].line)
+            pairing->twins[now[i].index] = then[j++].index;
+        else
+            pairing->twins[now[i].index] =
+                now[i].index + 1 == pairing->now.count ? then[j - 1].index : UNPAIRED;
+    }
+}
+
+static void measure_growth(struct pairing *pairing)
+{
+    double sums[PHASE_COUNT + 1][2] = {{0}}; /* the last is for matrices */
+    for (size_t i = 0; i < pairing->now.count; i++) {
+        const struct need *need = &pairing->now.items[i];
+        if (pairing->twins[i] == UNPAIRED || !need_follows_input(need))
+            continue;
+        double *sum = sums[need->kind == NEED_MATRIX ? PHASE_COUNT : need->phase];
+        sum[0] += (double)need->bytes;
+        sum[1] += (double)pairing->then.items[pairing->twins[i]].bytes;
+    }
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        pairing->growths[phase] = sums[phase][1] > 0 ? sums[phase][0] / sums[phase][1] : 0;
+    pairing->matrix_growth =
+        sums[PHASE_COUNT][1] > 0 ? sums[PHASE_COUNT][0] / sums[PHASE_COUNT][1] : 0;
+}
+
+/* What was a matrix in this pass is one in that, though it was too small to tell then. */
+static void carry_kinds_over(const struct evidence *evidence, struct pairing *pairing)
+{
+    uint64_t matrix_bytes = 0;
+    for (size_t i = 0; i < pairing->now.count; i++) {
+        struct need *now = &pairing->now.items[i];
+        const struct need *then =
+            pairing->twins[i] == UNPAIRED ? NULL : &pairing->then.items[pairing->twins[i]];
+        if (then && now->kind == NEED_MATRIX && !matrix_bytes)
+            matrix_bytes = then->bytes;
+        if (then && now->phase == PHASE_GRADIENTS && now->kind != NEED_LOGITS)
+            now->kind = then->kind;
+        if (then && now->kind == NEED_PLAIN && then->kind == NEED_CACHE)
+            now->kind = NEED_CACHE;
+    }
+    FOR_EACH (then, pairing->then)
+        if (matrix_bytes && evidence_role(evidence, then->stack)->innermost == FRAME_ATTENTION &&
+            then->bytes + then->bytes / 8 >= matrix_bytes)
+            then->kind = NEED_MATRIX;
+}
+
+static bool is_tower(enum phase phase)
+{
+    return phase == PHASE_VISION_ACTIVATIONS || phase == PHASE_AUDIO_ACTIVATIONS;
+}
+
+/* A larger image need not give the language model more tokens. */
+static struct need scaled(const struct pairing *pairing, struct need need, enum phase failed_phase,
+                          double growth)
+{
+    if (!need_follows_input(&need))
+        return need;
+    double own = pairing->growths[need.phase];
+    bool is_apart = need.phase != failed_phase && (is_tower(failed_phase) || is_tower(need.phase));
+    need.may_follow = (is_apart && !(own > 0 && is_tower(need.phase))) ||
+                      (need.kind == NEED_OUTSIDE &&
+                       pairing->now.items[pairing->now.count - 1].kind != NEED_OUTSIDE);
+    if (need.may_follow)
+        return need;
+    growth = is_apart ? own : growth;
+    if (need.kind == NEED_MATRIX)
+        growth = pairing->matrix_growth > 0 && !is_apart ? pairing->matrix_growth : growth * growth;
+    need.bytes = (uint64_t)fmin((double)need.bytes * growth, (double)RECORD_MAX_BYTES);
+    return need;
+}
+
+struct earlier_pass earlier_pass_extend(const struct evidence *evidence, need_list *needs,
+                                        bool is_recording)
+{
+    uint32_t failed = (uint32_t)needs->count - 1;
+    const struct need last = needs->items[failed];
+    struct earlier_pass earlier = {choose(evidence, evidence_role(evidence, last.stack)->line), 1,
+                                   false};
+    if (!earlier.round)
+        return earlier;
+    struct pairing pairing = {
+        *needs, needs_of_round(evidence, earlier.round, is_recording, &earlier.has_head),
+        .twins = NULL};
+    pair(evidence, &pairing);
+    carry_kinds_over(evidence, &pairing);
+    measure_growth(&pairing);
+    uint32_t twin = pairing.twins[failed];
+    double own_growth = (double)last.bytes / (double)larger(pairing.then.items[twin].bytes, 1);
+    double phase_growth = pairing.growths[last.phase];
+    earlier.growth = last.kind == NEED_OUTSIDE  ? own_growth
+                     : phase_growth > 0         ? phase_growth
+                     : last.kind == NEED_MATRIX ? sqrt(own_growth)
+                                                : own_growth;
+
+    /* If autograd was off then, that pass does not say when this one frees. */
+    bool keeps_more = is_recording && grad_mode_of(evidence, earlier.round) == GRAD_OFF;
+    need_list all = {0};
+    for (uint32_t i = 0; i < failed + pairing.then.count - twin; i++) {
+        uint32_t from = i <= failed ? pairing.twins[i] : twin + i - failed;
+        const struct need *then = from == UNPAIRED ? NULL : &pairing.then.items[from];
+        struct need need =
+            i <= failed ? needs->items[i] : scaled(&pairing, *then, last.phase, earlier.growth);
+        bool is_open = i > failed || need.death == USE_IS_LIVE;
+        if (is_open && keeps_more && need.is_saved)
+            need.death = USE_IS_LIVE;
+        else if (is_open && then && then->death != USE_IS_LIVE && then->death > twin)
+            need.death = failed + then->death - twin;
+        /* What stays for good, outside the model, is the next pass's input or was made but once. */
+        if (i > failed && then->death == USE_IS_LIVE &&
+            (need.kind == NEED_OUTSIDE || need.kind >= NEED_OPTIMIZER))
+            need.bytes = 0;
+        /* Start-up may ask for logits that a request does not. */
+        need.is_possible |= i > failed && need.kind == NEED_LOGITS && last.kind != NEED_LOGITS &&
+                            earlier.round->is_start_up && !evidence->work->rounds.now.is_start_up;
+        *LIST_ADD(all) = need;
+    }
+    *needs = all;
+    return earlier;
+}

@@ -1,0 +1,28 @@
+/* Appends to a forecast. */
+#include "analyzer/diagnose/forecast/future.h"
+
+void future_add(struct forecast *forecast, uint64_t bytes, enum need_kind kind)
+{
+    struct need like = *forecast_failed(forecast);
+    if (bytes)
+        *LIST_ADD(forecast->needs) = (struct need){smaller(bytes, RECORD_MAX_BYTES),
+                                                   USE_IS_LIVE,
+                                                   like.stack,
+                                                   like.phase,
+                                                   kind,
+                                                   .is_saved = false};
+}
+
+void future_add_possible(struct forecast *forecast, uint64_t bytes, enum need_kind kind)
+{
+    future_add(forecast, bytes + 1, kind);
+    forecast->needs.items[forecast->needs.count - 1].is_possible = true;
+}
+
+uint64_t future_live_bytes(const struct forecast *forecast, enum need_kind kind)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (need, forecast->needs)
+        bytes += need->kind == kind && need->death == USE_IS_LIVE ? need->bytes : 0;
+    return bytes;
+}

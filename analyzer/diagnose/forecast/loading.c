@@ -1,0 +1,169 @@
+/* Holds the loads against the files that were opened for them, and against the model's own. */
+#include "analyzer/diagnose/forecast/loading.h"
+
+enum {
+    MAX_LAYERS = 256
+};
+
+const struct model_load *loading_current(const struct evidence *evidence)
+{
+    const struct work *work = evidence->work;
+    return work && work->is_loading && work->loads.all.count
+               ? &work->loads.all.items[work->loads.all.count - 1]
+               : NULL;
+}
+
+uint64_t loading_held_bytes(const struct evidence *evidence)
+{
+    return usage_weights(&evidence->gpu->usage) +
+           (evidence->work ? evidence->work->loads.unnamed_bytes : 0);
+}
+
+uint64_t loading_trained_bytes(const struct evidence *evidence)
+{
+    uint64_t bytes = loading_held_bytes(evidence);
+    FOR_EACH (load, evidence->work->loads.all)
+        bytes = less_by(bytes, load->original ? load->held_bytes : 0);
+    return bytes;
+}
+
+size_t loading_model_count(const struct evidence *evidence)
+{
+    size_t count = 0;
+    uint32_t last_class = 0;
+    if (!evidence->work)
+        return 1;
+    FOR_EACH (load, evidence->work->loads.all) {
+        if (!load->held_bytes && load != loading_current(evidence))
+            continue;
+        bool has_own_class = load->class_name && last_class && load->class_name != last_class;
+        count += !count || (!loading_is_staging(load) &&
+                            (load->files.bytes || load->follows_work || has_own_class));
+        last_class = load->class_name ? load->class_name : last_class;
+    }
+    return count;
+}
+
+const struct model_load *loading_last_copy(const struct evidence *evidence)
+{
+    const struct model_load *copy = NULL;
+    FOR_EACH (load, evidence->work->loads.all)
+        if (load->original && (load->held_bytes || load == loading_current(evidence)))
+            copy = load;
+    return copy;
+}
+
+bool loading_is_staging(const struct model_load *load)
+{
+    return load->original && !load->follows_work &&
+           (load->is_read != load->original->is_read || (!load->is_same_code && !load->class_name));
+}
+
+uint64_t loading_reached_bytes(const struct evidence *evidence)
+{
+    bool is_alone = loading_model_count(evidence) == 1 && !loading_current(evidence)->original;
+    return (is_alone ? loading_held_bytes(evidence) : loading_current(evidence)->held_bytes) +
+           evidence_failed_bytes(evidence);
+}
+
+bool loading_is_read_again(const struct evidence *evidence)
+{
+    const struct model_load *load = loading_current(evidence);
+    return load->files.bytes && !load->original && !loading_is_converting(evidence) &&
+           load->held_bytes >= loading_final_bytes(evidence) &&
+           model_loads_have_size(&evidence->work->loads, evidence_failed_bytes(evidence), true);
+}
+
+bool loading_is_converting(const struct evidence *evidence)
+{
+    return role_is_within(evidence_role(evidence, evidence->failure->stack), FRAME_CONVERSION);
+}
+
+bool loading_is_wide(const struct evidence *evidence, const struct model_load *load)
+{
+    const struct model *model = evidence->model;
+    if (load->is_widened || load->files.sizes.count)
+        return load->is_widened;
+    if (model->is_quantized || model->element_bytes == 4 || text_matches("*.gguf", model->path))
+        return false;
+    const char *type = launch_config_requested(evidence->setup, ROLE_DTYPE);
+    if (type && text_matches("float32|float|fp32", type))
+        return true;
+    bool has_replicas = evidence->gpu_count > 1 && evidence->summary->replay->processes.count > 1;
+    if (!model->weight_bytes || has_replicas || loading_model_count(evidence) > 1 ||
+        loading_is_converting(evidence))
+        return false;
+    uint64_t bytes = loading_current(evidence) ? evidence_failed_bytes(evidence) : 0;
+    for (size_t i = 0; i < evidence->gpu_count; i++)
+        bytes += usage_weights(&evidence->gpus[i].usage);
+    double ratio = (double)bytes / (double)model->weight_bytes;
+    return ratio >= 1.3 && ratio <= 2.1;
+}
+
+/* A GPU that has only a context takes no share of the model. */
+static uint64_t share_count(const struct evidence *evidence)
+{
+    uint64_t count = 1;
+    for (size_t i = 0; i < evidence->gpu_count; i++)
+        count += &evidence->gpus[i] != evidence->gpu && usage_weights(&evidence->gpus[i].usage);
+    return larger(count, (uint64_t)launch_config_number(evidence->setup, ROLE_TENSOR_PARALLEL));
+}
+
+uint64_t loading_final_bytes(const struct evidence *evidence)
+{
+    const struct model_load *load = loading_current(evidence);
+    const struct model *model = evidence->model;
+    if (!load)
+        return 0;
+    if (load->original)
+        return load->original->held_bytes;
+    bool is_wide = loading_is_wide(evidence, load);
+    uint64_t bytes = is_wide ? load->files.wide_bytes : load->files.bytes;
+    keep_larger(&bytes, load->files.archive_bytes * (is_wide ? 2 : 1));
+    if (loading_model_count(evidence) == 1)
+        keep_larger(&bytes, model->weight_bytes * (is_wide ? 2 : 1));
+    bool is_narrowed =
+        launch_config_requested(evidence->setup, ROLE_QUANTIZATION) && !model->is_quantized;
+    return bytes / share_count(evidence) / (is_narrowed ? 2 : 1);
+}
+
+uint64_t loading_weights_to_come(const struct evidence *evidence)
+{
+    const struct model_load *load = loading_current(evidence);
+    if (!load)
+        return 0;
+    /* An engine without tensors takes one buffer for as many layers as it was told to offload. */
+    if (evidence->model->projector_bytes)
+        return evidence_phase(evidence) == PHASE_VISION_WEIGHTS ? 0
+                                                                : evidence->model->projector_bytes;
+    return less_by(loading_final_bytes(evidence) * (loading_is_read_again(evidence) ? 2 : 1),
+                   loading_reached_bytes(evidence));
+}
+
+uint64_t loading_layer_count(const struct evidence *evidence, enum phase phase)
+{
+    enum part part = phase == PHASE_VISION_ACTIVATIONS  ? PART_VISION
+                     : phase == PHASE_AUDIO_ACTIVATIONS ? PART_AUDIO
+                                                        : PART_LLM;
+    uint64_t own = part == PART_LLM ? evidence->model->layers : 0, any = 0;
+    FOR_EACH (load, evidence->work->loads.all) {
+        if (load->held_bytes) {
+            keep_larger(&own, load->files.layers[part]);
+            keep_larger(&any, load->files.layers[PART_NONE]);
+        }
+    }
+    return smaller(own ? own : any, MAX_LAYERS);
+}
+
+/* A cache is one buffer, or one for each layer, or two: for its keys and for its values. */
+uint64_t loading_cache_to_come(const struct evidence *evidence)
+{
+    uint64_t done = evidence->work->set_aside_count, bytes = evidence_failed_bytes(evidence);
+    uint64_t layers = loading_layer_count(evidence, PHASE_LLM_ACTIVATIONS);
+    if (!done || !layers || !evidence_has_tensors(evidence))
+        return 0;
+    uint64_t lines = larger(
+        (evidence_held_cache_bytes(evidence) + done * bytes / 2) / larger(done * bytes, 1), 1);
+    uint64_t whole = done >= layers || lines > 1 ? 2 * layers : layers;
+    return less_by(whole * bytes, evidence_cache_bytes(evidence));
+}

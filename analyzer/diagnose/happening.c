@@ -1,0 +1,85 @@
+/* Holds a failure against what was free, and an ending against the host's last samples. */
+#include "analyzer/diagnose/happening.h"
+
+#include <signal.h>
+
+#include "analyzer/base/times.h"
+
+enum {
+    SLACK_BYTES = 64 * MIB, /* PyTorch rounds up to a segment, and the driver keeps a little back */
+    CONTEXT_BYTES = 768 * MIB,
+    BY_SIGNAL = 128, /* what a shell, or a program that handles one, adds for an exit status */
+};
+
+static enum happening judge_failure(const struct evidence *evidence)
+{
+    const struct failure *failure = evidence->failure;
+    const struct gpu_snapshot *gpu = evidence->gpu;
+    if (memory_is_on_host(failure->memory))
+        return PINNING_FAILED;
+    if (!failure->bytes)
+        return gpu->is_free_measured && gpu->free_bytes < CONTEXT_BYTES ? GPU_WAS_FULL
+                                                                        : FAILED_UNMEASURED;
+    if (gpu->is_total_known && failure->memory != VLMT_ADDRESSES &&
+        less_by(evidence_free_bytes(evidence), SLACK_BYTES) < failure->bytes)
+        return GPU_WAS_FULL;
+    return gpu->is_free_measured ? LIMIT_REFUSED : FAILED_UNMEASURED;
+}
+
+/* Samples are a second apart, and the last may be two of them before the end. */
+static bool is_near(uint64_t left_bytes, uint64_t limit_bytes, const struct host_samples *samples)
+{
+    const struct host_memory *last = &samples->host, *earlier = &samples->earlier_host;
+    uint64_t seconds = larger(1, (last->time_us - earlier->time_us) / SECOND_US);
+    uint64_t growth_bytes =
+        earlier->time_us ? less_by(last->resident_bytes, earlier->resident_bytes) / seconds : 0;
+    return left_bytes <= limit_bytes / 25 + smaller(2 * growth_bytes, limit_bytes / 3);
+}
+
+bool happening_is_group_full(const struct replay_process *process)
+{
+    const struct host_memory *last = &process->host_samples.host;
+    return last->limit_bytes && is_near(less_by(last->limit_bytes, last->group_bytes),
+                                        last->limit_bytes, &process->host_samples);
+}
+
+const struct replay_process *happening_host_victim(const struct launch_summary *summary)
+{
+    if (!summary_ended_badly(summary) || (summary->signal && summary->signal != SIGKILL))
+        return NULL;
+    FOR_EACH (process, summary->replay->processes) {
+        const struct host_memory *last = &process->host_samples.host;
+        if (summary_process_outcome(summary, process->trace) == OUTCOME_KILLED &&
+            last->total_bytes &&
+            (happening_is_group_full(process) ||
+             is_near(last->available_bytes, last->total_bytes, &process->host_samples)))
+            return process;
+    }
+    return NULL;
+}
+
+static bool was_stopped(const struct launch_summary *summary)
+{
+    int signal = summary->signal ? summary->signal : summary->exit_status - BY_SIGNAL;
+    return signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
+}
+
+/* Any program may ask what is free. Only one that shares the GPU out gives up over the answer. */
+static bool has_a_budget(const struct evidence *evidence)
+{
+    FOR_EACH (growth, evidence->gpu->stages.all)
+        if (growth->stage == STAGE_PROFILE)
+            return true;
+    return evidence->fraction_flag;
+}
+
+enum happening happening_of(const struct evidence *evidence)
+{
+    if (evidence->failure)
+        return judge_failure(evidence);
+    if (happening_host_victim(evidence->summary))
+        return HOST_RAN_OUT;
+    return evidence->is_at_sizing && has_a_budget(evidence) && !was_stopped(evidence->summary)
+               ? ENGINE_GAVE_UP
+               : NOTHING_FAILED;
+}

@@ -1,0 +1,20 @@
+/* The part of the interrupted work that stands out, beside what that part had needed before. */
+#pragma once
+
+#include "analyzer/diagnose/forecast/forecast.h"
+#include "analyzer/measure/pass_input.h"
+
+struct spike {
+    enum phase phase;    /* PHASE_COUNT if no work that follows an input was at hand */
+    enum phase part;     /* the same, unless a module's arguments say better than the rules do */
+    enum need_kind kind; /* NEED_LOGITS, NEED_OUTSIDE or NEED_PLAIN */
+    uint64_t peak_bytes; /* of the phase, by the forecast */
+    struct earlier_peaks earlier;
+    uint64_t rise_bytes;  /* over the highest of those, leaving aside what is kept in vain */
+    uint64_t saved_bytes; /* what that adds to the rise: autograd, or a KV cache */
+    uint64_t stale_bytes; /* of the rise: the failing line's last result, which is still held */
+    bool is_unusual;      /* far above what is usual for this program */
+    struct pass_input input;
+};
+
+struct spike spike_of(const struct evidence *evidence, const struct forecast *forecast);

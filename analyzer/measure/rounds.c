@@ -1,0 +1,314 @@
+/* Keeps the uses of the current round, and those of the highest round of each kind. */
+#include "analyzer/measure/rounds.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/base/hash.h"
+
+enum {
+    MAX_USES = 1 << 17,
+    MAX_KINDS = 48,
+    MAX_RECORDS = 1024,
+    MAX_SITES = 64,
+    KEPT_PEAKS = 16,
+    LINE_TENSORS = 8,
+};
+
+struct peak_record {
+    uint32_t model_class;
+    enum phase phase;
+    uint64_t start_up_bytes;
+    uint64_t peaks[KEPT_PEAKS]; /* each was the highest yet */
+    size_t count;
+};
+
+void rounds_begin(struct rounds *rounds, struct stack_roles roles)
+{
+    *rounds =
+        (struct rounds){roles, .last_steps = keep_zeroed(roles.count, sizeof *rounds->last_steps)};
+}
+
+static struct peak_record *find_record(const struct rounds *rounds, uint32_t model_class,
+                                       enum phase phase)
+{
+    /* Only activations that no rule gives to a tower differ from model to model. */
+    FOR_EACH (record, rounds->records)
+        if (record->phase == phase &&
+            (phase != PHASE_ACTIVATIONS || record->model_class == model_class))
+            return record;
+    return NULL;
+}
+
+static void record_peak(struct rounds *rounds, const struct round *round, enum phase phase)
+{
+    struct peak_record *record = find_record(rounds, round->model_class, phase);
+    uint64_t bytes = round->peak_phase_bytes[phase];
+    if (!record && rounds->records.count == MAX_RECORDS)
+        return;
+    if (!record)
+        *(record = LIST_ADD(rounds->records)) =
+            (struct peak_record){round->model_class, phase, 0, {0}, 0};
+    if (round->is_start_up) {
+        keep_larger(&record->start_up_bytes, bytes);
+    } else if (!record->count || bytes > record->peaks[record->count - 1]) {
+        if (record->count == KEPT_PEAKS)
+            memmove(record->peaks, record->peaks + 1, --record->count * sizeof *record->peaks);
+        record->peaks[record->count++] = bytes;
+    }
+}
+
+struct earlier_peaks rounds_earlier_peaks(const struct rounds *rounds, uint32_t model_class,
+                                          enum phase phase)
+{
+    const struct peak_record *record = find_record(rounds, model_class, phase);
+    if (!record)
+        return (struct earlier_peaks){0};
+    return (struct earlier_peaks){record->start_up_bytes,
+                                  record->count ? record->peaks[record->count - 1] : 0,
+                                  record->peaks[record->count / 2]};
+}
+
+void rounds_were_start_up(struct rounds *rounds)
+{
+    FOR_EACH (record, rounds->records) {
+        keep_larger(&record->start_up_bytes, record->count ? record->peaks[record->count - 1] : 0);
+        *record = (struct peak_record){record->model_class, record->phase,
+                                       .start_up_bytes = record->start_up_bytes};
+    }
+    FOR_EACH (round, rounds->highest) {
+        round->kind += !round->is_start_up;
+        round->is_start_up = true;
+    }
+}
+
+bool rounds_have_trained(const struct rounds *rounds, uint64_t site)
+{
+    FOR_EACH (trained, rounds->trained_sites)
+        if (!site || *trained == site)
+            return true;
+    return false;
+}
+
+/* The round's uses go to the list, and it is given the memory of those that they replace. */
+static void keep_if_highest(struct rounds *rounds, struct round *round)
+{
+    struct round *rival = NULL;
+    FOR_EACH (other, rounds->highest) {
+        bool is_lowest =
+            rounds->highest.count == MAX_KINDS && (!rival || other->peak_bytes < rival->peak_bytes);
+        rival = other->kind == round->kind || is_lowest ? other : rival;
+        if (other->kind == round->kind)
+            break;
+    }
+    if (!rival)
+        rival = LIST_ADD(rounds->highest);
+    if (round->peak_bytes > rival->peak_bytes) {
+        struct round replaced = *rival;
+        *rival = *round;
+        round->uses = replaced.uses;
+        round->capacity = replaced.capacity;
+    }
+}
+
+static void learn_from(struct rounds *rounds, struct round *round)
+{
+    uint64_t phases = 0;
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
+        if (round->peak_phase_bytes[phase])
+            record_peak(rounds, round, phase);
+        phases = 2 * phases + !!round->peak_phase_bytes[phase];
+    }
+    const struct stack_role *first = stack_role(rounds->roles, round->uses[0].stack);
+    round->kind = hash_mix(hash_mix(round->model_class ? round->model_class : first->line, phases),
+                           2 * first->grad_mode + round->is_start_up);
+    keep_if_highest(rounds, round);
+}
+
+void rounds_cut(struct rounds *rounds, bool is_spoilt)
+{
+    struct round *round = &rounds->now;
+    if (!round->count)
+        return;
+    if (round->has_backward && rounds->trained_sites.count < MAX_SITES &&
+        !(round->site && rounds_have_trained(rounds, round->site)))
+        *LIST_ADD(rounds->trained_sites) = round->site;
+    if (!is_spoilt && !round->is_spoilt)
+        learn_from(rounds, round);
+    memset(&round->site, 0, offsetof(struct round, arguments) - offsetof(struct round, site));
+    round->count = 0;
+    round->argument_count = 0;
+}
+
+/* The depth of the frame in which a Python program went back to an earlier line, or else the
+ * stack's own. */
+static unsigned loop_depth(const struct catalog *catalog, uint32_t before, uint32_t now)
+{
+    struct parting parting = stacks_part(catalog, before, now);
+    return parting.is_in_one_function && parting.to->line < parting.from->line
+               ? parting.depth
+               : stacks_part(catalog, now, now).depth;
+}
+
+/* Layers and chunks are loops too, but deeper ones than the loop over requests. */
+static bool comes_round_again(struct rounds *rounds, const struct allocation *allocation)
+{
+    const struct round *round = &rounds->now;
+    const struct use *last = &round->uses[round->count - 1];
+    uint64_t seen_step = rounds->last_steps[allocation->stack % rounds->roles.count];
+    /* One line of Python makes a few tensors. */
+    uint32_t turns = allocation->step->record->type == VLMT_ALLOC ? 1 : LINE_TENSORS;
+    bool is_same_line =
+        last->stack == allocation->stack && (round->site || rounds->same_stack_count < turns);
+    /* A lone module, such as a Linear, is all the model that some programs have. */
+    const struct stack_role *role = stack_role(rounds->roles, allocation->stack);
+    bool is_called_again = role->innermost == FRAME_PROJECTION && !rounds->has_seen_model;
+    if (!seen_step || (rounds->last_free_step <= seen_step && !is_called_again) || is_same_line)
+        return false;
+    if (!role->is_python)
+        return seen_step >= round->uses[0].step;
+    unsigned depth = loop_depth(rounds->roles.catalog, last->stack, allocation->stack);
+    if (rounds->loop_depth && depth > rounds->loop_depth)
+        return false;
+    bool is_outer = rounds->loop_depth && depth < rounds->loop_depth && !round->site;
+    if (seen_step < round->uses[0].step && !is_outer)
+        return false;
+    rounds->loop_depth = depth;
+    return true;
+}
+
+/* A line or two have filled a list of tensors, as for weights, and other code now follows. */
+static bool ends_set_up(const struct rounds *rounds, const struct allocation *allocation)
+{
+    const struct round *round = &rounds->now;
+    if (round->site || round->count < LINE_TENSORS ||
+        rounds->last_steps[allocation->stack % rounds->roles.count])
+        return false;
+    unsigned changes = 0;
+    for (const struct use *use = round->uses + round->count - LINE_TENSORS;
+         use < round->uses + round->count; use++) {
+        if (use->death != USE_IS_LIVE || use->label.phase != PHASE_UNKNOWN)
+            return false;
+        changes += use > round->uses && use->stack != use[-1].stack;
+    }
+    return changes <= 2;
+}
+
+static bool begins_round(struct rounds *rounds, const struct allocation *allocation)
+{
+    const struct round *round = &rounds->now;
+    const struct use *first = round->uses, *last = &round->uses[round->count - 1];
+    const struct stack_role *role = stack_role(rounds->roles, allocation->stack);
+    if (rounds->is_pass_announced || round->count == MAX_USES)
+        return true;
+    if (role->site)
+        return !rounds->sees_passes &&
+               (role->site != round->site || !stack_role(rounds->roles, last->stack)->site ||
+                (allocation->stack == first->stack && last->stack != first->stack &&
+                 !role_is_within(role, FRAME_LAYER)));
+    if (allocation->label.phase == PHASE_GRADIENTS || role_is_within(role, FRAME_RECOMPUTATION) ||
+        allocation->label.phase == PHASE_OPTIMIZER_STATE)
+        return false;
+    if (role_is_within(role, FRAME_LAYER))
+        return !role_is_in_model(stack_role(rounds->roles, last->stack));
+    if (!round->live_bytes || (!round->site && allocation->label.stage != last->label.stage))
+        return true;
+    if (ends_set_up(rounds, allocation)) {
+        rounds->now.is_spoilt = true; /* it was no work to compare a pass with */
+        return true;
+    }
+    return comes_round_again(rounds, allocation);
+}
+
+static void add_use(struct round *round, const struct allocation *allocation)
+{
+    if (round->count == round->capacity) {
+        round->capacity = 2 * round->capacity + 64;
+        struct use *uses = keep_zeroed(round->capacity, sizeof *uses);
+        round->uses = round->count ? memcpy(uses, round->uses, round->count * sizeof *uses) : uses;
+    }
+    enum phase phase = allocation->label.phase;
+    uint64_t bytes = smaller(allocation->bytes, RECORD_MAX_BYTES);
+    round->uses[round->count++] = (struct use){bytes, allocation->step->number, allocation->stack,
+                                               USE_IS_LIVE, allocation->label};
+    keep_larger(&round->peak_bytes, round->live_bytes += bytes);
+    keep_larger(&round->peak_phase_bytes[phase], round->phase_bytes[phase] += bytes);
+    round->has_backward |= phase == PHASE_GRADIENTS;
+    round->is_spoilt |= allocation->has_failed;
+}
+
+void rounds_see(struct rounds *rounds, const struct allocation *allocation)
+{
+    struct round *round = &rounds->now;
+    const struct stack_role *role = stack_role(rounds->roles, allocation->stack);
+    if (round->count && begins_round(rounds, allocation))
+        rounds_cut(rounds, false);
+    if (!round->count) {
+        rounds->starts[rounds->count++ % ROUNDS_REMEMBERED] = allocation->step->number;
+        round->site = role->site;
+        round->model_class = role->model_class;
+        round->is_start_up = stage_is_start_up(allocation->label.stage);
+    }
+    for (size_t i = 0; i < rounds->announced_count; i++)
+        if (round->argument_count < ROUND_MAX_ARGUMENTS)
+            round->arguments[round->argument_count++] = rounds->announced[i];
+    rounds->announced_count = 0;
+    rounds->is_pass_announced = false;
+    rounds->same_stack_count =
+        allocation->stack == rounds->last_stack ? rounds->same_stack_count + 1 : 1;
+    rounds->last_stack = allocation->stack;
+    rounds->last_steps[allocation->stack % rounds->roles.count] = allocation->step->number;
+    rounds->has_seen_model |= role_is_in_model(role);
+    add_use(round, allocation);
+}
+
+void rounds_see_free(struct rounds *rounds, const struct holding *holding, uint64_t step)
+{
+    struct round *round = &rounds->now;
+    uint32_t low = 0, high = round->count;
+    while (low < high) {
+        uint32_t middle = (low + high) / 2;
+        if (round->uses[middle].step < holding->birth.step)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    struct use *use = low < round->count ? &round->uses[low] : NULL;
+    keep_larger(&rounds->last_free_step, step);
+    if (!use || use->step != holding->birth.step || use->death != USE_IS_LIVE)
+        return;
+    use->death = round->count;
+    round->live_bytes -= use->bytes;
+    round->phase_bytes[use->label.phase] -= use->bytes;
+}
+
+void rounds_see_fact(struct rounds *rounds, const struct record *record)
+{
+    if (record->type == VLMT_PASS) {
+        rounds->is_pass_announced = rounds->sees_passes = true;
+        rounds->announced_count = 0;
+    } else if (rounds->announced_count < ROUND_MAX_ARGUMENTS) {
+        struct argument *argument = &rounds->announced[rounds->announced_count++];
+        *argument =
+            (struct argument){(uint32_t)record->argument.name, (uint32_t)record->argument.owner,
+                              .requires_grad = record->argument.flags & VLMT_REQUIRES_GRAD};
+        while (argument->rank < 5 && record->argument.sizes[argument->rank]) {
+            argument->sizes[argument->rank] =
+                smaller(record->argument.sizes[argument->rank], 1ULL << 40);
+            argument->rank++;
+        }
+    }
+}
+
+size_t rounds_index_of(const struct rounds *rounds, uint64_t step)
+{
+    size_t oldest = less_by(rounds->count, ROUNDS_REMEMBERED), low = oldest, high = rounds->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (rounds->starts[middle % ROUNDS_REMEMBERED] <= step)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low > oldest ? low : 0;
+}

@@ -1,0 +1,110 @@
+/* A pass begins with the first tensor under a model's forward, or when that tensor's stack comes
+ * round again with the same modules in it. Layers share stacks, but are different objects. */
+#include "interpose/torch/passes.h"
+
+#include "common/base/hash.h"
+#include "interpose/base/os.h"
+#include "interpose/journal/journal.h"
+#include "interpose/stacks/intern.h"
+#include "interpose/stacks/python/python.h"
+#include "interpose/stacks/python/variables.h"
+#include "interpose/torch/tensor_shape.h"
+
+enum {
+    MAX_ARGUMENTS = 4, /* of one frame */
+    MAX_MODELS = 12,   /* in a failure's stack */
+    FAILURE_COST_US = 100 * MILLISECOND_US,
+    FAILURE_BURST_US = 5 * SECOND_US,
+};
+
+static void record_arguments(const struct python_frame *frame, uint32_t owner)
+{
+    struct variable argument;
+    struct tensor_shape shape;
+    for (int index = 1, count = 0;
+         count < MAX_ARGUMENTS && variables_argument(python_interpreter(), frame, index, &argument);
+         index++) {
+        if (!argument.object || !tensor_shape_read(argument.object, &shape))
+            continue;
+        struct record record = {VLMT_ARGUMENT,
+                                .argument = {intern_string(argument.name), owner,
+                                             shape.requires_grad ? VLMT_REQUIRES_GRAD : 0}};
+        memcpy(record.argument.sizes, shape.sizes, sizeof shape.sizes);
+        journal_append(&record);
+        count++;
+    }
+}
+
+struct entry {
+    const struct python_frame *frame;
+    const char *class_name;
+    uint32_t model;   /* tells its object from others that are alive */
+    uint32_t modules; /* likewise, for all the objects from there inward */
+};
+
+static struct entry entry_at(unsigned depth)
+{
+    struct entry entry = {python_top_frame(), NULL, 0, 0};
+    for (; entry.frame; entry.frame = python_caller(entry.frame)) {
+        const void *owner = variables_owner(python_interpreter(), entry.frame, &entry.class_name);
+        entry.model = owner ? 1 + (uint32_t)(hash_mix(0, (uintptr_t)owner) >> 44) : 0;
+        entry.modules = (uint32_t)hash_mix(entry.modules, (uintptr_t)owner);
+        if (!depth--)
+            break;
+    }
+    return entry;
+}
+
+static void see_load(uint32_t stack, struct stack_entry where)
+{
+    struct entry entry = entry_at(where.depth);
+    uint32_t load = where.site ^ entry.model;
+    if (entry.frame && entry.model && load != thread.load)
+        JOURNAL(VLMT_LOAD, load, stack, entry.model, intern_string(entry.class_name));
+    thread.load = load;
+}
+
+void passes_see(uint32_t stack)
+{
+    struct stack_entry where = stacks_entry(stack);
+    if (passes_go_on((struct known_stack){stack, where.is_load ? 0 : where.site})) {
+        if (where.is_load && where.site)
+            see_load(stack, where);
+        return;
+    }
+    struct entry entry = entry_at(where.depth);
+    thread.last_stack = stack;
+    if (!entry.frame || (where.site == thread.pass_site && entry.modules != thread.pass_modules))
+        return;
+    thread.pass_site = where.site;
+    thread.pass_stack = stack;
+    thread.pass_modules = entry.modules;
+    thread.load = 0;
+    JOURNAL(VLMT_PASS, pass, stack, entry.model);
+    record_arguments(entry.frame, 0);
+}
+
+void passes_describe_failure(bool may_train)
+{
+    static _Atomic uint64_t shared_debt_us;
+    uint64_t debt_us = shared_debt_us;
+    const struct python_frame *top = python_top_frame();
+    thread.pass_site = 0; /* whatever comes next is another pass */
+    if (!top || !os_rate_allows(&debt_us, os_monotonic_us(), FAILURE_COST_US, FAILURE_BURST_US))
+        return;
+    shared_debt_us = debt_us;
+
+    int count = 0;
+    for (const struct python_frame *frame = top; frame && count < MAX_MODELS;
+         frame = python_caller(frame)) {
+        const char *class_name;
+        if (python_is_named(frame, "forward") &&
+            variables_owner(python_interpreter(), frame, &class_name)) {
+            record_arguments(frame, intern_string(class_name));
+            count++;
+        }
+    }
+    char name[VARIABLES_NAME_SIZE];
+    if (may_train && variables_find_instance(python_interpreter(), top, "Optimizer", name))
+        JOURNAL(VLMT_OPTIMIZER, optimizer, intern_string(name));
+}
