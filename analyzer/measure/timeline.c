@@ -7,6 +7,9 @@
 enum {
     FINEST_SLOT_US = 10,
     FOCUS_SHARE = 12, /* near the focus, a slot is this share of its distance from there */
+    CLOSE_UP_SLOTS_A_SHARE = 16, /* a close-up has a finer share, the more slots there are */
+    CLOSE_UP_STEPS = 4096,       /* more than a process takes in one tick of the kernel */
+    SAME_TIME_US = 1000,         /* no time in a trace is better than this */
 };
 
 /* The points of a slot, which are also the sampler's bookmarks. */
@@ -74,9 +77,12 @@ static void close_slots(struct timeline *timeline, const struct replay *replay)
 static uint64_t slot_end_us(const struct timeline *timeline, uint64_t time_us)
 {
     uint64_t slot_us = timeline->slot_us, focus_us = timeline->plan.focus_us;
+    uint64_t share = FOCUS_SHARE;
+    if (timeline->plan.close_up_step && time_us < focus_us)
+        keep_larger(&share, timeline->plan.slots / CLOSE_UP_SLOTS_A_SHARE);
     if (focus_us)
-        slot_us = smaller(slot_us,
-                          (larger(focus_us, time_us) - smaller(focus_us, time_us)) / FOCUS_SHARE);
+        slot_us =
+            smaller(slot_us, (larger(focus_us, time_us) - smaller(focus_us, time_us)) / share);
     slot_us = larger(slot_us, FINEST_SLOT_US);
     return time_us + smaller(slot_us, UINT64_MAX - time_us);
 }
@@ -155,6 +161,10 @@ static void end(struct observer *observer, struct replay *replay)
 
 struct observer timeline_observer(struct timeline *timeline, struct timeline_plan plan)
 {
+    /* Tensors of one tick have one time, so only their steps can part them. */
+    for (uint64_t back = 1; back < smaller(plan.close_up_step, CLOSE_UP_STEPS);
+         back += 1 + back / FOCUS_SHARE)
+        *LIST_ADD(plan.ends) = plan.close_up_step - back;
     *timeline = (struct timeline){.plan = plan};
     return (struct observer){timeline,
                              .begin = begin,
@@ -233,6 +243,24 @@ point_list track_sampled_points(const struct track *track, size_t limit)
             *LIST_ADD(chosen) = &points[best];
     }
     return chosen;
+}
+
+double *track_spread_times_us(const struct track *track, uint64_t start_us)
+{
+    const struct point *points = track->points.items;
+    size_t count = track->points.count;
+    double *times_us = keep_zeroed(count, sizeof *times_us);
+    for (size_t first = 0, next = 0; first < count; first = next) {
+        uint64_t time_us = points[first].time_us;
+        while (next < count && points[next].time_us == time_us)
+            next++;
+        uint64_t room_us =
+            next < count ? smaller(points[next].time_us - time_us, SAME_TIME_US) : SAME_TIME_US;
+        for (size_t at = first; at < next; at++)
+            times_us[at] = (double)less_by(time_us, start_us) +
+                           (double)(room_us * (at - first + 1)) / (double)(next - first + 1);
+    }
+    return times_us;
 }
 
 bool track_has_phase(const struct track *track, enum phase phase)

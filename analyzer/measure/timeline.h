@@ -22,9 +22,10 @@ struct track {
 
 struct timeline_plan {
     size_t slots;
-    uint64_t focus_us;   /* slots shrink towards this time, unless it is 0 */
-    LIST(uint64_t) ends; /* each of these steps ends a slot; in any order */
-    size_t gpu_count;    /* it has at least as many tracks */
+    uint64_t focus_us;      /* slots shrink towards this time, unless it is 0 */
+    uint64_t close_up_step; /* the step at that time, if what led up to it needs detail; or 0 */
+    LIST(uint64_t) ends;    /* each of these steps ends a slot; in any order */
+    size_t gpu_count;       /* it has at least as many tracks */
     bool samples_holders;
 };
 
@@ -55,5 +56,10 @@ size_t timeline_column_of(const struct timeline *timeline, uint64_t time_us, siz
  * if that has holders. */
 typedef LIST(const struct point *) point_list;
 point_list track_sampled_points(const struct track *track, size_t limit);
+
+/* Each point's time since `start_us`, for drawing. Points that share a time are spread, in their
+ * order, over up to a millisecond after it. A spike within one tick would otherwise have no width.
+ */
+double *track_spread_times_us(const struct track *track, uint64_t start_us);
 
 bool track_has_phase(const struct track *track, enum phase phase);

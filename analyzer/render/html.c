@@ -86,7 +86,8 @@ const struct output_format html_format = {
     "html",
     "*.html|*.htm",
     .render = render,
-    .extras = {slots, .samples_holders = true, .has_slack_segments = true},
+    .extras = {slots, .samples_holders = true, .has_close_up = true, .has_slack_segments = true},
     .render_comparison = render_comparison,
-    .comparison_extras = {slots_of_a_side, .samples_holders = true, .has_slack_segments = true},
+    .comparison_extras = {slots_of_a_side, .samples_holders = true, .has_close_up = true,
+                          .has_slack_segments = true},
 };

@@ -94,9 +94,9 @@ static json_t *samples_json(struct page *page, const struct track *track)
 }
 
 /* [time, stage, then the bytes of each of the GPU's layers] */
-static json_t *point_json(const struct page *page, const struct point *point, json_t *layers)
+static json_t *point_json(const struct point *point, double time_us, json_t *layers)
 {
-    json_t *row = json_pack("[fi]", time_ms(page, point->time_us), point->gauge.stage);
+    json_t *row = json_pack("[fi]", time_us / 1000, point->gauge.stage);
     for (size_t i = 0; i < json_array_size(layers); i++) {
         json_int_t series = json_integer_value(json_array_get(layers, i));
         uint64_t bytes = series == SERIES_UNTRACKED ? point->gauge.beyond_bytes
@@ -117,7 +117,29 @@ static json_t *layers_of(const struct track *track)
     return layers;
 }
 
-static json_t *shown_json(struct page *page, const struct gpu_snapshot *gpu, size_t holder_limit)
+/* A step is drawn no earlier than the points that came before it. */
+static double step_time_ms(const struct page *page, const struct track *track,
+                           const double *times_us, uint64_t step, uint64_t time_us)
+{
+    double ms = time_ms(page, time_us);
+    for (size_t i = 0; i < track->points.count && track->points.items[i].step <= step; i++)
+        ms = times_us[i] / 1000 > ms ? times_us[i] / 1000 : ms;
+    return ms;
+}
+
+/* "start" is that of the work that it interrupted, or its own time if that is unknown. */
+static json_t *failure_json(const struct page *page, const struct failure *failure, double ms)
+{
+    const struct postmortem *report = page->report;
+    uint64_t start_us = failure == report->failure ? report->work_start_us : 0;
+    return json_pack("{s:f, s:f, s:f, s:b, s:b}", "time", ms, "start",
+                     start_us ? time_ms(page, start_us) : ms, "bytes", (double)failure->bytes,
+                     "isOnHost", memory_is_on_host(failure->memory), "isShown",
+                     failure == report->shown_failure);
+}
+
+static json_t *shown_json(struct page *page, const struct gpu_snapshot *gpu, double ms,
+                          size_t holder_limit)
 {
     json_t *array = json_array(), *holders = json_array();
     breakdown rows = breakdown_of(page->report, gpu);
@@ -130,8 +152,8 @@ static json_t *shown_json(struct page *page, const struct gpu_snapshot *gpu, siz
             add_holder(page, holders,
                        (struct sampled_holder){holder->process, holder->stack, holder->label.phase,
                                                holder->bytes, holder->count});
-    return json_pack("{s:f, s:s, s:o, s:o}", "time", time_ms(page, gpu->time_us), "title",
-                     phrase_moment(page->report, gpu), "rows", array, "holders", holders);
+    return json_pack("{s:f, s:s, s:o, s:o}", "time", ms, "title", phrase_moment(page->report, gpu),
+                     "rows", array, "holders", holders);
 }
 
 static json_t *gpu_json(struct page *page, const struct gpu_snapshot *gpu)
@@ -141,9 +163,11 @@ static json_t *gpu_json(struct page *page, const struct gpu_snapshot *gpu)
     json_t *layers = layers_of(track), *points = json_array(), *gaps = json_array();
     size_t holder_limit =
         8 + 2 * page->detail / (gpu == report->focus ? 1 : report->summary->gpus.count);
-    json_t *shown = shown_json(page, gpu, holder_limit);
-    FOR_EACH (point, track->points)
-        json_array_append_new(points, point_json(page, point, layers));
+    const double *times_us = track_spread_times_us(track, report->summary->launch->start_us);
+    json_t *shown = shown_json(
+        page, gpu, step_time_ms(page, track, times_us, gpu->step, gpu->time_us), holder_limit);
+    for (size_t i = 0; i < track->points.count; i++)
+        json_array_append_new(points, point_json(&track->points.items[i], times_us[i], layers));
     json_t *held = samples_json(page, track);
     FOR_EACH (gap, report->summary->gaps)
         FOR_EACH (user, gpu->gpu->users)
@@ -153,16 +177,17 @@ static json_t *gpu_json(struct page *page, const struct gpu_snapshot *gpu)
     const struct failure *failure = postmortem_told_failure(report);
     bool has_failed = failure && failure->gpu == gpu->gpu;
     const struct replay_process *first = gpu->gpu->users.items[0].process;
-    return json_pack("{s:o, s:o, s:o, s:I, s:b, s:o, s:o, s:o, s:o, s:o, s:o?}", "name",
-                     page_text(phrase_gpu_name(report->summary->replay, gpu->gpu), 0), "title",
-                     page_text(phrase_gpu(report, gpu), 0), "process",
-                     page_text(process_title(first), 0), "total",
-                     (json_int_t)(gpu->is_total_known ? gpu->total_bytes : 0), "isFocus",
-                     gpu == report->focus, "layers", layers, "points", points, "holders", held,
-                     "gaps", gaps, "shown", shown, "failure",
-                     has_failed ? json_pack("{s:f, s:f}", "time", time_ms(page, failure->time_us),
-                                            "bytes", (double)failure->bytes)
-                                : NULL);
+    return json_pack(
+        "{s:o, s:o, s:o, s:I, s:b, s:o, s:o, s:o, s:o, s:o, s:o?}", "name",
+        page_text(phrase_gpu_name(report->summary->replay, gpu->gpu), 0), "title",
+        page_text(phrase_gpu(report, gpu), 0), "process", page_text(process_title(first), 0),
+        "total", (json_int_t)(gpu->is_total_known ? gpu->total_bytes : 0), "isFocus",
+        gpu == report->focus, "layers", layers, "points", points, "holders", held, "gaps", gaps,
+        "shown", shown, "failure",
+        has_failed
+            ? failure_json(page, failure,
+                           step_time_ms(page, track, times_us, failure->step, failure->time_us))
+            : NULL);
 }
 
 /* Each piece is [offset, span, phase, node, bytes, count]. */

@@ -10,6 +10,8 @@ static struct timeline_plan plan_timeline(const struct extras_request *request)
                                  .focus_us = gpu_summary_time_us(gpus, request->moment),
                                  .gpu_count = gpus.count,
                                  .samples_holders = request->wanted.samples_holders};
+    if (request->wanted.has_close_up && request->moment.kind == AT_FAILURE)
+        plan.close_up_step = request->moment.step;
     for (size_t i = 0; i < gpus.count; i++)
         *LIST_ADD(plan.ends) = request->gpus[i].step;
     return plan;

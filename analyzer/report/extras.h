@@ -8,6 +8,7 @@
 struct extras_wanted {
     size_t (*timeline_slots)(size_t gpu_count); /* NULL for no timeline */
     bool samples_holders;                       /* at that timeline's points */
+    bool has_close_up; /* that timeline is finer before a failure that is shown */
     bool has_slack_segments, has_map_changes;
 };
 

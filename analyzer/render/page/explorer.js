@@ -6,7 +6,7 @@ function rowsAt(report, gpu, point) {
   const rows = layersOf(point).map((bytes, layer) => ({ series: gpu.layers[layer], bytes }));
   const [beyond, cached] = [rows.shift(), rows.pop()];
   const free = { series: report.special.free, bytes: Math.max(0, gpu.total - heightOf(point)) };
-  return [...rows.sort((a, b) => b.bytes - a.bytes), cached, beyond, free].filter((row) => row.bytes);
+  return [...rows.sort((a, b) => b.bytes - a.bytes), cached, beyond, free].filter((row) => row.bytes >= MIB);
 }
 
 function breakdown(report, gpu, rows, hasBars) {
@@ -24,7 +24,8 @@ function breakdown(report, gpu, rows, hasBars) {
 }
 
 function holderTable(report, holders) {
-  return el("table", holders.slice(0, LISTED_HOLDERS).map(([node, phase, bytes, count]) => {
+  const listed = holders.filter(([, , bytes]) => bytes >= MIB).slice(0, LISTED_HOLDERS);
+  return el("table", listed.map(([node, phase, bytes, count]) => {
     const frames = framesOf(report, node), kind = report.series[phase];
     const own = frames.filter(([, , isKernel]) => !isKernel);
     return el("tr", tipOf(() => frames.slice(0, 16).map(frameLine)),
@@ -39,34 +40,36 @@ class Explorer {
     this.report = report;
     this.whole = this.view = [0, Math.max(report.end, 0.01) * 1.01];
     this.flame = new Flame(report);
-    this.ranks = report.gpus.length < 2 ? [] : report.gpus.map((gpu) => {
+    this.ranks = report.gpus.map((gpu) => {
       const chart = new Chart(report, gpu, false);
       const used = sum(gpu.shown.rows.filter((row) => row.series < report.special.cached)
         .map((row) => row.bytes));
-      const button = el("button", { onclick: () => this.select(gpu) },
-        el("div", el("b", gpu.name), ` ${size(used)} in use`, gpu.failure && el("b.failed", " failed")),
-        el("div.faint", gpu.process), chart.canvas);
+      const button = el("button", { onclick: () => (gpu === this.gpu ? this.look(this.whole) : this.select(gpu)) },
+        el("div", el("b", gpu.name), ` ${size(used)} in use`, gpu.failure && el("b.failed", " failed"),
+          el("span.faint", ` ${gpu.process}`)), chart.canvas);
       return { gpu, chart, button };
     });
     const button = (id, text, onclick) => el("button", text, { id, onclick });
     this.title = el("h2");
+    this.caption = el("div.faint", { id: "caption" });
     this.plot = el("div");
     this.detail = el("div.columns", { id: "moment" });
-    this.reset = button("reset", "Whole launch", () => this.zoom(...this.whole));
+    this.reset = button("reset", "Show the whole launch", () => this.look(this.whole));
     this.home = button("home", "", () => this.goHome());
     const missing = report.gpuCount - report.gpus.length;
-    this.node = el("section",
-      this.ranks.length > 0 && el("h2", plural(report.gpuCount, "GPU"),
+    this.overview = el("div",
+      el("h2", "The whole launch", report.gpuCount > 1 && `, on ${plural(report.gpuCount, "GPU")}`,
         missing > 0 && el("span.faint", ` ${missing} are not drawn`)),
-      el("div.ranks", this.ranks.map((rank) => rank.button)),
-      el("div.bar", this.title, el("span.faint", "Drag to zoom. Click, or use ← →, to pick a moment."),
-        this.home, this.reset),
-      this.plot, this.detail, this.flame.node);
+      el("div.ranks", this.ranks.map((rank) => rank.button)));
+    this.node = el("section", el("div.bar", this.title, this.home, this.reset),
+      this.caption, this.plot, this.overview, this.detail, this.flame.node);
   }
 
   // Once it is in the document.
   start() {
-    this.select(this.report.gpus.find((gpu) => gpu.isFocus));
+    const gpu = this.report.gpus.find(({ isFocus }) => isFocus);
+    if (gpu.failure?.isShown && !gpu.failure.isOnHost) this.view = closeUpOf(this.report, gpu);
+    this.select(gpu);
     new ResizeObserver(() => this.draw()).observe(this.plot);
     matchMedia("(prefers-color-scheme: dark)").onchange = () => this.draw();
   }
@@ -78,7 +81,7 @@ class Explorer {
     this.title.textContent = gpu.title;
     this.home.textContent = gpu.failure ? "Zoom to the failure" : "Zoom to the report's moment";
     for (const rank of this.ranks) rank.button.ariaPressed = rank.gpu === gpu;
-    const drawn = gpu.layers.filter((_, layer) => gpu.points.some((point) => point[2 + layer]));
+    const drawn = gpu.layers.filter((_, layer) => gpu.points.some((point) => point[2 + layer] >= MIB));
     this.plot.replaceChildren(this.chart.canvas,
       el("div.legend", drawn.map((at) => el("span", swatch(series[at]), series[at].title))));
     this.listen(this.chart);
@@ -109,28 +112,37 @@ class Explorer {
     });
   }
 
-  zoom(from, to) {
-    const [, end] = this.whole, width = Math.min(Math.max(to - from, 0.05), end);
-    from = Math.min(Math.max(from, 0), end - width);
-    this.view = [from, from + width];
+  look(view) {
+    this.view = view;
     this.draw();
   }
 
-  // To the stretch over which memory in use rose to the report's moment.
-  goHome() {
-    const { gpu } = this, time = gpu.failure?.time ?? gpu.shown.time, last = pointAt(gpu, time);
-    let first = Math.max(last, 0);
-    while (first > 0 && last - first < 60 && time - gpu.points[first - 1][0] < this.report.end / 8) first--;
-    const width = Math.max(time - (gpu.points[first]?.[0] ?? 0), this.report.end / 500);
-    this.zoom(time - 1.2 * width, time + 0.3 * width);
-    this.show(gpu.shown);
+  zoom(from, to) {
+    const [, end] = this.whole, width = Math.max(to - from, 0.05);
+    from = Math.min(Math.max(from, 0), end - width);
+    this.look(width < end ? [from, from + width] : this.whole);
   }
 
+  goHome() {
+    this.view = closeUpOf(this.report, this.gpu);
+    this.show(this.gpu.shown);
+  }
+
+  // `dragged` is the stretch of time that the pointer has covered.
   draw(dragged) {
-    this.chart.draw(this.view, this.moment.time, dragged);
-    if (!dragged) for (const { chart } of this.ranks) chart.draw(this.view);
-    this.reset.disabled = this.view[1] - this.view[0] >= this.whole[1];
-    this.plot.dataset.view = this.view.join(" ");
+    const { view, chart } = this, isZoomed = view !== this.whole;
+    chart.draw(view, { picked: this.moment.time, marked: dragged, isZoomed });
+    if (dragged) return;
+    this.overview.hidden = !isZoomed && this.ranks.length < 2;
+    for (const rank of this.ranks) rank.chart.draw(this.whole, { marked: isZoomed && view });
+    this.reset.disabled = !isZoomed;
+    const length = view[1] - view[0];
+    this.caption.textContent = [
+      isZoomed && `A close-up of ${length < 1000 ? `${Number(length.toPrecision(2))} ms` : span(length)}.`,
+      chart.floor > 0 && `The lowest ${size(chart.floor)} is not drawn.`,
+      "Drag to zoom. Click, or use ← →, to pick a moment.",
+    ].filter(Boolean).join(" ");
+    this.plot.dataset.view = view.join(" ");
   }
 
   hover(event, chart) {
@@ -144,6 +156,7 @@ class Explorer {
 
   listen(chart) {
     let start = null;
+    const stretchTo = (x) => [start, x].sort((a, b) => a - b).map((at) => chart.timeAt(at));
     Object.assign(chart.canvas, {
       tabIndex: 0,
       onpointerdown: (event) => {
@@ -151,18 +164,18 @@ class Explorer {
         chart.canvas.setPointerCapture(event.pointerId);
       },
       onpointermove: (event) =>
-        start === null ? this.hover(event, chart) : this.draw([start, event.offsetX]),
+        start === null ? this.hover(event, chart) : this.draw(stretchTo(event.offsetX)),
       onpointerup: ({ offsetX: x }) => {
         if (start === null) return;
         const isAtReport = Math.abs(chart.x(this.gpu.shown.time) - x) < 5;
-        if (Math.abs(x - start) > 4) this.zoom(...[start, x].sort((a, b) => a - b).map((at) => chart.timeAt(at)));
+        if (Math.abs(x - start) > 4) this.zoom(...stretchTo(x));
         else if (isAtReport) this.show(this.gpu.shown);
         else this.pick(chart.columnAt(x).index);
         start = null;
       },
       onpointercancel: () => { start = null; },
       onpointerleave: (event) => showTip(event),
-      ondblclick: () => this.zoom(...this.whole),
+      ondblclick: () => this.look(this.whole),
       onkeydown: (event) => {
         const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
         if (direction) this.pick(this.moment.index ?? pointAt(this.gpu, this.moment.time), direction);

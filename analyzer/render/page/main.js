@@ -31,8 +31,8 @@ function segmentMap(report) {
   }, tipOf(() => [`${size(held)} in ${plural(tensors, "tensor")}: ${report.series[phase].title}`,
     ...framesOf(report, node).slice(0, 6).map(frameLine)]));
   return el("section", { id: "segments" }, el("h2", "Segments at the failure"),
-    el("p", `${size(cached)} was cached in ${plural(count, "segment")}, shown in grey. A request needs one `,
-      "gap of its size, and a segment goes back to the driver only once it is empty.",
+    el("p", `${size(cached)} was cached in ${plural(count, "segment")}, shown in grey. An allocation needs one `,
+      "gap of its size. A segment goes back to the driver only once it is empty.",
       segments.length < count && ` These ${segments.length} have most unused.`),
     el("table", el("tr", el("th.number", "Size"), el("th.number", "Unused"), el("th")),
       segments.map(({ bytes, unused, pieces }) => el("tr",

@@ -17,6 +17,7 @@ function el(kind, ...children) {
   return node;
 }
 
+const MIB = 2 ** 20;
 const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 const largest = (numbers) => numbers.reduce((a, b) => Math.max(a, b), 0);
 const percent = (share) => `${100 * share}%`;
