@@ -131,7 +131,7 @@ static void try_routes(void)
         (status = CALL("cuDevicePrimaryCtxRetain", (void **, int), &context, 0)) ||
         (status = CALL("cuCtxSetCurrent", (void *), context))) {
         printf("warning Allocations: not tried, since GPU 0 %s (error %d)\n",
-               status == 2 ? "is full" : "gives no context", status);
+               status == 2 ? "is full" : "gives no CUDA context", status);
         return;
     }
     try_pair("Linked driver", cuMemAlloc_v2, cuMemFree_v2, 0);

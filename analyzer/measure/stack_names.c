@@ -1,11 +1,16 @@
 /* Names processes, and picks the frames that tell a reader most. */
 #include "analyzer/measure/stack_names.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/text.h"
 #include "common/engines/engines.h"
+
+enum {
+    KEY_PART_BYTES = 256
+};
 
 static long number_at(const char *text)
 {
@@ -77,9 +82,12 @@ bool frame_is_plumbing(const struct named_frame *frame)
            text_matches("|_start|libcudart_static_*|__cudart*|cudart::*", frame->function);
 }
 
-bool frame_is_kernel(const struct named_frame *frame)
+bool frame_is_helper(const struct named_frame *frame)
 {
-    return engines_list(LIST_KERNEL_FRAMES, frame->file);
+    char key[2 * KEY_PART_BYTES + 2];
+    const char *file = frame->file + less_by(strlen(frame->file), KEY_PART_BYTES);
+    snprintf(key, sizeof key, "%s:%.*s", file, KEY_PART_BYTES, frame->function);
+    return engines_list(LIST_HELPER_FRAMES, key);
 }
 
 const char *frame_name(const struct named_frame *frame)
@@ -94,6 +102,9 @@ const char *frame_where(const struct named_frame *frame)
     const char *file = text_base_name(frame->file);
     if (frame->line)
         return format("%s:%u", file, frame->line);
+    const char *tag = strstr(file, ".cpython-"); /* which is longer than most functions' names */
+    if (tag && *frame->function)
+        return format("%.*s", (int)(tag - file), file);
     return *frame->function ? file : format("%s+0x%llx", file, (unsigned long long)frame->offset);
 }
 
@@ -111,6 +122,34 @@ frame_list stack_telling_frames(const struct replay_process *process, uint32_t s
     return telling.count ? telling : all;
 }
 
+static struct named_frame as_library_code(struct named_frame frame)
+{
+    frame.function = "library code";
+    frame.class_name = "";
+    return frame;
+}
+
+frame_list stack_model_frames(const struct replay_process *process, uint32_t stack, size_t limit)
+{
+    frame_list telling = stack_telling_frames(process, stack), own = {0};
+    const struct named_frame *helper = NULL;
+    bool has_telling = false;
+    for (size_t i = 0; i < telling.count && own.count < limit; i++) {
+        const struct named_frame *frame = &telling.items[i];
+        if (frame_is_helper(frame)) {
+            helper = helper ? helper : frame;
+        } else {
+            *LIST_ADD(own) = *frame;
+            has_telling |= !frame_is_plumbing(frame);
+        }
+    }
+    if (helper && !has_telling) {
+        own.count = 0;
+        *LIST_ADD(own) = as_library_code(*helper);
+    }
+    return own;
+}
+
 bool stack_mentions(const struct replay_process *process, uint32_t stack, const char *patterns,
                     size_t depth)
 {
@@ -124,21 +163,24 @@ bool stack_mentions(const struct replay_process *process, uint32_t stack, const 
     return false;
 }
 
-/* The innermost frame outside the `skipped` files and an engine's kernels, or else the innermost.
- */
+/* The innermost frame outside the `skipped` files and the helpers, or else the innermost. */
 static struct named_frame frame_outside(const struct replay_process *process, uint32_t stack,
                                         const char *skipped, bool wants_python)
 {
     struct named_frame found = {0};
+    bool is_found_helper = false;
     for (struct named_frame frame; stack_next_frame(process, &stack, &frame);) {
         if (frame_is_plumbing(&frame))
             continue;
-        if (!text_matches(skipped, frame.file) && !frame_is_kernel(&frame) &&
-            (frame.is_python || !wants_python))
+        bool is_helper = frame_is_helper(&frame);
+        if (!text_matches(skipped, frame.file) && !is_helper && (frame.is_python || !wants_python))
             return frame;
-        found = found.file ? found : frame;
+        if (!found.file || (is_found_helper && !is_helper)) {
+            found = frame;
+            is_found_helper = is_helper;
+        }
     }
-    return found;
+    return is_found_helper ? as_library_code(found) : found;
 }
 
 static const char nameless[] = "a place with no name", frameworks[] = "*/torch/*";

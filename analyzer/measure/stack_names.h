@@ -21,14 +21,18 @@ bool stack_next_frame(const struct replay_process *process, uint32_t *stack,
 
 /* Whether a frame is of CUDA, PyTorch's dispatch or the like, and tells a reader nothing. */
 bool frame_is_plumbing(const struct named_frame *frame);
-/* Whether it is of an engine's kernels, and tells less than its callers do. */
-bool frame_is_kernel(const struct named_frame *frame);
+/* Whether it is of an allocator, a kernel or the like, and tells less than its callers do. */
+bool frame_is_helper(const struct named_frame *frame);
 const char *frame_name(const struct named_frame *frame);  /* Class.function */
 const char *frame_where(const struct named_frame *frame); /* file.py:12 */
 
 /* The frames that tell a reader most, innermost first: no plumbing, unless that is all there is. */
 typedef LIST(struct named_frame) frame_list;
 frame_list stack_telling_frames(const struct replay_process *process, uint32_t stack);
+
+/* Those that name a holder: the `limit` innermost that are no helpers either. A stack of nothing
+ * but helpers gives one frame, "library code". */
+frame_list stack_model_frames(const struct replay_process *process, uint32_t stack, size_t limit);
 
 /* Whether a function or a class matches, among the `depth` innermost frames that are no plumbing.
  */

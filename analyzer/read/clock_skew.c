@@ -68,8 +68,8 @@ void clock_skew_correct(struct launch_files *launch)
             if (!strcmp(names[i], host->name))
                 launch->traces.items[i].header.start_time_us += middle->start_us - host->start_us;
         *LIST_ADD(launch->notes) = format(
-            "the clock of %s seems to be %s %s that of %s; its times were moved so that both first "
-            "use CUDA together, and the order of events between them is an estimate",
+            "the clock of %s seems to be %s %s that of %s. Its times were moved so that both first "
+            "use CUDA together. The order of events between them is an estimate",
             host->name,
             time_span(is_behind ? middle->start_us - host->start_us
                                 : host->start_us - middle->start_us),

@@ -45,9 +45,11 @@ static void print_gpu(FILE *out, const struct live_view *view, const struct live
     if (gpu->failures)
         paragraph_in(INK_ALARM, out, "  ", 4,
                      format("Failed allocations so far: %llu", (unsigned long long)gpu->failures));
-    for (size_t i = 0; view->running_count && i < gpu->growers.count && i < GROWERS; i++) {
-        const struct grower *grower = &gpu->growers.items[i];
-        if (!i)
+    size_t count = 0;
+    FOR_EACH (grower, gpu->growers) {
+        if (!view->running_count || count == GROWERS || grower->bytes < LEAST_ROW_BYTES)
+            continue;
+        if (!count++)
             fprintf(out, "  Growing over the last %s\n", time_span(view->window_us));
         fprintf(out, "  %10s/min %9s  %s\n", format("+%s", BYTES(grower->bytes_a_minute)),
                 BYTES(grower->bytes),

@@ -144,8 +144,8 @@ static void print_stacks(FILE *out, const struct postmortem *report)
         return;
     fputs("\n### Over time, and the largest holders\n", out);
     render_chart(block_begin(&block), report, gpu);
-    for (size_t i = 0; i < gpu->holders.count && i < report->holder_limit; i++) {
-        const struct holder *holder = &gpu->holders.items[i];
+    holder_list holders = breakdown_holders(report, gpu);
+    FOR_EACH (holder, holders) {
         fprintf(block.file, "\n%s  %s\n", BYTES(holder->bytes),
                 clip(phrase_holder(gpu, holder), MAX_TEXT_BYTES));
         render_stack(block.file, holder->process, holder->stack, 4, HOLDER_FRAMES);

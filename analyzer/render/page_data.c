@@ -30,9 +30,10 @@ static json_t *series_json(void)
 static json_t *where_json(const struct failure *failure)
 {
     json_t *array = json_array();
-    frame_list frames =
-        failure ? stack_telling_frames(failure->process, failure->stack) : (frame_list){0};
-    for (size_t i = 0; i < frames.count && i < FAILURE_FRAMES; i++)
+    frame_list frames = failure
+                            ? stack_model_frames(failure->process, failure->stack, FAILURE_FRAMES)
+                            : (frame_list){0};
+    for (size_t i = 0; i < frames.count; i++)
         json_array_append_new(array, json_pack("[oo]", page_text(frame_name(&frames.items[i]), 0),
                                                page_text(frame_where(&frames.items[i]), 0)));
     return array;
@@ -79,7 +80,7 @@ static json_t *change_json(const struct size_change *change, bool is_lead)
                      "series", change->series, "isLead", is_lead, "bytes",
                      (json_int_t)change->bytes[SIDE_A], (json_int_t)change->bytes[SIDE_B], "sizes",
                      BYTES(change->bytes[SIDE_A]), BYTES(change->bytes[SIDE_B]),
-                     phrase_change(size_change_bytes(change)));
+                     phrase_change(change));
 }
 
 json_t *page_comparison(const struct comparison *comparison, size_t detail)
@@ -87,9 +88,11 @@ json_t *page_comparison(const struct comparison *comparison, size_t detail)
     json_t *terms = json_array(), *holders = json_array(), *settings = json_array(),
            *sides = json_array();
     FOR_EACH (term, comparison->terms)
-        json_array_append_new(terms, change_json(term, comparison->lead == term->name));
+        if (size_change_has_row(term))
+            json_array_append_new(terms, change_json(term, comparison->lead == term->name));
     FOR_EACH (holder, comparison->holders)
-        if (json_array_size(holders) < smaller(comparison->sides[SIDE_A]->holder_limit, 8 + detail))
+        if (size_change_is_notable(holder) &&
+            json_array_size(holders) < smaller(comparison->sides[SIDE_A]->holder_limit, 8 + detail))
             json_array_append_new(holders, change_json(holder, false));
     FOR_EACH (change, comparison->settings)
         json_array_append_new(

@@ -16,7 +16,7 @@ struct page {
     const struct postmortem *report;
     size_t detail;
     const struct timeline *timeline;
-    json_t *names, *nodes; /* [name, where, is a kernel's], and [parent or -1, name] */
+    json_t *names, *nodes; /* [name, where, is a helper], and [parent or -1, name] */
     json_t *known;         /* the place in those of each key */
 };
 
@@ -58,7 +58,7 @@ static json_int_t node_of(struct page *page, const struct replay_process *proces
         const char *where = clip_middle(frame_where(&frames.items[i]), 80);
         json_int_t text =
             intern(page, page->names, 8 * page->detail, format("name %s\n%s", name, where),
-                   json_pack("[ssb]", name, where, frame_is_kernel(&frames.items[i])));
+                   json_pack("[ssb]", name, where, frame_is_helper(&frames.items[i])));
         node = text < 0
                    ? -1
                    : intern(page, page->nodes, 48 * page->detail,

@@ -86,7 +86,8 @@ static void tell_failure(text_list *lines, const struct postmortem *report)
         : is_kept_back                       ? format(", and had %s: %s keeps the last %s back",
                                                       BYTES_BESIDE(had_bytes, failure->bytes), report->setup.engine->name,
                                                       BYTES(report->setup.engine->reserve_mib * MIB))
-                       : format(", and %s was free", BYTES_BESIDE(had_bytes, failure->bytes));
+                                             : format(", and %s was free",
+                                had_bytes ? BYTES_BESIDE(had_bytes, failure->bytes) : "nothing");
     *LIST_ADD(*lines) = format("%s %s%s.", process_title(failure->process), need, had);
 }
 
@@ -124,7 +125,7 @@ text_list phrase_verdict(const struct postmortem *report)
     text_list lines = {0};
     (report->failure ? tell_failure : tell_ending)(&lines, report);
     if (!report->summary->is_complete)
-        *LIST_ADD(lines) = "The trace is incomplete, so figures may be wrong; see the notes below.";
+        *LIST_ADD(lines) = "The trace is incomplete, so figures may be wrong. See the notes below.";
     return lines;
 }
 
@@ -204,7 +205,10 @@ const char *phrase_side(const struct postmortem *report)
                   summary->is_complete ? "" : ". The trace is incomplete, so figures may be wrong");
 }
 
-const char *phrase_change(int64_t bytes)
+const char *phrase_change(const struct size_change *change)
 {
-    return bytes ? format("%c%s", bytes < 0 ? '-' : '+', BYTES((uint64_t)llabs(bytes))) : "";
+    int64_t bytes = size_change_bytes(change);
+    return size_change_is_notable(change)
+               ? format("%c%s", bytes < 0 ? '-' : '+', BYTES((uint64_t)llabs(bytes)))
+               : "";
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyzer/measure/stack_names.h"
-#include "analyzer/report/postmortem.h"
+#include "analyzer/report/comparison.h"
 
 const char *phrase_since_start(const struct postmortem *report, uint64_t time_us);
 
@@ -23,5 +23,5 @@ const char *phrase_setting(const struct launch_setting *setting);
 const char *phrase_model(const struct model *model);
 const char *phrase_host(const struct host *host);
 const char *phrase_unused_gpu(const struct unused_gpu *unused);
-const char *phrase_side(const struct postmortem *report); /* of a comparison */
-const char *phrase_change(int64_t bytes);                 /* "+2.0 GiB", or "" for 0 */
+const char *phrase_side(const struct postmortem *report);    /* of a comparison */
+const char *phrase_change(const struct size_change *change); /* "+2.0 GiB", or "" for little */

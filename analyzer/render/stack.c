@@ -23,8 +23,8 @@ static void print_frame(FILE *out, const struct named_frame *frame, int indent)
 void render_stack(FILE *out, const struct replay_process *process, uint32_t stack, int indent,
                   size_t limit)
 {
-    frame_list frames = stack_telling_frames(process, stack);
-    for (size_t i = 0; i < frames.count && i < limit; i++)
+    frame_list frames = stack_model_frames(process, stack, limit);
+    for (size_t i = 0; i < frames.count; i++)
         print_frame(out, &frames.items[i], indent);
     if (!frames.count)
         fprintf(out, "%*s(no stack)\n", indent, "");

@@ -10,7 +10,7 @@
 #include "common/base/text.h"
 
 enum {
-    BAR_WIDTH = 26
+    BAR_WIDTH = 24
 };
 
 static bool is_coloured, has_true_colour;
@@ -94,7 +94,7 @@ const char *ink_of(enum series series)
 void print_bar(FILE *out, const struct breakdown_row *row)
 {
     int length = row->percent >= 100 ? BAR_WIDTH : (int)(row->percent * BAR_WIDTH + 50) / 100;
-    fprintf(out, "  %-19s %9s %4s", row->title, BYTES(row->bytes), row->share);
+    fprintf(out, "  %-21s %9s %4s", row->title, BYTES(row->bytes), row->share);
     if (length)
         fprintf(out, "  %s%.*s%s", ink_of(row->series), length, "##############################",
                 ink(INK_PLAIN));

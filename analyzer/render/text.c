@@ -59,10 +59,10 @@ static void print_gpu(FILE *out, const struct postmortem *report, const struct g
 static void print_holders(FILE *out, const struct postmortem *report,
                           const struct gpu_snapshot *gpu)
 {
-    for (size_t i = 0; i < gpu->holders.count && i < report->holder_limit; i++) {
-        const struct holder *holder = &gpu->holders.items[i];
-        if (!i)
-            heading(out, format("Largest holders on GPU %u", gpu->gpu->ordinal));
+    holder_list holders = breakdown_holders(report, gpu);
+    if (holders.count)
+        heading(out, format("Largest holders on GPU %u", gpu->gpu->ordinal));
+    FOR_EACH (holder, holders) {
         paragraph(out, format("  %s  ", BYTES(holder->bytes)), 4, phrase_holder(gpu, holder));
         render_stack(out, holder->process, holder->stack, 6, HOLDER_FRAMES);
     }
@@ -70,14 +70,19 @@ static void print_holders(FILE *out, const struct postmortem *report,
 
 static void print_growth(FILE *out, const struct postmortem *report, const struct gpu_snapshot *gpu)
 {
-    if (gpu->stages.all.count)
-        fprintf(out, "\n%s%-24s%s %9s %11s %11s\n", ink(INK_BOLD),
-                format("Growth on GPU %u", gpu->gpu->ordinal), ink(INK_PLAIN), "from", "still held",
-                "peak in use");
-    FOR_EACH (growth, gpu->stages.all)
+    size_t count = 0;
+    FOR_EACH (growth, gpu->stages.all) {
+        if (growth->peak_bytes < LEAST_ROW_BYTES)
+            continue;
+        if (!count++)
+            fprintf(out, "\n%s%-24s%s %9s %11s %11s\n", ink(INK_BOLD),
+                    format("Growth on GPU %u", gpu->gpu->ordinal), ink(INK_PLAIN), "from",
+                    "still held", "peak in use");
         fprintf(out, "  %-22s %9s %11s %11s\n", stage_names[growth->stage],
-                phrase_since_start(report, growth->start_us), BYTES(growth->held_bytes),
+                phrase_since_start(report, growth->start_us),
+                growth->held_bytes < LEAST_ROW_BYTES ? "-" : BYTES(growth->held_bytes),
                 BYTES(growth->peak_bytes));
+    }
 }
 
 static void print_marks(FILE *out, const struct postmortem *report)
@@ -170,7 +175,7 @@ static void render(const struct postmortem *report, FILE *out)
 static void print_change(FILE *out, const char *title, const struct size_change *change,
                          bool is_lead)
 {
-    const char *difference = phrase_change(size_change_bytes(change));
+    const char *difference = phrase_change(change);
     fprintf(out, "  %-22s %10s %10s", title, BYTES(change->bytes[SIDE_A]),
             BYTES(change->bytes[SIDE_B]));
     fprintf(out, "%*s%s\n", *difference ? 12 : 0, difference, is_lead ? "  <-" : "");
@@ -190,7 +195,8 @@ static void render_comparison(const struct comparison *comparison, FILE *out)
         paragraph(out, "  ", 4, *evidence);
     fprintf(out, "\n%-24s %10s %10s %11s\n", "Over all GPUs", "A", "B", "B less A");
     FOR_EACH (term, comparison->terms)
-        print_change(out, term->title, term, comparison->lead == term->name);
+        if (size_change_has_row(term))
+            print_change(out, term->title, term, comparison->lead == term->name);
 
     fputs(comparison->settings.count ? "\nSettings that differ\n" : "", out);
     FOR_EACH (change, comparison->settings)
@@ -201,6 +207,8 @@ static void render_comparison(const struct comparison *comparison, FILE *out)
     for (size_t i = 0; i < comparison->holders.count && i < comparison->sides[SIDE_A]->holder_limit;
          i++) {
         const struct size_change *holder = &comparison->holders.items[i];
+        if (!size_change_is_notable(holder))
+            break;
         fprintf(out, "%s  %s\n", i ? "" : "\nHolders that differ most\n",
                 clip_middle(holder->title, WIDTH - 2));
         print_change(out, format("  %s", holder->name), holder, false);

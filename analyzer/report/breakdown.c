@@ -1,4 +1,4 @@
-/* Leaves out what is empty, and works out the shares. */
+/* Leaves out what is too small to matter, and works out the shares. */
 #include "analyzer/report/breakdown.h"
 
 #include <stdlib.h>
@@ -12,9 +12,9 @@ static struct breakdown_row *add_row(breakdown *rows, enum series series, uint64
     return row;
 }
 
-static void add_if_any(breakdown *rows, enum series series, uint64_t bytes, bool knows_others)
+static void add_if_notable(breakdown *rows, enum series series, uint64_t bytes, bool knows_others)
 {
-    if (bytes)
+    if (bytes >= LEAST_ROW_BYTES)
         add_row(rows, series, bytes, knows_others);
 }
 
@@ -42,31 +42,41 @@ breakdown breakdown_of(const struct postmortem *report, const struct gpu_snapsho
         if (failure && failure->label.phase == phase && !memory_is_on_host(failure->memory))
             add_row(&rows, phase, bytes, knows_others)->has_failed = true;
         else
-            add_if_any(&rows, phase, bytes, knows_others);
+            add_if_notable(&rows, phase, bytes, knows_others);
     }
     LIST_SORT(rows, largest_first);
-    add_if_any(&rows, SERIES_CACHED, gpu->usage.cached_bytes, knows_others);
-    add_if_any(&rows, SERIES_UNTRACKED, gpu->untracked_bytes, knows_others);
-    add_if_any(&rows, SERIES_OTHERS, gpu->others_bytes, knows_others);
-    add_if_any(&rows, SERIES_OFF_GPU, gpu->oversubscribed_bytes, knows_others);
+    add_if_notable(&rows, SERIES_CACHED, gpu->usage.cached_bytes, knows_others);
+    add_if_notable(&rows, SERIES_UNTRACKED, gpu->untracked_bytes, knows_others);
+    add_if_notable(&rows, SERIES_OTHERS, gpu->others_bytes, knows_others);
+    add_if_notable(&rows, SERIES_OFF_GPU, gpu->oversubscribed_bytes, knows_others);
     if (gpu->is_total_known) {
-        struct breakdown_row *row = add_row(&rows, SERIES_FREE, gpu->free_bytes, knows_others);
-        if (!gpu->is_free_measured)
-            row->title = "Free or others'";
+        add_if_notable(&rows, SERIES_FREE, gpu->free_bytes, knows_others);
+        FOR_EACH (row, rows)
+            if (row->series == SERIES_FREE && !gpu->is_free_measured)
+                row->title = "Free or untracked";
         add_shares(rows, gpu->total_bytes, UINT32_MAX);
     }
     return rows;
+}
+
+holder_list breakdown_holders(const struct postmortem *report, const struct gpu_snapshot *gpu)
+{
+    holder_list listed = {0};
+    FOR_EACH (holder, gpu->holders)
+        if (listed.count < report->holder_limit && holder->bytes >= LEAST_ROW_BYTES)
+            *LIST_ADD(listed) = *holder;
+    return listed;
 }
 
 breakdown breakdown_of_live(const struct live_gpu *gpu)
 {
     breakdown rows = {0};
     for (int i = 0; i < PHASE_COUNT; i++)
-        add_if_any(&rows, stacking_order[i], gpu->usage.phase_bytes[stacking_order[i]], false);
-    add_if_any(&rows, SERIES_CACHED, gpu->usage.cached_bytes, false);
-    add_if_any(&rows, SERIES_UNTRACKED, gpu->beyond_bytes, false);
+        add_if_notable(&rows, stacking_order[i], gpu->usage.phase_bytes[stacking_order[i]], false);
+    add_if_notable(&rows, SERIES_CACHED, gpu->usage.cached_bytes, false);
+    add_if_notable(&rows, SERIES_UNTRACKED, gpu->beyond_bytes, false);
     if (gpu->gpu->total_bytes) {
-        add_row(&rows, SERIES_FREE, gpu->free_bytes, false);
+        add_if_notable(&rows, SERIES_FREE, gpu->free_bytes, false);
         add_shares(rows, gpu->gpu->total_bytes, 999);
     }
     return rows;

@@ -1,4 +1,4 @@
-/* A GPU's memory as rows that add up to it. */
+/* A GPU's memory as rows that add up to it, but for those that are too small to show. */
 #pragma once
 
 #include "analyzer/measure/live.h"
@@ -16,6 +16,9 @@ typedef LIST(struct breakdown_row) breakdown;
 
 /* The phases, largest first, and then the rest. */
 breakdown breakdown_of(const struct postmortem *report, const struct gpu_snapshot *gpu);
+
+/* The holders to list, largest first. */
+holder_list breakdown_holders(const struct postmortem *report, const struct gpu_snapshot *gpu);
 
 /* Here the phases keep their places, in stacking order. */
 breakdown breakdown_of_live(const struct live_gpu *gpu);

@@ -19,6 +19,16 @@ static int largest_first(const void *left, const void *right)
     return order ? order : strcmp(a->title, b->title);
 }
 
+bool size_change_has_row(const struct size_change *change)
+{
+    return larger(change->bytes[SIDE_A], change->bytes[SIDE_B]) >= LEAST_ROW_BYTES;
+}
+
+bool size_change_is_notable(const struct size_change *change)
+{
+    return llabs(size_change_bytes(change)) >= LEAST_ROW_BYTES;
+}
+
 /* The terms are the series, and then this. */
 enum {
     TERM_TOTAL = SERIES_COUNT,
@@ -154,7 +164,7 @@ static void name_settings(struct comparison *comparison, int term)
                                                      setting_change_text(change->sides[SIDE_B]));
 }
 
-/* What a side held of a term, with the request that it was refused. */
+/* What a side held of a term, with the allocation that it was refused. */
 static uint64_t wanted_bytes(const struct comparison *comparison, const struct size_change *terms,
                              int term, enum side side)
 {
@@ -244,7 +254,7 @@ static void choose_lead(struct comparison *comparison, const struct size_change 
     } else if (is_refusal) {
         comparison->lead = terms[PHASE_KV_CACHE].name;
         comparison->summary =
-            format("%sIt was refused its KV cache, for which %s had %s.", opening,
+            format("%sIt had no room for its KV cache. That of %s takes %s.", opening,
                    side_names[!short_side], BYTES(terms[PHASE_KV_CACHE].bytes[!short_side]));
         name_settings(comparison, PHASE_KV_CACHE);
     } else if (lead.term >= 0) {

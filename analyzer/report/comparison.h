@@ -16,6 +16,10 @@ struct size_change {
     uint64_t bytes[SIDE_COUNT];
 };
 
+/* Whether people are shown it: as a term, by its size; and as a holder, by its change. */
+bool size_change_has_row(const struct size_change *change);
+bool size_change_is_notable(const struct size_change *change);
+
 struct setting_change {
     const char *name;
     const struct launch_setting *sides[SIDE_COUNT]; /* NULL where the trace does not show it */

@@ -32,8 +32,8 @@ static void note_process(text_list *notes, const struct launch_summary *summary,
     else if (process->ledger->is_inexact)
         add_once(notes, format("%s has records that make no sense", trace->name));
     if (thinned.end_us)
-        add_once(notes, format("%s %s, so most events from %s to %s in were dropped; "
-                               "its counts of allocations, peak, first failure and end are exact",
+        add_once(notes, format("%s %s, so most events from %s to %s in were dropped. "
+                               "Its counts of allocations, peak, first failure and end are exact",
                                trace->name,
                                trace->header.ending & VLMT_RESUMED
                                    ? "was lost, or could not be written for a time"
@@ -71,17 +71,17 @@ void notes_on_gpu(text_list *notes, const struct gpu_snapshot *gpu)
 {
     uint32_t ordinal = gpu->gpu->ordinal;
     if (!gpu->is_total_known)
-        *LIST_ADD(*notes) = format("the size of GPU %u is unknown, since no driver answered; "
-                                   "its total is only what the launch held",
+        *LIST_ADD(*notes) = format("the size of GPU %u is unknown, since no driver answered. "
+                                   "Its total is only what the launch held",
                                    ordinal);
     else if (!gpu->is_free_measured)
         *LIST_ADD(*notes) = format("free memory on GPU %u was not read, so what is shown as "
-                                   "free includes contexts and other processes",
+                                   "free includes CUDA contexts and other processes",
                                    ordinal);
     else if (gpu->others_view != OTHERS_KNOWN)
         *LIST_ADD(*notes) = format(
-            "%s, so other processes count as untracked; at this launch's first use of it, they and "
-            "the context held %s",
+            "%s, so other processes count as untracked. They and the CUDA context held %s when "
+            "this launch first used the GPU",
             format(
                 gpu->others_view == OTHERS_MISNAMED
                     ? "NVML's process ids for GPU %u are not the ones seen here, as in a container"
@@ -105,12 +105,11 @@ void notes_on_rise(text_list *notes, const struct gpu_snapshot *peak, const stru
             gpu->last.step - holder->last.step >
                 (holder->last.step - holder->first.step) / 4 + holder->count + gpu->last.step / 3)
             continue;
-        *LIST_ADD(*notes) =
-            format("what %s holds rose to %s over %s, in %llu allocations. A cache that has a "
-                   "bound does that too, "
-                   "until it is full",
-                   stack_inner_title(holder->process, holder->stack), BYTES(holder->bytes),
-                   time_span(span_us), (unsigned long long)holder->count);
+        *LIST_ADD(*notes) = format(
+            "what %s holds rose to %s over %s, in %llu allocations. That may be a leak, or a "
+            "cache that is still filling",
+            stack_inner_title(holder->process, holder->stack), BYTES(holder->bytes),
+            time_span(span_us), (unsigned long long)holder->count);
         return;
     }
 }

@@ -13,7 +13,9 @@ void notes_on_time(text_list *notes, const struct launch_summary *summary, uint6
 /* What is unknown of a GPU. */
 void notes_on_gpu(text_list *notes, const struct gpu_snapshot *gpu);
 
-/* Whether its peak is that of start-up. */
+/* Whether some holder kept rising in a run that did not fail. */
 void notes_on_rise(text_list *notes, const struct gpu_snapshot *peak,
                    const struct gpu_summary *gpu);
+
+/* Whether its peak is that of start-up. */
 void notes_on_peak(text_list *notes, const struct gpu_summary *gpu);

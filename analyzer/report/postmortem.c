@@ -104,9 +104,10 @@ static const char *sign_of_missed_calls(const struct evidence *evidence)
                            (gpu->others_view == OTHERS_KNOWN ? 0 : gpu->first_beyond_bytes);
     if (evidence->summary->is_complete &&
         percent_of_gpu(less_by(gpu->untracked_bytes, usual_bytes), gpu) >= 4)
-        return format("%s of GPU %u is untracked, which is more than contexts and kernels take%s",
-                      BYTES(gpu->untracked_bytes), gpu->gpu->ordinal,
-                      gpu->others_view == OTHERS_KNOWN ? "" : ", unless another process came");
+        return format(
+            "%s of GPU %u is untracked, which is more than CUDA contexts and kernels take%s",
+            BYTES(gpu->untracked_bytes), gpu->gpu->ordinal,
+            gpu->others_view == OTHERS_KNOWN ? "" : ", unless another process came");
     return NULL;
 }
 
@@ -166,10 +167,8 @@ static void diagnose(struct postmortem *report, const struct gpu_snapshot *gpus,
             "allocations may have been missed: %s. Run `vlmtrace doctor` where it ran", sign);
     double fraction = budget_inferred_fraction(&evidence);
     if (fraction > 0)
-        launch_config_infer(
-            &report->setup, ROLE_MEMORY_FRACTION, format("%.2f", fraction),
-            "from the KV cache's size, as the share in use; an engine may stop short of what "
-            "it is given");
+        launch_config_infer(&report->setup, ROLE_MEMORY_FRACTION, format("%.2f", fraction),
+                            "from the KV cache's size; the engine may have been given more");
 }
 
 static struct model learn_model(const struct replay *replay)

@@ -5,7 +5,7 @@ static const struct {
     const char *name, *title;
 } the_rest[SERIES_COUNT] = {
     [SERIES_CACHED] = {"cached", "Cached, unused"},
-    [SERIES_UNTRACKED] = {"untracked", "Context and others"},
+    [SERIES_UNTRACKED] = {"untracked", "CUDA context, others"},
     [SERIES_OTHERS] = {"other_processes", "Other processes"},
     [SERIES_OFF_GPU] = {"oversubscribed", "Not on the GPU"},
     [SERIES_FREE] = {"free", "Free"},
@@ -19,7 +19,7 @@ const char *series_name(enum series series)
 const char *series_title(enum series series, bool knows_others)
 {
     if (series == SERIES_UNTRACKED && knows_others)
-        return "Context and kernels";
+        return "CUDA context, kernels";
     return series < SERIES_CACHED ? phase_titles[series] : the_rest[series].title;
 }
 

@@ -3,6 +3,11 @@
 
 #include "common/format/phase.h"
 
+/* People are shown no row for less. */
+enum {
+    LEAST_ROW_BYTES = 1 << 20
+};
+
 enum series {
     SERIES_CACHED = PHASE_COUNT,
     SERIES_UNTRACKED,

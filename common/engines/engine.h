@@ -68,7 +68,7 @@
     X(LIST_PACKAGES, "packages")           /* and libraries; the first gives its version */      \
     X(LIST_FRAMES, "frames")               /* files in a stack that show it at work */           \
     X(LIST_OLD_FRAMES, "old-frames")       /* that show a version with no `recent` settings */   \
-    X(LIST_KERNEL_FRAMES, "kernel-frames") /* that tell a reader less than their callers do */   \
+    X(LIST_HELPER_FRAMES, "helper-frames") /* FILE:FUNCTION, which tell less than callers do */  \
     X(LIST_WORKERS, "workers")             /* the titles of its processes */                     \
     X(LIST_BEFORE_RANK, "before-rank")     /* in such a title, all that comes before the rank */ \
     X(LIST_RANKLESS, "rankless")           /* titles in which that number is not the rank */     \

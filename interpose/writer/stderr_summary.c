@@ -18,6 +18,7 @@ enum {
     RETRY_TIME_US = 2 * SECOND_US,
     QUIET_TIME_US = 30 * SECOND_US,
     REMEMBERED_STACKS = 16,
+    LEAST_TOTAL_BYTES = 1 << 20, /* that is worth a mention */
 };
 
 static struct {
@@ -59,8 +60,8 @@ static void add_totals(uint64_t device, const char *when, struct usage usage)
         for (int phase = 1; phase < PHASE_COUNT; phase++)
             if (usage.phase_bytes[phase] > usage.phase_bytes[largest])
                 largest = phase;
-        if (!usage.phase_bytes[largest]) {
-            if (usage.cached_bytes)
+        if (usage.phase_bytes[largest] < LEAST_TOTAL_BYTES) {
+            if (usage.cached_bytes >= LEAST_TOTAL_BYTES)
                 add("%scached %s", separator, BYTES(usage.cached_bytes));
             break;
         }

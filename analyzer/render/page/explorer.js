@@ -27,11 +27,12 @@ function holderTable(report, holders) {
   const listed = holders.filter(([, , bytes]) => bytes >= MIB).slice(0, LISTED_HOLDERS);
   return el("table", listed.map(([node, phase, bytes, count]) => {
     const frames = framesOf(report, node), kind = report.series[phase];
-    const own = frames.filter(([, , isKernel]) => !isKernel);
+    const own = frames.filter(([, , isHelper]) => !isHelper);
     return el("tr", tipOf(() => frames.slice(0, 16).map(frameLine)),
       el("td.number", size(bytes)),
       el("td", swatch(kind), kind.title, el("span.faint", ` ${plural(count, "allocation")}`),
-        (own.length ? own : frames).slice(0, 2).map(frameLine)));
+        (own.length ? own.slice(0, 2) : frames.slice(0, 1).map(([, where]) => ["library code", where]))
+          .map(frameLine)));
   }));
 }
 
