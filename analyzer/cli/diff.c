@@ -69,6 +69,8 @@ static int diff_main(struct operands operands)
     if (!chosen->render_comparison)
         die(EXIT_WRONG_CALL, "diff writes no Markdown; name a .txt, .json or .html file");
     output_protect(request.output, operands);
+    if (!request.format)
+        output_refuse_foreign(request.output, formats_for_comparisons());
 
     /* A profile run can be the peak, and has no KV cache to compare. */
     request.sides.skips_start_up = true;

@@ -30,6 +30,25 @@ const char *output_check(const char *path)
     return path;
 }
 
+/* Text under one of these names would not open. Any other name, such as report.log, gets text. */
+static const char foreign_endings[] =
+    "pdf|ps|eps|rtf|doc|docx|odt|ppt|pptx|xls|xlsx|ods|csv|tsv|xml|yaml|yml|toml|jsonl|ipynb|"
+    "png|jpg|jpeg|gif|webp|svg|zip|tar|tgz|gz|bz2|xz|zst|7z|pickle|pkl|parquet";
+
+void output_refuse_foreign(const char *path, const char *names)
+{
+    const char *dot = is_file(path) ? strrchr(text_base_name(path), '.') : NULL;
+    if (!dot)
+        return;
+    const char *ending = text_lower(keep(strdup(dot)), dot, strlen(dot)) + 1;
+    if (text_matches(foreign_endings, ending))
+        die(EXIT_WRONG_CALL,
+            "-o %s: cannot write a .%s file. Name a .html, .txt or .json file, or give --format "
+            "%s%s",
+            path, ending, names,
+            strcmp(ending, "pdf") ? "" : ". For a PDF, print the .html file from a browser");
+}
+
 static text_list spared;
 
 void output_spare(const char *input)

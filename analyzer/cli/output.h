@@ -8,6 +8,10 @@
 /* Returns `path`, unless writing there would destroy a trace. */
 const char *output_check(const char *path);
 
+/* Ends the command if `path` is named as a kind of file that no format is, such as a PDF. Call it
+ * when no format was given; `names` are those on offer. */
+void output_refuse_foreign(const char *path, const char *names);
+
 /* Names an input that an option gave. */
 void output_spare(const char *input);
 

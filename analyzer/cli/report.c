@@ -53,6 +53,8 @@ static int report_main(struct operands paths)
     const struct output_format *chosen = formats_choose(request.format, request.output);
     request.selection.request.extras = chosen->extras;
     output_protect(request.output, paths);
+    if (!request.format)
+        output_refuse_foreign(request.output, formats_for_reports());
     request.selection.keeps_names |= chosen->is_private;
     if (request.model)
         request.selection.request.model = read_model(request.model);

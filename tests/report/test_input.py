@@ -70,6 +70,24 @@ class Refusals(ReportTestCase):
         self.text(self.play("take(1)", status=0).folder, "-o", page)
         self.assertIn("<html", page.read_text())
 
+    def test_a_name_that_promises_another_kind_of_file_is_refused(self):
+        folder, scratch = self.play("take(1)", status=0).folder, self.scratch()
+        earlier = scratch / "x.PDF"
+        earlier.write_text("earlier")
+        self.assert_refused(["report", folder, "-o", earlier], 2, "print the .html file")
+        self.assertEqual(earlier.read_text(), "earlier")
+        for command in (["report", folder], ["diff", folder, folder]):
+            for name in ("x.png", "x.csv", "x.json.gz"):
+                self.assert_refused([*command, "-o", scratch / name], 2, "cannot write a [.]")
+        self.assertEqual(list(scratch.iterdir()), [earlier])
+
+    def test_any_other_name_gets_text_and_so_does_any_with_format_text(self):
+        folder, scratch = self.play("take(1)", status=0).folder, self.scratch() / "a.pdf"
+        scratch.mkdir()
+        for name, *options in (["x.log"], ["x"], ["pdf"], ["x.1"], ["x.pdf", "--format", "text"]):
+            self.text(folder, "-o", scratch / name, *options)
+            self.assertIn("Exited normally", (scratch / name).read_text())
+
     def test_a_report_that_cannot_be_written(self):
         folder = self.play("take(1)", status=0).folder
         self.assert_refused(["report", folder, "-o", "/dev/full"], 1, "No space left")
