@@ -84,7 +84,7 @@ class Examples(unittest.TestCase):
         lead = page.output_of("diff", "vllm/0.35.0-text", "vllm/0.35.0-small-budget").split("\n\n")[
             0
         ]
-        self.assertRegex(lead, "(?s)refused its KV cache.*--gpu-memory-utilization.*0.15")
+        self.assertRegex(lead, "(?s)no room for its KV cache.*--gpu-memory-utilization.*0.15")
 
 
 class Readme(unittest.TestCase):
