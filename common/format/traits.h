@@ -68,3 +68,6 @@ static inline uint64_t record_device(const struct record *record)
     unsigned field = record_traits(record->type)->device_field;
     return field ? record->field[__builtin_ctz(field)] : VLMT_MAX_DEVICES;
 }
+
+/* The `call` of a failure that PyTorch reported. */
+#define RECORD_TORCH_CALL "PyTorch's allocator"

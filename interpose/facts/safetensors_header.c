@@ -1,4 +1,4 @@
-/* Finds mapped safetensors files, and copies their headers into the trace. */
+/* Finds mapped checkpoints, and copies their headers or their sizes into the trace. */
 #include "interpose/facts/safetensors_header.h"
 
 #include <fcntl.h>
@@ -13,6 +13,7 @@
 #include "common/model/model_files.h"
 #include "interpose/base/at_fork.h"
 #include "interpose/base/os.h"
+#include "interpose/base/own_memory.h"
 #include "interpose/base/thread.h"
 #include "interpose/facts/model_info.h"
 #include "interpose/journal/journal.h"
@@ -68,24 +69,32 @@ static char *read_header(const char *path)
 /* torch.save writes a zip archive, of which only the size is taken. */
 static void record_archive(const char *path)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    char start[4];
     struct stat status;
-    if (fd < 0)
-        return;
-    if (read(fd, start, sizeof start) == sizeof start && !memcmp(start, "PK\3\4", sizeof start) &&
-        !fstat(fd, &status))
+    if (!stat(path, &status))
         JOURNAL(VLMT_MODEL_FILE, model_file, (uint64_t)status.st_size);
-    close(fd);
+}
+
+/* Looks in the mapping that a line of the list describes. Files of all kinds have such names, and
+ * to open and close one would drop the program's locks on it. */
+static bool maps_an_archive(const char *line)
+{
+    char *rest, start[4];
+    uint64_t address = strtoull(line, &rest, 16);
+    rest = strchr(rest, ' '); /* then come four letters of rights, and the offset */
+    if (!rest || rest[1] != 'r' || strtoull(rest + strlen(" rwxp"), NULL, 16))
+        return false;
+    int memory = own_memory_open();
+    bool is_archive = pread(memory, start, sizeof start, (off_t)address) == sizeof start &&
+                      !memcmp(start, "PK\3\4", sizeof start);
+    own_memory_close(memory);
+    return is_archive;
 }
 
 static void record_header(const char *path)
 {
     char *header = read_header(path);
-    if (!header) {
-        record_archive(path);
+    if (!header)
         return;
-    }
     model_info_see_checkpoint(path);
     model_files_blank_metadata(header);
     size_t size = strlen(header);
@@ -99,13 +108,19 @@ static void record_header(const char *path)
     free(header);
 }
 
-/* Hugging Face's cache keeps the files themselves in blobs/, with no suffix. */
-static const char *checkpoint_in(char *line)
+enum file_kind {
+    OTHER_FILE,
+    ARCHIVE,
+    SAFETENSORS,
+};
+
+/* Hugging Face's cache keeps files of either kind in blobs/, with no suffix. */
+static enum file_kind kind_of(const char *line, const char *path, int *looks_left)
 {
-    line[strcspn(line, "\n")] = '\0';
-    const char *path = strchr(line, '/');
-    return path && text_matches("*.safetensors|*/blobs/*|*.pt|*.pth|*.bin|*.ckpt", path) ? path
-                                                                                         : NULL;
+    if (text_matches("*/blobs/*|*.pt|*.pth|*.bin|*.ckpt", path) && (*looks_left)-- > 0 &&
+        maps_an_archive(line))
+        return ARCHIVE;
+    return text_matches("*.safetensors|*/blobs/*", path) ? SAFETENSORS : OTHER_FILE;
 }
 
 static void search(void)
@@ -119,11 +134,14 @@ static void search(void)
         return;
     }
     bool is_any_kept = false;
+    int looks_left = MAX_FILES;
     watch.found.count = 0;
     while (watch.found.count < MAX_FILES && getline(&line, &capacity, maps) > 0) {
-        const char *path = checkpoint_in(line);
-        uint64_t id = path ? hash_bytes(path, strlen(path)) : 0;
-        if (!path || contains(&watch.found, id))
+        line[strcspn(line, "\n")] = '\0';
+        const char *path = strchr(line, '/');
+        enum file_kind kind = path ? kind_of(line, path, &looks_left) : OTHER_FILE;
+        uint64_t id = kind ? hash_bytes(path, strlen(path)) : 0;
+        if (!kind || contains(&watch.found, id))
             continue;
         watch.found.ids[watch.found.count++] = id;
         snprintf(watch.found.last_link, sizeof watch.found.last_link, "/proc/self/map_files/%.*s",
@@ -131,7 +149,7 @@ static void search(void)
         if (contains(&watch.known, id))
             is_any_kept = true;
         else
-            fwrite(path, 1, strlen(path) + 1, fresh);
+            fprintf(fresh, "%c%s%c", kind, path, 0);
     }
     fclose(maps);
     fclose(fresh);
@@ -139,7 +157,7 @@ static void search(void)
     if (watch.known.count && !is_any_kept)
         JOURNAL(VLMT_CHECKPOINT, checkpoint, 0, 0);
     for (size_t at = 0; paths && at < size; at += strlen(paths + at) + 1)
-        record_header(paths + at);
+        (paths[at] == ARCHIVE ? record_archive : record_header)(paths + at + 1);
     watch.known = watch.found;
     free(paths);
     free(line);

@@ -30,7 +30,7 @@ enum {
 static _Alignas(4096) struct recent {
     _Atomic uint64_t entry;
     _Atomic uint32_t site;
-    _Atomic uint16_t next;
+    _Atomic uint16_t path, next;
 } recent[RECENT_COUNT];
 
 /* By stack id. */
@@ -168,15 +168,17 @@ struct known_stack stacks_of_known_tensor(enum autograd autograd)
     uint64_t entry = atomic_load_explicit(&slot->entry, memory_order_acquire);
     if ((entry ^ fingerprint) <= ID_MASK) /* a site that is another stack's only costs a look */
         return (struct known_stack){entry & ID_MASK,
-                                    atomic_load_explicit(&slot->site, memory_order_relaxed)};
+                                    atomic_load_explicit(&slot->site, memory_order_relaxed),
+                                    atomic_load_explicit(&slot->path, memory_order_relaxed)};
     uint32_t stack = cache_find(fingerprint);
     struct stack_entry where = stacks_entry(stack);
     if (!stack || where.is_load)
         return (struct known_stack){0};
     atomic_store_explicit(&slot->site, where.site, memory_order_relaxed);
+    atomic_store_explicit(&slot->path, where.path, memory_order_relaxed);
     atomic_store_explicit(&slot->entry, (fingerprint & ~(uint64_t)ID_MASK) | stack,
                           memory_order_release);
-    return (struct known_stack){stack, where.site};
+    return (struct known_stack){stack, where.site, where.path};
 }
 
 /* The tables are large, and most children are those of a process that has used none of them. */

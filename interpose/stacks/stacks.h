@@ -24,6 +24,7 @@ uint32_t stacks_of_tensor(enum autograd autograd);
 struct known_stack {
     uint32_t id;
     uint32_t site; /* of the pass that it is in, or 0 */
+    uint16_t path;
 };
 struct known_stack stacks_of_known_tensor(enum autograd autograd);
 

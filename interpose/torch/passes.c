@@ -67,17 +67,23 @@ static void see_load(uint32_t stack, struct stack_entry where)
 void passes_see(uint32_t stack)
 {
     struct stack_entry where = stacks_entry(stack);
-    if (passes_go_on((struct known_stack){stack, where.is_load ? 0 : where.site})) {
+    if (passes_go_on((struct known_stack){stack, where.is_load ? 0 : where.site, where.path})) {
         if (where.is_load && where.site)
             see_load(stack, where);
         return;
     }
     struct entry entry = entry_at(where.depth);
-    thread.last_stack = stack;
-    if (!entry.frame || (where.site == thread.pass_site && entry.modules != thread.pass_modules))
+    if (!entry.frame)
         return;
+    if (where.site == thread.pass_site &&
+        (entry.modules != thread.pass_modules || thread.first_tensors)) {
+        /* A later layer, or one more tensor of the first operation. */
+        thread.first_tensors = entry.modules == thread.pass_modules ? thread.first_tensors + 1 : 0;
+        return;
+    }
+    thread.first_tensors = 1;
     thread.pass_site = where.site;
-    thread.pass_stack = stack;
+    thread.pass_path = where.path;
     thread.pass_modules = entry.modules;
     thread.load = 0;
     JOURNAL(VLMT_PASS, pass, stack, entry.model);

@@ -4,14 +4,21 @@
 #include "interpose/base/thread.h"
 #include "interpose/stacks/stacks.h"
 
+enum {
+    /* After so many in a row from a pass's first stack and modules, the modules are not looked at.
+     */
+    PASSES_FIRST_TENSORS = 8
+};
+
 /* For each tensor. Returns false if it may begin a pass, and must go by passes_see. */
 static inline bool passes_go_on(struct known_stack stack)
 {
+    bool is_first_path = stack.site && stack.path == thread.pass_path;
     if (stack.site && (stack.site != thread.pass_site ||
-                       (stack.id == thread.pass_stack && stack.id != thread.last_stack)))
+                       (is_first_path && thread.first_tensors < PASSES_FIRST_TENSORS)))
         return false;
     thread.pass_site = stack.site;
-    thread.last_stack = stack.id;
+    thread.first_tensors = is_first_path ? thread.first_tensors : 0;
     return true;
 }
 

@@ -11,7 +11,7 @@ enum {
     IMPLEMENTATION = 16,
     /* Somewhere in this range is the rank; then 5 sizes, 5 strides, an offset and the count. */
     FIRST_RANK = 48,
-    LAST_RANK = 88,
+    LAST_RANK = 72, /* with any more, the count could lie beyond the object */
     RANK_TO_COUNT = 8 * (1 + 2 * TENSOR_MAX_RANK + 1),
 };
 

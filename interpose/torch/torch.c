@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 
+#include "common/format/traits.h"
 #include "interpose/base/loader.h"
 #include "interpose/base/state.h"
 #include "interpose/cuda/backend.h"
@@ -139,7 +140,7 @@ static void record_failure(size_t size, uint32_t device)
     passes_see(stack);
     passes_describe_failure(autograd_now() != AUTOGRAD_OFF || !stacks_entry(stack).site);
     on_failure(&cuda_backend, (struct request){VLMT_TORCH, size, device, NULL}, VLMT_OUT_OF_MEMORY,
-               intern_string("PyTorch's allocator"), stack);
+               intern_string(RECORD_TORCH_CALL), stack);
 }
 
 void report_failure(int64_t size, size_t allocated, size_t reserved, struct c10_device device)

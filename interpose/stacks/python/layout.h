@@ -33,6 +33,7 @@ static const struct python_layout python_layouts[] = {
 
 /* The same in all of them. */
 enum {
+    OBJECT_REFERENCES = 0,
     OBJECT_TYPE = 8,
     OBJECT_SIZE = 16, /* the length of a tuple or a string */
     TYPE_NAME = 24,
@@ -40,9 +41,13 @@ enum {
     TYPE_DESTRUCTOR = 48,
     TYPE_FLAGS = 168,
     TYPE_BASE = 256,
+    TYPE_DICTIONARY_OFFSET = 288,
+    TYPE_BASES = 344, /* all of them, in the order of resolution */
     TYPE_VERSION_TAG = 384,
     CELL_VALUE = 16,
     DICTIONARY_KEYS = 32,
+    DICTIONARY_VALUES = 40,
+    COUNT_TO_KEYWORD_COUNT = 8, /* from a code object's count of positional arguments */
     STRING_HASH = 24,
     STRING_STATE = 32,
     STRING_KIND_SHIFT = 2,
@@ -50,14 +55,19 @@ enum {
     STRING_IS_ASCII = 0x40,
     /* Before 3.11. */
     OLD_CODE_LOCAL_COUNT = 28,
+    OLD_CODE_FREE_NAMES = 80,
     OLD_CODE_CELL_NAMES = 88,
     OLD_CODE_CELL_TO_ARGUMENT = 96,
     /* Since 3.11. */
     OWNER_GENERATOR = 1,
     OWNER_FIRST_INTERNAL = 3,
+    MAX_SHARED_KEYS = 30,
+    VALUES_HEAD_BYTES = 8,  /* since 3.13 */
     REFERENCE_TAG_BITS = 3, /* of a _PyStackRef, since 3.14 */
 };
 
 /* Of a type's flags. */
+#define TYPE_HAS_INLINE_VALUES (1U << 2)
+#define TYPE_HAS_MANAGED_DICTIONARY (1U << 4)
 #define TYPE_IS_ON_HEAP (1U << 9)
 #define TYPE_IS_METACLASS (1U << 31)

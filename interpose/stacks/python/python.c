@@ -314,13 +314,14 @@ uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct v
     uint32_t callers = 0; /* unlike `caller`, the same whether autograd is on or off */
     for (bool is_settled = depth > INNER_FRAMES + OUTER_FRAMES; count--;) {
         struct judgement judgement = python.judgements[scratch->frames[count]];
-        look_for_entry(judgement, (struct stack_entry){callers, (uint16_t)count, false}, entry,
+        look_for_entry(judgement, (struct stack_entry){callers, .depth = (uint16_t)count}, entry,
                        &is_settled);
         callers = (uint32_t)(hash_mix(callers, scratch->frames[count]) >> 16);
         *verdict = verdict_nest(*verdict, judgement.verdict);
         if (!(caller = intern_stack(caller, scratch->frames[count])))
             break;
     }
+    entry->path = (uint16_t)callers;
     free(scratch);
     return caller;
 }

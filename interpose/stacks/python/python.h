@@ -35,9 +35,10 @@ uint64_t python_fingerprint(const struct python_frame *top, uint64_t seed);
 
 /* The frame by which a stack enters a model, to run it or to load it. */
 struct stack_entry {
-    uint32_t site;  /* stands for the frame's class and its callers; 0 if there is no such frame */
-    uint16_t depth; /* how many frames lie inside it */
-    bool is_load;
+    uint32_t site; /* stands for the frame's class and its callers; 0 if there is no such frame */
+    uint16_t depth : 15; /* how many frames lie inside it */
+    uint16_t is_load : 1;
+    uint16_t path; /* stands for all the stack's frames, whether autograd is on or off */
 };
 
 /* Adds the frames under the stack `caller`, and returns the result or 0. Sets *verdict to what the

@@ -2,18 +2,19 @@
  */
 #include "interpose/stacks/python/variables.h"
 
-#include <fcntl.h>
 #include <stdbool.h>
 #include <unistd.h>
 
+#include "common/base/hash.h"
 #include "common/base/text.h"
+#include "interpose/base/own_memory.h"
 
 enum {
-    MAX_GLOBALS = 2048,
+    MAX_READS = 16384, /* in one search, which holds up the allocator */
+    MAX_VALUES = 2048, /* of one dictionary */
     MAX_FRAMES = 256,
-    MAX_BASES = 8,
-    MAX_SHARED_KEYS = 30,
-    TYPE_DICTIONARY_OFFSET = 288,
+    MAX_BASES = 16,
+    OTHER_TYPES = 32,
 };
 
 static const char *ascii_of(const struct interpreter *in, const void *string)
@@ -33,7 +34,8 @@ bool variables_argument(const struct interpreter *in, const void *frame, int ind
                         struct variable *argument)
 {
     const void *code = code_of(in, frame), *names = POINTER(code, in->layout.code_local_names);
-    if (index >= FIELD(int, code, in->layout.code_argument_count))
+    const char *counts = (const char *)code + in->layout.code_argument_count;
+    if (index >= FIELD(int, counts, 0) + FIELD(int, counts, COUNT_TO_KEYWORD_COUNT))
         return false;
     const void *object = local_of(in, frame, index);
     *argument =
@@ -46,6 +48,7 @@ const void *variables_owner(const struct interpreter *in, const void *frame,
                             const char **class_name)
 {
     struct variable first;
+    *class_name = NULL;
     const void *type = class_of(in, frame, code_of(in, frame));
     if (!variables_argument(in, frame, 0, &first))
         return NULL;
@@ -63,106 +66,160 @@ const void *variables_owner(const struct interpreter *in, const void *frame,
 
 struct search {
     const struct interpreter *in;
-    int memory;
+    int memory, reads_left;
     const char *base;
     char *class_name;
+    uintptr_t other_types[OTHER_TYPES]; /* that were looked at */
+    const void *last_owner, *last_globals;
 };
 
-static uintptr_t word_at(const struct search *search, uintptr_t object, size_t offset)
+static size_t read_memory(struct search *search, uintptr_t address, void *out, size_t size)
+{
+    if (!search->reads_left)
+        return 0;
+    search->reads_left--;
+    ssize_t count = pread(search->memory, out, size, (off_t)address);
+    return count > 0 ? (size_t)count : 0;
+}
+
+static uintptr_t word_at(struct search *search, uintptr_t object, size_t offset)
 {
     uintptr_t word;
-    return object && pread(search->memory, &word, sizeof word, (off_t)(object + offset)) == 8 ? word
-                                                                                              : 0;
+    return object && read_memory(search, object + offset, &word, sizeof word) == sizeof word ? word
+                                                                                             : 0;
 }
 
-static void read_name(const struct search *search, uintptr_t type, char name[VARIABLES_NAME_SIZE])
+static const char *read_name(struct search *search, uintptr_t type)
 {
-    ssize_t size = pread(search->memory, name, VARIABLES_NAME_SIZE - 1,
-                         (off_t)word_at(search, type, TYPE_NAME));
-    name[size > 0 ? size : 0] = '\0';
+    char *name = search->class_name;
+    name[read_memory(search, word_at(search, type, TYPE_NAME), name, VARIABLES_NAME_SIZE - 1)] =
+        '\0';
+    return name;
 }
 
-static bool is_instance(const struct search *search, uintptr_t object)
+static bool is_subclass(struct search *search, uintptr_t type)
 {
-    uintptr_t own = word_at(search, object, OBJECT_TYPE), type = own;
-    for (int depth = 0; depth < MAX_BASES && word_at(search, type, TYPE_FLAGS) & TYPE_IS_ON_HEAP;
-         depth++, type = word_at(search, type, TYPE_BASE)) {
-        read_name(search, type, search->class_name);
-        if (!strcmp(search->class_name, search->base)) {
-            read_name(search, own, search->class_name);
+    uintptr_t *slot = &search->other_types[hash_mix(0, type) % OTHER_TYPES];
+    if (!type || *slot == type)
+        return false;
+    *slot = type;
+    uintptr_t order =
+        word_at(search, type, TYPE_FLAGS) & TYPE_IS_ON_HEAP ? word_at(search, type, TYPE_BASES) : 0;
+    uint64_t count = word_at(search, order, OBJECT_SIZE);
+    for (uint64_t i = 0; i + 1 < count && i < MAX_BASES; i++) { /* the last is `object` */
+        uintptr_t base = word_at(search, order, search->in->layout.tuple_items + 8 * i);
+        if (!strcmp(read_name(search, base), search->base)) {
+            read_name(search, type);
             return true;
         }
     }
     return false;
 }
 
-/* A module's dictionary keeps its values beside its keys, after a table of indices. */
-static bool is_in_dictionary(const struct search *search, uintptr_t dictionary)
+/* A freed object keeps its type, but has no references. */
+static bool is_instance(struct search *search, uintptr_t object)
 {
-    uintptr_t keys = word_at(search, dictionary, DICTIONARY_KEYS), shape = word_at(search, keys, 8);
-    bool is_old = search->in->layout.minor < 11;
-    uint64_t count = word_at(search, keys, is_old ? 32 : 24);
-    uint64_t entry_bytes = is_old || !(shape >> 16 & 0xff) ? 24 : 16;
-    uintptr_t entries = is_old ? keys + 40 + shape * (shape > 0x7f + 1 ? 2 : 1)
-                               : keys + 32 + ((uint64_t)1 << (shape >> 8 & 31));
-    for (uint64_t i = 1; i <= count && i <= MAX_GLOBALS; i++)
-        if (is_instance(search, word_at(search, entries, i * entry_bytes - 8)))
+    uintptr_t type = word_at(search, object, OBJECT_TYPE);
+    if (type == (uintptr_t)search->in->cell_type) {
+        object = word_at(search, object, CELL_VALUE);
+        type = word_at(search, object, OBJECT_TYPE);
+    }
+    if (!is_subclass(search, type))
+        return false;
+    memset(search->other_types, 0, sizeof search->other_types);
+    return (uint32_t)word_at(search, object, OBJECT_REFERENCES) != 0;
+}
+
+static bool is_among(struct search *search, uintptr_t first, uint64_t count, size_t stride)
+{
+    for (uint64_t i = 0; first && i < count && i < MAX_VALUES; i++)
+        if (is_instance(search, word_at(search, first, i * stride)))
             return true;
     return false;
 }
 
-static bool is_among(const struct search *search, uintptr_t values)
+/* Values are beside their keys, after a table of indices; or apart, if the keys are shared. */
+static bool is_in_dictionary(struct search *search, uintptr_t dictionary)
 {
-    for (size_t i = 0; values && i <= MAX_SHARED_KEYS; i++)
-        if (is_instance(search, word_at(search, values, 8 * i)))
-            return true;
-    return false;
+    int minor = search->in->layout.minor;
+    uintptr_t keys = word_at(search, dictionary, DICTIONARY_KEYS), shape = word_at(search, keys, 8);
+    uintptr_t apart = word_at(search, dictionary, DICTIONARY_VALUES);
+    uint64_t count = word_at(search, keys, minor < 11 ? 32 : 24);
+    if (apart)
+        return is_among(search, apart + (minor < 13 ? 0 : VALUES_HEAD_BYTES), count, 8);
+    size_t entry_bytes = minor < 11 || !(shape >> 16 & 0xff) ? 24 : 16;
+    uintptr_t entries = minor < 11 ? keys + 40 +
+                                         shape * (shape <= 0xff     ? 1
+                                                  : shape <= 0xffff ? 2
+                                                                    : 4)
+                                   : keys + 32 + ((uint64_t)1 << (shape >> 8 & 31));
+    return is_among(search, entries + entry_bytes - 8, count, entry_bytes);
 }
 
 /* An object keeps its attributes in a dictionary, or as bare values: before 3.13 behind a pointer,
  * and from then on in the object itself. A word beyond their end can only be some other object. */
-static bool is_attribute(const struct search *search, uintptr_t object)
+static bool is_attribute(struct search *search, uintptr_t object)
 {
     int minor = search->in->layout.minor;
-    uintptr_t type = word_at(search, object, OBJECT_TYPE);
-    uintptr_t dictionary =
-        minor < 11 ? word_at(search, object, word_at(search, type, TYPE_DICTIONARY_OFFSET))
-                   : word_at(search, object - 24, 0);
-    uintptr_t values = minor == 11 ? word_at(search, object - 32, 0) : minor > 12 ? object + 24 : 0;
-    if (minor == 12 && dictionary & 1)
-        return is_among(search, dictionary + 1);
-    uintptr_t split_values = word_at(search, dictionary, DICTIONARY_KEYS + 8);
-    return is_among(search, split_values ? split_values : values) ||
-           (dictionary && !split_values && is_in_dictionary(search, dictionary));
+    uintptr_t type = word_at(search, object, OBJECT_TYPE),
+              flags = word_at(search, type, TYPE_FLAGS);
+    if (minor < 11 || !(flags & TYPE_HAS_MANAGED_DICTIONARY)) {
+        int64_t offset = (int64_t)word_at(search, type, TYPE_DICTIONARY_OFFSET);
+        return offset > 0 && is_in_dictionary(search, word_at(search, object, (size_t)offset));
+    }
+    uintptr_t dictionary = word_at(search, object - 24, 0), values = 0;
+    if (dictionary && !(dictionary & 1))
+        return is_in_dictionary(search, dictionary);
+    if (minor == 11)
+        values = word_at(search, object - 32, 0);
+    else if (minor == 12 && dictionary)
+        values = dictionary + 1;
+    else if (minor > 12 && flags & TYPE_HAS_INLINE_VALUES)
+        values = object + word_at(search, type, TYPE_BASIC_SIZE) + VALUES_HEAD_BYTES;
+    return is_among(search, values, MAX_SHARED_KEYS, 8);
 }
 
-static bool is_in_frame(const struct search *search, const void *frame)
+/* With those that a closure shares. */
+static int64_t local_count(const struct interpreter *in, const void *code)
+{
+    int64_t count = FIELD(int64_t, POINTER(code, in->layout.code_local_names), OBJECT_SIZE);
+    if (in->layout.minor >= 11)
+        return count;
+    return FIELD(int, code, OLD_CODE_LOCAL_COUNT) +
+           FIELD(int64_t, POINTER(code, OLD_CODE_CELL_NAMES), OBJECT_SIZE) +
+           FIELD(int64_t, POINTER(code, OLD_CODE_FREE_NAMES), OBJECT_SIZE);
+}
+
+static bool is_in_frame(struct search *search, const void *frame)
 {
     const struct interpreter *in = search->in;
-    const void *code = code_of(in, frame), *names = POINTER(code, in->layout.code_local_names);
-    for (int64_t i = 0; i < FIELD(int64_t, names, OBJECT_SIZE); i++)
+    const void *code = code_of(in, frame), *globals = POINTER(frame, in->layout.frame_globals);
+    for (int64_t i = local_count(in, code); i--;)
         if (is_instance(search, (uintptr_t)local_of(in, frame, i)))
             return true;
     /* A module's own frames are many, and it holds only its parts. */
     const char *name = ascii_of(in, POINTER(code, in->layout.code_name)), *class_name;
     const void *owner =
         text_matches("forward|*call_impl", name) ? NULL : variables_owner(in, frame, &class_name);
-    if (owner && is_attribute(search, (uintptr_t)owner))
-        return true;
-    return !strcmp(name, "<module>") &&
-           is_in_dictionary(search, FIELD(uintptr_t, frame, in->layout.frame_globals));
+    if (owner && owner != search->last_owner) {
+        search->last_owner = owner;
+        return is_attribute(search, (uintptr_t)owner);
+    }
+    if (strcmp(name, "<module>") != 0 || globals == search->last_globals)
+        return false;
+    search->last_globals = globals;
+    return is_in_dictionary(search, (uintptr_t)globals);
 }
 
 bool variables_find_instance(const struct interpreter *in, const void *frame, const char *base,
                              char class_name[VARIABLES_NAME_SIZE])
 {
-    struct search search = {in, open("/proc/self/mem", O_RDONLY | O_CLOEXEC), base, class_name};
+    struct search search = {in, own_memory_open(), MAX_READS, base, .class_name = class_name};
     bool is_found = false;
     for (int depth = 0; search.memory >= 0 && frame && !is_found && depth < MAX_FRAMES; depth++) {
         is_found = is_visible(in, frame) && is_in_frame(&search, frame);
         frame = POINTER(frame, in->layout.frame_previous);
     }
-    if (search.memory >= 0)
-        close(search.memory);
+    own_memory_close(search.memory);
     return is_found;
 }

@@ -20,7 +20,7 @@ const void *variables_owner(const struct interpreter *in, const void *frame,
 
 /* Looks among the locals of `frame` and its callers, their own objects' attributes and a script's
  * globals, for an instance of a class named `base`. Gives the name of its own class. Takes system
- * calls. */
+ * calls, and gives up after a set number. */
 enum {
     VARIABLES_NAME_SIZE = 64
 };
