@@ -57,26 +57,38 @@ static size_t word_length(const char *text)
     return length;
 }
 
-/* "AcmeVisionAttention" becomes "Hidden7VisionAttention". What is hidden keeps its place, so that
- * no rule matches the new name that did not match the old. */
-static const char *hide_identifier(struct numbering *hidden, const char *name)
+/* By character, whether it is in a plain word or a telling fragment. */
+static bool *plain_parts_of(const char *name)
 {
-    char *result = keep_zeroed(2, strlen(name) + 32), *out = result;
-    bool is_numbered = false, is_hiding = false;
-    for (const char *at = name; *at;) {
-        size_t length = word_length(at);
-        bool is_plain = length ? public_is_code_word(at, length) : !!strchr("_<>", *at);
-        bool is_capital = isupper((unsigned char)*at);
-        length += !length;
-        if (is_plain)
-            out = mempcpy(out, at, length);
+    bool *is_plain = keep_zeroed(strlen(name) + 1, sizeof *is_plain);
+    for (size_t at = 0, length; name[at]; at += length + !length) {
+        length = word_length(name + at);
+        if (length ? public_is_code_word(name + at, length) : !!strchr("_<>", name[at]))
+            memset(is_plain + at, true, length + !length);
+    }
+    for (size_t at = 0; name[at]; at++)
+        memset(is_plain + at, true, public_fragment_length(name + at));
+    return is_plain;
+}
+
+/* What is hidden keeps its place, so that no rule matches the new name that did not match the old.
+ */
+const char *anonymize_identifier(struct numbering *hidden, const char *name)
+{
+    if (public_is_identifier(name))
+        return name;
+    const bool *is_plain = plain_parts_of(name);
+    char *result = keep_zeroed(1, strlen(name) + 32), *out = result;
+    bool is_numbered = false;
+    for (size_t at = 0; name[at]; at++) {
+        bool is_capital = isupper((unsigned char)name[at]);
+        if (is_plain[at])
+            *out++ = name[at];
         else if (!is_numbered)
             out += sprintf(out, "%cidden%zu", is_capital ? 'H' : 'h', numbering_of(hidden, name));
-        else if (!is_hiding)
+        else if (is_plain[at - 1])
             *out++ = is_capital ? 'X' : 'x';
-        is_hiding = !is_plain;
-        is_numbered |= is_hiding;
-        at += length;
+        is_numbered |= !is_plain[at];
     }
     return result;
 }
@@ -118,8 +130,10 @@ void anonymize_frames(struct numbering *hidden, const struct catalog *catalog, c
             const uint32_t names[] = {function, type};
             for (size_t i = 0; pass && i < COUNT(names); i++) {
                 const char *name = catalog_string(catalog, names[i]);
-                if (!strings[names[i]] && (!is_shared[names[i]] || public_names_a_family(name)))
-                    strings[names[i]] = hide_identifier(hidden, name);
+                if (!strings[names[i]])
+                    strings[names[i]] = is_shared[names[i]] && !public_names_a_family(name)
+                                            ? name
+                                            : anonymize_identifier(hidden, name);
             }
         }
     }

@@ -8,7 +8,10 @@
 /* "hidden3", or "hidden3.py". */
 const char *anonymize_name(struct numbering *hidden, const char *name);
 
-/* Sets, by id, the strings that must change for the frames' sake. */
+/* Of a function, a class or an argument: "AcmeVisionAttention" becomes "Hidden7VisionAttention". */
+const char *anonymize_identifier(struct numbering *hidden, const char *name);
+
+/* Sets, by id, the new text of each string that a frame has. */
 void anonymize_frames(struct numbering *hidden, const struct catalog *catalog,
                       const char **strings);
 

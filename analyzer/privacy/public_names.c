@@ -36,6 +36,28 @@ static const char code_words[] =
     "quantize|repack|process|after|loading|wrapper|lambda|input|parallel|row|column|qkv|cross|"
     "entropy|eager|flash|sdpa|allocate|step|request";
 
+/* The diagnosis knows arguments, optimisers and kinds of layer by these: as whole names, and
+ * anywhere within one. tests/share checks them against its patterns. */
+static const char identifiers[] =
+    "pixel_values|pixel_values_videos|input_ids|decoder_input_ids|token_ids|ids|tokens|labels|"
+    "target|targets|input_features|input_values|mel|mels|waveform|clip|clips|image|images|video|"
+    "videos|frames|audio|src|tgt|query|attention_mask|position_ids|hidden_states|inputs_embeds|"
+    "SGD|Adam|AdamW|Adam8bit|AdamW8bit|Adafactor|Lion|MHA|__deepcopy__";
+
+static const char *const fragments[] = {"pixel",      "pixel_values",  "image",
+                                        "img",        "video",         "frames",
+                                        "audio",      "wave",          "spectrogram",
+                                        "input_ids",  "token_ids",     "SGD",
+                                        "8bit",       "Lion",          "CausalLM",
+                                        "Generation", "LMHead",        "Logits",
+                                        "Loss",       "TopPSampler",   "RejectionSampler",
+                                        "Linear",     "Linear4bit",    "Linear8bitLt",
+                                        "Conv",       "Conv1d",        "Conv2d",
+                                        "Conv3d",     "Conv1D",        "ConvTranspose",
+                                        "Embed",      "RMSNorm",       "Norm2d",
+                                        "Attention2", "AttentionBase", "AttnProcessor",
+                                        "MultiHead",  "Block2D",       "Block3D"};
+
 static const char machine_words[] =
     "root|user|users|admin|nobody|ubuntu|debian|linux|gnu|localhost|localdomain|host|address|dir|"
     "hidden|home|homes|usr|local|opt|srv|var|etc|mnt|media|tmp|dev|shm|proc|bin|sbin|lib|libs|"
@@ -99,6 +121,21 @@ bool public_is_code_word(const char *word, size_t length)
 {
     char lower[MAX_WORD_BYTES] = "";
     return length < sizeof lower && text_matches(code_words, text_lower(lower, word, length));
+}
+
+bool public_is_identifier(const char *name)
+{
+    return text_matches(identifiers, name);
+}
+
+size_t public_fragment_length(const char *text)
+{
+    size_t longest = 0;
+    for (size_t i = 0; i < COUNT(fragments); i++)
+        if (*text == *fragments[i] && strlen(fragments[i]) > longest &&
+            !strncmp(text, fragments[i], strlen(fragments[i])))
+            longest = strlen(fragments[i]);
+    return longest;
 }
 
 /* So that a path that has lost its private names still matches each rule, and shows its engine. */

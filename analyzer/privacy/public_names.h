@@ -18,6 +18,12 @@ bool public_is_file(const char *name);
 /* A word of a function's or a class's name that tells what kind of code it is, such as "vision". */
 bool public_is_code_word(const char *word, size_t length);
 
+/* The whole of a name that many programs have, such as "labels" or "AdamW". */
+bool public_is_identifier(const char *name);
+
+/* The length of a telling part of a name, such as "pixel", at the start of `text`; or 0. */
+size_t public_fragment_length(const char *text);
+
 /* In any case: such a word, a package, or one that many machines have for a folder, a user or a
  * host, such as "root". */
 bool public_is_word(const char *word, size_t length);

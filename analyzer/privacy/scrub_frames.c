@@ -9,6 +9,7 @@
 #include "analyzer/privacy/public_names.h"
 #include "analyzer/privacy/rewrite.h"
 #include "common/base/text.h"
+#include "common/format/traits.h"
 
 enum string_use {
     USE_UNKNOWN,
@@ -26,8 +27,10 @@ static bool has_public_function(const struct catalog *catalog, const struct fram
            (frame->kind == VLMT_FRAME_NATIVE && public_is_file(text_base_name(file)));
 }
 
-static bool is_cuda_call(const char *text)
+static bool names_a_call(const char *text)
 {
+    if (!strcmp(text, RECORD_TORCH_CALL))
+        return true;
     size_t prefix = strspn(text, "cuda");
     return text_matches("cu*", text) && isupper((unsigned char)text[prefix]) &&
            !strpbrk(text, " /.:");
@@ -65,10 +68,15 @@ const char **scrub_strings(struct scrubber *scrubber, const struct replay_proces
     }
     for (size_t id = 1; id < catalog->string_count; id++) {
         const char *text = strings[id] ? strings[id] : catalog->strings[id];
-        if (text && uses[id] == USE_FILE)
+        if (text && uses[id] == USE_FILE) {
             text = scrub_path(scrubber, text);
-        else if (text && !uses[id] && !is_cuda_call(text) && !names_a_gpu(process, text))
+        } else if (text && !uses[id] && !names_a_call(text) && !names_a_gpu(process, text) &&
+                   !public_is_identifier(text)) {
+            /* No frame has it: an argument's name, a class, or one whose record was dropped. */
+            if (scrubber->anonymizes && !strings[id])
+                text = anonymize_identifier(&scrubber->hidden, text);
             text = scrub_text(scrubber, text);
+        }
         strings[id] = text && text == catalog->strings[id] ? keep(strdup(text)) : text;
     }
     return strings;
@@ -142,7 +150,7 @@ void scrub_mend_rules(struct scrubber *scrubber, const struct replay_process *pr
         const char *subjects[SUBJECT_COUNT] = {0};
         for (size_t i = 0; i < COUNT(ids); i++)
             subjects[i] = ids[i] < catalog->string_count && strings[ids[i]] ? strings[ids[i]] : "";
-        if (frame->kind != VLMT_FRAME_PHASE && (frame->function || frame->file))
+        if (frame->kind < VLMT_FRAME_PHASE && (frame->function || frame->file))
             mend(mends, rules, frame->verdict, subjects);
     }
     rules_free(rules);

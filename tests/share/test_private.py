@@ -339,8 +339,18 @@ class Planted(PrivacyTestCase):
         model.mkdir(parents=True)
         (model / "config.json").write_text(json.dumps({"model_type": own, "_name_or_path": user}))
         body = f"""
+from toy_torch import *
+class {own.title()}Net(Module):
+    @classmethod
+    def from_pretrained(cls):
+        tensor(take(2), 1, "weights")
+        return cls()
+    def forward(self, {own}_images, input_ids):
+        torch_fails(30000)
 def work_of_{own}():
     mark({f"{user} on {host} in {home}"!r}); mark({f"{own.upper()}:{host.split('.')[0]}"!r})
+    optimizer = type("SGD_of_{own}", (Optimizer,), {{}})()
+    {own.title()}Net.from_pretrained()(shaped(1, 3, 64, 64), shaped(1, 9))
     {FAILS}
 work_of_{own}()"""
         script = self.script(folder / f"{own}_app.py", body)
@@ -366,7 +376,8 @@ work_of_{own}()"""
                 run, values, names = self.plant(seed)
                 texts = [record.text for trace in run.traces for record in reader.read(trace)]
                 recorded = decoded(b"\n".join(texts).decode())
-                self.assertIn(names[0], recorded)
+                for form in ("{}_images", "sgd_of_{}", "{}net"):
+                    self.assertIn(form.format(names[0]), recorded)
                 self.assertGreater(len(values), 50)
                 self.assert_absent(values, {"trace": recorded})
                 outputs = self.shared(run.folder)
