@@ -22,7 +22,7 @@ def is_within(part, whole):
 class Golden(TracedTestCase):
     def test_each_gives_the_figures_that_it_always_gave(self):
         traces = sorted(GOLDEN.glob("*.vlmt"))
-        self.assertIn(GOLDEN / "format-1.vlmt", traces)
+        self.assertLessEqual({"format-1", "format-2"}, {trace.stem for trace in traces})
         for trace in traces:
             expected, report = (
                 json.loads(trace.with_suffix(".json").read_text()),
@@ -51,6 +51,13 @@ class SecondReader(TracedTestCase):
     def test_on_golden_and_real_traces(self):
         for trace in (*GOLDEN.glob("*.vlmt"), *ROOT.glob("tests/gpu/recorded/healthy/*.vlmt")):
             self.assert_agrees(trace)
+
+    def test_on_the_records_that_format_2_added(self):
+        records = list(reader.read(GOLDEN / "format-2.vlmt"))
+        added = set(range(reader.PASS, reader.MODEL_FILE + 1))
+        self.assertLessEqual(added, {record.type for record in records})
+        frames = [record.fields for record in records if record.type == reader.FRAME]
+        self.assertEqual({f[4] for f in frames if f[1] == reader.AUTOGRAD_FRAME}, {0, 1})
 
     def test_on_a_journal(self):
         run = self.trace(BUILD / "preload" / "churn", "threads_then_kill", 2, 15_000, status=-9)

@@ -21,7 +21,7 @@ def _checked(data):
     return data + struct.pack("<I", reader.checksum(data))
 
 
-def trace(runs_of_records, exit_status=0, alive_us=0):
+def trace(runs_of_records, exit_status=0, alive_us=0, ending=1):
     """Each run becomes a chunk."""
     chunks, position = [], 0
     for records in runs_of_records:
@@ -35,6 +35,6 @@ def trace(runs_of_records, exit_status=0, alive_us=0):
     body = b"".join(chunks)
     header = _checked(struct.pack("<8sIIQ64sI", b"VLMTRACE", 1, 7, 1 << 50, b"made-up", 1))
     header += struct.pack(
-        "<6QiI", 256 + len(body), 0, 0, position, position, alive_us, exit_status, 1
+        "<6QiI", 256 + len(body), 0, 0, position, position, alive_us, exit_status, ending
     )
     return header.ljust(256, b"\0") + body

@@ -17,6 +17,7 @@ from tests.fuzz.digest import digest
 from tests.support import ROOT
 
 LIMIT = 8192
+FORMAT_2 = ROOT / "tests/format/golden/format-2.vlmt"
 FAILED_EXIT, MOMENTS = 0x11, 5  # in the first byte of fuzz_records.c's input
 DELAYS_US = (1000, 3_600_000_000)
 TEXTS = [
@@ -53,11 +54,23 @@ def digests():
             yield digest(max(Path(folder).rglob("*.vlmt"), key=lambda path: path.stat().st_size))
 
 
+def whole(trace):
+    """Passes and loads mean nothing without their stacks and tensors."""
+    records, time_us = b"", 0
+    for record in reader.read(trace):
+        if record.time_us > time_us:
+            records += traces.record(reader.CLOCK, time_us := record.time_us)
+        fields = list(itertools.dropwhile(lambda field: not field, record.fields[::-1]))[::-1]
+        records += traces.record(record.type, *fields, text=record.text)
+    return records
+
+
 def main(folder):
     files = sorted([*ROOT.glob("tests/format/golden/*.vlmt"), *ROOT.glob("tests/gpu/*/*/*.vlmt")])
     rules = sorted(ROOT.glob("common/**/*.rules"))
     openings = itertools.cycle(bytes([moment << 5 | FAILED_EXIT]) for moment in range(MOMENTS))
     engines = [next(openings) + records for records in digests()]
+    engines += [next(openings) + whole(FORMAT_2) for _ in range(MOMENTS)]
     dividers = itertools.cycle(b"NEXT" + delay.to_bytes(8, "little") for delay in DELAYS_US)
     seeds = {
         "file": [trace.read_bytes()[:LIMIT] for trace in files],
