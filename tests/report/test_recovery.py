@@ -1,9 +1,34 @@
 """Which failed request is the failure, and what the tracer prints about it."""
 
+import fcntl
 import signal
+import textwrap
 
+from tests.format import reader, traces
 from tests.report.case import ReportTestCase
-from tests.support import MIB
+from tests.support import MIB, json_report
+
+SERVER = """
+import threading
+segment = take(2000)
+tensor(segment, 100, "weights")
+
+def caught(mib):
+    attempt(mib, "activations"); torch_fails(mib, "activations")
+
+class Model:
+    def forward(self, mib, layers=1):
+        for _ in range(layers):
+            if mib > 1000:
+                return caught(mib)
+            tensor(segment + 200 * MIB, mib, "activations"); tensor(segment + 200 * MIB, -mib)
+        return True
+
+model = Model()
+
+def pause(seconds):
+    mark(str(seconds))
+"""
 
 
 class Recovery(ReportTestCase):
@@ -42,6 +67,91 @@ class Recovery(ReportTestCase):
         script = "take(1); os.execv(sys.executable, [sys.executable, '-c', ''])"
         report = self.play(script, status=0).report()
         self.assertEqual((report["outcome"], report["processes"][0]["outcome"]), ("ok", "ok"))
+
+
+class LivingOn(ReportTestCase):
+    def run_server(self, script, status):
+        run = self.launch(SERVER + textwrap.dedent(script))
+        return self.expect_status(run, status)
+
+    def with_pauses(self, run, is_running=False):
+        """The report of a copy of the run's trace, in which each `pause` has taken its time."""
+        records, paused_us = b"", 0
+        for record in reader.read(*run.traces):
+            paused_us += int(record.text) * 1_000_000 if record.type == reader.MARK else 0
+            records += traces.record(reader.CLOCK, time_us := record.time_us + paused_us)
+            records += traces.record(reader.THREAD, record.thread)
+            records += traces.record(record.type, *record.fields, text=record.text)
+        path = self.scratch() / "a.vlmt"
+        ending = 0 if is_running else 1
+        path.write_bytes(traces.trace([records], run.status, time_us, ending))
+        with path.open() as file:
+            if is_running:
+                fcntl.flock(file, fcntl.LOCK_EX)
+            return json_report(path)
+
+    def assert_failures(self, report, outcome, lead_mib, others_mib):
+        failures = [report["failure"], *report.get("other_failures", [])]
+        sizes = [failure and failure["requested_bytes"] // MIB for failure in failures]
+        self.assertEqual((report["outcome"], sizes), (outcome, [lead_mib, *others_mib]))
+
+    def test_a_notebooks_second_failure_is_not_hidden_by_its_first(self):
+        script = """
+            def second_cell():
+                while address := attempt(500):
+                    tensor(address, 500, "activations")
+                torch_fails(500, "activations")
+            caught(30000); pause(11); second_cell()
+        """
+        report = self.with_pauses(self.run_server(script, 0), is_running=True)
+        self.assert_failures(report, "oom", 500, [30000])
+        self.assertEqual(report["failure"]["stack"][1]["function"], "second_cell")
+
+    def test_an_old_caught_failure_is_not_why_the_program_exits(self):
+        script = """
+            caught(30000)
+            for _ in range({}):
+                pause(4); model.forward(10)
+            raise KeyError
+        """
+        soon, late = (self.with_pauses(self.run_server(script.format(n), 1)) for n in (2, 3))
+        self.assert_failures(soon, "oom", 30000, [])
+        self.assert_failures(late, "failed", None, [30000])
+
+    def test_a_running_servers_latest_failure_leads_and_the_others_are_listed(self):
+        script = """
+            for mib in (30000, 40000, 50000):
+                model.forward(mib); model.forward(10, layers=20)
+            ready()
+        """
+        run = self.launch(SERVER + textwrap.dedent(script)).wait_until_ready()
+        self.assert_failures(run.report(), "oom", 50000, [30000, 40000])
+
+    def test_a_batch_that_is_halved_and_then_a_sigterm_is_no_fault(self):
+        script = """
+            mib = 32000
+            while not model.forward(mib, layers=20):
+                mib //= 2
+            os.kill(os.getpid(), 15)
+        """
+        report = self.run_server(script, -signal.SIGTERM).report()
+        self.assert_failures(report, "killed", None, [32000])
+        self.assertEqual([finding["id"] for finding in report["findings"]], ["recovered"])
+
+    def test_a_request_fails_on_one_thread_and_the_next_is_served_on_another(self):
+        script = """
+            failed, served = threading.Event(), threading.Event()
+            def first():
+                use(0); model.forward(30000); failed.set(); served.wait()
+            def second():
+                use(0); failed.wait(); model.forward(10, layers=20); served.set()
+            threads = [threading.Thread(target=each) for each in (first, second)]
+            for action in (threading.Thread.start, threading.Thread.join):
+                for thread in threads:
+                    action(thread)
+            raise KeyError
+        """
+        self.assert_failures(self.run_server(script, 1).report(), "failed", None, [30000])
 
 
 class Notices(ReportTestCase):
