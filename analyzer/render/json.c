@@ -1,6 +1,7 @@
 /* A report or a comparison as JSON. Fields may be added, but never renamed; docs/reference/json.md
  * lists them. */
 #include <jansson.h>
+#include <math.h>
 #include <string.h>
 
 #include "analyzer/base/times.h"
@@ -239,7 +240,7 @@ static void fill_finding(json_t *object, const struct finding *finding)
         set(row, "checked", json_string(fix->change.is_replayed ? "replayed" : "estimated"));
         set(row, "change",
             json_pack("{s:s, s:o}", "kind", change_names[fix->change.kind], "factor",
-                      fix->change.factor > 0 ? json_real(fix->change.factor) : json_null()));
+                      fix->change.factor > 0 && isfinite(fix->change.factor) ? json_real(fix->change.factor) : json_null()));
     }
     add_texts(object, "will_not_help", finding->futile);
 }
