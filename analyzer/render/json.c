@@ -240,7 +240,9 @@ static void fill_finding(json_t *object, const struct finding *finding)
         set(row, "checked", json_string(fix->change.is_replayed ? "replayed" : "estimated"));
         set(row, "change",
             json_pack("{s:s, s:o}", "kind", change_names[fix->change.kind], "factor",
-                      fix->change.factor > 0 && isfinite(fix->change.factor) ? json_real(fix->change.factor) : json_null()));
+                      fix->change.factor > 0 && isfinite(fix->change.factor)
+                          ? json_real(fix->change.factor)
+                          : json_null()));
     }
     add_texts(object, "will_not_help", finding->futile);
 }

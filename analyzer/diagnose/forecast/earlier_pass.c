@@ -174,7 +174,8 @@ struct earlier_pass earlier_pass_extend(const struct evidence *evidence, need_li
     need_list all = {0};
     for (uint32_t i = 0; i < failed + pairing.then.count - twin; i++) {
         uint32_t from = i <= failed ? pairing.twins[i] : twin + i - failed;
-        const struct need *then = from == UNPAIRED ? NULL : &pairing.then.items[from];
+        const struct need *then =
+            i <= failed && from == UNPAIRED ? NULL : &pairing.then.items[from];
         struct need need =
             i <= failed ? needs->items[i] : scaled(&pairing, *then, last.phase, earlier.growth);
         bool is_open = i > failed || need.death == USE_IS_LIVE;

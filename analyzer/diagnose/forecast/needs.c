@@ -202,7 +202,7 @@ need_list needs_of_round(const struct evidence *evidence, const struct round *ro
         if (round->uses[i].label.phase == PHASE_GRADIENTS)
             sorter.last_gradient = i;
     need_list needs = {0};
-    for (const struct use *use = round->uses; use < round->uses + round->count; use++) {
+    for (const struct use *use = round->uses; use && use < round->uses + round->count; use++) {
         enum need_kind kind = kind_of(&sorter, use);
         remember(&sorter, use);
         struct stack_role role = *evidence_role(evidence, use->stack);

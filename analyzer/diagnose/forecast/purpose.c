@@ -33,7 +33,7 @@ static bool shows_a_graph(const struct evidence *evidence)
 {
     const struct round *round = &evidence->work->rounds.now;
     LIST(struct live_line) lines = {0};
-    for (const struct use *use = round->uses; use < round->uses + round->count; use++) {
+    for (const struct use *use = round->uses; use && use < round->uses + round->count; use++) {
         const struct stack_role *role = evidence_role(evidence, use->stack);
         if (use->death == USE_IS_LIVE && purpose_may_save(role, use->label.phase))
             *LIST_ADD(lines) = (struct live_line){role->line, 1,
