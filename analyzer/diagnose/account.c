@@ -206,13 +206,13 @@ static struct deficit find_deficit(const struct account *account)
                       evidence->gpu->free_bytes + (is_cache_sure ? 0 : cached_bytes));
     /* Later tensors would have found a use for some of the cache, and have wasted some anew. */
     const struct forecast *forecast = &account->forecast;
+    uint64_t rest_bytes = forecast->peak.bytes - forecast->held_bytes;
+    bool wastes = evidence_has_tensors(evidence) && need_follows_input(forecast_failed(forecast));
     uint64_t waste_bytes =
-        evidence_has_tensors(evidence) && need_follows_input(forecast_failed(forecast))
-            ? smaller(account_waste_of(forecast->peak.bytes),
-                      (forecast->peak.bytes - forecast->held_bytes) / 2)
-            : 0;
+        wastes ? smaller(account_waste_of(forecast->peak.bytes), rest_bytes / 2) : 0;
     uint64_t likely_bytes =
-        less_by(forecast->peak.bytes + cached_bytes / 2 + waste_bytes, account_room_bytes(account));
+        less_by(rest_bytes + waste_bytes,
+                evidence_free_bytes(evidence) + smaller(cached_bytes, rest_bytes) / 2);
     return (struct deficit){larger(least_bytes, 1),
                             larger(larger(likely_bytes, shortfall_bytes), 2 * MIB)};
 }

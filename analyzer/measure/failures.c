@@ -80,7 +80,9 @@ static void recover(struct failures *failures, struct open_failure *open)
 static void leave_behind(struct failures *failures, struct open_failure *open)
 {
     const struct trace *trace = open->first.process->trace;
-    if (open->first.memory == VLMT_TORCH && (trace->is_running || trace->may_be_running) &&
+    /* In format 1, every trace that was killed may be a copy, and most are not. */
+    bool is_copy = trace->may_be_running && trace->header.version > 1;
+    if (open->first.memory == VLMT_TORCH && (trace->is_running || is_copy) &&
         open->first.step > failures->last_raised.step)
         failures->last_raised = open->first;
     recover(failures, open);

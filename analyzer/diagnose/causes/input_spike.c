@@ -57,6 +57,15 @@ static bool is_a_pile(const struct account *account)
            (!account->spike.is_unusual || account->spike.phase == PHASE_UNKNOWN);
 }
 
+/* A computation makes many tensors, and frees most of them or saves them for a backward pass. */
+static bool is_computing(const struct forecast *forecast)
+{
+    size_t count = 0;
+    FOR_EACH (need, forecast->needs)
+        count += need->death != USE_IS_LIVE || need->is_saved;
+    return forecast->needs.count >= LEAST_PASS_COUNT && 3 * count >= 2 * forecast->needs.count;
+}
+
 static bool is_spike(const struct account *account)
 {
     const struct evidence *evidence = account->evidence;
@@ -68,7 +77,7 @@ static bool is_spike(const struct account *account)
     if (spike->phase == PHASE_UNKNOWN && spike->kind != NEED_LOGITS &&
         !evidence->work->rounds.now.site &&
         (evidence->failure->memory != VLMT_TORCH || !*evidence->failure->process->python ||
-         (spike->kind == NEED_PLAIN && account->forecast.needs.count < LEAST_PASS_COUNT)))
+         (spike->kind == NEED_PLAIN && !is_computing(&account->forecast))))
         return false;
     uint64_t bytes = spike->rise_bytes + spike->saved_bytes;
     if (spike->is_unusual)

@@ -56,7 +56,9 @@ static bool shows_a_graph(const struct evidence *evidence)
         repeated += count >= 2;
         deep += deep_count >= DEEP_COUNT;
     }
-    return repeated >= GRAPH_LINES || deep >= DEEP_LINES;
+    bool is_mode_known =
+        evidence_role(evidence, evidence->failure->stack)->grad_mode != GRAD_UNKNOWN;
+    return repeated >= (is_mode_known ? GRAPH_LINES : GRAPH_LINES + 1U) || deep >= DEEP_LINES;
 }
 
 static bool is_recording(const struct evidence *evidence, const struct stack_role *role)
