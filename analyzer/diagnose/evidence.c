@@ -72,7 +72,8 @@ uint64_t evidence_capacity_bytes(const struct evidence *evidence)
 
 bool holder_is_set_aside(const struct holder *holder)
 {
-    return stack_is_set_aside(&holder->process->ledger->catalog, holder->stack, holder->label);
+    return stack_is_set_aside(&holder->process->ledger->catalog, holder->stack, holder->label) &&
+           !waves_are_many(holder->waves, holder->label);
 }
 
 uint64_t evidence_held_cache_bytes(const struct evidence *evidence)

@@ -124,12 +124,14 @@ static const char *sum_sentence(const struct account *account, finding_list told
         const struct finding *finding = &told.items[i];
         if (!finding->title || finding->excess_bytes < MIB)
             continue;
-        const char *verdict = lead_count > 1 && i < lead_count
-                                  ? i + 1 < lead_count ? "not enough alone" : "enough together"
-                              : !is_enough(account, finding) ? "not enough"
-                              : finding->excess_bytes < account->deficit.likely_bytes
-                                  ? "enough with what goes with it"
-                                  : "enough alone";
+        const char *verdict =
+            lead_count > 1 && i < lead_count
+                ? i + 1 < lead_count ? "not enough alone" : "enough together"
+            : !is_enough(account, finding) ? "not enough"
+            : finding->excess_bytes < account->deficit.likely_bytes
+                ? format("enough, since at least %s more comes of it",
+                         BYTES(larger(account->deficit.likely_bytes - finding->excess_bytes, MIB)))
+                : "enough alone";
         sum = format("%s%s%s %s, %s", sum, *sum ? "; " : "", finding->title,
                      BYTES(finding->excess_bytes), verdict);
     }
@@ -149,6 +151,7 @@ static void weed_fixes(const struct account *account, finding_list told, size_t 
             if (lead_count > 1 && i < lead_count && !fix->change.factor)
                 fix->text = format("%s The other cause%s must go too.", fix->text,
                                    lead_count > 2 ? "s" : "");
+            fix->change.is_replayed &= account->forecast.source != FORECAST_GUESSED;
             if (helps && !is_offered[fix->change.kind])
                 finding->fixes.items[kept++] = *fix;
         }

@@ -152,7 +152,10 @@ struct spike spike_of(const struct evidence *evidence, const struct forecast *fo
     uint64_t rise_bytes = times(whole_bytes, risen_share);
     only_input.stops_saving = saves_in_vain;
     only_input.kind_cuts[NEED_CACHE] = forecast->is_cache_unused;
-    spike.rise_bytes = times(what_if(forecast->needs, &only_input).bytes, risen_share);
+    only_input.kind_cuts[NEED_MATRIX] =
+        spike.part != PHASE_VISION_ACTIVATIONS &&
+        2 * forecast->peak.kind_bytes[NEED_MATRIX] > spike.peak_bytes;
+    spike.rise_bytes = larger(times(what_if(forecast->needs, &only_input).bytes, risen_share), 1);
     spike.saved_bytes = less_by(rise_bytes, spike.rise_bytes);
     spike.is_unusual =
         is_unusual(&spike, 2 * forecast->peak.kind_bytes[NEED_MATRIX] > spike.peak_bytes &&

@@ -11,7 +11,7 @@ struct spike {
     uint64_t peak_bytes; /* of the phase, by the forecast */
     struct earlier_peaks earlier;
     uint64_t rise_bytes;  /* over the highest of those, leaving aside what is kept in vain */
-    uint64_t saved_bytes; /* what that adds to the rise: autograd, or a KV cache */
+    uint64_t saved_bytes; /* what that adds to the rise: autograd, a KV cache or matrices */
     uint64_t stale_bytes; /* of the rise: the failing line's last result, which is still held */
     bool is_unusual;      /* far above what is usual for this program */
     struct pass_input input;

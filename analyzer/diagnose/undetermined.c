@@ -22,12 +22,15 @@ struct finding undetermined(const struct account *account)
     if (bytes[largest] >= MIB && gpu->is_total_known)
         EVIDENCE(finding, "%s: %s (%u%% of the GPU), the largest phase.", phase_titles[largest],
                  BYTES(bytes[largest]), percent_of_gpu(bytes[largest], gpu));
-    const struct holder *holder = gpu->holders.items;
-    if (holder && holder->count > 1 && !phase_is_weights(holder->label.phase) &&
-        percent_of_gpu(holder->bytes, gpu) >= 25)
-        EVIDENCE(finding, "%s holds %s, in %llu allocations.",
-                 stack_inner_title(holder->process, holder->stack), BYTES(holder->bytes),
-                 (unsigned long long)holder->count);
+    FOR_EACH (holder, gpu->holders) {
+        if (!phase_is_weights(holder->label.phase) && holder->label.phase != PHASE_KV_CACHE &&
+            holder->count > 1 && percent_of_gpu(holder->bytes, gpu) >= 10) {
+            EVIDENCE(finding, "%s holds %s, in %llu allocations.",
+                     stack_inner_title(holder->process, holder->stack), BYTES(holder->bytes),
+                     (unsigned long long)holder->count);
+            break;
+        }
+    }
     if (largest == PHASE_UNKNOWN && bytes[largest])
         EVIDENCE(finding,
                  "To name that memory, write rules for the largest holders' functions, and "

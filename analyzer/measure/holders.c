@@ -5,6 +5,10 @@
 
 #include "common/base/hash.h"
 
+enum {
+    MANY_WAVES = 7
+};
+
 struct holder_table {
     struct holder_row {
         struct holder_key {
@@ -15,6 +19,16 @@ struct holder_table {
     } * rows;
     uint32_t ordinal;
 };
+
+uint64_t birth_wave_bit(struct birth birth)
+{
+    return (uint64_t)1 << hash_mix(1, birth.wave) % 64;
+}
+
+bool waves_are_many(uint64_t waves, struct label label)
+{
+    return !stage_is_start_up(label.stage) && __builtin_popcountll(waves) >= MANY_WAVES;
+}
 
 static void add_holding(const struct holding *holding, void *argument)
 {
@@ -35,7 +49,7 @@ static void add_holding(const struct holding *holding, void *argument)
     holder->bytes += holding->bytes;
     holder->count++;
     holder->stranded_bytes += holding->stranded_bytes;
-    holder->waves |= (uint64_t)1 << hash_mix(1, holding->birth.wave) % 64;
+    holder->waves |= birth_wave_bit(holding->birth);
     /* What a state restores has its true times, but steps in no order. */
     holder->first.step = smaller(holder->first.step, holding->birth.step);
     holder->first.time_us = smaller(holder->first.time_us, holding->birth.time_us);

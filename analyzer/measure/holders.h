@@ -15,5 +15,11 @@ struct holder {
 };
 typedef LIST(struct holder) holder_list;
 
+uint64_t birth_wave_bit(struct birth birth);
+
+/* Whether memory in these waves came with the work, and not at once. A stage of start-up settles
+ * it. */
+bool waves_are_many(uint64_t waves, struct label label);
+
 /* Of `gpu` as it stands in a replay, largest first. This visits all that is live. */
 holder_list holders_gather(const struct replay_gpu *gpu);

@@ -59,9 +59,7 @@ static bool is_built_into_another(const struct catalog *catalog, uint32_t stack)
         bool is_constructor = !strcmp(catalog_string(catalog, frame->function), "__init__");
         if (verdict_value(frame->verdict, VERB_ROLE) == FRAME_LOADER)
             return false;
-        if (!strcmp(catalog_string(catalog, frame->function),
-                    "__deepcopy__")) /* of one parameter */
-            return true;
+
         if (verdict_value(frame->verdict, VERB_PHASE) == PHASE_WEIGHTS && frame->class_name) {
             is_built = is_constructor;
             has_outer = false;
@@ -78,6 +76,7 @@ void model_loads_see_fact(struct model_loads *loads, const struct record *record
     if (record->type == VLMT_MODEL_FILE) {
         loads->opened.archive_bytes += smaller(record->model_file.bytes, RECORD_MAX_BYTES);
     } else if (role_of_class(loads, (uint32_t)record->load.class_name) == FRAME_PLAIN &&
+               !role_is_within(stack_role(loads->roles, record->load.stack), FRAME_COPY) &&
                !is_built_into_another(loads->catalog, (uint32_t)record->load.stack)) {
         loads->announced_class = (uint32_t)record->load.class_name;
         loads->announced_model = (uint32_t)record->load.model;
@@ -106,8 +105,10 @@ static bool begins_load(const struct model_loads *loads, const struct allocation
         return true;
     if (allocation->stack == loads->last_stack)
         return false;
+    /* With no file and no object to go by, a load that starts over is another. */
+    bool starts_over = !load->files.bytes && !load->model && allocation->bytes == load->first_bytes;
     if (allocation->stack == load->stack)
-        return load->count >= 8 && !load->is_first_stack_shared &&
+        return (starts_over || (load->count >= 8 && !load->is_first_stack_shared)) &&
                !role_is_within(role, FRAME_LAYER);
     /* A program may load each tower by a call of its own. */
     enum phase phase = allocation->label.phase,
@@ -126,6 +127,7 @@ static struct model_load load_from(const struct model_loads *loads,
         allocation->step->time_us,
         allocation->stack,
         .follows_work = loads->has_worked,
+        .is_copied = role_is_within(stack_role(loads->roles, allocation->stack), FRAME_COPY),
         .is_read = role_is_within(stack_role(loads->roles, allocation->stack), FRAME_CHECKPOINT),
         .first_bytes = allocation->bytes};
 }
@@ -318,7 +320,9 @@ static bool is_widened(const struct model_load *load, const struct model_files *
     if (!files->bytes)
         return !load->is_read && bytes > files->archive_bytes / 20 * 21 &&
                bytes / 23 * 10 < files->archive_bytes;
-    if (files->wide_bytes < files->bytes + files->bytes / 2)
+    if (files->wide_bytes < files->bytes + files->bytes / 2 ||
+        (!load->is_unfinished && load->files.bytes &&
+         load->held_bytes < files->bytes + files->bytes / 8))
         return false;
     if (!load->sizes.count)
         return load->reserved_bytes > files->bytes / 4 * 7 &&
@@ -369,7 +373,8 @@ void model_loads_compare(struct model_loads *loads)
         while (with_files > loads->all.items && !with_files->files.bytes &&
                !with_files->files.archive_bytes)
             with_files--;
-        load->is_widened = is_widened(load, &with_files->files);
+        load->is_widened =
+            load->original ? load->original->is_widened : is_widened(load, &with_files->files);
     }
 }
 

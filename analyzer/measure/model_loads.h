@@ -23,6 +23,7 @@ struct model_load {
     uint32_t class_name; /* a string, or 0 */
     bool follows_work;   /* a pass came between the load before and this one */
     bool is_read;        /* it is a checkpoint that was read straight onto the GPU */
+    bool is_copied;      /* by copy.deepcopy */
     uint64_t first_bytes;
     uint64_t reserved_bytes; /* that it first took for the whole model, and freed */
     struct model_files files;

@@ -69,6 +69,14 @@ struct earlier_peaks rounds_earlier_peaks(const struct rounds *rounds, uint32_t 
                                   record->peaks[record->count / 2]};
 }
 
+void rounds_leave_out(struct rounds *rounds, uint32_t stack, uint64_t step)
+{
+    struct round *round = &rounds->now;
+    for (struct use *use = round->uses; use && use < round->uses + round->count; use++)
+        if (use->stack == stack && use->death == USE_IS_LIVE && use->step != step)
+            use->bytes = 0;
+}
+
 void rounds_were_start_up(struct rounds *rounds)
 {
     FOR_EACH (record, rounds->records) {

@@ -81,6 +81,9 @@ void rounds_see_fact(struct rounds *rounds, const struct record *record);
 /* Ends the current round. If `is_spoilt`, nothing is learnt from it. */
 void rounds_cut(struct rounds *rounds, bool is_spoilt);
 
+/* Takes what a stack holds out of the current round, but for the allocation at `step`. */
+void rounds_leave_out(struct rounds *rounds, uint32_t stack, uint64_t step);
+
 /* Takes all rounds so far for start-up, as when a KV cache is set aside after them. */
 void rounds_were_start_up(struct rounds *rounds);
 

@@ -20,7 +20,7 @@ static void enter(struct stack_role *role, const struct frame *frame, uint32_t f
     role->is_python |= frame->kind == VLMT_FRAME_PYTHON;
     if (own == FRAME_PLAIN)
         return;
-    role->within |= (uint16_t)(1U << own);
+    role->within |= 1U << own;
     role->innermost = (uint8_t)own;
     /* A function that is named for its loss may run the whole model. */
     if (own == FRAME_MODEL || own == FRAME_LAYER || own == FRAME_ATTENTION) {

@@ -13,7 +13,7 @@ struct stack_role {
     uint32_t
         owner_class; /* a string: of the nearest caller of that model that a rule gives a part */
     uint32_t model_class; /* a string: that model's class */
-    uint16_t within;      /* a bit for each role among its frames */
+    uint32_t within;      /* a bit for each role among its frames */
     uint8_t depth;        /* of modules, leaving out one that has none inside it */
     uint8_t innermost;    /* the role of the innermost frame that has one */
     enum grad_mode {

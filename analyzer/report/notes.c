@@ -93,13 +93,12 @@ void notes_on_gpu(text_list *notes, const struct gpu_snapshot *gpu)
 /* A bounded cache fills up just as a leak does, so this says only what was seen. */
 void notes_on_rise(text_list *notes, const struct gpu_snapshot *peak, const struct gpu_summary *gpu)
 {
-    const unsigned least_count = 12, least_waves = 7, least_percent = 2;
+    const unsigned least_count = 12, least_percent = 2;
     FOR_EACH (holder, peak->holders) {
         uint64_t span_us = holder->last.time_us - holder->first.time_us;
         enum phase phase = holder->label.phase;
         if ((!phase_is_activations(phase) && phase != PHASE_UNKNOWN) ||
-            stage_is_start_up(holder->label.stage) || holder->count < least_count ||
-            (unsigned)__builtin_popcountll(holder->waves) < least_waves ||
+            holder->count < least_count || !waves_are_many(holder->waves, holder->label) ||
             percent_of(holder->bytes, peak->total_bytes) < least_percent ||
             holder->last.step - holder->first.step < gpu->last.step / 3 ||
             gpu->last.step - holder->last.step >

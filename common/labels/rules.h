@@ -42,6 +42,7 @@ enum part {
     X(FRAME_LOSS, "loss")                                                                \
     X(FRAME_LOADER, "loader")           /* a class method that loads one model */        \
     X(FRAME_CHECKPOINT, "checkpoint")   /* reads a file of tensors */                    \
+    X(FRAME_COPY, "copy")               /* of a parameter */                             \
     X(FRAME_RESERVATION, "reservation") /* takes room for a whole model, and frees it */ \
     X(FRAME_CONVERSION, "conversion")   /* quantises or repacks weights */               \
     X(FRAME_TRAINING, "training")                                                        \

@@ -17,7 +17,8 @@ struct finding find_autograd_enabled(const struct account *account)
         "autograd",
         STANDING_CHANGED,
         pass_bytes + earlier_bytes,
-        .knock_on_bytes = account->pinned[ROW_SAVED] + account->pinned[ROW_WORK],
+        .knock_on_bytes =
+            account->pinned[ROW_SAVED] + account->pinned[ROW_WORK] + account_waste_of(pass_bytes),
         .pass_bytes = pass_bytes};
     if (evidence_role(account->evidence, failure->stack)->grad_mode == GRAD_ON)
         EVIDENCE(finding, "Autograd was on in %s.",

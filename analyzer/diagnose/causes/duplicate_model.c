@@ -70,23 +70,29 @@ struct finding find_duplicate_model(const struct account *account)
         percent_of_gpu(account->rows[ROW_COPY], evidence->gpu) < 2)
         return find_second_worker(evidence);
     const struct model_load *first = second->original;
-    struct finding finding = {
-        "duplicate-model",
-        "The model was loaded a second time while the first copy was still there.",
-        "the first copy",
-        STANDING_CHANGED,
-        account->rows[ROW_COPY],
-        .knock_on_bytes = account->rows[ROW_STRANDED] +
-                          evidence_failed_bytes(evidence) * evidence->work->is_loading,
-        .is_sure = second->follows_work && !account->spike.rise_bytes};
+    struct finding finding = {"duplicate-model",
+                              "The model was loaded again while the first copy was still there.",
+                              "the first copy",
+                              STANDING_CHANGED,
+                              account->rows[ROW_COPY],
+                              .knock_on_bytes =
+                                  account->rows[ROW_STRANDED] +
+                                  evidence_failed_bytes(evidence) * evidence->work->is_loading,
+                              .is_sure = second->follows_work && !account->spike.rise_bytes};
     EVIDENCE(finding, "The first load began %s in, from %s.",
              evidence_since_start(evidence, first->time_us),
              stack_outer_title(process, first->stack));
-    EVIDENCE(finding, "The second began %s in, from %s.",
+    EVIDENCE(finding, "The %s began %s in, from %s.", second == first + 1 ? "second" : "latest",
              evidence_since_start(evidence, second->time_us),
              stack_outer_title(process, second->stack));
     uint64_t cache_bytes = less_by(evidence_held_cache_bytes(evidence), account->rows[ROW_CACHE]);
-    EVIDENCE(finding, "The first still holds %s%s.", BYTES(account->rows[ROW_COPY]),
+    size_t copies = 0;
+    FOR_EACH (load, evidence->work->loads.all)
+        copies += load->original == first && !loading_is_staging(load);
+    EVIDENCE(finding, "%s %s%s.",
+             copies > 1 ? format("The %zu earlier copies still hold", copies)
+                        : "The first still holds",
+             BYTES(account->rows[ROW_COPY]),
              cache_bytes ? format(", %s of it KV cache", BYTES(cache_bytes)) : "");
     if (evidence->gpu->others_view == OTHERS_KNOWN && !evidence->gpu->others_bytes)
         EVIDENCE(finding, "No other process is on this GPU.");

@@ -66,6 +66,16 @@ static bool is_computing(const struct forecast *forecast)
     return forecast->needs.count >= LEAST_PASS_COUNT && 3 * count >= 2 * forecast->needs.count;
 }
 
+/* Memory with no name, outside any model, may be anything: a buffer for weights, say. */
+static bool is_nameless_work(const struct account *account)
+{
+    const struct failure *failure = account->evidence->failure;
+    bool is_tensor = failure->memory == VLMT_TORCH && *failure->process->python;
+    if (account->spike.kind == NEED_PLAIN)
+        return is_tensor && is_computing(&account->forecast);
+    return is_tensor || (account->spike.is_unusual && account->forecast.earlier);
+}
+
 static bool is_spike(const struct account *account)
 {
     const struct evidence *evidence = account->evidence;
@@ -73,11 +83,8 @@ static bool is_spike(const struct account *account)
     if (spike->phase == PHASE_COUNT || !spike->rise_bytes || is_a_pile(account) ||
         account->rows[ROW_STRANDED] > 2 * account->forecast.peak.bytes)
         return false;
-    /* Memory with no name, outside any model, may be anything: a buffer for weights, say. */
     if (spike->phase == PHASE_UNKNOWN && spike->kind != NEED_LOGITS &&
-        !evidence->work->rounds.now.site &&
-        (evidence->failure->memory != VLMT_TORCH || !*evidence->failure->process->python ||
-         (spike->kind == NEED_PLAIN && !is_computing(&account->forecast))))
+        !evidence->work->rounds.now.site && !is_nameless_work(account))
         return false;
     uint64_t bytes = spike->rise_bytes + spike->saved_bytes;
     if (spike->is_unusual)
@@ -149,14 +156,16 @@ static void describe(struct finding *finding, const struct account *account)
     uint64_t peak_bytes = account->forecast.peak.bytes,
              room_bytes = account->forecast.held_bytes + evidence_free_bytes(evidence);
     if (peak_bytes > reached_bytes + reached_bytes / 20)
-        EVIDENCE(*finding,
-                 "The pass failed part-way, at %s. Its whole peak is estimated at %s, and it had "
-                 "room for %s.",
-                 BYTES_BESIDE(reached_bytes, room_bytes), BYTES(peak_bytes),
-                 BYTES_BESIDE(room_bytes, reached_bytes));
+        EVIDENCE(
+            *finding,
+            "The pass had room for %s, and failed part-way. Its whole peak is estimated at %s.",
+            BYTES_BESIDE(room_bytes, peak_bytes), BYTES_BESIDE(peak_bytes, room_bytes));
     else
-        EVIDENCE(*finding, "The pass needed %s, and had room for %s.",
-                 BYTES_BESIDE(reached_bytes, room_bytes), BYTES_BESIDE(room_bytes, reached_bytes));
+        EVIDENCE(*finding, "The pass had room for %s, and needed at least %s.",
+                 BYTES_BESIDE(room_bytes, reached_bytes), BYTES_BESIDE(reached_bytes, room_bytes));
+    if (account->forecast.purpose.is_training)
+        EVIDENCE(*finding, "It is a step of training, which keeps every layer's activations for "
+                           "the backward pass.");
     if (spike->stale_bytes >= MIB)
         EVIDENCE(*finding, "That line's last result, %s, was still held.",
                  BYTES(spike->stale_bytes));
@@ -164,11 +173,14 @@ static void describe(struct finding *finding, const struct account *account)
         spike->part == PHASE_VISION_ACTIVATIONS)
         EVIDENCE(*finding, "Start-up left no room for images, because of %s.",
                  launch_config_name(evidence->setup, ROLE_SKIP_VISION_PROFILE));
-    else if (earlier->start_up_bytes >= 16 * MIB &&
+    else if (earlier->start_up_bytes >= MIB &&
              spike->peak_bytes >= earlier->start_up_bytes / 10 * 11)
-        EVIDENCE(*finding, "That is %.1f times its peak at start-up, %s.",
-                 (double)spike->peak_bytes / (double)earlier->start_up_bytes,
-                 BYTES(earlier->start_up_bytes));
+        EVIDENCE(*finding, "%s",
+                 spike->peak_bytes < 10 * earlier->start_up_bytes
+                     ? format("It needs %.1f times its peak at start-up, %s.",
+                              (double)spike->peak_bytes / (double)earlier->start_up_bytes,
+                              BYTES(earlier->start_up_bytes))
+                     : format("Its peak at start-up was only %s.", BYTES(earlier->start_up_bytes)));
     if (earlier->serving_bytes >= MIB && earlier->serving_bytes > earlier->start_up_bytes)
         EVIDENCE(*finding, "No earlier pass needed more than %s.", BYTES(earlier->serving_bytes));
     if (failure->bytes > evidence->gpu->total_bytes && evidence->gpu->is_free_measured) {
@@ -188,7 +200,8 @@ static void offer_fixes(struct finding *finding, const struct account *account)
     bool is_cache_first = evidence->fraction_flag && spike->part != PHASE_LLM_ACTIVATIONS;
     /* A larger batch has raised all that a training step saves, and not only its logits. */
     bool is_input_first =
-        spike->kind == NEED_LOGITS && spike->is_unusual && account->forecast.purpose.is_training;
+        spike->kind == NEED_LOGITS && spike->is_unusual && account->forecast.purpose.is_training &&
+        2 * account->forecast.peak.kind_bytes[NEED_LOGITS] < account->forecast.peak.bytes;
     if (is_input_first)
         less_work_by_input(finding, account);
     if (spike->kind == NEED_LOGITS)
@@ -221,6 +234,8 @@ struct finding find_input_spike(const struct account *account)
         : is_starting ? format("%s needs more at start-up than the GPU has left.", naming.subject)
         : !spike->is_unusual
             ? format("%s needed more for this input than the GPU had left.", naming.subject)
+        : 2 * spike->peak_bytes < 3 * spike->earlier.serving_bytes
+            ? format("%s needed more for this input than for any before it.", naming.subject)
             : format("%s needed far more for this input than %s.", naming.subject,
                      spike->earlier.serving_bytes ? "is usual in this run" : "it did at start-up");
     struct finding finding = {naming.id,
@@ -232,7 +247,7 @@ struct finding find_input_spike(const struct account *account)
                                   account_waste_of(account->forecast.peak.bytes),
                               .is_own_need = true};
     finding.pass_bytes = spike->rise_bytes;
-    finding.is_sure = spike->is_unusual &&
+    finding.is_sure = spike->is_unusual && spike->rise_bytes >= spike->saved_bytes &&
                       spike->peak_bytes >=
                           2 * larger(spike->earlier.serving_bytes, spike->earlier.start_up_bytes);
     describe(&finding, account);

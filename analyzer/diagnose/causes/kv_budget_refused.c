@@ -87,8 +87,8 @@ static struct finding find_unseen_fraction(const struct evidence *evidence)
         return NO_FINDING;
     struct finding finding = refusal(
         "The weights leave nothing of the engine's own budget for the KV cache.", weights_bytes);
-    EVIDENCE(finding, "They take %s, which is %.2f of what was free. No %s was seen.",
-             BYTES(weights_bytes), least, evidence->fraction_flag);
+    EVIDENCE(finding, "They take %s, which is %.0f%% of what was free. No %s was seen.",
+             BYTES(weights_bytes), 100 * least, evidence->fraction_flag);
     EVIDENCE(finding, "The engine asked how much was free, made no cache, and ended.");
     double fraction = (least + 1) / 2;
     offer_fraction(&finding, evidence, fraction,

@@ -1,4 +1,6 @@
 /* leak: memory from one place piles up from pass to pass. */
+#include <string.h>
+
 #include "analyzer/base/times.h"
 #include "analyzer/diagnose/causes/cause.h"
 
@@ -17,6 +19,21 @@ static uint64_t bytes_in_pass(const struct forecast *forecast, uint32_t stack)
     return bytes;
 }
 
+/* The line that keeps a model's output is the model's caller, and a wrapper tells nothing alone. */
+static const char *caller_title(const struct evidence *evidence, uint32_t stack)
+{
+    const struct replay_process *process = evidence->failure->process;
+    const char *title = stack_inner_title(process, stack);
+    for (; stack; stack = catalog_stack(evidence_catalog(evidence), stack)->caller) {
+        const char *other = role_is_in_model(evidence_role(evidence, stack))
+                                ? title
+                                : stack_inner_title(process, stack);
+        if (strcmp(other, title) != 0)
+            return strchr(other, '(') ? other : NULL;
+    }
+    return NULL;
+}
+
 struct finding find_leak(const struct account *account)
 {
     const struct evidence *evidence = account->evidence;
@@ -26,7 +43,7 @@ struct finding find_leak(const struct account *account)
         if (account_row_of(account, kept) != ROW_PILED_UP)
             continue;
         largest = largest ? largest : kept;
-        if (kept->rounds >= SURE_ROUNDS) {
+        if (kept->rounds >= SURE_ROUNDS && !kept->has_stopped) {
             largest_sure = largest_sure ? largest_sure : kept;
             sure_bytes += kept->bytes;
         }
@@ -55,9 +72,14 @@ struct finding find_leak(const struct account *account)
         EVIDENCE(finding, "%s holds one tensor of %s, which has grown in each of %llu passes.",
                  title, BYTES(largest->bytes), (unsigned long long)largest->rounds);
     else
-        EVIDENCE(finding, "%s holds %s from %llu passes, about %s from each.", title,
-                 BYTES(largest->bytes), (unsigned long long)largest->rounds,
-                 BYTES(largest->bytes / largest->rounds));
+        EVIDENCE(finding, "%s holds %s, in %llu allocations of about %s.", title,
+                 BYTES(largest->bytes), (unsigned long long)largest->count,
+                 BYTES(largest->bytes / largest->count));
+    const char *caller = caller_title(evidence, largest->stack);
+    if (caller)
+        EVIDENCE(finding, "That is called from %s.", caller);
+    if (largest->has_stopped)
+        EVIDENCE(finding, "It had stopped growing.");
     if (bytes > largest->bytes + largest->bytes / 20)
         EVIDENCE(finding, "With other places that grow likewise, it is %s.", BYTES(bytes));
     uint64_t span_us = largest->last_us - largest->first_us;

@@ -19,7 +19,10 @@ struct finding find_load_peak(const struct account *account)
     uint64_t peak_bytes = reached_bytes + loading_weights_to_come(evidence);
     struct finding finding = {
         "load-peak",
-        "Loading needs more than the finished model: two copies of the weights are held together.",
+        is_converting ? "Loading needs more than the finished model: the weights are held at full "
+                        "width before they are converted."
+                      : "Loading needs more than the finished model: two copies of the weights are "
+                        "held together.",
         "the extra copy",
         STANDING_WASTE,
         final_bytes ? peak_bytes - final_bytes : evidence_failed_bytes(evidence),

@@ -50,7 +50,8 @@ struct finding find_no_headroom(const struct account *account)
                      : "");
     if (account->spike.phase != PHASE_COUNT && !account->spike.rise_bytes)
         EVIDENCE(finding, "This pass was no larger than an earlier one.");
-    else if (work_bytes >= MIB)
+    else if (work_bytes >= MIB && evidence->failure->label.stage != STAGE_CAPTURE &&
+             !account->spike.is_unusual)
         EVIDENCE(finding, "This pass needs about %s.", BYTES(work_bytes));
 
     /* What start-up had still to allocate is unknown; the engines' defaults leave this much. */

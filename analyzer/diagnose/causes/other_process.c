@@ -69,6 +69,10 @@ struct finding find_other_process(const struct account *account)
                                                       : STANDING_WASTE,
                               .excess_bytes = bytes};
     describe(&finding, account, bytes);
+    if (evidence->failure && evidence->work->is_loading &&
+        account->forecast.source == FORECAST_GUESSED)
+        EVIDENCE(finding,
+                 "The model's full size is unknown, so it may not fit even on an empty GPU.");
     double fitting =
         (double)(gpu->free_bytes + gpu->usage.held_bytes) / (double)gpu->total_bytes - 0.03;
     if (!evidence->failure && !usage_weights(&gpu->usage) && fitting > 0.1 &&

@@ -26,7 +26,7 @@ struct finding find_quadratic_attention(const struct account *account)
         .is_own_need = true};
     if (forecast_failed(&account->forecast)->kind == NEED_MATRIX && spike->input.items <= 1 &&
         (needs_exact_rows(evidence) || !evidence_has_tensors(evidence)))
-        EVIDENCE(finding, "%s is the size of one over about %llu %s.",
+        EVIDENCE(finding, "The allocation of %s is a matrix over about %llu %s.",
                  BYTES(evidence->failure->bytes), (unsigned long long)needs_matrix_rows(evidence),
                  is_vision ? "patches" : "tokens");
     else

@@ -31,12 +31,17 @@ static void describe_load(struct finding *finding, const struct evidence *eviden
 {
     const struct model *model = evidence->model;
     uint64_t capacity_bytes = evidence_capacity_bytes(evidence), loaded_bytes = 0;
-    EVIDENCE(*finding, "They %s %s, and the GPU has room for %s.",
-             loading_held_bytes(evidence) ? "had reached" : "asked at once for",
-             BYTES_BESIDE(reached_bytes, capacity_bytes),
-             BYTES_BESIDE(capacity_bytes, reached_bytes));
+    if (reached_bytes <= capacity_bytes)
+        EVIDENCE(*finding, "They had reached %s when the GPU was full.", BYTES(reached_bytes));
+    else
+        EVIDENCE(*finding, "They %s %s, and the GPU has room for %s.",
+                 loading_held_bytes(evidence) ? "had reached" : "asked at once for",
+                 BYTES_BESIDE(reached_bytes, capacity_bytes),
+                 BYTES_BESIDE(capacity_bytes, reached_bytes));
     for (size_t i = 0; i < evidence->gpu_count; i++)
-        loaded_bytes += usage_weights(&evidence->gpus[i].usage);
+        loaded_bytes += &evidence->gpus[i] == evidence->gpu
+                            ? loading_held_bytes(evidence)
+                            : usage_weights(&evidence->gpus[i].usage);
     uint64_t whole_bytes = larger(model->weight_bytes, loading_current(evidence)->files.bytes);
     if (loading_model_count(evidence) > 1)
         return;
@@ -77,7 +82,9 @@ struct finding find_weights_too_large(const struct account *account)
     if (evidence->model->projector_bytes && !evidence->gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS])
         EVIDENCE(finding, "The vision model, %s, has yet to load.",
                  BYTES(evidence->model->projector_bytes));
-    fewer_weights(&finding, account, bytes);
+    /* A load of unknown size may have been only part of the way. */
+    fewer_weights(&finding, account,
+                  is_loading && !loading_final_bytes(evidence) ? bytes + bytes / 3 : bytes);
     if (evidence->fraction_flag && is_loading)
         FUTILE(finding, "%s or a shorter context. They apply only after loading.",
                evidence->fraction_flag);

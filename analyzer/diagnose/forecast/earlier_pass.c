@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 enum {
-    UNPAIRED = UINT32_MAX
+    UNPAIRED = UINT32_MAX,
+    MAX_TRIED = 256,
 };
 
 struct place {
@@ -83,21 +84,37 @@ static void pair(const struct evidence *evidence, struct pairing *pairing)
     }
 }
 
-static void measure_growth(struct pairing *pairing)
+struct ratio {
+    double value;
+    uint64_t weight;
+};
+
+static int by_value(const void *left, const void *right)
 {
-    double sums[PHASE_COUNT + 1][2] = {{0}}; /* the last is for matrices */
+    return COMPARE(((const struct ratio *)left)->value, ((const struct ratio *)right)->value);
+}
+
+/* The median by bytes, since a workspace that was made only once puts a few pairs out of step.
+ * PHASE_COUNT stands for the matrices. */
+static double growth_of(const struct pairing *pairing, enum phase phase)
+{
+    LIST(struct ratio) ratios = {0};
+    uint64_t weight = 0, below = 0;
     for (size_t i = 0; i < pairing->now.count; i++) {
         const struct need *need = &pairing->now.items[i];
-        if (pairing->twins[i] == UNPAIRED || !need_follows_input(need))
+        if (pairing->twins[i] == UNPAIRED || !need_follows_input(need) || !need->bytes ||
+            (need->kind == NEED_MATRIX ? PHASE_COUNT : need->phase) != phase)
             continue;
-        double *sum = sums[need->kind == NEED_MATRIX ? PHASE_COUNT : need->phase];
-        sum[0] += (double)need->bytes;
-        sum[1] += (double)pairing->then.items[pairing->twins[i]].bytes;
+        *LIST_ADD(ratios) = (struct ratio){
+            (double)need->bytes / (double)larger(pairing->then.items[pairing->twins[i]].bytes, 1),
+            need->bytes};
+        weight += need->bytes;
     }
-    for (int phase = 0; phase < PHASE_COUNT; phase++)
-        pairing->growths[phase] = sums[phase][1] > 0 ? sums[phase][0] / sums[phase][1] : 0;
-    pairing->matrix_growth =
-        sums[PHASE_COUNT][1] > 0 ? sums[PHASE_COUNT][0] / sums[PHASE_COUNT][1] : 0;
+    LIST_SORT(ratios, by_value);
+    FOR_EACH (ratio, ratios)
+        if (2 * (below += ratio->weight) >= weight)
+            return ratio->value;
+    return 0;
 }
 
 /* What was a matrix in this pass is one in that, though it was too small to tell then. */
@@ -146,10 +163,30 @@ static struct need scaled(const struct pairing *pairing, struct need need, enum 
     return need;
 }
 
+/* A program may report a failure from another line of its allocator than a success. */
+static uint32_t stack_of_success(const struct evidence *evidence, const struct need *failed)
+{
+    const struct catalog *catalog = evidence_catalog(evidence);
+    unsigned depth = stacks_part(catalog, failed->stack, failed->stack).depth;
+    if (evidence->work->rounds.has_seen_model ||
+        evidence_role(evidence, failed->stack)->grad_mode != GRAD_UNKNOWN)
+        return failed->stack;
+    FOR_EACH (round, evidence->work->rounds.highest)
+        for (const struct use *use = round->uses;
+             use < round->uses + smaller(round->count, MAX_TRIED); use++)
+            if (use->label.phase == failed->phase && depth > 2 &&
+                stacks_part(catalog, use->stack, failed->stack).depth + 1 >= depth)
+                return use->stack;
+    return failed->stack;
+}
+
 struct earlier_pass earlier_pass_extend(const struct evidence *evidence, need_list *needs,
                                         bool is_recording)
 {
     uint32_t failed = (uint32_t)needs->count - 1;
+    if (evidence->failure->memory == VLMT_TORCH &&
+        !choose(evidence, evidence_role(evidence, needs->items[failed].stack)->line))
+        needs->items[failed].stack = stack_of_success(evidence, &needs->items[failed]);
     const struct need last = needs->items[failed];
     struct earlier_pass earlier = {choose(evidence, evidence_role(evidence, last.stack)->line), 1,
                                    false};
@@ -160,7 +197,9 @@ struct earlier_pass earlier_pass_extend(const struct evidence *evidence, need_li
         .twins = NULL};
     pair(evidence, &pairing);
     carry_kinds_over(evidence, &pairing);
-    measure_growth(&pairing);
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+        pairing.growths[phase] = growth_of(&pairing, phase);
+    pairing.matrix_growth = growth_of(&pairing, PHASE_COUNT);
     uint32_t twin = pairing.twins[failed];
     double own_growth = (double)last.bytes / (double)larger(pairing.then.items[twin].bytes, 1);
     double phase_growth = pairing.growths[last.phase];
@@ -171,6 +210,9 @@ struct earlier_pass earlier_pass_extend(const struct evidence *evidence, need_li
 
     /* If autograd was off then, that pass does not say when this one frees. */
     bool keeps_more = is_recording && grad_mode_of(evidence, earlier.round) == GRAD_OFF;
+    uint64_t largest_freed_bytes = 0;
+    FOR_EACH (then, pairing.then)
+        keep_larger(&largest_freed_bytes, then->death == USE_IS_LIVE ? 0 : then->bytes);
     need_list all = {0};
     for (uint32_t i = 0; i < failed + pairing.then.count - twin; i++) {
         uint32_t from = i <= failed ? pairing.twins[i] : twin + i - failed;
@@ -183,9 +225,10 @@ struct earlier_pass earlier_pass_extend(const struct evidence *evidence, need_li
             need.death = USE_IS_LIVE;
         else if (is_open && then && then->death != USE_IS_LIVE && then->death > twin)
             need.death = failed + then->death - twin;
-        /* What stays for good, outside the model, is the next pass's input or was made but once. */
+        /* What stays for good was made but once, as a workspace is, or is the next pass's input. */
         if (i > failed && then->death == USE_IS_LIVE &&
-            (need.kind == NEED_OUTSIDE || need.kind >= NEED_OPTIMIZER))
+            (need.kind == NEED_OUTSIDE || need.kind >= NEED_OPTIMIZER ||
+             (need.kind == NEED_PLAIN && then->bytes > largest_freed_bytes && !is_recording)))
             need.bytes = 0;
         /* Start-up may ask for logits that a request does not. */
         need.is_possible |= i > failed && need.kind == NEED_LOGITS && last.kind != NEED_LOGITS &&

@@ -9,6 +9,10 @@
 #include "analyzer/diagnose/forecast/loading.h"
 #include "analyzer/measure/stack_names.h"
 
+enum {
+    UNSEEN_SHARE = 10 /* of the weights so far, that a load of unknown size is taken to lack */
+};
+
 static void add_failed(const struct evidence *evidence, struct forecast *forecast)
 {
     *LIST_ADD(forecast->needs) =
@@ -62,7 +66,9 @@ static void forecast_round(const struct evidence *evidence, struct forecast *for
         forecast->source = FORECAST_BY_LAYER;
         if (forecast->purpose.is_training) /* other stages, the loss and the backward pass follow */
             future_add_possible(forecast, forecast->held_bytes / 2, NEED_PLAIN);
-    } else if (evidence_has_tensors(evidence)) { /* others ask for their whole buffer at once */
+    } else if (evidence_has_tensors(evidence) ||
+               !evidence->setup
+                    ->engine) { /* the other engines ask for their whole buffer at once */
         forecast->source = FORECAST_GUESSED;
         guess_rest(evidence, forecast);
     }
@@ -84,6 +90,10 @@ struct forecast forecast_make(const struct evidence *evidence)
                    work->is_loading ? loading_weights_to_come(evidence)
                                     : loading_cache_to_come(evidence),
                    NEED_FIXED);
+        if (work->is_loading && !loading_final_bytes(evidence)) {
+            forecast.source = FORECAST_GUESSED;
+            future_add(&forecast, loading_held_bytes(evidence) / UNSEEN_SHARE, NEED_FIXED);
+        }
     } else {
         forecast_round(evidence, &forecast);
     }

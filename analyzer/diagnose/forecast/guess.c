@@ -121,17 +121,18 @@ void guess_rest(const struct evidence *evidence, struct forecast *forecast)
                       : !purpose->has_loss                                ? LOGITS_COPIES
                       : purpose->is_training || evidence->work->optimizer ? TRAINING_COPIES
                                                                           : LOSS_COPIES;
-    if (failed.kind == NEED_MATRIX || failed.kind == NEED_LOGITS)
+    if (!evidence_has_tensors(evidence))
+        future_add_possible(forecast, need_follows_input(&failed) ? failed.bytes / 2 : 0,
+                            failed.kind);
+    else if (failed.kind == NEED_MATRIX || failed.kind == NEED_LOGITS)
         future_add(
             forecast,
             less_by(copies * first_bytes(forecast), future_live_bytes(forecast, failed.kind)),
             failed.kind);
     else if (role_is_in_model(evidence_role(evidence, failed.stack)) && need_follows_input(&failed))
         guess_layer(evidence, forecast);
-    else if (failed.kind == NEED_OUTSIDE)
-        future_add_possible(forecast, failed.bytes, NEED_OUTSIDE);
     else if (need_follows_input(&failed))
-        future_add(forecast, 2 * failed.bytes, failed.kind);
+        future_add_possible(forecast, failed.bytes, failed.kind);
 
     /* Each layer may leave its output behind, or its keys and values. */
     const struct stack_role *role = evidence_role(evidence, failed.stack);

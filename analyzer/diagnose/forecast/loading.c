@@ -48,7 +48,8 @@ const struct model_load *loading_last_copy(const struct evidence *evidence)
 {
     const struct model_load *copy = NULL;
     FOR_EACH (load, evidence->work->loads.all)
-        if (load->original && (load->held_bytes || load == loading_current(evidence)))
+        if (load->original && (load->held_bytes || load == loading_current(evidence)) &&
+            (!copy || loading_is_staging(copy) || !loading_is_staging(load)))
             copy = load;
     return copy;
 }
@@ -56,7 +57,9 @@ const struct model_load *loading_last_copy(const struct evidence *evidence)
 bool loading_is_staging(const struct model_load *load)
 {
     return load->original && !load->follows_work &&
-           (load->is_read != load->original->is_read || (!load->is_same_code && !load->class_name));
+           (load->is_read != load->original->is_read ||
+            (!load->is_same_code && !load->class_name && !load->is_copied &&
+             load->original->files.bytes));
 }
 
 uint64_t loading_reached_bytes(const struct evidence *evidence)

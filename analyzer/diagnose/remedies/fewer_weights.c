@@ -84,9 +84,16 @@ static void offer_quantised(struct finding *finding, const struct account *accou
         double factor = bits / 16.0,
                bytes = weights->bytes * (1 - weights->layer_share * (1 - factor));
         if (bytes + weights->layer_bytes / 2 <= weights->room_bytes) {
-            FIX(*finding, estimated(CHANGE_SCALE_WEIGHTS, factor),
-                "Use a checkpoint that is quantised to %d bits. It would take about %s.", bits,
-                BYTES((uint64_t)bytes));
+            FIX(*finding, estimated(CHANGE_SCALE_WEIGHTS, factor), "%s",
+                model->element_bytes || weights->layer_bytes > 0
+                    ? format(
+                          "Use a checkpoint that is quantised to %d bits. It would take about %s.",
+                          bits, BYTES((uint64_t)bytes))
+                    : format("Use %s the bits for each weight: %s.",
+                             bits == 8 ? "half" : "a quarter of",
+                             bits == 8
+                                 ? "bfloat16 in place of float32, or else a checkpoint at 8 bits"
+                                 : "a checkpoint at 4 bits, or at 8 in place of float32"));
             return;
         }
     }
