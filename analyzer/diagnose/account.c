@@ -181,6 +181,13 @@ bool account_is_full_of_weights(const struct account *account)
     return percent > (percent_of_gpu(account->forecast.peak.bytes, gpu) < 4 ? 96 : 98);
 }
 
+bool account_is_mostly_stranded(const struct account *account)
+{
+    uint64_t bytes = account->rows[ROW_STRANDED], peak_bytes = account->forecast.peak.bytes;
+    return bytes > 2 * peak_bytes || (less_by(bytes, account->pinned[ROW_WORK]) > peak_bytes &&
+                                      percent_of_gpu(bytes, account->evidence->gpu) >= 10);
+}
+
 uint64_t account_room_bytes(const struct account *account)
 {
     return account->forecast.held_bytes + evidence_free_bytes(account->evidence) +

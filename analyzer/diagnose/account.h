@@ -60,6 +60,9 @@ uint64_t account_model_bytes(const struct gpu_snapshot *gpu, const struct replay
 /* Whether the weights leave next to nothing, or were loading with little else in their way. */
 bool account_is_full_of_weights(const struct account *account);
 
+/* Whether more is stranded, by tensors from before, than the whole pass needs. */
+bool account_is_mostly_stranded(const struct account *account);
+
 /* What the allocator is likely to waste on so many bytes of a pass. */
 static inline uint64_t account_waste_of(uint64_t bytes)
 {

@@ -63,7 +63,7 @@ struct finding find_fragmentation(const struct account *account)
             ? "Enough memory was cached, but live tensors kept it in pieces that were too small."
             : "An allocator kept unused memory that this allocation could not reach.",
         "the stranded cache",
-        cached_bytes > 2 * forecast->peak.bytes ? STANDING_CHANGED : STANDING_WORK,
+        account_is_mostly_stranded(account) ? STANDING_CHANGED : STANDING_WORK,
         .excess_bytes = cached_bytes};
     EVIDENCE(finding, "%s was cached and unused.", BYTES(cached_bytes));
     if (is_pinned) {

@@ -81,7 +81,8 @@ static bool is_spike(const struct account *account)
     const struct evidence *evidence = account->evidence;
     const struct spike *spike = &account->spike;
     if (spike->phase == PHASE_COUNT || !spike->rise_bytes || is_a_pile(account) ||
-        account->rows[ROW_STRANDED] > 2 * account->forecast.peak.bytes)
+        (account_is_mostly_stranded(account) &&
+         percent_of_gpu(account->rows[ROW_STRANDED], evidence->gpu) >= 5))
         return false;
     if (spike->phase == PHASE_UNKNOWN && spike->kind != NEED_LOGITS &&
         !evidence->work->rounds.now.site && !is_nameless_work(account))
@@ -176,7 +177,8 @@ static void describe(struct finding *finding, const struct account *account)
     else if (earlier->start_up_bytes >= MIB &&
              spike->peak_bytes >= earlier->start_up_bytes / 10 * 11)
         EVIDENCE(*finding, "%s",
-                 spike->peak_bytes < 10 * earlier->start_up_bytes
+                 earlier->start_up_bytes >= 256 * MIB ||
+                         spike->peak_bytes < 10 * earlier->start_up_bytes
                      ? format("It needs %.1f times its peak at start-up, %s.",
                               (double)spike->peak_bytes / (double)earlier->start_up_bytes,
                               BYTES(earlier->start_up_bytes))

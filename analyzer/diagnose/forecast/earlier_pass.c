@@ -7,6 +7,7 @@
 enum {
     UNPAIRED = UINT32_MAX,
     MAX_TRIED = 256,
+    FULL_WEIGHT_BYTES = 4 * MIB, /* a smaller tensor may have a size of its own, or be rounded */
 };
 
 struct place {
@@ -94,7 +95,7 @@ static int by_value(const void *left, const void *right)
     return COMPARE(((const struct ratio *)left)->value, ((const struct ratio *)right)->value);
 }
 
-/* The median by bytes, since a workspace that was made only once puts a few pairs out of step.
+/* The median, since a mask grows faster, and a workspace puts a few pairs out of step.
  * PHASE_COUNT stands for the matrices. */
 static double growth_of(const struct pairing *pairing, enum phase phase)
 {
@@ -107,8 +108,8 @@ static double growth_of(const struct pairing *pairing, enum phase phase)
             continue;
         *LIST_ADD(ratios) = (struct ratio){
             (double)need->bytes / (double)larger(pairing->then.items[pairing->twins[i]].bytes, 1),
-            need->bytes};
-        weight += need->bytes;
+            smaller(need->bytes, FULL_WEIGHT_BYTES)};
+        weight += ratios.items[ratios.count - 1].weight;
     }
     LIST_SORT(ratios, by_value);
     FOR_EACH (ratio, ratios)

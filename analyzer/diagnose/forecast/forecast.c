@@ -92,7 +92,7 @@ struct forecast forecast_make(const struct evidence *evidence)
                    NEED_FIXED);
         if (work->is_loading && !loading_final_bytes(evidence)) {
             forecast.source = FORECAST_GUESSED;
-            future_add(&forecast, loading_held_bytes(evidence) / UNSEEN_SHARE, NEED_FIXED);
+            future_add(&forecast, loading_reached_bytes(evidence) / UNSEEN_SHARE, NEED_FIXED);
         }
     } else {
         forecast_round(evidence, &forecast);
