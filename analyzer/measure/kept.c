@@ -125,8 +125,11 @@ static bool is_set_up(const struct gathering *from, const struct kept *kept)
 {
     uint64_t gap_steps = less_by(kept->last_step, kept->first_step) /
                          (kept->rounds > 2 ? kept->rounds : kept->count);
+    bool is_saving =
+        kept->rounds == 1 && stack_role(from->rounds->roles, kept->stack)->grad_mode == GRAD_ON;
     if (kept->label.phase != PHASE_UNKNOWN || kept->label.stage == STAGE_SERVE || kept->count < 2 ||
-        gap_steps > TIGHT_STEPS || growth_of(from->growth, kept->stack)->is_restored)
+        gap_steps > (is_saving ? TIGHT_STEPS / 4 : TIGHT_STEPS) ||
+        growth_of(from->growth, kept->stack)->is_restored)
         return false;
     return kept->last_step + 2 * TIGHT_STEPS < from->failure->step ||
            kept->most_bytes > 2 * kept->least_bytes;

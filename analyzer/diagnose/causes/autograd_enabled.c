@@ -15,7 +15,7 @@ struct finding find_autograd_enabled(const struct account *account)
         "autograd-enabled",
         "Autograd kept each layer's activations, for a backward pass that the trace does not show.",
         "autograd",
-        STANDING_CHANGED,
+        forecast->earlier || account->spike.is_unusual ? STANDING_CHANGED : STANDING_WASTE,
         pass_bytes + earlier_bytes,
         .knock_on_bytes =
             account->pinned[ROW_SAVED] + account->pinned[ROW_WORK] + account_waste_of(pass_bytes),

@@ -73,7 +73,7 @@ struct finding find_duplicate_model(const struct account *account)
     struct finding finding = {"duplicate-model",
                               "The model was loaded again while the first copy was still there.",
                               "the first copy",
-                              STANDING_CHANGED,
+                              second->follows_work ? STANDING_CHANGED : STANDING_WASTE,
                               account->rows[ROW_COPY],
                               .knock_on_bytes =
                                   account->rows[ROW_STRANDED] +

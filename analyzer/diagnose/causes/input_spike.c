@@ -63,7 +63,7 @@ static bool is_computing(const struct forecast *forecast)
     size_t count = 0;
     FOR_EACH (need, forecast->needs)
         count += need->death != USE_IS_LIVE || need->is_saved;
-    return forecast->needs.count >= LEAST_PASS_COUNT && 3 * count >= 2 * forecast->needs.count;
+    return forecast->needs.count >= LEAST_PASS_COUNT && 2 * count >= forecast->needs.count;
 }
 
 /* Memory with no name, outside any model, may be anything: a buffer for weights, say. */

@@ -57,14 +57,17 @@ struct finding find_no_headroom(const struct account *account)
     /* What start-up had still to allocate is unknown; the engines' defaults leave this much. */
     bool is_starting = is_cache || stage_is_start_up(evidence->failure->label.stage) ||
                        (!evidence->fraction_flag && !account->spike.earlier.serving_bytes);
-    uint64_t margin_bytes = is_starting
-                                ? gpu->total_bytes / 16 + evidence->model->projector_bytes * 3 / 2
-                                : gpu->total_bytes / 50;
+    uint64_t margin_bytes = is_starting ? larger(gpu->total_bytes / 16, is_buffer ? 512 * MIB : 0) +
+                                              evidence->model->projector_bytes * 3 / 2
+                                        : gpu->total_bytes / 50;
     uint64_t wanted_bytes =
         is_cache ? account->deficit.likely_bytes + margin_bytes
                  : larger(offer_wanted_bytes(account) +
                               work_bytes / (account->forecast.source == FORECAST_GUESSED ? 1 : 3),
                           margin_bytes);
+    if (!evidence->fraction_flag) /* the margin may not take the whole cache */
+        wanted_bytes =
+            smaller(wanted_bytes, larger(finding.excess_bytes, account->deficit.likely_bytes));
     if (!offer_smaller_cache(&finding, account, wanted_bytes))
         FIX(finding, estimated(CHANGE_OTHER, 0),
             "Free about %s. A smaller KV cache is not enough alone, so shrink the batch or the "

@@ -11,7 +11,7 @@ struct finding find_unused_kv_cache(const struct account *account)
     struct finding finding = {"unused-kv-cache",
                               "The pass keeps a KV cache from every layer, and nothing reads it.",
                               "the KV cache",
-                              STANDING_CHANGED,
+                              account->spike.is_unusual ? STANDING_CHANGED : STANDING_WASTE,
                               bytes,
                               .knock_on_bytes = account->pinned[ROW_WORK] + account_waste_of(bytes),
                               .pass_bytes = bytes};

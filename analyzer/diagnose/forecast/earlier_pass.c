@@ -7,6 +7,8 @@
 enum {
     UNPAIRED = UINT32_MAX,
     MAX_TRIED = 256,
+    MAX_WORKSPACES = 3,
+    MOST_GROWTH = 500,           /* beyond this, the earlier pass had too little in it to go by */
     FULL_WEIGHT_BYTES = 4 * MIB, /* a smaller tensor may have a size of its own, or be rounded */
 };
 
@@ -68,8 +70,28 @@ static struct place *sorted_places(const struct evidence *evidence, need_list ne
     return places;
 }
 
-/* The failed allocation always gets a twin: the line's last, if it has now run more often. */
-static void pair(const struct evidence *evidence, struct pairing *pairing)
+/* A workspace is made once, by the first pass, and is still there. It pairs with nothing. */
+static void leave_out_what_stayed(const struct evidence *evidence, const struct round *round,
+                                  need_list needs)
+{
+    const struct kept **by_stack =
+        keep_zeroed(evidence->work->rounds.roles.count, sizeof(struct kept *));
+    size_t stacks = evidence->work->rounds.roles.count;
+    FOR_EACH (kept, evidence->work->kept)
+        by_stack[kept->stack % stacks] =
+            kept->rounds == 1 && kept->count <= MAX_WORKSPACES ? kept : NULL;
+    for (size_t i = 0; i < needs.count; i++) {
+        const struct use *use = &round->uses[i];
+        const struct kept *kept = by_stack[use->stack % stacks];
+        if (kept && use->death == USE_IS_LIVE && use->step >= kept->first_step &&
+            use->step <= kept->last_step && evidence_role(evidence, use->stack)->depth > 1)
+            needs.items[i] = (struct need){.death = USE_IS_LIVE, .kind = NEED_FIXED};
+    }
+}
+
+/* Returns whether the failed allocation has a twin: the line's last, if it has now run more often.
+ */
+static bool pair(const struct evidence *evidence, struct pairing *pairing)
 {
     const struct place *now = sorted_places(evidence, pairing->now),
                        *then = sorted_places(evidence, pairing->then);
@@ -81,8 +103,11 @@ static void pair(const struct evidence *evidence, struct pairing *pairing)
             pairing->twins[now[i].index] = then[j++].index;
         else
             pairing->twins[now[i].index] =
-                now[i].index + 1 == pairing->now.count ? then[j - 1].index : UNPAIRED;
+                now[i].index + 1 == pairing->now.count && j && then[j - 1].line == now[i].line
+                    ? then[j - 1].index
+                    : UNPAIRED;
     }
+    return pairing->twins[pairing->now.count - 1] != UNPAIRED;
 }
 
 struct ratio {
@@ -196,7 +221,9 @@ struct earlier_pass earlier_pass_extend(const struct evidence *evidence, need_li
     struct pairing pairing = {
         *needs, needs_of_round(evidence, earlier.round, is_recording, &earlier.has_head),
         .twins = NULL};
-    pair(evidence, &pairing);
+    leave_out_what_stayed(evidence, earlier.round, pairing.then);
+    if (!pair(evidence, &pairing))
+        return (struct earlier_pass){NULL, 1, earlier.has_head};
     carry_kinds_over(evidence, &pairing);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
         pairing.growths[phase] = growth_of(&pairing, phase);
@@ -208,6 +235,10 @@ struct earlier_pass earlier_pass_extend(const struct evidence *evidence, need_li
                      : phase_growth > 0         ? phase_growth
                      : last.kind == NEED_MATRIX ? sqrt(own_growth)
                                                 : own_growth;
+
+    if (earlier.growth > MOST_GROWTH && evidence_has_tensors(evidence) &&
+        evidence_role(evidence, last.stack)->site)
+        return (struct earlier_pass){NULL, 1, earlier.has_head};
 
     /* If autograd was off then, that pass does not say when this one frees. */
     bool keeps_more = is_recording && grad_mode_of(evidence, earlier.round) == GRAD_OFF;

@@ -57,11 +57,12 @@ static void forecast_round(const struct evidence *evidence, struct forecast *for
 
     struct earlier_pass earlier =
         earlier_pass_extend(evidence, &forecast->needs, forecast->purpose.is_recording);
+    has_head_run |= earlier.has_head;
     if (earlier.round) {
         forecast->source = FORECAST_BY_PASS;
         forecast->earlier = earlier.round;
         forecast->growth = earlier.growth;
-        has_head_run |= earlier.has_head;
+
     } else if (earlier_layer_repeat(evidence, forecast)) {
         forecast->source = FORECAST_BY_LAYER;
         if (forecast->purpose.is_training) /* other stages, the loss and the backward pass follow */

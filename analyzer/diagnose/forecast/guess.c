@@ -102,7 +102,8 @@ static void guess_layer(const struct evidence *evidence, struct forecast *foreca
     FOR_EACH (need, forecast->needs)
         if (need->death == USE_IS_LIVE && need->phase == failed.phase && need->kind == NEED_PLAIN)
             own_bytes += need->bytes;
-    uint64_t more_bytes = larger(less_by(widths * input_bytes, own_bytes), failed.bytes / 2 + 1);
+    uint64_t more_bytes = larger(less_by(widths * input_bytes, own_bytes),
+                                 failed.bytes / 4 * (failed.bytes > 3 * input_bytes ? 3 : 2) + 1);
     future_add(forecast, more_bytes, NEED_PLAIN);
     if (!failed.is_saved)
         return;

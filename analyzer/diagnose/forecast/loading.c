@@ -85,6 +85,7 @@ bool loading_is_converting(const struct evidence *evidence)
 bool loading_is_wide(const struct evidence *evidence, const struct model_load *load)
 {
     const struct model *model = evidence->model;
+    load = load->original ? load->original : load;
     if (load->is_widened || load->files.sizes.count)
         return load->is_widened;
     if (model->is_quantized || model->element_bytes == 4 || text_matches("*.gguf", model->path))
@@ -94,7 +95,7 @@ bool loading_is_wide(const struct evidence *evidence, const struct model_load *l
         return true;
     bool has_replicas = evidence->gpu_count > 1 && evidence->summary->replay->processes.count > 1;
     if (!model->weight_bytes || has_replicas || loading_model_count(evidence) > 1 ||
-        loading_is_converting(evidence))
+        loading_last_copy(evidence) || loading_is_converting(evidence))
         return false;
     uint64_t bytes = loading_current(evidence) ? evidence_failed_bytes(evidence) : 0;
     for (size_t i = 0; i < evidence->gpu_count; i++)

@@ -24,6 +24,7 @@ struct sorter {
         uint64_t bytes;
         uint32_t index;
     } below[ROLE_MAX_DEPTH]; /* the latest allocation below each depth whose line had run before */
+    uint64_t largest_bytes[PHASE_COUNT]; /* outside attention */
     uint64_t logits_bytes;
     uint32_t last_gradient;
     bool has_head;
@@ -81,6 +82,8 @@ static bool is_matrix(const struct sorter *sorter, const struct use *use,
     const struct evidence *evidence = sorter->evidence;
     uint64_t input_bytes =
         larger(sorter->recent_bytes[0], larger(sorter->recent_bytes[1], sorter->recent_bytes[2]));
+    /* Attention across two sequences projects the longer one. An MLP is a few times as wide. */
+    keep_larger(&input_bytes, smaller(sorter->largest_bytes[use->label.phase] / 4, use->bytes));
     bool has_failed = use->step == evidence->failure->step;
     if (role->innermost != FRAME_ATTENTION)
         return has_failed && is_mostly_matrix(evidence, use);
@@ -166,6 +169,7 @@ static void remember(struct sorter *sorter, const struct use *use)
     if (!role_is_within(role, FRAME_ATTENTION)) {
         memmove(sorter->recent_bytes + 1, sorter->recent_bytes, 2 * sizeof *sorter->recent_bytes);
         sorter->recent_bytes[0] = use->bytes;
+        keep_larger(&sorter->largest_bytes[use->label.phase], use->bytes);
     }
 }
 

@@ -4,7 +4,8 @@
 #include <math.h>
 
 enum {
-    BISECTIONS = 16
+    BISECTIONS = 16,
+    KEPT_RESULTS = 3,
 };
 
 #define LEAST_SHARE 1e-4
@@ -24,13 +25,29 @@ static uint64_t other_models_bytes(const struct account *account, const struct e
                : 0;
 }
 
+/* What the program keeps of its latest passes will grow with their inputs. */
+static uint64_t results_bytes(const struct account *account, const struct edit *edit)
+{
+    double growth = account->forecast.growth * (1 - edit->item_cut) * (1 - edit->batch_cut);
+    uint64_t bytes = 0;
+    FOR_EACH (kept, account->evidence->work->kept)
+        if ((phase_is_activations(kept->label.phase) || kept->label.phase == PHASE_UNKNOWN) &&
+            !kept->is_set_up && !stage_is_start_up(kept->label.stage) &&
+            (kept->rounds > 1 || !evidence_role(account->evidence, kept->stack)->depth))
+            bytes += kept->bytes / kept->rounds * smaller(kept->rounds, KEPT_RESULTS);
+    return growth > 1 && !account->evidence->fraction_flag
+               ? (uint64_t)fmin((double)bytes * (growth - 1),
+                                (double)account_room_bytes(account) / 3)
+               : 0;
+}
+
 /* An allocator wastes a share of the peak, and a smaller tensor may pin the segment of the largest.
  */
 static uint64_t waste_bytes(const struct account *account, const struct peak *peak)
 {
     if (!evidence_has_tensors(account->evidence))
         return peak->bytes / 8;
-    return peak->bytes / (account->forecast.source == FORECAST_GUESSED ? 2 : 4) +
+    return peak->bytes / (account->forecast.source == FORECAST_GUESSED ? 2 : 3) +
            smaller(peak->largest_bytes, peak->bytes - peak->largest_bytes) / 2;
 }
 
@@ -42,7 +59,7 @@ static uint64_t missing_bytes(const struct account *account, struct edit edit, b
     if (is_cautious)
         keep_larger(&peak.bytes, other_models_bytes(account, &edit));
     uint64_t margin_bytes =
-        waste_bytes(account, &peak) +
+        waste_bytes(account, &peak) + results_bytes(account, &edit) +
         smaller(128 * MIB, account->evidence->gpu->total_bytes / 100) +
         less_by(account->rows[ROW_STRANDED], account->pinned[ROW_WORK] / 2) / 4 * 3;
     return less_by(peak.bytes + (is_cautious ? margin_bytes : 0),

@@ -110,7 +110,9 @@ with job.Session():
             h = logits = None
         with job.Attempt(row), job.grad_mode(row):
             h = talk(params, see(params, row.items, row.pixels), row.tokens)
-            logits = (h if cfg.all_logits else h[:, -1:]) @ params["wout"]
+            for some in (h if cfg.all_logits else h[:, -1:]).chunk(cfg.pieces, dim=1):
+                logits = some @ params["wout"]
+            del some
             logits[:, -1].float().softmax(-1).topk(5).values.tolist()
             n_done += 1
             leak = cfg.leak if n_done > cfg.leak_from else None
@@ -183,5 +185,6 @@ def plan(case, habits):
     habits.inputs(
         case, lambda failure: "pixels" if habits.is_at(failure, r"\bsee\b.*\|") else "tokens"
     )
+    habits.in_pieces(case, habits.IN_HEAD)
     case.edits["last-logits"] = habits.switch("all_logits", False)
     case.edits["efficient-attention"] = habits.switch("eager_attention", False)
