@@ -40,8 +40,12 @@ static bool is_enough(const struct account *account, const struct finding *findi
 /* The rest of the pass may need more than the forecast says, and the next pass more than this. */
 static finding_list one_beyond_doubt(const struct account *account, finding_list claims)
 {
+    /* With autograd on, every part of the model that is yet to run adds to the peak. */
+    bool is_open_ended =
+        account->forecast.purpose.is_recording && account->forecast.source != FORECAST_BY_PASS;
     FOR_EACH (claim, claims) {
-        uint64_t doubt_bytes = less_by(account->forecast.peak.bytes, claim->pass_bytes) / 3;
+        uint64_t doubt_bytes =
+            less_by(account->forecast.peak.bytes, claim->pass_bytes) / (is_open_ended ? 1 : 3);
         if (claim->standing <= STANDING_WASTE && is_enough(account, claim) &&
             (claim->is_sure || claim->excess_bytes >= account->deficit.likely_bytes + doubt_bytes))
             return (finding_list){claim, 1};

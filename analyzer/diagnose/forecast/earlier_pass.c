@@ -7,6 +7,7 @@
 enum {
     UNPAIRED = UINT32_MAX,
     MAX_TRIED = 256,
+    RECENT_COUNT = 7,
     MAX_WORKSPACES = 3,
     MOST_GROWTH = 500,           /* beyond this, the earlier pass had too little in it to go by */
     FULL_WEIGHT_BYTES = 4 * MIB, /* a smaller tensor may have a size of its own, or be rounded */
@@ -120,13 +121,13 @@ static int by_value(const void *left, const void *right)
     return COMPARE(((const struct ratio *)left)->value, ((const struct ratio *)right)->value);
 }
 
-/* The median, since a mask grows faster, and a workspace puts a few pairs out of step.
- * PHASE_COUNT stands for the matrices. */
+/* The median, since a mask grows faster, and of the latest few, since an earlier part of the model
+ * may have had another input. PHASE_COUNT stands for the matrices. */
 static double growth_of(const struct pairing *pairing, enum phase phase)
 {
     LIST(struct ratio) ratios = {0};
     uint64_t weight = 0, below = 0;
-    for (size_t i = 0; i < pairing->now.count; i++) {
+    for (size_t i = pairing->now.count; i-- && weight < RECENT_COUNT * FULL_WEIGHT_BYTES;) {
         const struct need *need = &pairing->now.items[i];
         if (pairing->twins[i] == UNPAIRED || !need_follows_input(need) || !need->bytes ||
             (need->kind == NEED_MATRIX ? PHASE_COUNT : need->phase) != phase)

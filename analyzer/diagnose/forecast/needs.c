@@ -24,7 +24,7 @@ struct sorter {
         uint64_t bytes;
         uint32_t index;
     } below[ROLE_MAX_DEPTH]; /* the latest allocation below each depth whose line had run before */
-    uint64_t largest_bytes[PHASE_COUNT]; /* outside attention */
+    uint64_t largest_bytes;  /* outside attention */
     uint64_t logits_bytes;
     uint32_t last_gradient;
     bool has_head;
@@ -82,12 +82,12 @@ static bool is_matrix(const struct sorter *sorter, const struct use *use,
     const struct evidence *evidence = sorter->evidence;
     uint64_t input_bytes =
         larger(sorter->recent_bytes[0], larger(sorter->recent_bytes[1], sorter->recent_bytes[2]));
-    /* Attention across two sequences projects the longer one. An MLP is a few times as wide. */
-    keep_larger(&input_bytes, smaller(sorter->largest_bytes[use->label.phase] / 4, use->bytes));
+    /* Attention across two sequences projects the longer one, whose MLP is a few times as wide. */
+    uint64_t longest_bytes = larger(input_bytes, sorter->largest_bytes / 4);
     bool has_failed = use->step == evidence->failure->step;
     if (role->innermost != FRAME_ATTENTION)
         return has_failed && is_mostly_matrix(evidence, use);
-    return (input_bytes && use->bytes >= MATRIX_WIDTHS * input_bytes) ||
+    return (longest_bytes && use->bytes >= MATRIX_WIDTHS * longest_bytes) ||
            (has_failed && use->bytes > MATRIX_WIDTHS / 2 * input_bytes &&
             needs_exact_rows(evidence));
 }
@@ -169,7 +169,7 @@ static void remember(struct sorter *sorter, const struct use *use)
     if (!role_is_within(role, FRAME_ATTENTION)) {
         memmove(sorter->recent_bytes + 1, sorter->recent_bytes, 2 * sizeof *sorter->recent_bytes);
         sorter->recent_bytes[0] = use->bytes;
-        keep_larger(&sorter->largest_bytes[use->label.phase], use->bytes);
+        keep_larger(&sorter->largest_bytes, use->bytes);
     }
 }
 
@@ -187,7 +187,8 @@ static void find_unnamed_cache(const struct evidence *evidence, need_list needs)
         if (need->kind != NEED_PLAIN || need->phase == PHASE_VISION_ACTIVATIONS ||
             !role_is_within(stack_role(roles, need->stack), FRAME_ATTENTION))
             continue;
-        seen->is_cache |= seen->death > i + 1 && i - seen->index > 6;
+        seen->is_cache |= seen->death > i + 1 && i - seen->index > 6 &&
+                          is_multiple(need->bytes, needs.items[seen->index].bytes);
         seen->index = i;
         seen->death = need->death;
     }
