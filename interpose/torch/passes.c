@@ -26,9 +26,9 @@ static void record_arguments(const struct python_frame *frame, uint32_t owner)
          index++) {
         if (!argument.object || !tensor_shape_read(argument.object, &shape))
             continue;
-        struct record record = {VLMT_ARGUMENT,
-                                .argument = {intern_string(argument.name), owner,
-                                             shape.requires_grad ? VLMT_REQUIRES_GRAD : 0}};
+        struct record record = {
+            VLMT_ARGUMENT, .argument = {intern_string(argument.name), owner,
+                                        .flags = shape.requires_grad ? VLMT_REQUIRES_GRAD : 0}};
         memcpy(record.argument.sizes, shape.sizes, sizeof shape.sizes);
         journal_append(&record);
         count++;
