@@ -31,7 +31,7 @@ class TwoRanks(ShareTestCase):
             self.assertEqual(server.ask(image(*scenarios.SMALL_IMAGE))[0], 200)
             terminal.wait_for(": serv")
             self.assertNotEqual(server.ask(image(*scenarios.LARGE_IMAGE))[0], 200)
-        terminal.wait_for(r"(?s)Requests refused.*status 0")
+        terminal.wait_for(r"(?s)Failed allocations so far.*status 0")
         return server.run.folder
 
     def report_in_an_empty_root(self, pack):
