@@ -7,7 +7,7 @@ import signal
 import time
 
 from tests.format import reader
-from tests.hazards.server import ServerTestCase, tell
+from tests.hazards.server import BY_RUN_ALONE, ServerTestCase, tell
 from tests.support import ANALYZER, analyze, json_report
 
 
@@ -56,7 +56,7 @@ class Flips(ServerTestCase):
 
     def test_in_the_status_file(self):
         command = [ANALYZER, "run", "--", "sh", "-c", '"$0"; exit $?']
-        run = self.expect_status(self.serve(command, {"LD_PRELOAD": None}), 0)
+        run = self.expect_status(self.serve(command, BY_RUN_ALONE), 0)
         (status,) = run.folder.glob("*.status")
         self.assert_none_passes_unseen(status, range(8 * status.stat().st_size))
 
@@ -79,7 +79,7 @@ class Copies(ServerTestCase):
             self.assertNotIn("copy", analyze("report", path).stdout)
 
     def test_a_copy_is_sure_if_run_saw_the_kill(self):
-        run, copy = self.serve([ANALYZER, "run", "--"], {"LD_PRELOAD": None}), self.scratch() / "c"
+        run, copy = self.serve([ANALYZER, "run", "--"], BY_RUN_ALONE), self.scratch() / "c"
         print("kill", file=run.child.stdin, flush=True)
         report = json_report(shutil.copytree(run.finish().folder, copy))
         self.assertEqual((report["outcome"], report["may_be_running"]), ("killed", False))

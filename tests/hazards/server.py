@@ -3,10 +3,11 @@
 import functools
 import time
 
-from tests.support import BUILD, PATIENCE_S, TracedTestCase, analyze
+from tests.support import BUILD, PATIENCE_S, SANITIZER, TRACER, TracedTestCase, analyze
 
 PROGRAMS = BUILD / "hazards"
 MANY = 5_000  # rounds, for more than 1 MiB of chunks
+BY_RUN_ALONE = {"LD_PRELOAD": SANITIZER and TRACER}  # but a sanitizer must be preloaded first
 
 
 def tell(run, *lines):

@@ -8,7 +8,15 @@ import signal
 import sys
 import time
 
-from tests.hazards.server import MANY, PROGRAMS, ServerTestCase, is_traced, tell, wait_for
+from tests.hazards.server import (
+    BY_RUN_ALONE,
+    MANY,
+    PROGRAMS,
+    ServerTestCase,
+    is_traced,
+    tell,
+    wait_for,
+)
 from tests.support import ANALYZER, MIB, SIM, json_report
 
 SMALL_CAP = {"VLMTRACE_MAX_FILE": "4M"}
@@ -153,7 +161,7 @@ class Chores(ServerTestCase):
         self.assertLessEqual(len(self.troubles(run)), 4, run.stderr)
 
     def test_under_run_the_report_still_comes(self):
-        run = self.serve([ANALYZER, "run", "--"], {"LD_PRELOAD": None})
+        run = self.serve([ANALYZER, "run", "--"], BY_RUN_ALONE)
         delete_folder(run.traces[0])
         self.assertIn("Cause:", self.fail_and_exit(run).stderr)
 

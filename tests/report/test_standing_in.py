@@ -102,6 +102,8 @@ class Endings(StandingIn):
 
 class Inheritance(StandingIn):
     def test_ignored_and_blocked_signals_are_the_commands(self):
+        self.skip_if_sanitized("for the thread that TSan starts, glibc takes signal 33")
+
         def arrange():
             for number in (signal.SIGCHLD, signal.SIGHUP, signal.SIGPIPE):
                 signal.signal(number, signal.SIG_IGN)
