@@ -202,7 +202,7 @@ static struct deficit find_deficit(const struct account *account)
     const struct failure *failure = evidence->failure;
     uint64_t shortfall_bytes = evidence_shortfall_bytes(evidence),
              cached_bytes = account->rows[ROW_STRANDED];
-    bool is_cache_sure = !failure->follows_failures && evidence->summary->is_complete &&
+    bool is_cache_sure = !failure->follows_failures && evidence->summary->is_sound &&
                          !failure->process->ledger->counts.paged_segments &&
                          failure->memory != VLMT_POOLED;
     /* Neither a limit's own value nor an engine's reserve is known to the byte. */

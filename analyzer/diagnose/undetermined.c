@@ -32,8 +32,8 @@ struct finding undetermined(const struct account *account)
         }
     }
     if (largest == PHASE_UNKNOWN && bytes[largest])
-        EVIDENCE(finding,
-                 "To name that memory, write rules for the largest holders' functions, and "
-                 "report again with --rules FILE.");
+        FIX(finding, estimated(CHANGE_OTHER, 0),
+            "To name that memory, write rules for the largest holders' functions, and "
+            "report again with --rules FILE.");
     return finding;
 }

@@ -61,14 +61,21 @@ static void judge_ending(struct launch_summary *summary)
     summary->outcome = root_decides || roots < workers ? roots : workers;
 }
 
-static bool is_complete(const struct launch_summary *summary)
+static bool is_sound(const struct launch_summary *summary)
 {
     FOR_EACH (process, summary->replay->processes)
         if (process->trace->damage || process->ledger->is_inexact ||
-            process->trace->header.ending & VLMT_STOPPED ||
-            gaps_by_thinning(summary->gaps, process).end_us)
+            process->trace->header.ending & VLMT_STOPPED)
             return false;
     return !summary->launch->unreadable.count && !summary->tracer_notes.has_missed_events;
+}
+
+static bool is_complete(const struct launch_summary *summary)
+{
+    FOR_EACH (process, summary->replay->processes)
+        if (gaps_by_thinning(summary->gaps, process).end_us)
+            return false;
+    return is_sound(summary);
 }
 
 struct launch_summary summary_of_headers(struct launch_files *launch)
@@ -103,6 +110,7 @@ struct launch_summary *summary_make(struct launch_files *launch, const char *at)
     summary->end_us = larger(launch->start_us, summary->replay->record_us);
     FOR_EACH (trace, launch->traces)
         keep_larger(&summary->end_us, trace->header.start_time_us + trace->header.alive_us);
+    summary->is_sound = is_sound(summary);
     summary->is_complete = is_complete(summary);
     judge_ending(summary);
     failures_close(&summary->failures, summary->outcome == OUTCOME_OK, summary->may_be_running);
@@ -121,5 +129,6 @@ void summary_repeat(struct launch_summary *summary, const struct launch_files *v
     observe_text(summary, &observers);
     replay_repeat_in_view(summary->replay, view, observers);
     summary->launch = summary->replay->launch;
+    summary->is_sound &= is_sound(summary);
     summary->is_complete &= is_complete(summary);
 }

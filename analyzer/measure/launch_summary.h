@@ -32,6 +32,7 @@ struct launch_summary {
     int exit_status, signal; /* of the launch; `signal` is 0 unless it is known */
     uint64_t end_us;
     bool is_complete;
+    bool is_sound; /* complete but for thinning, which keeps the first failure */
 
     /* What the observers found. */
     struct moment moment; /* the one to report on */

@@ -167,12 +167,16 @@ bool stack_mentions(const struct replay_process *process, uint32_t stack, const 
 static struct named_frame frame_outside(const struct replay_process *process, uint32_t stack,
                                         const char *skipped, bool wants_python)
 {
-    struct named_frame found = {0};
+    struct named_frame found = {0}, comprehension = {0};
     bool is_found_helper = false;
     for (struct named_frame frame; stack_next_frame(process, &stack, &frame);) {
         if (frame_is_plumbing(&frame))
             continue;
         bool is_helper = frame_is_helper(&frame);
+        /* A comprehension has the line, and its caller the name. */
+        if (frame.file == comprehension.file)
+            frame.line = comprehension.line;
+        comprehension = is_helper && *frame.function == '<' ? frame : (struct named_frame){0};
         if (!text_matches(skipped, frame.file) && !is_helper && (frame.is_python || !wants_python))
             return frame;
         if (!found.file || (is_found_helper && !is_helper)) {

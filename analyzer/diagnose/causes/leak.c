@@ -5,7 +5,8 @@
 #include "analyzer/diagnose/causes/cause.h"
 
 enum {
-    SURE_ROUNDS = 4 /* with fewer, it may be a short queue that has yet to fill */
+    SURE_ROUNDS = 4, /* with fewer, it may be a short queue that has yet to fill */
+    PINNED_TIMES = 16,
 };
 
 static uint64_t bytes_in_pass(const struct forecast *forecast, uint32_t stack)
@@ -59,6 +60,10 @@ struct finding find_leak(const struct account *account)
     bool has_fitted = account->forecast.earlier && !account->spike.rise_bytes;
     uint64_t stranded_bytes =
         has_fitted ? account->rows[ROW_STRANDED] : account->pinned[ROW_PILED_UP];
+    /* With no model and no pass that had fitted, these are only the pins of the stranded cache. */
+    if (!has_fitted && !evidence->work->rounds.has_seen_model &&
+        stranded_bytes > PINNED_TIMES * bytes)
+        return NO_FINDING;
     const char *title = stack_inner_title(evidence->failure->process, largest->stack);
     struct finding finding = {"leak",
                               "Memory piled up from pass to pass, and was not released.",

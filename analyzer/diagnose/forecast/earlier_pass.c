@@ -195,8 +195,7 @@ static uint32_t stack_of_success(const struct evidence *evidence, const struct n
 {
     const struct catalog *catalog = evidence_catalog(evidence);
     unsigned depth = stacks_part(catalog, failed->stack, failed->stack).depth;
-    if (evidence->work->rounds.has_seen_model ||
-        evidence_role(evidence, failed->stack)->grad_mode != GRAD_UNKNOWN)
+    if (process_has_package(evidence->failure->process, "torch"))
         return failed->stack;
     FOR_EACH (round, evidence->work->rounds.highest)
         for (const struct use *use = round->uses;

@@ -30,6 +30,12 @@ static uint64_t first_bytes(const struct forecast *forecast)
     return need->bytes;
 }
 
+static uint64_t copies_to_come(const struct forecast *forecast, uint64_t copies)
+{
+    return less_by(copies * first_bytes(forecast),
+                   future_live_bytes(forecast, forecast_failed(forecast)->kind));
+}
+
 static int smallest_first(const void *left, const void *right)
 {
     return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
@@ -118,18 +124,17 @@ void guess_rest(const struct evidence *evidence, struct forecast *forecast)
 {
     const struct need failed = *forecast_failed(forecast);
     const struct purpose *purpose = &forecast->purpose;
-    uint64_t copies = failed.kind == NEED_MATRIX                          ? MATRIX_COPIES
-                      : !purpose->has_loss                                ? LOGITS_COPIES
+    uint64_t copies = failed.kind == NEED_MATRIX ? MATRIX_COPIES
+
                       : purpose->is_training || evidence->work->optimizer ? TRAINING_COPIES
                                                                           : LOSS_COPIES;
     if (!evidence_has_tensors(evidence))
         future_add_possible(forecast, need_follows_input(&failed) ? failed.bytes / 2 : 0,
                             failed.kind);
+    else if (failed.kind == NEED_LOGITS && !purpose->has_loss) /* not every program widens them */
+        future_add_possible(forecast, copies_to_come(forecast, LOGITS_COPIES), failed.kind);
     else if (failed.kind == NEED_MATRIX || failed.kind == NEED_LOGITS)
-        future_add(
-            forecast,
-            less_by(copies * first_bytes(forecast), future_live_bytes(forecast, failed.kind)),
-            failed.kind);
+        future_add(forecast, copies_to_come(forecast, copies), failed.kind);
     else if (role_is_in_model(evidence_role(evidence, failed.stack)) && need_follows_input(&failed))
         guess_layer(evidence, forecast);
     else if (need_follows_input(&failed))

@@ -65,8 +65,13 @@ bool loading_is_staging(const struct model_load *load)
 uint64_t loading_reached_bytes(const struct evidence *evidence)
 {
     bool is_alone = loading_model_count(evidence) == 1 && !loading_current(evidence)->original;
-    return (is_alone ? loading_held_bytes(evidence) : loading_current(evidence)->held_bytes) +
-           evidence_failed_bytes(evidence);
+    uint64_t bytes =
+        is_alone ? loading_held_bytes(evidence) : loading_current(evidence)->held_bytes;
+    FOR_EACH (holder, evidence->gpu->holders)
+        if (is_alone && holder->process != evidence->failure->process &&
+            phase_is_weights(holder->label.phase))
+            bytes = less_by(bytes, holder->bytes);
+    return bytes + evidence_failed_bytes(evidence);
 }
 
 bool loading_is_read_again(const struct evidence *evidence)

@@ -27,13 +27,25 @@ static uint64_t work_bytes(const struct evidence *evidence)
     return bytes + evidence->model->projector_bytes / 2;
 }
 
+/* An engine without tensors has still to make its cache, and to load its vision model. */
+static uint64_t later_bytes(const struct account *account)
+{
+    const struct evidence *evidence = account->evidence;
+    if (evidence_has_tensors(evidence) || loading_current(evidence))
+        return 0;
+    return evidence_cache_bytes(evidence) - evidence_held_cache_bytes(evidence) +
+           less_by(evidence->model->projector_bytes,
+                   evidence->gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS]);
+}
+
 static struct weights measure(const struct account *account, uint64_t weights_bytes)
 {
     const struct evidence *evidence = account->evidence;
-    struct weights weights = {(double)weights_bytes,
-                              (double)less_by(evidence_capacity_bytes(evidence),
-                                              work_bytes(evidence) + account->rows[ROW_CACHE]),
-                              .layer_share = 0.85};
+    struct weights weights = {
+        (double)weights_bytes,
+        (double)less_by(evidence_capacity_bytes(evidence),
+                        work_bytes(evidence) + later_bytes(account) + account->rows[ROW_CACHE]),
+        .layer_share = 0.85};
     uint64_t file_bytes = 0, layer_bytes = 0;
     if (!evidence->work)
         return weights;
