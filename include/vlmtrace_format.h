@@ -125,6 +125,7 @@ enum vlmt_record_type {
     VLMT_ARGUMENT,
     VLMT_OPTIMIZER,
     VLMT_MODEL_FILE,
+    VLMT_RAISE,
 };
 
 /* Flags of a live block or tensor. */

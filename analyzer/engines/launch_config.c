@@ -24,8 +24,8 @@ static void request(struct launch_config *config, const struct engine_setting *k
     struct launch_setting *setting = NULL;
     FOR_EACH (earlier, config->settings)
         setting = earlier->known == known ? earlier : setting;
-    *(setting ? setting : LIST_ADD(config->settings)) =
-        (struct launch_setting){first_name(known->names), value, SOURCE_REQUESTED, where, known};
+    *(setting ? setting : LIST_ADD(config->settings)) = (struct launch_setting){
+        first_name(known->names), value, SOURCE_REQUESTED, where, known, false};
 }
 
 static struct command_words split(const char *line)
@@ -97,6 +97,38 @@ static void read_allocator(struct launch_config *config, const struct replay *re
                                      : "in PyTorch's segments; the environment did not ask for it");
 }
 
+static bool is_none(const struct engine_setting *known, const char *value)
+{
+    return !value || (known->type == VALUE_JSON && !strcmp(value, "{}")) ||
+           (known->type == VALUE_SWITCH && !strcmp(value, "false"));
+}
+
+static void take_observed(struct launch_config *config, const struct observed_setting *observed)
+{
+    const struct engine_setting *known =
+        engine_find_observed(config->engine, observed->name, strlen(observed->name));
+    if (!known || !known->is_shown)
+        return;
+    const char *value = observed->value, *usual = known->default_value;
+    bool is_given =
+        observed->is_given || (!observed->is_derived && !(value && usual && !strcmp(value, usual)));
+    size_t kept = 0;
+    FOR_EACH (setting, config->settings) {
+        is_given |= setting->known == known;
+        if (setting->known != known)
+            config->settings.items[kept++] = *setting;
+    }
+    config->settings.count = kept;
+    if (!is_none(known, value))
+        *LIST_ADD(config->settings) =
+            (struct launch_setting){first_name(known->names),
+                                    known->type == VALUE_SWITCH ? "" : value,
+                                    SOURCE_OBSERVED,
+                                    "in the engine",
+                                    known,
+                                    !is_given};
+}
+
 struct launch_config launch_config_learn(const struct replay *replay, const char *model_type)
 {
     if (engines_mistake())
@@ -104,7 +136,8 @@ struct launch_config launch_config_learn(const struct replay *replay, const char
     struct launch_config config = {.engine = recognise_engine(replay),
                                    .version = "",
                                    .command = recognise_command(replay),
-                                   .model_type = model_type};
+                                   .model_type = model_type,
+                                   .observed = observed_learn(replay)};
     struct command_words line = split(config.command);
     struct command_parts command = command_read(line.count, line.words);
     bool is_code = command.is_code;
@@ -122,6 +155,8 @@ struct launch_config launch_config_learn(const struct replay *replay, const char
         read_variables(&config, replay);
         read_file(&config, replay);
         read_flags(&config, line, "on the command line");
+        FOR_EACH (observed, config.observed.settings)
+            take_observed(&config, observed);
     }
     read_allocator(&config, replay);
     return config;
@@ -130,16 +165,16 @@ struct launch_config launch_config_learn(const struct replay *replay, const char
 void launch_config_add(struct launch_config *config, const char *name, const char *value,
                        enum source source, const char *where)
 {
-    *LIST_ADD(config->settings) = (struct launch_setting){name, value, source, where, NULL};
+    *LIST_ADD(config->settings) = (struct launch_setting){name, value, source, where, NULL, false};
 }
 
 void launch_config_infer(struct launch_config *config, enum role role, const char *value,
                          const char *where)
 {
     const struct engine_setting *known = launch_config_setting(config, role);
-    if (known && !launch_config_requested(config, role))
-        *LIST_ADD(config->settings) =
-            (struct launch_setting){first_name(known->names), value, SOURCE_INFERRED, where, known};
+    if (known && !launch_config_value(config, role))
+        *LIST_ADD(config->settings) = (struct launch_setting){
+            first_name(known->names), value, SOURCE_INFERRED, where, known, false};
 }
 
 /* Returns -1 unless it begins with two numbers. */
@@ -179,10 +214,10 @@ const char *launch_config_name(const struct launch_config *config, enum role rol
     return known ? first_name(known->names) : NULL;
 }
 
-static const struct launch_setting *request_of(const struct launch_config *config, enum role role)
+static const struct launch_setting *in_force(const struct launch_config *config, enum role role)
 {
     FOR_EACH (setting, config->settings)
-        if (setting->source == SOURCE_REQUESTED && setting->known &&
+        if (setting->source != SOURCE_INFERRED && setting->known &&
             engine_setting_has_role(setting->known, role))
             return setting;
     return NULL;
@@ -190,7 +225,13 @@ static const struct launch_setting *request_of(const struct launch_config *confi
 
 const char *launch_config_requested(const struct launch_config *config, enum role role)
 {
-    const struct launch_setting *setting = request_of(config, role);
+    const struct launch_setting *setting = in_force(config, role);
+    return setting && !setting->is_default ? setting->value : NULL;
+}
+
+const char *launch_config_value(const struct launch_config *config, enum role role)
+{
+    const struct launch_setting *setting = in_force(config, role);
     return setting ? setting->value : NULL;
 }
 
@@ -216,7 +257,7 @@ static double number_in(const char *text)
 
 double launch_config_number(const struct launch_config *config, enum role role)
 {
-    const struct launch_setting *setting = request_of(config, role);
+    const struct launch_setting *setting = in_force(config, role);
     if (!setting || !setting->known->key)
         return number_in(setting ? setting->value : NULL);
     json_t *object = json_loads(setting->value, 0, NULL);
@@ -239,7 +280,7 @@ static bool is_off(const char *value)
 enum switch_state launch_config_state(const struct launch_config *config, enum role role)
 {
     const struct engine_setting *known = launch_config_setting(config, role);
-    const char *value = launch_config_requested(config, role);
+    const char *value = launch_config_value(config, role);
     if (!value && known)
         value = known->default_value;
     return !value ? SWITCH_UNKNOWN : is_off(value) ? SWITCH_OFF : SWITCH_ON;

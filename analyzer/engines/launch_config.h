@@ -2,7 +2,7 @@
  * A setting is asked for by its role, so a caller need know no engine. */
 #pragma once
 
-#include "analyzer/replay/replay.h"
+#include "analyzer/engines/observed.h"
 #include "common/engines/engines.h"
 
 #define SOURCES(X)                                                            \
@@ -21,6 +21,7 @@ struct launch_setting {
     enum source source;
     const char *where;                  /* "on the command line", and the like */
     const struct engine_setting *known; /* NULL if it is not the engine's own */
+    bool is_default;                    /* observed, and nothing shows that it was asked for */
 };
 
 struct launch_config {
@@ -29,8 +30,9 @@ struct launch_config {
     const char *command, *model_type;
     bool takes_flags; /* the command is the engine's own, so a flag can be appended to it */
     bool is_python;
-    bool is_old; /* it lacks the engine's recent settings */
-    LIST(struct launch_setting) settings;
+    bool is_old;                          /* it lacks the engine's recent settings */
+    LIST(struct launch_setting) settings; /* an observed one replaces what was asked for */
+    struct observed observed;             /* the engine's own figures, and what it raised */
 };
 
 /* `model_type` is as in config.json, or "". */
@@ -41,16 +43,19 @@ const struct engine_setting *launch_config_setting(const struct launch_config *c
                                                    enum role role);
 const char *launch_config_name(const struct launch_config *config, enum role role);
 
-/* The value that was asked for, or NULL. */
+/* The value in force: as it was observed, be it a default, or else as it was asked for; or NULL. */
+const char *launch_config_value(const struct launch_config *config, enum role role);
+
+/* Likewise, but NULL unless the user is seen to have set it. */
 const char *launch_config_requested(const struct launch_config *config, enum role role);
 
-/* Likewise, as a positive number, or 0. Of JSON, it is the member that has the role. */
+/* The value in force, as a positive number, or 0. Of JSON, it is the member that has the role. */
 double launch_config_number(const struct launch_config *config, enum role role);
 
 /* What the engine takes if nothing is asked for, or 0 if that is not one fixed number. */
 double launch_config_default(const struct launch_config *config, enum role role);
 
-/* What was asked for, or else the default. A default of "auto" is on. */
+/* What is in force, or else the default. A default of "auto" is on. */
 enum switch_state {
     SWITCH_UNKNOWN,
     SWITCH_OFF,

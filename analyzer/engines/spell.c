@@ -51,7 +51,7 @@ static const char *as_member(const struct launch_config *config,
 {
     if (setting->pairs_before && launch_config_is_before(config, setting->pairs_before))
         return format("%s=%s", setting->key, change.value);
-    const char *now = launch_config_requested(config, change.role);
+    const char *now = launch_config_value(config, change.role);
     json_t *object = now && !strstr(now, REDACTED) ? json_loads(now, 0, NULL) : NULL;
     if (!json_is_object(object)) {
         json_decref(object);

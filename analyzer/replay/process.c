@@ -118,6 +118,15 @@ static void add_fact(struct replay_process *process, const struct record *record
         *LIST_ADD(process->inputs) = text;
 }
 
+/* What goes wrong in the clean-up after a refusal is of no interest. */
+static void see_raise(struct replay_process *process, const struct record *record)
+{
+    enum refusal refusal = record->raise.refusal < REFUSAL_COUNT ? record->raise.refusal : 0;
+    if (refusal || !process->raised.refusal)
+        process->raised = (struct raised){process->next_time_us, (uint32_t)record->raise.class_name,
+                                          (uint32_t)record->raise.stack, refusal};
+}
+
 __attribute__((noinline)) void process_learn(struct replay_process *process)
 {
     const struct record *record = &process->next;
@@ -130,6 +139,12 @@ __attribute__((noinline)) void process_learn(struct replay_process *process)
         add_first_rules(process);
     } else if (record->type == VLMT_CHECKPOINT) {
         weight_matcher_see(process->ledger->weight_matcher, record);
+    } else if (record->type == VLMT_RAISE) {
+        see_raise(process, record);
+    } else if (record->type == VLMT_PASS || record->type == VLMT_LOAD) {
+        process->raised = (struct raised){0};
+    } else if (record_is_out_of_memory(record)) {
+        process->has_run_out = true;
     } else if (record_has_flag(record->type, RECORD_IS_SAMPLE)) {
         host_samples_see(&process->host_samples, &process->ledger->catalog, record,
                          process->next_time_us);

@@ -3,7 +3,15 @@
 
 #include "analyzer/read/launches.h"
 #include "analyzer/replay/host_samples.h"
+#include "common/engines/facts.h"
 #include "common/ledger/ledger.h"
+
+/* An exception that a process printed. */
+struct raised {
+    uint64_t time_us; /* 0 if there is none */
+    uint32_t class_name, stack;
+    enum refusal refusal;
+};
 
 struct replay_process {
     size_t index; /* in the replay's list */
@@ -21,6 +29,8 @@ struct replay_process {
     struct replay_gpu *gpus[VLMT_MAX_DEVICES];
     uint64_t last_event_us; /* before the present step; of a record that thinning may drop */
     bool is_gone;           /* its memory has gone back to the driver */
+    bool has_run_out;
+    struct raised raised; /* the last, unless a model has run or been loaded since */
 
     /* Private to this folder. */
     struct trace_reader reader;

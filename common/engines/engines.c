@@ -73,15 +73,20 @@ static bool has_name(const struct engine_setting *setting, const char *name, siz
     }
 }
 
-const struct engine_setting *engine_find_exactly(const struct engine *engine, const char *name,
-                                                 size_t length)
+const struct engine_setting *engine_find_observed(const struct engine *engine, const char *name,
+                                                  size_t length)
 {
-    if (*name != '-' && !engine_name_is_variable(name))
-        return NULL;
     FOR_SETTINGS (setting, engine)
         if (has_name(setting, name, length, false))
             return setting;
     return NULL;
+}
+
+const struct engine_setting *engine_find_exactly(const struct engine *engine, const char *name,
+                                                 size_t length)
+{
+    bool is_outer_name = *name == '-' || engine_name_is_variable(name);
+    return is_outer_name ? engine_find_observed(engine, name, length) : NULL;
 }
 
 const struct engine_setting *engine_find(const struct engine *engine, const char *name,

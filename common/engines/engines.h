@@ -32,6 +32,10 @@ const struct engine_setting *engine_find(const struct engine *engine, const char
 const struct engine_setting *engine_find_exactly(const struct engine *engine, const char *name,
                                                  size_t length);
 
+/* Likewise, and also by the keyword of a setting that has no flag. */
+const struct engine_setting *engine_find_observed(const struct engine *engine, const char *name,
+                                                  size_t length);
+
 /* Of a setting's names, flags begin with a dash and variables with a capital. */
 static inline bool engine_name_is_variable(const char *name)
 {

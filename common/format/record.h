@@ -54,6 +54,7 @@ struct record {
         struct { uint64_t name, owner, flags, sizes[5]; } argument;
         struct { uint64_t class_name; } optimizer;
         struct { uint64_t bytes; } model_file;
+        struct { uint64_t class_name, stack, refusal; } raise;
         /* clang-format on */
     };
 };

@@ -77,7 +77,9 @@ enum {
       .string_fields = FIELD(argument.name) | FIELD(argument.owner)) \
     X(OPTIMIZER,    "optimizer",    EVENT,      NO_TEXT,       0, \
       .string_fields = FIELD(optimizer.class_name)) \
-    X(MODEL_FILE,   "model file",   STANDING,   NO_TEXT,       TIMED)
+    X(MODEL_FILE,   "model file",   STANDING,   NO_TEXT,       TIMED) \
+    X(RAISE,        "raise",        EVENT,      NO_TEXT,       TIMED, STACK(raise), \
+      .string_fields = FIELD(raise.class_name))
 /* clang-format on */
 
 #define ROW(type, name, role, text, ...) \
