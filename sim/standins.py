@@ -55,15 +55,28 @@ def _build(folder: Path, soname: str, exports: dict[str, str]) -> None:
     _compile("-shared", linking, "-o", folder / soname, written, rest, "-ldl")
 
 
+def _recipe(inputs: Iterable[Path]) -> str:
+    sources = [Path(__file__), *SIM_SOURCES.rglob("*.[ch]")]
+    return "".join(f"{path} {path.stat().st_mtime_ns}\n" for path in sorted([*sources, *inputs]))
+
+
 def build(
     folder: Path, real_libraries: Iterable[Path], nvml: Path, cuda_header: Path | None = None
 ) -> Environment:
-    """Builds into `folder`, and returns the environment under which an engine runs on it.
+    """Builds into `folder` if it is out of date, and returns the environment for an engine.
 
     `nvml` is the simulator's own NVML library.
     The driver gains the functions that `cuda_header` (NVIDIA's cuda.h) names, if it is given.
     """
     (folder / "objects").mkdir(parents=True, exist_ok=True)
+    real_libraries = list(real_libraries)
+    audit, stamp = folder / "objects" / "redirect.so", folder / "objects" / "recipe.txt"
+    environment: Environment = {"LD_AUDIT": audit, "SIM_LIBRARIES": folder, "LD_LIBRARY_PATH": None}
+    recipe = _recipe([*real_libraries, *filter(None, [cuda_header])]) + f"{nvml}\n"
+    if stamp.exists() and stamp.read_text() == recipe:
+        return environment
+    stamp.unlink(missing_ok=True)
+
     driver_names = re.findall(r"\bcu[A-Z]\w+", cuda_header.read_text()) if cuda_header else []
     libraries = {path.name: _functions(path, "--dynamic") for path in real_libraries}
     libraries["libcuda.so.1"] = dict.fromkeys(driver_names, "")
@@ -74,6 +87,6 @@ def build(
     for link, target in links.items():
         (folder / link).unlink(missing_ok=True)
         (folder / link).symlink_to(target)
-    audit = folder / "objects" / "redirect.so"
     _compile("-O1", "-shared", "-o", audit, SOURCES / "redirect.c")
-    return {"LD_AUDIT": audit, "SIM_LIBRARIES": folder, "LD_LIBRARY_PATH": None}
+    stamp.write_text(recipe)
+    return environment

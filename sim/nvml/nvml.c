@@ -78,6 +78,12 @@ enum nvml_result nvmlInit_v2(void)
     return NVML_SUCCESS;
 }
 
+/* PyTorch counts the GPUs through this one, so as not to start CUDA before a fork. */
+enum nvml_result nvmlInit(void)
+{
+    return nvmlInit_v2();
+}
+
 enum nvml_result nvmlInitWithFlags(unsigned flags)
 {
     (void)flags;

@@ -20,17 +20,21 @@ sys.stdin.read()
 
 
 @contextlib.contextmanager
-def neighbour(size_mib, gpus):
-    """An untraced process that holds memory. Gives the environment that shares its GPUs."""
+def neighbour(size_mib, gpus, books=None):
+    """An untraced process that holds memory. Gives the environment that shares its GPUs.
+
+    With `books`, it joins the GPUs of a program that is already running.
+    """
     if not size_mib:
         yield {}
         return
     with tempfile.TemporaryDirectory(prefix="vlmtrace-test-") as scratch:
         command = [sys.executable, "-c", NEIGHBOUR, size_mib]
-        run = Run(command, Path(scratch), gpus=gpus, env={"LD_PRELOAD": None})
+        shared = {"SIM_BOOKS": books or Path(scratch) / "books"}
+        run = Run(command, Path(scratch), gpus=gpus, env={"LD_PRELOAD": None, **shared})
         try:
             run.wait_until_ready()
-            yield {"SIM_BOOKS": Path(scratch) / "books"}
+            yield shared
         finally:
             run.kill()
 

@@ -1,30 +1,51 @@
-"""Loads the library that SIM_TORCH_KERNELS names once torch is imported, in any Python process."""
+"""Puts the simulator under PyTorch and Triton as they are imported, in any Python process."""
 
 from __future__ import annotations
 
 import ctypes
+import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
+import sim_triton
 
-class LoadAfterTorch:
+# Collections take much of an import's time, and can free no GPU memory before CUDA has started.
+COLLECTS_LATE = "SIM_COLLECT_LATE" in os.environ
+
+
+def prepare_torch(torch: ModuleType) -> None:
+    ctypes.CDLL(os.environ["SIM_TORCH_KERNELS"])
+    if COLLECTS_LATE:
+        torch.cuda._lazy_call(gc.enable)
+
+
+AFTER_IMPORT: dict[str, Callable[[ModuleType], None]] = {
+    "torch": prepare_torch,
+    "triton.runtime.jit": sim_triton.skip_compiler,
+    "triton.runtime.autotuner": sim_triton.shorten_tuning,
+}
+
+
+class ActAfterImport:
     @staticmethod
     def find_spec(
         name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path, target) if name == "torch" else None
+        spec = PathFinder.find_spec(name, path, target) if name in AFTER_IMPORT else None
         if spec and spec.loader:
-            import_torch = spec.loader.exec_module
+            run_module = spec.loader.exec_module
 
             def exec_module(module: ModuleType) -> None:
-                import_torch(module)
-                ctypes.CDLL(os.environ["SIM_TORCH_KERNELS"])
+                run_module(module)
+                AFTER_IMPORT[name](module)
 
             spec.loader.exec_module = exec_module  # type: ignore[method-assign]
         return spec
 
 
-sys.meta_path.insert(0, LoadAfterTorch())
+if COLLECTS_LATE:
+    gc.disable()
+sys.meta_path.insert(0, ActAfterImport())

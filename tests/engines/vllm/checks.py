@@ -9,7 +9,8 @@ import re
 from datetime import datetime, timedelta
 
 from tests.engines import harness
-from tests.engines.vllm.scenarios import FRACTION, HEALTHY, SCENARIOS, TIME_FORMAT, TROUBLED
+from tests.engines.vllm.launch import TIME_FORMAT
+from tests.engines.vllm.scenarios import FRACTION, HEALTHY, SCENARIOS, TROUBLED
 from tests.support import GIB, MIB, json_report
 
 UNITS = {"MiB": MIB, "GiB": GIB}

@@ -52,10 +52,11 @@ def _tokenizer(special_tokens):
     }
 
 
-def _chat_template(image, video):
+def _chat_template(image, video, audio):
     return (
         "{% for message in messages %}{% for item in message['content'] %}"
         "{% if item['type'] == 'text' %}{{ item['text'] }}"
+        f"{{% elif item['type'] == 'audio' %}}{audio}"
         f"{{% elif item['type'] == 'video' %}}{video}{{% else %}}{image}{{% endif %}}"
         "{% endfor %}{% endfor %}"
     )
@@ -70,6 +71,7 @@ class Model:
     tokens: tuple = ()
     image_prompt: str = ""
     video_prompt: str = ""
+    audio_prompt: str = ""
     tokenizer_config: dict = field(default_factory=dict)
     files: dict = field(default_factory=dict)
     flags: tuple = ()
@@ -82,18 +84,21 @@ class Model:
     def write(self, folder):
         tokenizer_config = {
             "tokenizer_class": "PreTrainedTokenizerFast",
-            "chat_template": _chat_template(self.image_prompt, self.video_prompt),
+            "chat_template": _chat_template(
+                self.image_prompt, self.video_prompt, self.audio_prompt
+            ),
             **dict.fromkeys(("bos_token", "eos_token", "pad_token"), END),
         }
         ids = {"bos_token_id": END_ID, "eos_token_id": END_ID}
         files = {
-            "config.json": {**self.config, **ids, "torch_dtype": "bfloat16"},
+            "config.json": {"torch_dtype": "bfloat16", **self.config, **ids},
             "tokenizer.json": _tokenizer([END, *self.tokens]),
             "tokenizer_config.json": tokenizer_config | self.tokenizer_config,
             **self.files,
         }
         folder.mkdir()
         for name, content in files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_text(content if isinstance(content, str) else json.dumps(content))
 
 
@@ -248,13 +253,14 @@ def llava():
     )
 
 
-def gemma3():
+def gemma3(text_layers=FEW_LAYERS, max_tokens=8192):
     """Gemma 3 4B."""
     layers, width, mlp, size, hidden = 27, 1152, 4304, 896, 2560
     whole, split = _blocks(layers, width, mlp)
     embeddings = width * (3 * PATCH**2 + 1 + (size // PATCH) ** 2 + 2)
     roles = {"boi": "<start_of_image>", "eoi": "<end_of_image>", "image": "<image_soft_token>"}
     text = _text_config("gemma3_text", "Gemma3ForCausalLM", hidden_size=hidden)
+    text |= {"num_hidden_layers": text_layers, "max_position_embeddings": max_tokens}
     vision = _vision_config("siglip_vision_model", layers, width, mlp, size)
     return Model(
         config={

@@ -4,16 +4,15 @@ import json
 import re
 import shutil
 from collections.abc import Callable
-from datetime import datetime, timezone
 from typing import NamedTuple
 
 from tests.engines import faults, harness
 from tests.engines.vllm import models
+from tests.engines.vllm.launch import now
 from tests.engines.vllm.server import NEW, OLD, Server, image, run_script, video
 from tests.support import analyze
 
 SMALL_IMAGE, LARGE_IMAGE = (1280, 720), (4000, 3000)
-TIME_FORMAT = "%Y-%m-%dT%H:%M:%S.%fZ"
 EAGER = ("--enforce-eager",)
 FRACTION = "--gpu-memory-utilization"
 MEMORY_LINES = re.compile(
@@ -33,10 +32,6 @@ if __name__ == "__main__":
     (answer,) = llm.generate(request, SamplingParams(max_tokens=4, temperature=0))
     print("tokens", len(answer.outputs[0].token_ids))
 """
-
-
-def _now():
-    return datetime.now(timezone.utc).strftime(TIME_FORMAT)
 
 
 def ask_about_an_image(server):
@@ -61,9 +56,9 @@ def ask_for_prompt_logprobs(server):
 
 def sleep_and_wake(server):
     server.post("/sleep?level=1")
-    asleep = _now()
+    asleep = now()
     server.post("/wake_up")
-    return {"asleep": asleep, "awake": _now(), **ask_about_an_image(server)}
+    return {"asleep": asleep, "awake": now(), **ask_about_an_image(server)}
 
 
 class Scenario(NamedTuple):
@@ -114,7 +109,7 @@ class Scenario(NamedTuple):
             (folder / "serve.yaml").write_text(self.config)
             flags += ["--config", "serve.yaml"]
         with Server(version, folder, [*flags, *self.flags], **options) as server:
-            return {"ready": _now(), **self.client(server)} if server.starts() else {}
+            return {"ready": now(), **self.client(server)} if server.starts() else {}
 
     def _script(self, version, folder, **options):
         keywords = ", ".join(f"{name}={value}" for name, value in self.keywords.items())

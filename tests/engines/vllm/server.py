@@ -3,9 +3,12 @@
 import base64
 import contextlib
 import functools
+import io
+import itertools
 import json
 import signal
 import time
+import wave
 from pathlib import Path
 
 from tests import network
@@ -14,8 +17,10 @@ from tests.engines.serving.ask import black_png
 from tests.support import Run
 
 HERE = Path(__file__).parent
-OLD, NEW = "0.10.2", "0.35.0"
+OLD, NEW, NEWEST = "0.10.2", "0.35.0", "0.36.0"
 HOST, PORT = "127.0.0.1", 8000
+SAMPLE_RATE_HZ = 16000
+_SERIALS = itertools.count()
 
 
 @functools.cache
@@ -24,8 +29,13 @@ def prepare(version):
     venv = install.from_pypi(f"vllm-{version}", HERE / f"requirements-{version}.txt")
     env = simulate.environment(venv, harness.folder_of("vllm") / f"lib-{version}")
     caches = install.CACHE / f"vllm-{version}.compiled"
+    audio = install.layer_from_pypi(
+        "vllm-audio", HERE / "requirements-audio.txt", venv / "bin" / "python"
+    )
     return venv / "bin", {
         **env,
+        "PYTHONPATH": env["PYTHONPATH"] if version == OLD else f"{env['PYTHONPATH']}:{audio}",
+        "SIM_COLLECT_LATE": 1,
         "VLLM_HOST_IP": HOST,
         "TRITON_CACHE_DIR": caches / "triton",
         "VLLM_CACHE_ROOT": caches / "vllm",
@@ -38,15 +48,33 @@ def prepare(version):
     }
 
 
+def _medium(kind, url):
+    """Each has an id of its own, or vLLM would encode equal ones only once."""
+    return {"type": f"{kind}_url", f"{kind}_url": {"url": url}, "uuid": f"medium-{next(_SERIALS)}"}
+
+
 def image(width, height):
     png = base64.b64encode(black_png(width, height)).decode()
-    return {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{png}"}}
+    return _medium("image", f"data:image/png;base64,{png}")
 
 
 def video(width, height, frames):
     """vLLM takes a list of pictures for a video. It calls them JPEG, and reads any format."""
     pictures = ",".join([base64.b64encode(black_png(width, height)).decode()] * frames)
-    return {"type": "video_url", "video_url": {"url": f"data:video/jpeg;base64,{pictures}"}}
+    return _medium("video", f"data:video/jpeg;base64,{pictures}")
+
+
+def silent_wav(seconds):
+    file = io.BytesIO()
+    with wave.open(file, "wb") as sound:
+        sound.setparams((1, 2, SAMPLE_RATE_HZ, 0, "NONE", ""))
+        sound.writeframes(bytes(2 * SAMPLE_RATE_HZ * seconds))
+    return file.getvalue()
+
+
+def audio(seconds):
+    wav = base64.b64encode(silent_wav(seconds)).decode()
+    return _medium("audio", f"data:audio/wav;base64,{wav}")
 
 
 def run_script(version, folder, source, *, gpus, env):
@@ -91,17 +119,28 @@ class Server:
             time.sleep(0.05)
         return True
 
-    def post(self, path, body=None):
-        """Returns the status and the text of the reply."""
+    def post(self, path, body=None, content_type="application/json"):
+        """Sends bytes as they are, and all else as JSON. Returns the reply's status and text."""
         connection = network.Connection(self.run.pid, PORT, harness.PATIENCE_S)
         with contextlib.closing(connection):
-            headers = {"Content-Type": "application/json"}
-            connection.request("POST", path, json.dumps(body or {}), headers)
+            data = body if isinstance(body, bytes) else json.dumps(body or {})
+            connection.request("POST", path, data, {"Content-Type": content_type})
             reply = connection.getresponse()
             return reply.status, reply.read().decode()
 
     def ask(self, *media, text="Describe it.", **options):
-        """Asks for four tokens about the results of `image` and `video`."""
+        """Asks for four tokens about the results of `image`, `video` and `audio`."""
         messages = [{"role": "user", "content": [*media, {"type": "text", "text": text}]}]
         body = {"model": "model", "messages": messages, "max_tokens": 4, "temperature": 0}
         return self.post("/v1/chat/completions", body | options)
+
+    def transcribe(self, seconds):
+        fields = {"model": b"model", "language": b"en", "max_completion_tokens": b"4"}
+        fields['file"; filename="clip.wav'] = silent_wav(seconds)
+        head = '--part\r\nContent-Disposition: form-data; name="{}"\r\n\r\n'
+        form = b"".join(
+            head.format(name).encode() + data + b"\r\n" for name, data in fields.items()
+        )
+        return self.post(
+            "/v1/audio/transcriptions", form + b"--part--\r\n", "multipart/form-data; boundary=part"
+        )
