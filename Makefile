@@ -19,7 +19,7 @@ UNWIND := $(CACHE)/libunwind
 # Not a prerequisite: under `sudo make install` it would be looked for in another home.
 NEED_DEPS = test -f $(UNWIND)/lib/libunwind.a || \
 	{ echo "vlmtrace: $(UNWIND) is missing. Run 'make deps' first." >&2; exit 1; }
-PACKAGES := gcc g++ libc6-dev libzstd-dev uthash-dev libjansson-dev \
+PACKAGES := gcc g++ libc6-dev libzstd-dev uthash-dev libjansson-dev libyaml-dev \
 	libarchive-dev zlib1g-dev libbz2-dev liblzma-dev nettle-dev dpkg-dev autoconf automake libtool \
 	libcmocka-dev python3 python3-venv libjemalloc2 libtcmalloc-minimal4 iproute2 valgrind
 RULES := $(BUILD)/objects/built-in.rules
@@ -35,7 +35,7 @@ ANALYZER := $(call objects,analyzer/*.c analyzer/*/*.c analyzer/*/*/*.c)
 # libsupc++ is there for its demangler, which is plain C.
 DEMANGLER := -l:libsupc++.a
 ARCHIVE_NEEDS ?= -l:libz.a -l:libbz2.a -l:liblzma.a -l:libnettle.a
-ANALYZER_LIBRARIES := -Wl,--gc-sections -l:libjansson.a -l:libarchive.a $(ARCHIVE_NEEDS) -l:libzstd.a $(DEMANGLER) -lm -pthread
+ANALYZER_LIBRARIES := -Wl,--gc-sections -l:libjansson.a -l:libyaml.a -l:libarchive.a $(ARCHIVE_NEEDS) -l:libzstd.a $(DEMANGLER) -lm -pthread
 ANALYZER_PARTS := $(filter-out $(call objects,analyzer/cli/*.c analyzer/doctor/*.c analyzer/launcher/*.c),$(ANALYZER))
 
 .PHONY: all install uninstall deps libunwind pythons test test-programs layers lint clean
@@ -53,7 +53,7 @@ $(BUILD)/vlmtrace.1: $(BUILD)/vlmtrace
 # Debian's jansson refers to stdin in a way that a library cannot, from a function that is not used.
 $(BUILD)/libvlmtrace.so: $(TRACER) $(COMMON) interpose/entry/exports.map
 	$(CC) -shared $(CFLAGS) $(LDFLAGS) -o $@ $(TRACER) $(COMMON) $(UNWIND)/lib/libunwind.a -l:libzstd.a \
-		-l:libjansson.a -Wl,--wrap=stdin,--defsym=__wrap_stdin=__dso_handle \
+		-l:libyaml.a -l:libjansson.a -Wl,--wrap=stdin,--defsym=__wrap_stdin=__dso_handle \
 		$(DEMANGLER) -static-libgcc -pthread -ldl $(LDLIBS) \
 		-Wl,--version-script=interpose/entry/exports.map,--exclude-libs=ALL,--wrap=pipe2 \
 		-Wl,--gc-sections,-z,defs,-z,now,-z,nodelete,-z,noexecstack

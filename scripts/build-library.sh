@@ -2,7 +2,7 @@
 # usage: build-library.sh NAME PREFIX
 #
 # Builds a static, position-independent library into PREFIX, with its licence, using $CC.
-# NAME is libunwind, libzstd, jansson, zlib or libarchive. The source is the distribution's
+# NAME is libunwind, libzstd, jansson, libyaml, zlib or libarchive. The source is the distribution's
 # own source package, or the unpacked release that LIBUNWIND_SOURCE, ZLIB_SOURCE and so on name.
 #
 # Every build needs this for libunwind: distributions' libunwind.a cannot go into a shared library,
@@ -59,7 +59,7 @@ build() {
         make -C lib -j"$(nproc)" PREFIX="$prefix" ZSTD_LEGACY_SUPPORT=0 ZSTD_LIB_DICTBUILDER=0 \
             ZSTD_LIB_DEPRECATED=0 DEBUGFLAGS= install-static install-includes
         ;;
-    jansson) with_autotools ;;
+    jansson | libyaml) with_autotools ;;
     zlib) ./configure --static --prefix="$prefix" && make -j"$(nproc)" install ;;
     libarchive)
         with_autotools --disable-bsdtar --disable-bsdcat --disable-bsdcpio --disable-bsdunzip \
@@ -72,7 +72,7 @@ build() {
 # zlib's is the end of its README.
 keep_licence() {
     mkdir -p "${licence%/*}"
-    for file in LICENSE COPYING README; do
+    for file in LICENSE License COPYING README; do
         [ ! -f "$file" ] || { cp "$file" "$licence" && return; }
     done
     return 1

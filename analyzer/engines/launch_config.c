@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "analyzer/engines/recognise.h"
+#include "analyzer/engines/requests.h"
 #include "common/base/text.h"
 #include "common/engines/command.h"
 
@@ -17,61 +18,11 @@ static const char *first_name(const char *names)
     return format("%.*s", (int)strcspn(names, "|"), names);
 }
 
-/* A later request replaces an earlier one, as in the engines' own parsers. */
-static void request(struct launch_config *config, const struct engine_setting *known,
-                    const char *value, const char *where)
-{
-    struct launch_setting *setting = NULL;
-    FOR_EACH (earlier, config->settings)
-        setting = earlier->known == known ? earlier : setting;
-    *(setting ? setting : LIST_ADD(config->settings)) = (struct launch_setting){
-        first_name(known->names), value, SOURCE_REQUESTED, where, known, false};
-}
-
 static struct command_words split(const char *line)
 {
     struct command_words words = command_split(line);
     keep(words.words);
     return words;
-}
-
-static void read_flags(struct launch_config *config, struct command_words line, const char *where)
-{
-    for (int i = 0; i < line.count; i++) {
-        const char *word = line.words[i], *equals = strchr(word, '=');
-        const struct engine_setting *known =
-            *word == '-' ? engine_find(config->engine, word, strcspn(word, "=")) : NULL;
-        if (!known || !known->is_shown)
-            continue;
-        bool has_next = i + 1 < line.count && strncmp(line.words[i + 1], "--", 2) != 0;
-        if (equals || known->type == VALUE_SWITCH || !has_next)
-            request(config, known, equals ? equals + 1 : "", where);
-        else
-            request(config, known, line.words[++i], where);
-    }
-}
-
-static void read_variables(struct launch_config *config, const struct replay *replay)
-{
-    FOR_SETTINGS (known, config->engine) {
-        char *names = keep(strdup(known->names));
-        for (const char *name; known->is_shown && (name = strsep(&names, "|"));) {
-            const char *value =
-                engine_name_is_variable(name) ? replay_variable(replay, name) : NULL;
-            if (value)
-                request(config, known, value, format("in %s", name));
-        }
-    }
-}
-
-static void read_file(struct launch_config *config, const struct replay *replay)
-{
-    const char *flag = launch_config_name(config, ROLE_SETTINGS_FILE);
-    FOR_EACH (process, replay->processes)
-        FOR_EACH (fact, process->inputs)
-            if (flag && text_matches("config=*", *fact))
-                read_flags(config, split(*fact + strlen("config=")),
-                           format("in the %s file", flag));
 }
 
 /* A variable that was set without `export`, or too late, is a common reason for no effect. */
@@ -152,9 +103,14 @@ struct launch_config launch_config_learn(const struct replay *replay, const char
         config.is_old = recognise_old_version(replay, config.engine);
         config.is_python = *replay->processes.items[0].python;
         config.takes_flags = command.engine == config.engine && !is_code;
-        read_variables(&config, replay);
-        read_file(&config, replay);
-        read_flags(&config, line, "on the command line");
+        request_list requests = requests_read(replay, config.engine, line);
+        FOR_EACH (request, requests)
+            *LIST_ADD(config.settings) = (struct launch_setting){first_name(request->known->names),
+                                                                 request->value,
+                                                                 SOURCE_REQUESTED,
+                                                                 request->where,
+                                                                 request->known,
+                                                                 false};
         FOR_EACH (observed, config.observed.settings)
             take_observed(&config, observed);
     }

@@ -2,11 +2,14 @@
 #include "analyzer/engines/model_shape.h"
 
 #include <jansson.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyzer/base/error.h"
 #include "common/base/text.h"
 #include "common/format/record.h"
+#include "common/model/document.h"
 #include "common/model/model_files.h"
 
 /* Keeps products of a few of a stranger's numbers finite. */
@@ -24,9 +27,9 @@ static double count_in(const json_t *object, const char *keys)
 {
     for (size_t length; *keys; keys += length + (keys[length] != '\0')) {
         length = strcspn(keys, "|");
-        json_int_t value = json_integer_value(json_object_getn(object, keys, length));
-        if (value > 0 && value <= MAX_DIMENSION)
-            return (double)value;
+        double value = json_number_value(json_object_getn(object, keys, length));
+        if (value >= 1 && value <= MAX_DIMENSION)
+            return value;
     }
     return 0;
 }
@@ -70,12 +73,35 @@ static double count_parameters(const json_t *text, double head_size)
            tables * hidden * count_in(text, "vocab_size");
 }
 
+/* A model that also speaks has the rest of itself in a part of its own. */
+static const json_t *part_of(const json_t *root, const char *name)
+{
+    const json_t *part = json_object_get(json_object_get(root, "thinker_config"), name);
+    part = part ? part : json_object_get(root, name);
+    return json_is_object(part) ? part : NULL;
+}
+
+/* A recurrent layer keeps a state of one size, and nothing for each token. */
+static double count_caching_layers(const json_t *text)
+{
+    const json_t *kinds = json_object_get(text, "layer_types");
+    double layers = count_in(text, "num_hidden_layers");
+    if (!kinds)
+        return floor(layers / either(count_in(text, "full_attention_interval"), 1));
+    double caching = layers;
+    for (size_t i = 0; i < json_array_size(kinds) && (double)i < layers; i++) {
+        const char *kind = json_string_value(json_array_get(kinds, i));
+        caching -= kind && text_matches("linear_attention|mamba|conv", kind);
+    }
+    return caching;
+}
+
 static void read_size(struct model *model, const json_t *root, const json_t *text, double head_size)
 {
     const json_t *quantization = json_object_get(root, "quantization_config");
-    const json_t *vision = json_object_get(root, "vision_config");
-    const char *type = format("%s%s%s", text_in(root, "dtype"), text_in(root, "torch_dtype"),
-                              text_in(text, "torch_dtype"));
+    const json_t *vision = part_of(root, "vision_config");
+    const char *type = format("%s%s%s%s", text_in(root, "dtype"), text_in(root, "torch_dtype"),
+                              text_in(text, "dtype"), text_in(text, "torch_dtype"));
     model->is_quantized = json_is_object(quantization);
     model->element_bytes = strstr(type, "16") ? 2 : strstr(type, "32") ? 4 : 0;
 
@@ -95,10 +121,10 @@ static void read_size(struct model *model, const json_t *root, const json_t *tex
 static void read_config(struct model *model, const json_t *root)
 {
     static const char *const nests[] = {"text_config", "llm_config", "language_config"};
-    const json_t *text = root, *vision = json_object_get(root, "vision_config");
+    const json_t *text = root, *vision = part_of(root, "vision_config");
     for (size_t i = 0; i < COUNT(nests); i++)
-        if (json_is_object(json_object_get(root, nests[i])))
-            text = json_object_get(root, nests[i]);
+        if (part_of(root, nests[i]))
+            text = part_of(root, nests[i]);
 
     double heads = count_in(text, "num_attention_heads"),
            layers = count_in(text, "num_hidden_layers");
@@ -114,7 +140,7 @@ static void read_config(struct model *model, const json_t *root)
     model->vocabulary = (uint64_t)count_in(text, "vocab_size");
     model->max_tokens = (uint64_t)count_in(text, "max_position_embeddings");
     model->kv_token_bytes = bounded(
-        2 * layers *
+        2 * count_caching_layers(text) *
         (latent > 0 ? latent + count_in(text, "qk_rope_head_dim") : 2 * kv_heads * head_size));
     model->vision_heads = (uint64_t)count_in(vision, "num_heads|num_attention_heads");
     model->patch_pixels = bounded(patch * patch);
@@ -160,14 +186,21 @@ static void read_gguf(struct model *model, text_list facts)
     model->is_quantized = count_of(facts, "model.gguf=general.file_type") > 1;
 }
 
+static json_t *json_of(text_list facts, const char *key)
+{
+    struct document_trouble unused;
+    char *text = keep(strdup(fact(facts, key)));
+    return document_parse_json(text, strlen(text), &unused);
+}
+
 struct model model_from_facts(text_list facts)
 {
     struct model model = {.path = fact(facts, "model.path"),
                           .type = "",
                           .weight_bytes = bounded(strtod(fact(facts, "model.bytes"), NULL)),
                           .projector_bytes = bounded(strtod(fact(facts, "projector.bytes"), NULL))};
-    json_t *config = json_loads(fact(facts, "model.config"), 0, NULL);
-    json_t *preprocessor = json_loads(fact(facts, "model.preprocessor"), 0, NULL);
+    json_t *config = json_of(facts, "model.config");
+    json_t *preprocessor = json_of(facts, "model.preprocessor");
     if (config)
         read_config(&model, config);
     else
@@ -183,7 +216,11 @@ struct model model_from_facts(text_list facts)
 
 static void gather(void *facts, const char *key, const char *value)
 {
-    *LIST_ADD(*(text_list *)facts) = format("model.%s=%s", key, keep_clean(value, strlen(value)));
+    if (!strcmp(key, MODEL_NOTE))
+        warn("%s", value);
+    else
+        *LIST_ADD(*(text_list *)facts) =
+            format("model.%s=%s", key, keep_clean(value, strlen(value)));
 }
 
 bool model_from_path(const char *path, struct model *model)

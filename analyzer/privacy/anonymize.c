@@ -149,16 +149,6 @@ const char *anonymize_process(struct numbering *hidden, const char *name)
                : anonymize_name(hidden, name);
 }
 
-/* Of a model's configuration, only the keys and these values are text. */
-static const char *hide_model_types(const char *json)
-{
-    static const char key[] = "\"model_type\":\"";
-    const char *result = "";
-    for (const char *at; (at = strstr(json, key)); json = strchrnul(at + strlen(key), '"'))
-        result = format("%s%.*s%s", result, (int)(at - json), json, key);
-    return format("%s%s", result, json);
-}
-
 const char *anonymize_fact(struct numbering *hidden, const char *key, const char *value)
 {
     if (text_matches("package", key)) {
@@ -171,8 +161,6 @@ const char *anonymize_fact(struct numbering *hidden, const char *key, const char
         return anonymize_process(hidden, value);
     if (text_matches("*.path", key))
         return anonymize_name(hidden, value);
-    if (text_matches("*.config", key))
-        return hide_model_types(value);
     if (text_matches("model.gguf", key) && strchr(value, '.') &&
         !text_matches("general.*|tokenizer.*", value))
         return format("hidden%s", strchr(value, '.'));

@@ -5,9 +5,10 @@
 #include <string.h>
 
 #include "analyzer/privacy/anonymize.h"
-#include "analyzer/privacy/rewrite.h"
 #include "common/base/text.h"
 #include "common/engines/command.h"
+#include "common/model/document.h"
+#include "common/model/model_config.h"
 #include "common/settings/redact.h"
 
 static const struct engine_setting *setting_in(const struct engine *engine, const char *flag)
@@ -109,24 +110,32 @@ static const char *scrub_setting(struct scrubber *scrubber, const char *entry)
     return listed ? scrub_flag(scrubber, keep(listed)) : NULL;
 }
 
-/* A string that would change is emptied, as the tracer has emptied most, so that the JSON stays
- * valid. A key such as hidden_size is a library's, whatever the user is called. */
+// NOLINTNEXTLINE(misc-no-recursion): a listed configuration is shallow
+static void empty_private_strings(struct scrubber *scrubber, json_t *object)
+{
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        json_t *value = json_object_iter_value(at);
+        const char *text = json_string_value(value);
+        bool is_hidden = scrubber->anonymizes && !strcmp(json_object_iter_key(at), "model_type");
+        if (text && (is_hidden || scrub_text(scrubber, text) != text))
+            json_string_set(value, "");
+        empty_private_strings(scrubber, value);
+    }
+}
+
+/* Earlier tracers recorded every key. A listed one is a library's, whatever the user is called. */
 static const char *scrub_json(struct scrubber *scrubber, const char *json)
 {
-    struct rewrite rewrite = {.text = json};
-    for (const char *at = json; (at = strchr(at, '"'));) {
-        const char *start = ++at;
-        while (*at && *at != '"')
-            at += 1 + (*at == '\\' && at[1]);
-        size_t length = (size_t)(at - start);
-        const char *string = format("%.*s", (int)length, start);
-        at += !!*at;
-        bool is_library_key = *at == ':' && strchr(string, '_') &&
-                              strspn(string, "abcdefghijklmnopqrstuvwxyz0123456789_") == length;
-        if (!is_library_key && scrub_text(scrubber, string) != string)
-            rewrite_replace(&rewrite, start, length, "");
-    }
-    return rewrite_end(&rewrite);
+    struct document_trouble unused;
+    json_t *recorded = document_parse_json(keep(strdup(json)), strlen(json), &unused);
+    if (!recorded)
+        return NULL;
+    json_t *listed = need(model_config_listed(recorded));
+    empty_private_strings(scrubber, listed);
+    const char *text = keep(json_dumps(listed, JSON_COMPACT));
+    json_decref(listed);
+    json_decref(recorded);
+    return text;
 }
 
 /* "NAME 12.8.4.1+LABEL" has no address. */

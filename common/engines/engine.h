@@ -46,6 +46,7 @@
 #define TRAITS(X)                                                                               \
     X(TRAIT_NEVER_TRAINS, "never-trains")                                                       \
     X(TRAIT_TAKES_ABBREVIATIONS, "takes-abbreviations") /* of its flags, as argparse does */    \
+    X(TRAIT_IGNORES_UNITS, "ignores-units")             /* it reads 32k as 32 */                \
     X(TRAIT_CACHE_HOLDS_CONTEXT, "cache-holds-context") /* or else the engine will not start */ \
     X(TRAIT_PROFILES_LARGEST_IMAGE, "profiles-largest-image") /* that its limits allow */
 
@@ -108,6 +109,7 @@ struct engine_setting {
     bool is_recent;
     enum value_type type;
     const char *words, *default_value;
+    const char *opposites; /* of a switch: the flags and variables that say the reverse */
     uint64_t roles, overrides, forbids, needs; /* a bit for each role */
     uint64_t affects;                          /* a bit for each phase */
 

@@ -46,6 +46,7 @@ static const struct key engine_keys[] = {
 #define OF_SETTING(field) offsetof(struct engine_setting, field)
 static const struct key setting_keys[] = {
     {"default", TEXT, OF_SETTING(default_value)},
+    {"opposite", WORDS, OF_SETTING(opposites)},
     {"role", ROLE_SET, OF_SETTING(roles)},
     {"overrides", ROLE_SET, OF_SETTING(overrides)},
     {"forbids", ROLE_SET, OF_SETTING(forbids)},

@@ -10,9 +10,11 @@
 #include <sys/stat.h>
 
 #include "common/base/text.h"
+#include "common/model/document.h"
+#include "common/model/model_config.h"
 
 enum {
-    MAX_CONFIG_BYTES = 1 << 20,
+    MAX_CONFIG_BYTES = 16 << 20,
     MAX_INDEX_BYTES = 32 << 20,
     MAX_SHARDS = 1000
 };
@@ -34,42 +36,45 @@ static char *read_in(const char *folder, const char *name, size_t limit)
     return size_of(folder, name) ? text_read_file(path, limit, &size) : NULL;
 }
 
-/* Drops white space, and empties each string that is neither a key nor the name of a type. */
-static void strip_json(char *json)
+/* Returns NULL if it is not there, or with a note if it cannot be read. */
+static json_t *read_json(const char *folder, const char *name, size_t limit, model_fact_sink *sink,
+                         void *argument)
 {
-    char *out = json;
-    bool is_type = false;
-    for (char *in = json; *in; in++) {
-        if (*in != '"') {
-            if (!strchr(" \t\r\n", *in))
-                *out++ = *in;
-            continue;
-        }
-        char *end = in + 1;
-        while (*end && *end != '"')
-            end += 1 + (*end == '\\' && end[1]);
-        if (!*end)
-            break;
-        bool is_key = end[1 + strspn(end + 1, " \t\r\n")] == ':';
-        size_t length = is_key || is_type ? (size_t)(end - in) : 1;
-        *end = '\0';
-        is_type = is_key && text_matches("model_type|dtype|torch_dtype|quant_method", in + 1);
-        out = (char *)memmove(out, in, length) + length;
-        *out++ = '"';
-        in = end;
+    char path[2 * PATH_MAX], note[256];
+    struct document_trouble trouble;
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    json_t *root = document_read_json(path, limit, &trouble);
+    if (!root && !trouble.is_absent) {
+        snprintf(note, sizeof note, "the model's %s was not read: %s", name, trouble.text);
+        sink(argument, MODEL_NOTE, note);
     }
-    *out = '\0';
+    return root;
 }
 
-static void give_json(const char *folder, const char *name, const char *key, model_fact_sink *sink,
-                      void *argument)
+static void give_listed(json_t *settings, const char *key, model_fact_sink *sink, void *argument)
 {
-    char *json = read_in(folder, name, MAX_CONFIG_BYTES);
-    if (json) {
-        strip_json(json);
-        sink(argument, key, json);
-    }
-    free(json);
+    json_t *listed = json_is_object(settings) ? model_config_listed(settings) : NULL;
+    char *text = json_dumps(listed, JSON_COMPACT);
+    if (text)
+        sink(argument, key, text);
+    free(text);
+    json_decref(listed);
+}
+
+/* transformers 5 saves the image processor's settings within the processor's, and prefers those. */
+static void give_configs(const char *folder, model_fact_sink *sink, void *argument)
+{
+    json_t *config = read_json(folder, "config.json", MAX_CONFIG_BYTES, sink, argument);
+    give_listed(config, "config", sink, argument);
+    json_decref(config);
+
+    json_t *outer = read_json(folder, "processor_config.json", MAX_CONFIG_BYTES, sink, argument);
+    json_t *images = json_incref(json_object_get(outer, "image_processor"));
+    if (!images)
+        images = read_json(folder, "preprocessor_config.json", MAX_CONFIG_BYTES, sink, argument);
+    give_listed(images, "preprocessor", sink, argument);
+    json_decref(images);
+    json_decref(outer);
 }
 
 static void give_bytes(uint64_t bytes, model_fact_sink *sink, void *argument)
@@ -81,17 +86,19 @@ static void give_bytes(uint64_t bytes, model_fact_sink *sink, void *argument)
 }
 
 /* The index knows of shards that are not downloaded. Some folders hold each tensor in two files. */
-static uint64_t checkpoint_bytes(const char *folder)
+static uint64_t checkpoint_bytes(const char *folder, model_fact_sink *sink, void *argument)
 {
     static const char *const kinds[][2] = {{"model.safetensors.index.json", "model.safetensors"},
                                            {"pytorch_model.bin.index.json", "pytorch_model.bin"}};
     uint64_t bytes = 0;
     for (size_t i = 0; i < COUNT(kinds) && !bytes; i++) {
-        char *index = read_in(folder, kinds[i][0], MAX_INDEX_BYTES);
-        const char *total = index ? strstr(index, "\"total_size\"") : NULL;
-        bytes = total ? strtoull(total + strcspn(total, "0123456789,}"), NULL, 10)
-                      : size_of(folder, kinds[i][1]);
-        free(index);
+        json_t *index = read_json(folder, kinds[i][0], MAX_INDEX_BYTES, sink, argument);
+        const json_t *total = json_object_get(json_object_get(index, "metadata"), "total_size");
+        double number = json_number_value(total);
+        bytes = json_is_string(total)            ? strtoull(json_string_value(total), NULL, 10)
+                : number >= 1 && number < 0x1p63 ? (uint64_t)number
+                                                 : size_of(folder, kinds[i][1]);
+        json_decref(index);
     }
     if (bytes)
         return bytes;
@@ -109,9 +116,8 @@ static bool read_folder(const char *folder, model_fact_sink *sink, void *argumen
     if (!size_of(folder, "config.json") && !size_of(folder, "model.safetensors.index.json"))
         return false;
     sink(argument, "path", folder);
-    give_bytes(checkpoint_bytes(folder), sink, argument);
-    give_json(folder, "config.json", "config", sink, argument);
-    give_json(folder, "preprocessor_config.json", "preprocessor", sink, argument);
+    give_bytes(checkpoint_bytes(folder, sink, argument), sink, argument);
+    give_configs(folder, sink, argument);
     return true;
 }
 
@@ -177,16 +183,12 @@ char *model_files_hub(void)
     return NULL;
 }
 
-void model_files_blank_metadata(char *header)
+char *model_files_tensors(const char *header, size_t size)
 {
-    char *next = strstr(header, "\"__metadata__\"");
-    next = next ? next + strspn(next, "\"_metad: \t\r\n") : NULL;
-    if (!next || *next++ != '{')
-        return;
-    for (bool is_quoted = false; *next && (is_quoted || *next != '}'); *next++ = ' ') {
-        if (*next == '\\' && next[1])
-            *next++ = ' ';
-        else if (*next == '"')
-            is_quoted = !is_quoted;
-    }
+    json_t *root = document_parse_strict_json(header, size, JSON_ALLOW_NUL);
+    json_t *tensors = json_is_object(root) ? model_config_tensors(root) : NULL;
+    json_decref(root);
+    char *text = json_dumps(tensors, JSON_COMPACT);
+    json_decref(tensors);
+    return text;
 }

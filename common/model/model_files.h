@@ -3,9 +3,12 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
+#include <stddef.h>
 
 #include "common/model/gguf.h"
+
+/* The key of what is no fact, but a sentence on a file that could not be read. */
+#define MODEL_NOTE "note"
 
 /* `name` is a folder with a config.json, a GGUF file, or the id of a model in the Hugging Face
  * cache at `hub`. Returns false, having given no fact, if it is none of these. */
@@ -14,5 +17,6 @@ bool model_files_read(const char *name, const char *hub, model_fact_sink *sink, 
 /* The Hugging Face cache that the environment names, to be freed, or NULL. */
 char *model_files_hub(void);
 
-/* Blanks the free-form part of a safetensors header, which could hold anything. */
-void model_files_blank_metadata(char *header);
+/* Returns a safetensors header without its free-form parts, which could hold anything, to be freed.
+ * Returns NULL if it is not one. Needs little stack. */
+char *model_files_tensors(const char *header, size_t size);

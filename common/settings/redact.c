@@ -241,11 +241,15 @@ char *redact_command(int argc, char *const *argv)
 
 char *redact_assignment(const char *entry)
 {
-    struct flag flag = {entry, .length = strcspn(entry, "=")};
-    if (!entry[flag.length] || !setting_of(NULL, flag))
+    struct flag flag = flag_in(entry), whole = {entry, flag.length, 0};
+    size_t length = flag.length + flag.keys_length;
+    const struct engine_setting *setting = entry[length] ? setting_of(NULL, whole) : NULL;
+    if (!setting || (flag.keys_length && setting->type != VALUE_JSON))
         return NULL;
-    char *value = value_of(NULL, flag, entry + flag.length + 1), *result;
-    if (asprintf(&result, "%.*s=%s", (int)flag.length, entry, value ? value : REDACTED) < 0)
+    bool has_listed_keys = setting_of(NULL, flag);
+    char *value = value_of(NULL, flag, entry + length + 1), *result;
+    if (asprintf(&result, "%.*s%s=%s", (int)(has_listed_keys ? length : flag.length), entry,
+                 has_listed_keys ? "" : "." REDACTED, value ? value : REDACTED) < 0)
         result = NULL;
     free(value);
     return result;

@@ -9,6 +9,6 @@
  * shell-quoted line, to be freed, or NULL without memory. */
 char *redact_command(int argc, char *const *argv);
 
-/* `entry` is NAME=value or --flag=value, for any engine. Returns what may be kept of it, to be
- * freed; or NULL if the name is not listed, or without memory. */
+/* `entry` is NAME=value, --flag=value or --flag.key=value, for any engine. Returns what may be kept
+ * of it, to be freed; or NULL if the name is not listed, or without memory. */
 char *redact_assignment(const char *entry);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/base/text.h"
 #include "common/engines/command.h"
@@ -15,14 +15,18 @@
 #include "interpose/base/at_fork.h"
 #include "interpose/facts/arguments.h"
 #include "interpose/facts/process_info.h"
+#include "interpose/journal/journal.h"
 
 enum {
-    MAX_ANCESTORS = 16
+    MAX_ANCESTORS = 16,
+    MAX_VARIABLES = 8
 };
 
 static struct {
     const char *command;
     char *hub;
+    char *variables[MAX_VARIABLES]; /* NAME=value, of those that name a model or a projector */
+    int variable_count;
     _Atomic(char *) checkpoint_folder;
     bool has_model;
 } model_info;
@@ -31,7 +35,10 @@ static void record_fact(void *prefix, const char *key, const char *value)
 {
     char name[32];
     snprintf(name, sizeof name, "%s.%s", (const char *)prefix, key);
-    process_info_record_fact(name, value);
+    if (!strcmp(key, MODEL_NOTE))
+        journal_note(false, "%s", value);
+    else
+        process_info_record_fact(name, value);
 }
 
 static void try_model(const char *name)
@@ -50,31 +57,59 @@ static bool has_role(const char *flag, enum role role)
     return false;
 }
 
-static void record_setting(const char *name, const char *value)
+/* What has been learnt from a command so far. */
+struct reading {
+    const struct engine *engine; /* that it names, or NULL */
+    bool names_model, names_projector;
+};
+
+static void record_setting(void *argument, const char *flag, const char *value)
 {
-    char flag[128], *entry;
-    snprintf(flag, sizeof flag, "--%s", name);
-    if (!*value || asprintf(&entry, "%s=%s", flag, value) < 0)
+    const struct reading *reading = argument;
+    char *entry;
+    if (asprintf(&entry, "%s=%s", flag, value) < 0)
         return;
     char *kept = redact_assignment(entry);
-    if (kept && !strcmp(kept, entry))
+    if (kept)
         process_info_record_fact("config", kept);
     free(kept);
     free(entry);
-    if (has_role(flag, ROLE_MODEL))
+    if (!reading->names_model && has_role(flag, ROLE_MODEL))
         try_model(value);
 }
 
-static void record_config(const char *path)
+/* Another program's --config may be anything, so only an engine's gets a note. */
+static void record_config(struct reading *reading, const char *flag, const char *path,
+                          bool is_joined)
 {
-    struct stat status;
-    size_t size;
-    bool is_file =
-        text_matches("*.yaml|*.yml", path) && !stat(path, &status) && S_ISREG(status.st_mode);
-    char *text = is_file ? text_read_file(path, 1 << 16, &size) : NULL;
-    if (text)
-        config_file_parse(text, record_setting);
-    free(text);
+    struct document_trouble trouble;
+    const struct engine *engine = reading->engine;
+    if (!text_matches("*.yaml|*.yml", path))
+        return;
+    if (engine && is_joined)
+        journal_note(false, "the %s file was not read: %s takes `%s FILE`, and ignores `%s=FILE`",
+                     flag, engine->name, flag, flag);
+    else if (!config_file_read(path, engine, record_setting, reading, &trouble) && engine)
+        journal_note(false, "the %s file was not read: %s", flag, trouble.text);
+}
+
+/* A variable stands in for a flag that is not given. */
+static void read_variables(const struct reading *reading)
+{
+    FOR_SETTINGS (setting, reading->engine) {
+        bool is_model = engine_setting_has_role(setting, ROLE_MODEL) && !reading->names_model;
+        bool is_projector =
+            engine_setting_has_role(setting, ROLE_PROJECTOR) && !reading->names_projector;
+        for (int i = 0; (is_model || is_projector) && i < model_info.variable_count; i++) {
+            const char *entry = model_info.variables[i], *equals = strchr(entry, '=');
+            if (engine_find_exactly(reading->engine, entry, (size_t)(equals - entry)) != setting)
+                continue;
+            if (is_model)
+                try_model(equals + 1);
+            else
+                model_files_read(equals + 1, NULL, record_fact, "projector");
+        }
+    }
 }
 
 /* Takes the value in words[i], if there is one, and gives its flag, or "". */
@@ -92,10 +127,15 @@ static const char *value_at(char *const *words, int i, char flag[128])
 static void read_words(int count, char *const *words)
 {
     char flag[128];
+    struct command_parts command = command_read(count, words);
+    struct reading reading = {.engine = command.names_engine ? command.engine : NULL,
+                              .names_model = command.takes_model && command.arguments < count &&
+                                             *words[command.arguments] != '-'};
     for (int i = count - 1; i > 0; i--) { /* of a flag that is given twice, engines take the last */
         const char *value = value_at(words, i, flag);
         if (value && has_role(flag, ROLE_MODEL)) {
             try_model(value);
+            reading.names_model = true;
             break;
         }
     }
@@ -103,13 +143,17 @@ static void read_words(int count, char *const *words)
         const char *value = value_at(words, i, flag);
         if (!value)
             continue;
-        if (has_role(flag, ROLE_SETTINGS_FILE))
-            record_config(value);
-        else if (has_role(flag, ROLE_PROJECTOR))
+        if (has_role(flag, ROLE_SETTINGS_FILE)) {
+            record_config(&reading, flag, value, value != words[i]);
+        } else if (has_role(flag, ROLE_PROJECTOR)) {
             model_files_read(value, NULL, record_fact, "projector");
-        else if (!engines_list(LIST_OTHER_MODELS, flag) && strcmp(value, ".") != 0)
+            reading.names_projector = true;
+        } else if (!engines_list(LIST_OTHER_MODELS, flag) && strcmp(value, ".") != 0) {
             try_model(value);
+        }
     }
+    if (reading.engine)
+        read_variables(&reading);
 }
 
 /* A script may name its model in a word that the trace leaves out. The process that has the
@@ -149,8 +193,23 @@ static void read_command(const char *command)
     arguments_free(&own);
 }
 
+/* The sampler's thread must not read the environment, which the program may be changing. */
+static void copy_variables(void)
+{
+    for (char **entry = environ; entry && *entry && model_info.variable_count < MAX_VARIABLES;
+         entry++) {
+        char name[64], *copy;
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(*entry, "="), *entry);
+        if (engine_name_is_variable(name) && (*entry)[strlen(name)] == '=' &&
+            (has_role(name, ROLE_MODEL) || has_role(name, ROLE_PROJECTOR)) &&
+            (copy = strdup(*entry)))
+            model_info.variables[model_info.variable_count++] = copy;
+    }
+}
+
 void model_info_set_up(const char *command)
 {
+    copy_variables();
     model_info.command = command;
     model_info.hub = model_files_hub();
 }

@@ -1,5 +1,6 @@
 /* Records what the launch's own files say: the model's size and shape, and the settings in a
- * --config file. It reads only files that the command names, or that the program has mapped. */
+ * --config file. It reads only files that the command or its variables name, or that the program
+ * has mapped. */
 #pragma once
 
 /* At the start of the trace. Borrows `command`. */

@@ -48,22 +48,23 @@ static bool contains(const struct mapped_files *files, uint64_t id)
     return false;
 }
 
-/* Returns the JSON, to be freed, or NULL if this is no safetensors file. */
+/* Returns the JSON of its tensors, to be freed, or NULL if this is no safetensors file. */
 static char *read_header(const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return NULL;
     uint64_t size;
-    char *header = NULL;
+    char *header = NULL, *tensors = NULL;
     if (read(fd, &size, sizeof size) == sizeof size && size <= VLMT_MAX_CHECKPOINT_BYTES &&
-        watch.total_bytes + size <= MAX_TOTAL_BYTES && (header = calloc(1, size + 1)) &&
-        (read(fd, header, size) != (ssize_t)size || *header != '{')) {
-        free(header);
-        header = NULL;
+        watch.total_bytes + size <= MAX_TOTAL_BYTES && (header = malloc(size + 1)) &&
+        read(fd, header, size) == (ssize_t)size) {
+        watch.total_bytes += size;
+        tensors = model_files_tensors(header, size);
     }
+    free(header);
     close(fd);
-    return header;
+    return tensors;
 }
 
 /* torch.save writes a zip archive, of which only the size is taken. */
@@ -96,9 +97,7 @@ static void record_header(const char *path)
     if (!header)
         return;
     model_info_see_checkpoint(path);
-    model_files_blank_metadata(header);
     size_t size = strlen(header);
-    watch.total_bytes += size;
     for (size_t at = 0; at < size; at += VLMT_MAX_TEXT_BYTES)
         journal_append(&(struct record){
             .type = VLMT_CHECKPOINT,

@@ -18,6 +18,7 @@ HEADERS = {
     "zstd.h": "libzstd-dev",
     "uthash.h": "uthash-dev",
     "jansson.h": "libjansson-dev",
+    "yaml.h": "libyaml-dev",
     "archive.h": "libarchive-dev",
     "zlib.h": "zlib1g-dev",
     "bzlib.h": "libbz2-dev",

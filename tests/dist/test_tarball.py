@@ -12,7 +12,16 @@ from tests.preload.case import PATTERN
 from tests.support import BUILD, Counts, TracedTestCase
 
 GLIBC = {"libc.so.6", "libdl.so.2", "libpthread.so.0", "libm.so.6", "ld-linux-aarch64.so.1"}
-LINKED_IN = {"libunwind", "libzstd", "uthash", "jansson", "libarchive", "zlib", "gcc-runtime"}
+LINKED_IN = {
+    "libunwind",
+    "libzstd",
+    "uthash",
+    "jansson",
+    "libyaml",
+    "libarchive",
+    "zlib",
+    "gcc-runtime",
+}
 
 
 def output_of(*command):

@@ -30,6 +30,8 @@ MODELS = [
     json.dumps(qwen2_vl.CONFIG),
     json.dumps({"__metadata__": {"total_size": "1"}, "visual.w": TENSOR, "lm_head.w": TENSOR}),
     "model: a/b\nmax_model_len: 4096 # c\nenforce-eager: true\n",
+    "a: &a {image: 0x4, fps: 1.5e+0}\nlimit-mm-per-prompt: {<<: [*a]}\nlimit-mm.video: [1, ~]\n",
+    '{"image_processor": {"max_pixels": 1e6}, "layer_types": ["conv"], "a": [NaN, -Infinity]}',
 ]
 
 

@@ -39,5 +39,29 @@ class Split(ReportTestCase):
     def test_the_metadata_stays_out_of_the_trace(self):
         self.phases(96)
         contents = everything_in(self.traced.traces[0])
-        self.assertIn(b'"model.layers.0.up": {"dtype"', contents)
-        self.assertNotIn(b"confidential", contents)
+        self.assertIn(b'"model.layers.0.up":{"dtype"', contents)
+        self.assertNotIn(b"private", contents.replace(b"private=", b""))
+
+    def test_nor_does_it_matter_how_the_header_is_written(self):
+        for change in (
+            r"""text = text.replace(b"__metadata__", rb"\u005f_metadata__")""",
+            r"""text = text.replace(b'"note"', b'"}": {"a": "}"}, "note"')""",
+            """text = text.replace(b'"dtype"', b'"by": "private", "dtype"') + b"   " """,
+        ):
+            script = CHECKPOINT.replace("with open", f"{change}\nwith open")
+            run = self.play(f"{script}load(30)", status=0)
+            self.assertEqual(
+                phases_in_use(run.report("end")["devices"][0]), {"vision_weights": 30 * MIB}
+            )
+            self.assertNotIn(b"private", everything_in(run.traces[0]).replace(b"private=", b""))
+
+    def test_a_deep_header_needs_no_deep_stack(self):
+        script = CHECKPOINT.replace("with open", "text = b'{\"a\":' * 2000\nwith open")
+        script += """
+import threading
+threading.stack_size(64 << 10)
+thread = threading.Thread(target=lambda: (use(0), load(30)))
+thread.start(); thread.join()
+"""
+        device = self.play(script, status=0).report("end")["devices"][0]
+        self.assertEqual(phases_in_use(device), {"weights": 30 * MIB})

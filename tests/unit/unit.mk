@@ -4,7 +4,7 @@ UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit
 
 $(BUILD)/unit/%: tests/unit/%.c tests/unit/unit.h $(COMMON)
 	@mkdir -p $(@D)
-	$(CC) $(PRODUCT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< $(COMMON) $(DEMANGLER) -ljansson -lcmocka
+	$(CC) $(PRODUCT_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< $(COMMON) $(DEMANGLER) -ljansson -lyaml -lcmocka
 
 $(BUILD)/unit/test_ledger: private override LDFLAGS += -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
 
