@@ -16,6 +16,7 @@ enum {
     CU_RELAXED_CAPTURE = 2,
 
     CU_LOCATION_DEVICE = 1,
+    CU_LOCATION_LOCALITY_DOMAIN = 6, /* a part of a device, whose ordinal is the id's first byte */
     CU_ALLOCATION_MANAGED = 2,
     CU_POOL_RESERVED_BYTES = 5,
     CU_GRAPH_RESERVED_BYTES = 2,

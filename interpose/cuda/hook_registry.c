@@ -5,12 +5,15 @@
 #include "interpose/base/state.h"
 #include "interpose/journal/journal.h"
 
-#define ROW(name, base, since, is_per_thread) {{#name, is_per_thread, 0}, base, since},
-#define DRIVER_ROW(base, suffix, since, ...) ROW(base##suffix, #base, since, false)
-#define DRIVER_ROWS(base, suffix, since, ...) \
-    ROW(base##suffix, #base, since, false) ROW(base##suffix##_ptsz, #base, since, true)
-#define RUNTIME_ROW(name, ...) ROW(name, NULL, 0, false)
-#define RUNTIME_ROWS(name, ...) ROW(name, NULL, 0, false) ROW(name##_ptsz, NULL, 0, true)
+#define ROW(name, base, since, is_per_thread, work) \
+    {{#name, is_per_thread, 0}, base, since, sizeof(work) > 1},
+#define DRIVER_ROW(base, suffix, since, parameters, arguments, before, after) \
+    ROW(base##suffix, #base, since, false, #before #after)
+#define DRIVER_ROWS(base, suffix, since, parameters, arguments, before, after) \
+    ROW(base##suffix, #base, since, false, #before #after)                     \
+    ROW(base##suffix##_ptsz, #base, since, true, #before #after)
+#define RUNTIME_ROW(name, ...) ROW(name, NULL, 0, false, "")
+#define RUNTIME_ROWS(name, ...) ROW(name, NULL, 0, false, "") ROW(name##_ptsz, NULL, 0, true, "")
 
 struct hook_row hooks[] = {HOOKS(DRIVER_ROW, DRIVER_ROWS, RUNTIME_ROW, RUNTIME_ROWS)};
 

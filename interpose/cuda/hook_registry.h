@@ -19,6 +19,7 @@ extern struct hook_row {
     struct hooked_function function;
     const char *base; /* as cuGetProcAddress knows it; NULL for the runtime's */
     int since_version;
+    bool is_effective; /* of the driver's: a call that succeeds has something to record */
 } hooks[HOOK_COUNT];
 
 /* The hook that is exported as `name`, or HOOK_COUNT. Inline, since a sanitizer calls dlsym before
@@ -31,7 +32,19 @@ static inline enum hook hook_registry_find(const char *name)
     return hook;
 }
 
-/* The program holds a pointer to this function that the tracer could not wrap. */
+/* For an export such as cuMemAlloc_v9, the hook of another form of it; or HOOK_COUNT. */
+static inline enum hook hook_registry_find_like(const char *name)
+{
+    const char *suffix = name && name[0] == 'c' && name[1] == 'u' ? strstr(name, "_v") : NULL;
+    size_t length = suffix ? (size_t)(suffix - name) : 0;
+    enum hook hook = suffix && suffix[2] >= '2' && suffix[2] <= '9' ? 0 : HOOK_COUNT;
+    while (hook < HOOK_COUNT && !(hooks[hook].base && !strncmp(hooks[hook].base, name, length) &&
+                                  !hooks[hook].base[length]))
+        hook++;
+    return hook;
+}
+
+/* The program has called this function unseen, or holds a pointer by which it may. */
 void hook_registry_miss(enum hook hook);
 bool hook_registry_has_missed(enum hook hook);
 

@@ -13,7 +13,7 @@
 #include "interpose/cuda/cuda_types.h"
 
 /* No row is newer than this, so a look-up beyond it may be answered with an unknown signature. */
-#define HOOK_NEWEST_VERSION 13000
+#define HOOK_NEWEST_VERSION 13050
 
 /* clang-format off */
 #define HOOKS(DRIVER, DRIVER_P, RUNTIME, RUNTIME_P)                                                \
@@ -163,6 +163,9 @@
     DRIVER_P(cuStreamBeginCaptureToGraph, , 12030,                                                 \
         (void *stream, void *graph, const void *after, const void *edges, size_t count, int mode), \
         (stream, graph, after, edges, count, mode), , on_capture(call, stream))                    \
+    DRIVER_P(cuStreamBeginRecaptureToGraph, , 13030,                                               \
+        (void *stream, int mode, void *graph, void *on_mismatch, void *data),                      \
+        (stream, mode, graph, on_mismatch, data), , on_capture(call, stream))                      \
     DRIVER_P(cuStreamEndCapture, , 10000, (void *stream, void *out), (stream, out), ,              \
         on_capture_end(call, stream))                                                              \
     DRIVER(cuGraphAddMemAllocNode, , 11040,                                                        \
@@ -172,6 +175,9 @@
         (void *out, void *graph, const void *after, size_t count, int *node),                      \
         (out, graph, after, count, node), , on_graph_node(call, node))                             \
     DRIVER(cuGraphAddNode, _v2, 12030,                                                             \
+        (void *out, void *graph, const void *after, const void *edges, size_t count, int *node),   \
+        (out, graph, after, edges, count, node), , on_graph_node(call, node))                      \
+    DRIVER(cuGraphAddNode, _v3, 13040,                                                             \
         (void *out, void *graph, const void *after, const void *edges, size_t count, int *node),   \
         (out, graph, after, edges, count, node), , on_graph_node(call, node))                      \
     DRIVER(cuGraphInstantiateWithFlags, , 11040, (void *out, void *graph, uint64_t flags),         \

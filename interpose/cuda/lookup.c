@@ -6,6 +6,7 @@
 
 #include "common/base/text.h"
 #include "interpose/base/loader.h"
+#include "interpose/cuda/unknown_forms.h"
 
 enum {
     OLDEST_RUNTIME = 11080
@@ -90,7 +91,7 @@ enum hook on_lookup(struct call *call, const char *name, void **out, int version
     if (hook == HOOK_COUNT || version <= HOOK_NEWEST_VERSION ||
         ask_again(call, name, flags, has_status) == *out)
         return hook;
-    hook_registry_miss(hook);
+    *out = unknown_forms_wrap(hook, *out);
     return HOOK_COUNT;
 }
 

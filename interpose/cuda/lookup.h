@@ -17,7 +17,8 @@ void *lookup_export(enum hook hook, const char *version, _Atomic(void *) *cache,
 
 /* These two return the hook whose wrapper should take the place of *out, or HOOK_COUNT. */
 
-/* After cuGetProcAddress; `has_status` tells its two signatures apart. */
+/* After cuGetProcAddress; `has_status` tells its two signatures apart. It puts a stand-in in *out
+ * itself, for a form that no hook has. */
 enum hook on_lookup(struct call *call, const char *name, void **out, int version, uint64_t flags,
                     bool has_status);
 

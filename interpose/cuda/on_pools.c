@@ -75,13 +75,25 @@ static void learn(void *handle, enum vlmt_memory memory, int device)
     pthread_mutex_unlock(&pools.lock);
 }
 
+static bool is_a_device(const struct cu_properties *where)
+{
+    return where->location_type == CU_LOCATION_DEVICE ||
+           where->location_type == CU_LOCATION_LOCALITY_DOMAIN;
+}
+
+static int device_of(const struct cu_properties *where)
+{
+    return where->location_type == CU_LOCATION_DEVICE ? where->location_id
+                                                      : *(const uint8_t *)&where->location_id;
+}
+
 /* The thread may have no context, so the device comes from the properties. */
 void on_vmm_create(struct call *call, const void *out, size_t size,
                    const struct cu_properties *where)
 {
-    bool is_on_device = where && where->location_type == CU_LOCATION_DEVICE;
+    bool is_on_device = where && is_a_device(where);
     bool is_valid = !call->status || call->status == VLMT_OUT_OF_MEMORY;
-    uint32_t device = driver_valid_device(is_on_device && is_valid ? where->location_id : -1);
+    uint32_t device = driver_valid_device(is_on_device && is_valid ? device_of(where) : -1);
     on_request(call, out,
                (struct request){is_on_device ? VLMT_VMM : VLMT_VMM_HOST, size, device, NULL});
 }
@@ -90,10 +102,10 @@ void on_pool_create(struct call *call, void *const *out, const struct cu_propert
 {
     if (call->status || !out || !where)
         return;
-    bool is_on_device = where->location_type == CU_LOCATION_DEVICE;
+    bool is_on_device = is_a_device(where);
     enum vlmt_memory memory = is_on_device ? VLMT_POOLED : VLMT_POOLED_HOST;
     learn(*out, where->type == CU_ALLOCATION_MANAGED ? VLMT_MANAGED : memory,
-          is_on_device ? where->location_id : -1);
+          is_on_device ? device_of(where) : -1);
 }
 
 void on_device_pool(struct call *call, void *const *out, int device)

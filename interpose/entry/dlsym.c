@@ -7,6 +7,7 @@
 
 #include "interpose/base/loader.h"
 #include "interpose/base/thread.h"
+#include "interpose/cuda/unknown_forms.h"
 #include "interpose/cuda/wrappers.h"
 
 /* Returned in two registers. */
@@ -42,14 +43,16 @@ struct decision dlsym_decide(void *handle, const char *name, const void *caller)
 {
     struct decision decision = {.next = loader_next_dlsym()};
     enum hook hook = hook_registry_find(name);
+    bool is_known = hook != HOOK_COUNT;
+    hook = is_known ? hook : hook_registry_find_like(name);
     if (hook == HOOK_COUNT || thread.is_inside)
         return decision;
 
     struct visit visit;
     thread_step_in(&visit);
     if (!wrappers_is_driver(loader_path_of(caller)))
-        decision.wrapper =
-            wrappers_wrap(hook, find_as_caller(handle, name, caller, &decision.next));
+        decision.wrapper = (is_known ? wrappers_wrap : unknown_forms_wrap)(
+            hook, find_as_caller(handle, name, caller, &decision.next));
     thread_step_out(&visit);
     return decision;
 }

@@ -2,6 +2,7 @@
 #include <pthread.h>
 
 #include "driver.h"
+#include "recent.h"
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static struct sim_books *books;
@@ -163,6 +164,11 @@ int device_gpu(CUdevice device)
     return visible[device];
 }
 
+CUdevice location_device(CUmemLocation location)
+{
+    return (int)location.type == LOCATION_LOCALITY_DOMAIN ? location.id & 0xff : location.id;
+}
+
 CUresult location_gpu(CUmemLocation location, int *gpu)
 {
     if (location.type == CU_MEM_LOCATION_TYPE_HOST ||
@@ -170,9 +176,11 @@ CUresult location_gpu(CUmemLocation location, int *gpu)
         *gpu = SIM_HOST;
         return CUDA_SUCCESS;
     }
-    REQUIRE(location.type == CU_MEM_LOCATION_TYPE_DEVICE, INVALID_VALUE);
-    TRY(device_check(location.id));
-    *gpu = device_gpu(location.id);
+    bool is_domain =
+        (int)location.type == LOCATION_LOCALITY_DOMAIN && ledger_driver_version() >= 13040;
+    REQUIRE(location.type == CU_MEM_LOCATION_TYPE_DEVICE || is_domain, INVALID_VALUE);
+    TRY(device_check(location_device(location)));
+    *gpu = device_gpu(location_device(location));
     return CUDA_SUCCESS;
 }
 

@@ -46,6 +46,7 @@ void driver_unlock(const CUresult *unused);
 CUresult device_check(CUdevice device);
 int device_gpu(CUdevice device);
 CUresult location_gpu(CUmemLocation location, int *gpu);
+CUdevice location_device(CUmemLocation location); /* of one that is on a GPU */
 
 /* handles.c: the objects behind opaque handles, so that a stale handle is an error. */
 

@@ -1,6 +1,7 @@
 /* Graphs, of which only the memory nodes are kept. An allocation node has its address at once, is
  * backed at upload or launch, and stays reserved until the device's graph memory is trimmed. */
 #include "driver.h"
+#include "recent.h"
 
 #define STEP_BYTES ((uint64_t)32 << 20)
 
@@ -187,6 +188,17 @@ CUresult cuGraphAddNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *
         return cuGraphAddMemAllocNode(node, graph, after, count, &params->alloc);
     REQUIRE(params->type == CU_GRAPH_NODE_TYPE_MEM_FREE, NOT_SUPPORTED);
     return cuGraphAddMemFreeNode(node, graph, after, count, params->free.dptr);
+}
+
+/* Only memory nodes are kept, and matching those again is not imitated. */
+CUresult cuStreamBeginRecaptureToGraph(CUstream stream, CUstreamCaptureMode mode, CUgraph graph,
+                                       void *on_mismatch, void *argument)
+{
+    (void)on_mismatch, (void)argument;
+    ENTER();
+    REQUIRE(is_graph(graph), INVALID_VALUE);
+    REQUIRE(STAILQ_EMPTY(&graph->nodes), NOT_SUPPORTED);
+    return cuStreamBeginCaptureToGraph(stream, graph, NULL, NULL, 0, mode);
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *exec, CUgraph graph, unsigned long long flags)

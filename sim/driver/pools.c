@@ -144,7 +144,8 @@ CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *props)
     int gpu;
     TRY(location_gpu(props->location, &gpu));
     *pool = handle_new(HANDLE_POOL, sizeof **pool);
-    **pool = (struct CUmemPoolHandle_st){.device = gpu == SIM_HOST ? 0 : props->location.id,
+    **pool = (struct CUmemPoolHandle_st){.device =
+                                             gpu == SIM_HOST ? 0 : location_device(props->location),
                                          .gpu = gpu,
                                          .max_bytes = round_up(props->maxSize, STEP_BYTES),
                                          .reuse = {0, 1, 1, 1}};

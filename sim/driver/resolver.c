@@ -1,5 +1,6 @@
 /* cuGetProcAddress: gives the newest form of a call that the caller's CUDA version knew. */
 #include "driver.h"
+#include "recent.h"
 
 #define ROW(name, since, export) {#name, since, (void *)export, NULL},
 #define STREAM_ROW(name, since, export) {#name, since, (void *)export, (void *)export##_ptsz},
@@ -9,7 +10,8 @@ static const struct entry_point {
     int since;
     void *function;
     void *per_thread_function;
-} entry_points[] = {CURRENT_ENTRY_POINTS(ROW, STREAM_ROW) SUPERSEDED_ENTRY_POINTS(ROW, STREAM_ROW)};
+} entry_points[] = {CURRENT_ENTRY_POINTS(ROW, STREAM_ROW) SUPERSEDED_ENTRY_POINTS(ROW, STREAM_ROW)
+                        RECENT_ENTRY_POINTS(ROW, STREAM_ROW)};
 
 /* The engine tests link in the calls that do not concern memory, and define this to find them. */
 __attribute__((weak, visibility("hidden"))) void *sim_other_entry_point(const char *name);

@@ -1,5 +1,6 @@
 /* The exports that are another spelling of a call: per-thread forms and superseded versions. */
 #include "driver.h"
+#include "recent.h"
 
 #define VARIANT(name, parameters, result) \
     CUresult name parameters              \
@@ -37,6 +38,9 @@ PER_THREAD(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags),
 PER_THREAD(cuEventRecord, (CUevent event, CUstream stream), (event, stream))
 PER_THREAD(cuStreamBeginCapture, (CUstream stream), (stream))
 PER_THREAD(cuStreamBeginCapture_v2, (CUstream stream, CUstreamCaptureMode mode), (stream, mode))
+PER_THREAD(cuStreamBeginRecaptureToGraph,
+           (CUstream stream, CUstreamCaptureMode mode, CUgraph graph, void *on_mismatch, void *data),
+           (stream, mode, graph, on_mismatch, data))
 PER_THREAD(cuStreamBeginCaptureToGraph,
            (CUstream stream, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges,
             size_t count, CUstreamCaptureMode mode),
@@ -79,6 +83,10 @@ VARIANT(cuGraphAddNode,
         (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
          CUgraphNodeParams *params),
         cuGraphAddNode_v2(node, graph, after, NULL, count, params))
+VARIANT(cuGraphAddNode_v3,
+        (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges,
+         size_t count, CUgraphNodeParams *params),
+        cuGraphAddNode_v2(node, graph, after, edges, count, params))
 VARIANT(cuGraphInstantiate,
         (CUgraphExec *exec, CUgraph graph, CUgraphNode *bad, char *log, size_t log_bytes),
         cuGraphInstantiate_v2(exec, graph, bad, log, log_bytes))

@@ -144,12 +144,13 @@ CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset,
             INVALID_VALUE);
     REQUIRE(mprotect(as_pointer(address), bytes, PROT_READ | PROT_WRITE) == 0, OUT_OF_MEMORY);
     backing->mappings++;
-    block_add((struct block){.address = address,
-                             .bytes = bytes,
-                             .kind = BLOCK_MAPPING,
-                             .device = backing->gpu == SIM_HOST ? 0 : backing->prop.location.id,
-                             .gpu = backing->gpu,
-                             .backing = backing});
+    block_add((struct block){
+        .address = address,
+        .bytes = bytes,
+        .kind = BLOCK_MAPPING,
+        .device = backing->gpu == SIM_HOST ? 0 : location_device(backing->prop.location),
+        .gpu = backing->gpu,
+        .backing = backing});
     return CUDA_SUCCESS;
 }
 

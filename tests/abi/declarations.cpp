@@ -41,6 +41,13 @@ constexpr bool called_alike(int (*)(Ours...), Result (*)(Theirs...))
     return false;
 }
 
+// The type of a function that came after this toolkit.
+using too_new = struct later *;
+template <class Ours> constexpr bool called_alike(Ours, too_new)
+{
+    return true;
+}
+
 #define CHECK(parameters, theirs) \
     static_assert(called_alike((int(*) parameters) nullptr, (theirs) nullptr), #theirs);
 
@@ -101,4 +108,9 @@ PLACED(cu_extent, height, cudaExtent, height);
 PLACED(cu_extent, depth, cudaExtent, depth);
 PLACED(cu_pitched, address, cudaPitchedPtr, ptr);
 PLACED(cu_pitched, pitch, cudaPitchedPtr, pitch);
+#if CUDA_VERSION >= 13050
+SAME(CU_LOCATION_LOCALITY_DOMAIN, CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN);
+static_assert(offsetof(CUmemLocation, localized.deviceId) == offsetof(CUmemLocation, id) &&
+              sizeof(CUmemLocation::localized.deviceId) == 1);
+#endif
 static_assert(offsetof(CUgraphNodeParams, type) == 0, "a node's parameters begin with its type");

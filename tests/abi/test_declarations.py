@@ -20,10 +20,13 @@ def toolkit_version():
     return int(found[1]) if found else 0
 
 
-@unittest.skipIf(toolkit_version() < NEWEST, "there is no CUDA 13 toolkit; set CUDA_HOME")
+@unittest.skipIf(toolkit_version() < 13000, "there is no CUDA 13 toolkit; set CUDA_HOME")
 class Declarations(unittest.TestCase):
     def test_signatures_constants_and_structures(self):
         command = [os.environ.get("CXX", "c++"), "-std=c++17", "-fsyntax-only", f"-I{ROOT}"]
+        for base, version in re.findall(r"DRIVER(?:_P)?\((cu\w+), \w*, (\d+),", TABLE):
+            if int(version) > toolkit_version():
+                command += [f"-DPFN_{base}_v{version}{twin}=too_new" for twin in ("", "_ptsz")]
         command += ["-isystem", HEADERS, Path(__file__).with_name("declarations.cpp")]
         result = subprocess.run(command, capture_output=True, text=True)
         self.assertEqual(result.returncode, 0, result.stderr)
@@ -39,4 +42,12 @@ class Declarations(unittest.TestCase):
             if ours.get(base) and min(ours[base])[0] <= int(version) <= NEWEST:
                 theirs[base].add((int(version), twin))
         self.assertIn("cuMemAlloc", ours)
-        self.assertEqual(ours, theirs)
+        known = {base: {row for row in ours[base] if row[0] <= toolkit_version()} for base in ours}
+        self.assertEqual({base: rows for base, rows in known.items() if rows}, theirs)
+
+    def test_the_toolkit_has_every_row(self):
+        if toolkit_version() < NEWEST:
+            self.skipTest(f"rows after CUDA {toolkit_version()} were not checked; set CUDA_HOME")
+        typedefs = (HEADERS / "cudaTypedefs.h").read_text()
+        for base, version in re.findall(r"DRIVER(?:_P)?\((cu\w+), \w*, (\d+),", TABLE):
+            self.assertIn(f"PFN_{base}_v{version})", typedefs)

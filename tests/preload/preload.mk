@@ -25,7 +25,7 @@ preload_program = $(eval $(call preload_rule,$1,$2,$3,$4))
 
 $(foreach name,lookup plugin_host run_local,$(call preload_program,$(name),$(name)))
 
-$(foreach name,churn devices driver_memory endings graphs guest phases pools unwinding \
+$(foreach name,churn devices driver_memory endings graphs guest new_forms phases pools unwinding \
 	virtual_memory workers,\
 	$(call preload_program,$(name),$(name),$(PRELOAD_DRIVER)))
 $(foreach name,driver_memory graphs,\
@@ -41,6 +41,8 @@ $(call runtime_programs,per_thread,$(PRELOAD_FIRST_RUNTIME),\
 	$(call cudart_version,$(PRELOAD_FIRST_RUNTIME)) $(PER_THREAD))
 STATIC_RUNTIME_NEEDS := -lrt $(if $(filter $(BUILD)/%,$(PRELOAD_STATIC_RUNTIME)),,-lstdc++)
 $(call runtime_programs,static,$(PRELOAD_STATIC_RUNTIME),$(STATIC_RUNTIME_NEEDS))
+
+$(call preload_program,future_driver.so,future_driver,,-shared -fPIC)
 
 C10_SONAME := -Wl,-soname,libc10.so
 C10_RPATH := -Wl,-rpath,$(abspath $(PRELOAD_BUILD))
