@@ -224,6 +224,19 @@ static struct deficit find_deficit(const struct account *account)
                             larger(larger(likely_bytes, shortfall_bytes), 2 * MIB)};
 }
 
+static struct deficit find_refused_deficit(const struct evidence *evidence)
+{
+    const struct observed *observed = &evidence->setup->observed;
+    bool is_short =
+        (observed->refusal == REFUSAL_CONTEXT || observed->refusal == REFUSAL_NO_CACHE) &&
+        observed->knows[FACT_AVAILABLE_BYTES];
+    double bytes =
+        observed->facts[FACT_REQUEST_CACHE_BYTES] - observed->facts[FACT_AVAILABLE_BYTES];
+    uint64_t lacking_bytes =
+        is_short && bytes > 0 && bytes < (double)RECORD_MAX_BYTES ? (uint64_t)bytes : 0;
+    return (struct deficit){lacking_bytes, lacking_bytes};
+}
+
 struct account account_make(const struct evidence *evidence)
 {
     struct account account = {evidence, .spike.phase = PHASE_COUNT};
@@ -238,6 +251,8 @@ struct account account_make(const struct evidence *evidence)
         account.spike = spike_of(evidence, &account.forecast);
         sort_earlier(&account);
         account.deficit = find_deficit(&account);
+    } else if (evidence->happening == ENGINE_GAVE_UP) {
+        account.deficit = find_refused_deficit(evidence);
     }
     return account;
 }

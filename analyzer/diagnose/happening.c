@@ -73,13 +73,27 @@ static bool has_a_budget(const struct evidence *evidence)
     return evidence->fraction_flag;
 }
 
+/* An engine refuses between its trial runs, and with one of the plain exceptions. */
+static bool has_crashed(const struct observed *observed)
+{
+    if (!observed->raiser)
+        return false;
+    enum stage stage =
+        catalog_label(&observed->raiser->ledger->catalog, observed->raise_stack).stage;
+    return stage == STAGE_PROFILE || stage == STAGE_WARM_UP || stage == STAGE_CAPTURE ||
+           !text_matches("ValueError|RuntimeError|AssertionError", observed->exception);
+}
+
 enum happening happening_of(const struct evidence *evidence)
 {
     if (evidence->failure)
         return judge_failure(evidence);
     if (happening_host_victim(evidence->summary))
         return HOST_RAN_OUT;
-    return evidence->is_at_sizing && has_a_budget(evidence) && !was_stopped(evidence->summary)
+    if (evidence->setup->observed.refusal)
+        return ENGINE_GAVE_UP;
+    return evidence->is_at_sizing && has_a_budget(evidence) && !was_stopped(evidence->summary) &&
+                   !has_crashed(&evidence->setup->observed)
                ? ENGINE_GAVE_UP
                : NOTHING_FAILED;
 }

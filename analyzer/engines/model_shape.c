@@ -45,6 +45,12 @@ static const char *text_in(const json_t *object, const char *key)
     return text ? keep_clean(text, strlen(text)) : "";
 }
 
+static double count_table_parameters(const json_t *text)
+{
+    double tables = json_is_true(json_object_get(text, "tie_word_embeddings")) ? 1 : 2;
+    return tables * count_in(text, "hidden_size") * count_in(text, "vocab_size");
+}
+
 /* A gated decoder, with or without experts and latent attention. */
 static double count_parameters(const json_t *text, double head_size)
 {
@@ -65,12 +71,12 @@ static double count_parameters(const json_t *text, double head_size)
     double dense_layers = experts > 0 ? count_in(text, "first_k_dense_replace") : layers;
     double expert_width = (experts + count_in(text, "n_shared_experts")) *
                           either(count_in(text, "moe_intermediate_size"), mlp);
-    double tables = json_is_true(json_object_get(text, "tie_word_embeddings")) ? 1 : 2;
+
     if (mlp <= 0 && expert_width <= 0)
         return 0;
     return layers * attention +
            3 * hidden * (dense_layers * mlp + (layers - dense_layers) * expert_width) +
-           tables * hidden * count_in(text, "vocab_size");
+           count_table_parameters(text);
 }
 
 /* A model that also speaks has the rest of itself in a part of its own. */
@@ -139,6 +145,11 @@ static void read_config(struct model *model, const json_t *root)
     model->kv_heads = latent > 0 ? 1 : (uint64_t)kv_heads;
     model->vocabulary = (uint64_t)count_in(text, "vocab_size");
     model->max_tokens = (uint64_t)count_in(text, "max_position_embeddings");
+    model->width = (uint64_t)count_in(text, "hidden_size");
+    model->table_bytes = bounded(2 * count_table_parameters(text));
+    model->has_states = count_caching_layers(text) < layers;
+    model->has_windows = count_in(text, "sliding_window") > 0 &&
+                         !json_is_false(json_object_get(text, "use_sliding_window"));
     model->kv_token_bytes = bounded(
         2 * count_caching_layers(text) *
         (latent > 0 ? latent + count_in(text, "qk_rope_head_dim") : 2 * kv_heads * head_size));

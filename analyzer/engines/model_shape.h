@@ -13,8 +13,10 @@ struct model {
     bool is_estimate; /* the size is worked out from the shapes */
     bool is_quantized;
     uint64_t element_bytes;
-    uint64_t layers, heads, kv_heads, vocabulary, max_tokens;
-    uint64_t kv_token_bytes; /* at 16 bits, over all ranks */
+    uint64_t layers, heads, kv_heads, width, vocabulary, max_tokens;
+    uint64_t table_bytes;         /* of the embeddings and the head, at 16 bits */
+    bool has_states, has_windows; /* some layers are recurrent, or see only the latest tokens */
+    uint64_t kv_token_bytes;      /* at 16 bits, over all ranks */
     uint64_t vision_heads, patch_pixels, patches_a_token, max_pixels;
 };
 

@@ -27,3 +27,10 @@ struct observed {
 
 /* Where processes differ, the one that refused or ran out of memory counts. */
 struct observed observed_learn(const struct replay *replay);
+
+/* A fact as a size or a count: 0 if it is unknown or negative. */
+static inline uint64_t observed_count(const struct observed *observed, enum engine_fact fact)
+{
+    double value = observed->facts[fact];
+    return value > 0 && value < (double)RECORD_MAX_BYTES ? (uint64_t)value : 0;
+}

@@ -77,6 +77,10 @@ static void spell_flag(const struct launch_config *config, const struct engine_s
             format(spelling->text ? "and %s" : "In Python, %s", in_python(setting, flag, value)));
         return;
     }
+    if (setting->type == VALUE_SWITCH && value && !strcmp(value, "False")) {
+        flag = format("--no-%s", flag + strspn(flag, "-"));
+        value = NULL;
+    }
     say(spelling,
         value ? format("%s %s", flag, (const char *)keep(text_shell_quote(value))) : flag);
     if (!config->takes_flags || spelling->needs_editing)

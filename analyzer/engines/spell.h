@@ -5,7 +5,7 @@
 
 struct wanted_change {
     enum role role;
-    const char *value; /* in the role's unit; NULL turns the role on */
+    const char *value; /* in the role's unit; NULL turns the role on, and "False" a switch off */
 };
 
 /* One or more changes. Begin with it zeroed. */

@@ -5,6 +5,16 @@
 #include "analyzer/base/arena.h"
 #include "common/base/hash.h"
 
+static bool begins_module(enum frame_role role)
+{
+    return role == FRAME_MODEL || role == FRAME_LAYER || role == FRAME_ATTENTION;
+}
+
+static bool makes_logits(enum frame_role role)
+{
+    return role == FRAME_LOGITS || role == FRAME_LOSS;
+}
+
 static void enter(struct stack_role *role, const struct frame *frame, uint32_t frame_id)
 {
     enum frame_role own = verdict_value(frame->verdict, VERB_ROLE);
@@ -23,11 +33,11 @@ static void enter(struct stack_role *role, const struct frame *frame, uint32_t f
     role->within |= 1U << own;
     role->innermost = (uint8_t)own;
     /* A function that is named for its loss may run the whole model. */
-    if (own == FRAME_MODEL || own == FRAME_LAYER || own == FRAME_ATTENTION) {
+    if (begins_module(own)) {
         role->is_logits = false;
         role->depth += role->depth < ROLE_MAX_DEPTH - 1;
     }
-    role->is_logits |= own == FRAME_LOGITS || own == FRAME_LOSS;
+    role->is_logits |= makes_logits(own);
 }
 
 /* Fills `frames` from its end, and returns the index of the outermost. */
@@ -68,6 +78,17 @@ bool stack_is_set_aside(const struct catalog *catalog, uint32_t stack, struct la
         if (phase_is_activations(catalog_label(catalog, stack).phase))
             return false;
     return true;
+}
+
+bool stack_is_logits(const struct catalog *catalog, uint32_t stack)
+{
+    for (; stack; stack = catalog_stack(catalog, stack)->caller) {
+        const struct frame *frame = catalog_frame(catalog, catalog_stack(catalog, stack)->frame);
+        enum frame_role own = verdict_value(frame->verdict, VERB_ROLE);
+        if (begins_module(own) || makes_logits(own))
+            return makes_logits(own);
+    }
+    return false;
 }
 
 struct stack_roles stack_roles_of(const struct catalog *catalog)

@@ -58,3 +58,6 @@ static inline bool role_is_in_model(const struct stack_role *role)
 {
     return role->site || role_is_within(role, FRAME_LAYER);
 }
+
+/* The same as a role's `is_logits`, for one stack. */
+bool stack_is_logits(const struct catalog *catalog, uint32_t stack);

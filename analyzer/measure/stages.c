@@ -1,6 +1,8 @@
 /* Keeps the peaks of each stage. */
 #include "analyzer/measure/stages.h"
 
+#include "analyzer/measure/stack_roles.h"
+
 void stages_see(struct stages *stages, const struct allocation *allocation)
 {
     struct stage_growth *growth = NULL;
@@ -17,6 +19,11 @@ void stages_see(struct stages *stages, const struct allocation *allocation)
         stages->first_steps[phase] = allocation->step->number;
     if (stage_is_start_up(allocation->label.stage))
         keep_larger(&stages->startup_peak_bytes[phase], allocation->usage->phase_bytes[phase]);
+    if (allocation->label.stage == STAGE_PROFILE && phase == PHASE_LLM_ACTIVATIONS)
+        keep_larger(stack_is_logits(&allocation->step->process->ledger->catalog, allocation->stack)
+                        ? &stages->profile_logits_bytes
+                        : &stages->profile_layers_bytes,
+                    allocation->usage->phase_bytes[phase]);
 }
 
 void stages_see_reading(struct stages *stages, const struct step *step)

@@ -16,6 +16,8 @@ struct stages {
     LIST(struct stage_growth) all;
     uint64_t startup_peak_bytes[PHASE_COUNT]; /* while loading, profiling or warming up */
     uint64_t first_steps[PHASE_COUNT];        /* 0 if the phase never had memory */
+    /* The profile's peak of LLM activations, in the layers and after them. */
+    uint64_t profile_layers_bytes, profile_logits_bytes;
     uint64_t sizing_free_bytes; /* what the program last read as free before it made a KV cache */
 };
 

@@ -69,13 +69,14 @@ static void show(struct postmortem *report, const struct gpu_snapshot *gpus, str
 static long gpu_at_sizing(const struct launch_summary *summary)
 {
     long chosen = -1;
-    if (summary->outcome != OUTCOME_FAILED && summary->outcome != OUTCOME_KILLED)
+    bool has_refused = observed_learn(summary->replay).refusal;
+    if (!has_refused && summary->outcome != OUTCOME_FAILED && summary->outcome != OUTCOME_KILLED)
         return -1;
     for (size_t i = 0; i < summary->gpus.count; i++) {
         const struct gpu_summary *gpu = &summary->gpus.items[i];
-        if (gpu->has_started || gpu->has_grown_since)
+        if (!has_refused && (gpu->has_started || gpu->has_grown_since))
             return -1;
-        if (gpu->query_step && summary->end_us - gpu->query_us < 120 * SECOND_US &&
+        if (gpu->query_step && (has_refused || summary->end_us - gpu->query_us < 120 * SECOND_US) &&
             (chosen < 0 || gpu->queried_bytes > summary->gpus.items[chosen].queried_bytes))
             chosen = (long)i;
     }

@@ -12,6 +12,7 @@
     X(ROLE_SETTINGS_FILE, "settings-file")     /* YAML, with the flags' names as its keys */       \
     X(ROLE_MEMORY_FRACTION, "memory-fraction") /* of the engine's fraction_base */                 \
     X(ROLE_CACHE_BYTES, "cache-bytes")         /* the size of the KV cache */                      \
+    X(ROLE_CACHE_BLOCKS, "cache-blocks")       /* likewise */                                      \
     X(ROLE_CACHE_TYPE, "cache-type")                                                               \
     X(ROLE_NARROW_KEYS, "narrow-keys") /* on: the cache's keys take 8 bits */                      \
     X(ROLE_NARROW_VALUES, "narrow-values")                                                         \
@@ -143,6 +144,9 @@ struct engine {
     uint64_t traits; /* a bit for each */
     enum fraction_base fraction_base;
     uint64_t reserve_mib; /* that it may keep PyTorch's allocator from taking */
+    uint64_t margin_mib,
+        margin_percent;                /* that a growing cache leaves: at least, and of the peak */
+    const char *quantises_as_it_loads; /* from this version on */
     uint64_t first_build; /* if not 0, version 0.0.N is build N, and is right from this one on */
     uint64_t warm_up_image_tokens;
 };

@@ -1,5 +1,6 @@
 /* graph-capture: CUDA graphs, which come after the KV cache, had no room or left none. */
 #include "analyzer/diagnose/causes/cause.h"
+#include "analyzer/diagnose/remedies/replan.h"
 
 struct finding find_graph_capture(const struct account *account)
 {
@@ -30,6 +31,8 @@ struct finding find_graph_capture(const struct account *account)
              graphs_bytes ? format("The graphs had reached %s", BYTES(graphs_bytes))
                           : "It failed in the trial run before a graph",
              is_capturing ? " How many were still to come is unknown." : "");
+    if (replan_applies(evidence) && replan_offer(&finding, account))
+        return finding;
     uint64_t wanted_bytes = is_capturing ? evidence_shortfall_bytes(evidence) +
                                                larger(2 * graphs_bytes, gpu->total_bytes / 20)
                                          : offer_wanted_bytes(account);

@@ -2,6 +2,7 @@
  * pass needed more than any before it. Where it rose gives the name. */
 #include "analyzer/diagnose/causes/cause.h"
 #include "analyzer/diagnose/remedies/less_work.h"
+#include "analyzer/diagnose/remedies/replan.h"
 
 enum {
     /* Shares of the GPU. With nothing earlier to compare, a smaller pass is no spike. */
@@ -198,6 +199,10 @@ static void offer_fixes(struct finding *finding, const struct account *account)
     const struct evidence *evidence = account->evidence;
     const struct spike *spike = &account->spike;
     uint64_t wanted_bytes = offer_wanted_bytes(account);
+    if (evidence->fraction_flag && !evidence_cache_bytes(evidence))
+        FUTILE(*finding, "%s. No KV cache had been made yet.", evidence->fraction_flag);
+    if (replan_applies(evidence) && replan_offer(finding, account))
+        return;
     /* A fraction costs only cache, but a context length costs more than an image's detail. */
     bool is_cache_first = evidence->fraction_flag && spike->part != PHASE_LLM_ACTIVATIONS;
     /* A larger batch has raised all that a training step saves, and not only its logits. */
@@ -219,8 +224,8 @@ static void offer_fixes(struct finding *finding, const struct account *account)
     if (spike->part == PHASE_VISION_ACTIVATIONS)
         offer_remedy(finding, account, VISION_ON_CPU, (double)wanted_bytes,
                      estimated(CHANGE_OFFLOAD_WEIGHTS, 0));
-    if (evidence->fraction_flag && !evidence_cache_bytes(evidence))
-        FUTILE(*finding, "%s. No KV cache had been made yet.", evidence->fraction_flag);
+    if (spike->part == PHASE_VISION_ACTIVATIONS)
+        replan_offer_profile(finding, account);
 }
 
 struct finding find_input_spike(const struct account *account)

@@ -1,6 +1,7 @@
 /* other-process: memory held outside this launch decided it. */
 #include "analyzer/diagnose/budget.h"
 #include "analyzer/diagnose/causes/cause.h"
+#include "analyzer/diagnose/start_up.h"
 
 static bool has_arrived(const struct gpu_snapshot *gpu, uint64_t bytes)
 {
@@ -11,7 +12,16 @@ static bool has_arrived(const struct gpu_snapshot *gpu, uint64_t bytes)
 static bool makes_engine_refuse(const struct evidence *evidence, uint64_t bytes)
 {
     const struct gpu_snapshot *gpu = evidence->gpu;
-    double fraction = budget_requested_fraction(evidence);
+    if (start_up_applies(evidence) && evidence->setup->observed.facts[FACT_CACHE_GROWS] > 0 &&
+        usage_weights(&gpu->usage)) {
+        /* The cache is sized from what is left, so it is enough to ask what more would have done.
+         */
+        struct start_up start_up = start_up_of(evidence, NULL);
+        double before = start_up_cache_bytes(&start_up, &start_up.now);
+        start_up.free_bytes += (double)bytes;
+        return start_up_cache_bytes(&start_up, &start_up.now) - before > (double)bytes / 2;
+    }
+    double fraction = budget_fraction(evidence);
     double wanted_bytes = (fraction > 0 ? fraction : 0.9) * (double)gpu->total_bytes;
     return evidence->fraction_flag && evidence->engine->fraction_base == OF_TOTAL &&
            percent_of_gpu(bytes, gpu) >= 2 &&

@@ -1,6 +1,8 @@
 /* Holds the loads against the files that were opened for them, and against the model's own. */
 #include "analyzer/diagnose/forecast/loading.h"
 
+#include "analyzer/diagnose/budget.h"
+
 enum {
     MAX_LAYERS = 256
 };
@@ -109,13 +111,14 @@ bool loading_is_wide(const struct evidence *evidence, const struct model_load *l
     return ratio >= 1.3 && ratio <= 2.1;
 }
 
-/* A GPU that has only a context takes no share of the model. */
+/* A replica has a whole model, and a GPU that has only a context takes no share of one. */
 static uint64_t share_count(const struct evidence *evidence)
 {
-    uint64_t count = 1;
+    uint64_t count = 1, ranks = budget_ranks(evidence, ROLE_TENSOR_PARALLEL) *
+                                budget_ranks(evidence, ROLE_PIPELINE_PARALLEL);
     for (size_t i = 0; i < evidence->gpu_count; i++)
         count += &evidence->gpus[i] != evidence->gpu && usage_weights(&evidence->gpus[i].usage);
-    return larger(count, (uint64_t)launch_config_number(evidence->setup, ROLE_TENSOR_PARALLEL));
+    return ranks ? ranks : count;
 }
 
 uint64_t loading_final_bytes(const struct evidence *evidence)

@@ -14,13 +14,22 @@ bool advice_set_count(struct advice *advice, enum role role, uint64_t count)
     return advice_set(advice, role, format("%llu", (unsigned long long)count));
 }
 
-bool advice_fit_context(struct advice *advice, uint64_t cache_bytes)
+bool advice_shrink_cache(struct advice *advice, struct wanted_change change, uint64_t cache_bytes)
 {
     const struct evidence *evidence = advice->evidence;
-    uint64_t token_bytes = budget_token_bytes(evidence);
-    uint64_t tokens = token_bytes ? cache_bytes / 20 * 19 / token_bytes / 256 * 256 : 0;
-    return evidence->context_flag && tokens && tokens < budget_context_tokens(evidence) &&
-           advice_set_count(advice, ROLE_CONTEXT_TOKENS, tokens);
+    uint64_t sure_bytes = cache_bytes / 20 * 19, longest = budget_context_tokens(evidence);
+    uint64_t tokens =
+        evidence->context_flag ? budget_fitting_tokens(evidence, sure_bytes) : longest;
+    if ((tokens < longest && tokens < advice->input_tokens + PROMPT_TOKENS) ||
+        !advice_set(advice, change.role, change.value))
+        return false;
+    if (tokens < longest)
+        advice_set_count(advice, ROLE_CONTEXT_TOKENS, tokens);
+    uint64_t sequences = budget_most_sequences(evidence, sure_bytes);
+    if (sequences && evidence->context_flag &&
+        launch_config_state(evidence->setup, ROLE_NO_GRAPHS) != SWITCH_ON)
+        advice_set_count(advice, ROLE_SEQUENCES, sequences);
+    return true;
 }
 
 bool advice_end(struct advice *advice, const char *effect)

@@ -25,11 +25,17 @@ enum remedy {
     LESS_PINNED,
 };
 
+enum {
+    PROMPT_TOKENS = 1024 /* for the words around an image, and the answer */
+};
+
 struct advice {
     const struct evidence *evidence;
     enum remedy remedy;
     double amount;
-    bool is_matrix; /* the failed allocation is one of attention */
+    bool is_matrix;                     /* the failed allocation is one of attention */
+    double cache_bytes;                 /* of the whole KV cache, with what was still to be made */
+    uint64_t input_tokens, item_pixels; /* of the input that failed, or 0 */
     struct spelling changes;
     struct fix fix; /* once it is ended */
 };
@@ -38,8 +44,9 @@ struct advice {
 bool advice_set(struct advice *advice, enum role role, const char *value);
 bool advice_set_count(struct advice *advice, enum role role, uint64_t count);
 
-/* Adds a shorter context, if the engine would refuse a KV cache of this size without. */
-bool advice_fit_context(struct advice *advice, uint64_t cache_bytes);
+/* Adds a change that leaves a KV cache of this size, with the shorter context and the fewer
+ * sequences that the engine would then demand. Returns false if the input would no longer fit. */
+bool advice_shrink_cache(struct advice *advice, struct wanted_change change, uint64_t cache_bytes);
 
 /* Makes the fix of the changes, with what they free and what they cost. Returns true. */
 bool advice_end(struct advice *advice, const char *effect);

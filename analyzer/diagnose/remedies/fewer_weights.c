@@ -6,6 +6,7 @@
 
 #include "analyzer/diagnose/forecast/loading.h"
 #include "analyzer/diagnose/remedies/more_gpus.h"
+#include "analyzer/diagnose/remedies/replan.h"
 
 struct weights {
     double bytes, room_bytes;
@@ -111,11 +112,11 @@ static void offer_quantised(struct finding *finding, const struct account *accou
     }
 }
 
-void fewer_weights(struct finding *finding, const struct account *account, uint64_t weights_bytes)
+/* Returns whether one of the fixes is a flag. */
+static bool offer_less(struct finding *finding, const struct account *account,
+                       struct weights weights)
 {
     const struct evidence *evidence = account->evidence;
-    struct weights weights = measure(account, weights_bytes);
-    bool can_spread = offer_idle_gpus(finding, account);
     if (loading_model_count(evidence) > 1 && weights.largest_bytes <= weights.room_bytes)
         FIX(*finding, estimated(CHANGE_UNLOAD_OTHER_MODEL, 0),
             "Keep only the model that is at work on the GPU, and the others on the CPU.");
@@ -133,6 +134,22 @@ void fewer_weights(struct finding *finding, const struct account *account, uint6
             "Keep %.0f%% of the weights on the GPU, and offload the rest. Every step is much "
             "slower.",
             100 * staying);
+    return has_flag;
+}
+
+void fewer_weights(struct finding *finding, const struct account *account, uint64_t weights_bytes)
+{
+    const struct evidence *evidence = account->evidence;
+    struct weights weights = measure(account, weights_bytes);
+    bool has_flag, can_spread;
+    if (replan_applies(evidence)) {
+        has_flag = replan_offer(finding, account);
+        can_spread = has_flag ? more_gpus_to_spread(evidence) : offer_idle_gpus(finding, account);
+        offer_quantised(finding, account, &weights);
+    } else {
+        can_spread = offer_idle_gpus(finding, account);
+        has_flag = offer_less(finding, account, weights);
+    }
     if (can_spread)
         return;
     double times = fmax(ceil(weights.bytes / fmax(weights.room_bytes - weights.layer_bytes / 2,

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "analyzer/diagnose/budget.h"
 #include "analyzer/diagnose/forecast/loading.h"
 
 /* Of the whole model, or 0. */
@@ -24,11 +25,12 @@ uint64_t more_gpus_needed(const struct evidence *evidence)
                                      ? evidence_capacity_bytes(evidence) / 3 * 2
                                      : less_by(evidence->gpu->total_bytes / 10 * 9, 512 * MIB),
                                  1);
-    return larger((model_bytes(evidence) + room_bytes - 1) / room_bytes, 2);
+    return larger((model_bytes(evidence) + room_bytes - 1) / room_bytes, 2) *
+           larger(budget_ranks(evidence, ROLE_DATA_PARALLEL), 1);
 }
 
-/* A rank that has not begun to load is not idle, but a GPU that the program only asked about is. */
-uint64_t more_gpus_busy(const struct evidence *evidence)
+/* A GPU that the program only asked about is idle. */
+static uint64_t seen_busy(const struct evidence *evidence)
 {
     uint64_t count = 0;
     for (size_t i = 0; i < evidence->gpu_count; i++) {
@@ -40,14 +42,22 @@ uint64_t more_gpus_busy(const struct evidence *evidence)
     return count;
 }
 
+/* A rank that has not begun to load is not idle. */
+uint64_t more_gpus_busy(const struct evidence *evidence)
+{
+    return larger(seen_busy(evidence), budget_ranks(evidence, ROLE_TENSOR_PARALLEL) *
+                                           budget_ranks(evidence, ROLE_PIPELINE_PARALLEL) *
+                                           budget_ranks(evidence, ROLE_DATA_PARALLEL));
+}
+
 uint64_t more_gpus_idle(const struct evidence *evidence)
 {
-    uint64_t count = evidence->gpu_count - more_gpus_busy(evidence);
+    uint64_t count = evidence->gpu_count;
     FOR_EACH (unused, evidence->hosts->unused_gpus)
         count += !strcmp(unused->host, evidence->gpu->gpu->host) &&
                  (!unused->gpu.is_free_known ||
                   unused->gpu.free_bytes >= evidence->gpu->total_bytes / 4 * 3);
-    return count;
+    return less_by(count, more_gpus_busy(evidence));
 }
 
 /* Tensor parallelism wants a power of two. With the size unknown, the most is the safest. */
@@ -55,9 +65,12 @@ uint64_t more_gpus_to_spread(const struct evidence *evidence)
 {
     uint64_t busy = more_gpus_busy(evidence), visible = busy + more_gpus_idle(evidence), count = 0;
     uint64_t needed = model_bytes(evidence) ? more_gpus_needed(evidence) : 0;
-    for (uint64_t next = 2; next <= visible && (!needed || count < needed); next *= 2)
-        if (next > busy && evidence->model->heads % next == 0)
-            count = next;
+    uint64_t groups = larger(budget_ranks(evidence, ROLE_PIPELINE_PARALLEL) *
+                                 budget_ranks(evidence, ROLE_DATA_PARALLEL),
+                             1);
+    for (uint64_t next = 2; next * groups <= visible && (!needed || count < needed); next *= 2)
+        if (next * groups > busy && evidence->model->heads % next == 0)
+            count = next * groups;
     return count >= needed ? count : 0;
 }
 

@@ -12,6 +12,13 @@ static bool add(struct finding *finding, const struct advice *advice, struct cha
     return true;
 }
 
+static uint64_t whole_cache_bytes(const struct account *account)
+{
+    const struct evidence *evidence = account->evidence;
+    bool is_for_cache = evidence->work && evidence->work->is_setting_aside;
+    return evidence_held_cache_bytes(evidence) + (is_for_cache ? account->forecast.peak.bytes : 0);
+}
+
 bool offer_remedy(struct finding *finding, const struct account *account, enum remedy remedy,
                   double amount, struct change change)
 {
@@ -19,6 +26,12 @@ bool offer_remedy(struct finding *finding, const struct account *account, enum r
     struct advice advice = {account->evidence, remedy, amount,
                             .is_matrix = forecast->needs.count &&
                                          forecast_failed(forecast)->kind == NEED_MATRIX};
+    advice.cache_bytes = (double)whole_cache_bytes(account);
+    const struct pass_input *input = &account->spike.input;
+    advice.input_tokens =
+        input->tokens ? input->tokens
+                      : input->patches / larger(account->evidence->model->patches_a_token, 1);
+    advice.item_pixels = input->kind == INPUT_IMAGE ? input->width * input->height : 0;
     return remedies_give(&advice) && add(finding, &advice, change);
 }
 
@@ -26,7 +39,7 @@ bool offer_fraction(struct finding *finding, const struct evidence *evidence, do
                     const char *effect)
 {
     struct advice advice = {.evidence = evidence};
-    double now = budget_requested_fraction(evidence);
+    double now = budget_fraction(evidence);
     return advice_set(&advice, ROLE_MEMORY_FRACTION, format("%.2f", fraction)) &&
            advice_end(&advice, effect) &&
            add(finding, &advice,
@@ -46,15 +59,16 @@ bool offer_smaller_cache(struct finding *finding, const struct account *account,
 {
     const struct evidence *evidence = account->evidence;
     bool is_for_cache = evidence->work && evidence->work->is_setting_aside;
-    uint64_t cache_bytes =
-        evidence_held_cache_bytes(evidence) + (is_for_cache ? account->forecast.peak.bytes : 0);
+    uint64_t cache_bytes = whole_cache_bytes(account);
     if (bytes >= cache_bytes)
         return false;
     struct change change = {CHANGE_SCALE_CACHE,
                             verify_rounded(1 - (double)bytes / (double)cache_bytes),
                             account->deficit.likely_bytes && !is_for_cache};
     if (!offer_remedy(finding, account, SHRINK_CACHE, (double)bytes, change)) {
-        if (evidence->setup->engine && bytes > cache_bytes / 10 * 9)
+        if (evidence->setup->engine &&
+            (bytes > cache_bytes / 10 * 9 ||
+             (evidence->fraction_flag && evidence->context_flag && evidence->gpu->is_total_known)))
             return false;
         FIX(*finding, change,
             "Shrink the KV cache by %s, to %.0f%% of its size: lower the engine's memory fraction "

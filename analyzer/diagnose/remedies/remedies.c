@@ -1,11 +1,14 @@
 /* Each remedy tries the roles that can serve it, of which an engine has at most a few. */
 #include "analyzer/diagnose/remedies/remedies.h"
 
+#include <math.h>
+
 #include "analyzer/diagnose/budget.h"
 #include "analyzer/diagnose/forecast/needs.h"
 
 enum {
     CONTEXT_STEP = 256,
+    LEAST_PIXELS = 256 * 256,
     PATCHES_A_TOKEN = 4, /* in the usual encoders */
 };
 
@@ -27,30 +30,34 @@ static double hundredths_below(double fraction)
     return (double)(int)(fraction * 100 + 1e-6) / 100;
 }
 
-static const char *fraction_now(const struct evidence *evidence)
+static const char *fraction_now(const struct evidence *evidence, double used)
 {
-    double requested = budget_requested_fraction(evidence);
-    return requested > 0 ? format("now %g", requested)
-                         : format("about %.2f is in use", budget_inferred_fraction(evidence));
+    double given = budget_fraction(evidence);
+    return given <= 0     ? format("about %.2f is in use", used)
+           : given > used ? format("now %g, of which about %.2f is in use", given, used)
+                          : format("now %g", given);
 }
 
-static bool lower_cache_bytes(struct advice *advice)
+/* The cache has a size of its own, in bytes or in blocks. */
+static bool lower_cache_size(struct advice *advice, enum role role)
 {
-    double fixed_bytes = number(advice, ROLE_CACHE_BYTES);
-    if (fixed_bytes <= advice->amount ||
-        !advice_set(advice, ROLE_CACHE_BYTES, format("%.0f", fixed_bytes - advice->amount)))
+    double count = number(advice, role), bytes = count;
+    if (role == ROLE_CACHE_BLOCKS)
+        bytes = advice->cache_bytes;
+    if (count < 1 || bytes <= advice->amount)
         return false;
-    advice_fit_context(advice, (uint64_t)(fixed_bytes - advice->amount));
-    return ADVISE(advice, "frees %s; the KV cache shrinks by %.0f%%",
-                  BYTES((uint64_t)advice->amount), 100 * advice->amount / fixed_bytes);
+    double share = 1 - advice->amount / bytes;
+    struct wanted_change change = {role, format("%.0f", floor(count * share))};
+    return advice_shrink_cache(advice, change, (uint64_t)(bytes * share)) &&
+           ADVISE(advice, "frees %s; the KV cache shrinks by %.0f%%",
+                  BYTES((uint64_t)advice->amount), 100 * (1 - share));
 }
 
 /* An engine may stop short of the fraction that it was given, so the figures have the last word. */
 static bool lower_fraction(struct advice *advice)
 {
     const struct evidence *evidence = advice->evidence;
-    double requested = budget_requested_fraction(evidence),
-           inferred = budget_inferred_fraction(evidence);
+    double requested = budget_fraction(evidence), inferred = budget_inferred_fraction(evidence);
     double now =
         requested > 0 && (inferred <= 0 || requested < inferred + 0.02) ? requested : inferred;
     double base_bytes = budget_fraction_base_bytes(evidence),
@@ -60,11 +67,13 @@ static bool lower_fraction(struct advice *advice)
     double lower = hundredths_below(now - advice->amount / base_bytes),
            freed_bytes = (now - lower) * base_bytes;
     if (lower < 0.01 || freed_bytes > 0.97 * cache_bytes ||
-        !advice_set(advice, ROLE_MEMORY_FRACTION, format("%.2f", lower)))
+        !advice_shrink_cache(advice,
+                             (struct wanted_change){ROLE_MEMORY_FRACTION, format("%.2f", lower)},
+                             (uint64_t)(cache_bytes - freed_bytes)))
         return false;
-    advice_fit_context(advice, (uint64_t)(cache_bytes - freed_bytes));
-    return ADVISE(advice, "(%s) frees %s; the KV cache shrinks by %.0f%%", fraction_now(evidence),
-                  BYTES((uint64_t)freed_bytes), 100 * freed_bytes / cache_bytes);
+    return ADVISE(advice, "(%s) frees %s; the KV cache shrinks by %.0f%%",
+                  fraction_now(evidence, now), BYTES((uint64_t)freed_bytes),
+                  100 * freed_bytes / cache_bytes);
 }
 
 /* With no fraction, the cache follows the context. */
@@ -97,8 +106,7 @@ static bool narrow_cache(struct advice *advice)
 static bool raise_fraction(struct advice *advice)
 {
     const struct evidence *evidence = advice->evidence;
-    double now = budget_requested_fraction(evidence),
-           base_bytes = budget_fraction_base_bytes(evidence);
+    double now = budget_fraction(evidence), base_bytes = budget_fraction_base_bytes(evidence);
     double higher = hundredths_below(now + advice->amount / base_bytes) + 0.01;
     double ceiling = (double)evidence_capacity_bytes(evidence) / base_bytes - 0.03;
     if (now <= 0 || higher > ceiling)
@@ -180,31 +188,15 @@ static bool leave_spare(struct advice *advice)
                   BYTES((uint64_t)advice->amount));
 }
 
-/* The profile run uses the largest image that the processor allows, so its size is known. */
-static bool limit_profiled_pixels(struct advice *advice)
-{
-    const struct evidence *evidence = advice->evidence;
-    double pixels = number(advice, ROLE_MAX_PIXELS);
-    pixels = pixels > 0 ? pixels : (double)evidence->model->max_pixels;
-    bool is_profile = !evidence->failure || evidence->failure->label.stage == STAGE_PROFILE;
-    if (!is_profile || pixels > 1e12)
-        return false;
-    uint64_t limit = (uint64_t)(pixels * advice->amount);
-    if (limit < 128 * 128 || !advice_set_count(advice, ROLE_MAX_PIXELS, limit))
-        return false;
-    bool ends_video = !launch_config_requested(evidence->setup, ROLE_VIDEO_LIMIT) &&
-                      advice_set_count(advice, ROLE_VIDEO_LIMIT, 0);
-    return ADVISE(advice, "(now %.0f pixels) scales larger images down, to %.0f%% of the area%s",
-                  pixels, 100 * advice->amount,
-                  ends_video ? "; video, which the profile run also tries, is turned off" : "");
-}
-
-/* The input's size is unknown, so only a call, which the user writes, can leave the value open. */
+/* If the input's size is unknown, only a call, which the user writes, can leave the value open. */
 static bool limit_pixels(struct advice *advice)
 {
     const struct evidence *evidence = advice->evidence;
-    if (engine_has_trait(evidence->engine, TRAIT_PROFILES_LARGEST_IMAGE))
-        return limit_profiled_pixels(advice);
+    double now = number(advice, ROLE_MAX_PIXELS), pixels = (double)advice->item_pixels;
+    uint64_t limit = (uint64_t)((now > 0 && now < pixels ? now : pixels) * advice->amount);
+    if (limit >= LEAST_PIXELS && advice_set_count(advice, ROLE_MAX_PIXELS, limit))
+        return ADVISE(advice, "scales larger images down to %.2g megapixels; this one had %.2g",
+                      (double)limit / 1e6, pixels / 1e6);
     const struct engine_setting *setting = launch_config_setting(evidence->setup, ROLE_MAX_PIXELS);
     return setting && setting->call && advice_set(advice, ROLE_MAX_PIXELS, "N") &&
            ADVISE(advice,
@@ -248,8 +240,12 @@ static bool turn_on(struct advice *advice, enum role role, const char *effect)
 
 static bool spread(struct advice *advice, enum role role, const char *effect)
 {
-    return (advice_set_count(advice, role, (uint64_t)advice->amount) &&
-            advice_end(advice, effect)) ||
+    /* The amount is all the GPUs for tensor parallelism, and a factor for a pipeline. */
+    uint64_t stages = larger(budget_ranks(advice->evidence, ROLE_PIPELINE_PARALLEL), 1),
+             replicas = larger(budget_ranks(advice->evidence, ROLE_DATA_PARALLEL), 1);
+    uint64_t count = role == ROLE_TENSOR_PARALLEL ? (uint64_t)advice->amount / (stages * replicas)
+                                                  : (uint64_t)advice->amount * stages;
+    return (advice_set_count(advice, role, count) && advice_end(advice, effect)) ||
            turn_on(advice, ROLE_SPREAD_LAYERS, "spreads the layers over the GPUs");
 }
 
@@ -258,7 +254,8 @@ bool remedies_give(struct advice *advice)
     const struct evidence *evidence = advice->evidence;
     switch (advice->remedy) {
     case SHRINK_CACHE:
-        return lower_cache_bytes(advice) ||
+        return lower_cache_size(advice, ROLE_CACHE_BLOCKS) ||
+               lower_cache_size(advice, ROLE_CACHE_BYTES) ||
                (evidence->fraction_flag ? lower_fraction(advice) : shorten_context(advice));
     case GROW_BUDGET:
         return raise_fraction(advice);
@@ -271,7 +268,8 @@ bool remedies_give(struct advice *advice)
     case FEWER_SEQUENCES:
         return scale_count(advice, ROLE_SEQUENCES, 256, 1, "runs fewer requests at once");
     case USE_GPUS:
-        return spread(advice, ROLE_TENSOR_PARALLEL, "spreads the model over that many GPUs");
+        return spread(advice, ROLE_TENSOR_PARALLEL,
+                      format("spreads the model over %.0f GPUs", advice->amount));
     case SPREAD_LAYERS:
         return spread(advice, ROLE_PIPELINE_PARALLEL,
                       "spreads the layers; no tensor-parallel size that is large enough suits the "
