@@ -9,8 +9,9 @@
 /* What the usual models take, for a part of the start-up that was never reached. */
 enum {
     PATCH_BYTES = 42 << 10,
+    TOKEN_PIXELS = 28 * 28,
     TOWER_BYTES = 1536 * MIB, /* of one whose images all have one size */
-    TOKEN_WIDTHS = 48,        /* of the hidden state, at 16 bits, that a token takes in a layer */
+    TOKEN_WIDTHS = 24,        /* of the hidden state, at 16 bits, that a token takes in a layer */
     SAMPLED_LOGIT_BYTES = 16,
     SCORED_LOGIT_BYTES = 10,
     SCORED_TOKENS = 1024, /* whose log-probabilities a warm-up takes at once */
@@ -74,14 +75,14 @@ static void measure_inputs(struct start_up *start_up)
 {
     const struct evidence *evidence = start_up->evidence;
     const struct model *model = evidence->model;
-    double token_pixels = (double)(model->patch_pixels * model->patches_a_token);
+    double token_pixels =
+        either((double)(model->patch_pixels * model->patches_a_token), TOKEN_PIXELS);
     start_up->image_pixels = either(
         fact(evidence, FACT_IMAGE_PIXELS),
         either(launch_config_number(evidence->setup, ROLE_MAX_PIXELS), (double)model->max_pixels));
     start_up->image_tokens = evidence->setup->observed.knows[FACT_IMAGE_TOKENS]
                                  ? fact(evidence, FACT_IMAGE_TOKENS)
-                             : token_pixels > 0 ? start_up->image_pixels / token_pixels
-                                                : 0;
+                                 : start_up->image_pixels / token_pixels;
     start_up->video_tokens = fact(evidence, FACT_VIDEO_TOKENS);
 }
 
@@ -105,7 +106,7 @@ static void guess_peaks(struct start_up *start_up, double guesses[PEAK_PART_COUN
     double batch_tokens = either(start_up->now.batch_tokens, USUAL_BATCH_TOKENS);
     double patches = encoder_tokens(start_up, &start_up->now) * (double)model->patches_a_token;
     guesses[PEAK_TOWER] = !model->vision_heads ? 0 : either(patches * PATCH_BYTES, TOWER_BYTES);
-    guesses[PEAK_BATCH] = batch_tokens * (double)model->width * 2 * TOKEN_WIDTHS / 2;
+    guesses[PEAK_BATCH] = batch_tokens * (double)model->width * 2 * TOKEN_WIDTHS;
     guesses[PEAK_SAMPLER] = either(start_up->now.sequences, USUAL_SEQUENCES) *
                             (double)model->vocabulary * SAMPLED_LOGIT_BYTES;
     guesses[PEAK_WARM_UP] =
@@ -190,7 +191,13 @@ static void measure_rest(struct start_up *start_up)
                 : fmax(GRAPH_BYTES, 2 * (double)evidence_need_bytes(evidence, PHASE_CUDA_GRAPHS));
     start_up->fixed_bytes +=
         (double)(held[PHASE_WORKSPACE] + held[PHASE_COMMUNICATION] + held[PHASE_UNKNOWN]) +
-        failed_bytes + start_up->graph_bytes + BUFFER_BYTES;
+        failed_bytes + start_up->graph_bytes;
+    /* Kernels and libraries have taken memory of their own since the engine first looked. */
+    double grown_bytes =
+        (double)less_by(evidence->gpu->untracked_bytes, evidence->gpu->first_beyond_bytes);
+    start_up->free_bytes += grown_bytes;
+    start_up->fixed_bytes +=
+        grown_bytes + (has_finished(evidence, STAGE_PROFILE) ? 0 : BUFFER_BYTES);
 }
 
 double start_up_peak_bytes(const struct start_up *start_up, const struct plan *plan,

@@ -22,7 +22,7 @@ class Fixes(FindingsTestCase):
         for flags, offered in (
             ("", ["--gpu-memory-utilization"]),
             ("--kv-cache-memory=9961472000", ["--kv-cache-memory-bytes"]),
-            ("--num-gpu-blocks-override 9500", []),
+            ("--num-gpu-blocks-override 9500", ["--num-gpu-blocks-override"]),
         ):
             self.ids(TIGHT, f"vllm serve m --gpu-memory-utilization 0.95 {flags}")
             self.assertEqual(self.flags(), offered)

@@ -50,7 +50,7 @@ static bool starts(const struct start_up *start_up, struct plan *plan, double le
 {
     if (start_up->now.context_tokens < 1)
         return start_up_cache_bytes(start_up, plan) >
-               (double)start_up->evidence->gpu->total_bytes / 20;
+               (double)start_up->evidence->gpu->total_bytes / 100;
     plan->context_tokens = (double)start_up_context_tokens(start_up, plan);
     return plan->context_tokens >= least_tokens;
 }
