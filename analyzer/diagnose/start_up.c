@@ -97,7 +97,7 @@ static double item_tokens(const struct start_up *start_up, const struct plan *pl
 
 static double encoder_tokens(const struct start_up *start_up, const struct plan *plan)
 {
-    return fmax(item_tokens(start_up, plan), either(plan->batch_tokens, USUAL_BATCH_TOKENS));
+    return fmax(item_tokens(start_up, plan), plan->batch_tokens);
 }
 
 static void guess_peaks(struct start_up *start_up, double guesses[PEAK_PART_COUNT])
