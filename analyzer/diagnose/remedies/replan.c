@@ -40,7 +40,7 @@ static double least_context(const struct start_up *start_up, const struct plan *
     double image_tokens = start_up->image_tokens * plan->pixel_share;
     if (!can_scale_images(start_up))
         image_tokens = start_up->evidence->model->vision_heads && image_tokens <= 0
-                           ? MOST_IMAGE_CONTEXT / 2
+                           ? MOST_IMAGE_CONTEXT / 2.0
                            : fmin(image_tokens, MOST_IMAGE_CONTEXT);
     return fmin(fmax(image_tokens + PROMPT_TOKENS, LEAST_CONTEXT_TOKENS),
                 start_up->now.context_tokens);
