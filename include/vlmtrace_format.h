@@ -31,6 +31,7 @@ enum {
     VLMT_THINNED = 4,  /* the file reached its cap, and some chunks of events were removed */
     VLMT_RAN_OUT = 8,  /* a request failed, and its thread has not got over that */
     VLMT_RESUMED = 16, /* it was lost or could not be written, and was then made good from memory */
+    VLMT_SENT_NO_SIGNAL = 32, /* it exited, and had signalled no other process to stop */
 };
 
 enum {

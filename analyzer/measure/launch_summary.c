@@ -18,6 +18,17 @@ enum outcome summary_process_outcome(const struct launch_summary *summary,
     return trace->is_running ? OUTCOME_RUNNING : OUTCOME_KILLED;
 }
 
+bool summary_was_stopped_by_parent(const struct launch_summary *summary, const struct trace *trace)
+{
+    bool may_have_sent = !summary->launch->status.sent_no_signal;
+    FOR_EACH (other, summary->launch->traces)
+        if (other->header.flags & VLMT_IS_ROOT && other->header.ending & VLMT_SENT_NO_SIGNAL)
+            may_have_sent = false;
+    return (may_have_sent || summary->launch->status.was_stopped) &&
+           summary->outcome == OUTCOME_OK &&
+           summary_process_outcome(summary, trace) == OUTCOME_KILLED;
+}
+
 static bool may_be_running(const struct launch_files *launch)
 {
     bool may_any = false, has_ended = launch->has_status;

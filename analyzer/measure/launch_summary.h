@@ -62,6 +62,10 @@ static inline bool summary_ended_badly(const struct launch_summary *summary)
     return summary->outcome != OUTCOME_OK && summary->outcome != OUTCOME_RUNNING;
 }
 
+/* Whether a worker that has no ending was stopped on purpose: the launch ended well, and its first
+ * process was itself told to stop, or is not known to have left its workers alone. */
+bool summary_was_stopped_by_parent(const struct launch_summary *summary, const struct trace *trace);
+
 /* The outcome of one process, leaving its failures aside. */
 enum outcome summary_process_outcome(const struct launch_summary *summary,
                                      const struct trace *trace);

@@ -143,14 +143,16 @@ static int compare_with_launch(const void *id, const void *item)
 }
 
 /* A launch over several hosts has several roots; a bad ending is the one to keep. Only `run` knows
- * that it was stopped. */
+ * that it was stopped, and only the root itself what it sent. */
 static void take_status(struct launch_files *launch, const struct launch_status *status)
 {
+    bool sent_no_signal = launch->status.sent_no_signal || status->sent_no_signal;
     if (!launch->status.was_stopped &&
         (!launch->has_status || status->signal || status->exit_status)) {
         launch->has_status = true;
         launch->status = *status;
     }
+    launch->status.sent_no_signal = sent_no_signal;
 }
 
 void launch_add_status(struct launch_files *launch, const struct launch_status *status)

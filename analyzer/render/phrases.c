@@ -157,8 +157,9 @@ const char *phrase_process(const struct launch_summary *summary,
                   outcome == OUTCOME_RUNNING ? "running"
                   : outcome == OUTCOME_KILLED && summary->may_be_running && trace->may_be_running
                       ? "running when this was copied, or killed"
-                  : outcome == OUTCOME_KILLED ? "killed or crashed"
-                  : trace->has_execed         ? "became another program"
+                  : summary_was_stopped_by_parent(summary, trace) ? "stopped by its parent"
+                  : outcome == OUTCOME_KILLED                     ? "killed or crashed"
+                  : trace->has_execed                             ? "became another program"
                                       : format("exit status %d", trace->header.exit_status));
 }
 

@@ -190,7 +190,9 @@ int launch_format_status(char line[LAUNCH_STATUS_SIZE], const struct launch_stat
     int length = snprintf(line, LAUNCH_STATUS_SIZE, "%s %s %d%s", status->id,
                           status->signal ? "signal" : "exit",
                           status->signal ? status->signal : status->exit_status,
-                          status->was_stopped ? " stopped" : "");
+                          status->was_stopped      ? " stopped"
+                          : status->sent_no_signal ? " sent-no-signal"
+                                                   : "");
     return length + snprintf(line + length, LAUNCH_STATUS_SIZE - (size_t)length, " #%08x\n",
                              record_checksum(line, (size_t)length));
 }
@@ -239,6 +241,8 @@ bool launch_parse_status(const char *line, struct launch_status *status)
     *(*how == 's' ? &status->signal : &status->exit_status) = (int)strtol(line + at, &end, 10);
     status->was_stopped = text_matches(" stopped*", end);
     end += status->was_stopped ? strlen(" stopped") : 0;
+    status->sent_no_signal = text_matches(" sent-no-signal*", end);
+    end += status->sent_no_signal ? strlen(" sent-no-signal") : 0;
     char check[16];
     snprintf(check, sizeof check, " #%08x", record_checksum(line, (size_t)(end - line)));
     const char *rest = strncmp(end, check, strlen(check)) ? end : end + strlen(check);

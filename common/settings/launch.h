@@ -55,6 +55,7 @@ struct launch_status {
     char id[VLMT_LAUNCH_ID_SIZE];
     int exit_status, signal; /* one of them is 0 */
     bool was_stopped;        /* somebody had sent it SIGINT or SIGTERM */
+    bool sent_no_signal;     /* it exited with 0, and had signalled no other process to stop */
 };
 
 /* Leaves `status` in `folder` if the launch left a trace there, and returns whether it did. Takes

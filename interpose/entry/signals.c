@@ -1,22 +1,27 @@
 /* libc's ways to handle and to block a signal, so that the fault guard keeps its place in front of
- * a SIGBUS handler that the program installs later. All else is passed on as it came. */
+ * a SIGBUS handler that the program installs later; and to send one, which tells a worker that was
+ * stopped from one that crashed. All else is passed on as it came. */
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include "interpose/base/fault_guard.h"
 #include "interpose/base/loader.h"
+#include "interpose/session/session.h"
 
 enum next {
     NEXT_SIGNAL,
     NEXT_SYSV_SIGNAL,
     NEXT_SIGPROCMASK,
     NEXT_PTHREAD_SIGMASK,
+    NEXT_KILL,
+    NEXT_KILLPG,
     NEXT_COUNT
 };
 
 static void *next(enum next which)
 {
-    static const char *const names[] = {"signal", "__sysv_signal", "sigprocmask",
-                                        "pthread_sigmask"};
+    static const char *const names[] = {"signal",          "__sysv_signal", "sigprocmask",
+                                        "pthread_sigmask", "kill",          "killpg"};
     static _Atomic(void *) functions[NEXT_COUNT];
     if (!functions[which])
         functions[which] = loader_find(RTLD_NEXT, names[which], NULL);
@@ -70,5 +75,25 @@ EXPORTED int sigprocmask(int how, const sigset_t *mask, sigset_t *old)
 EXPORTED int pthread_sigmask(int how, const sigset_t *mask, sigset_t *old)
 {
     return set_mask(NEXT_PTHREAD_SIGMASK, how, mask, old);
+}
+
+static int send_signal(enum next which, pid_t whom, int number)
+{
+    int result = ((int (*)(pid_t, int))next(which))(whom, number);
+    bool stops = number == SIGTERM || number == SIGKILL || number == SIGINT || number == SIGQUIT ||
+                 number == SIGHUP;
+    if (!result && stops && (which == NEXT_KILLPG || whom != getpid()))
+        session_see_signal_sent();
+    return result;
+}
+
+EXPORTED int kill(pid_t pid, int number)
+{
+    return send_signal(NEXT_KILL, pid, number);
+}
+
+EXPORTED int killpg(pid_t group, int number)
+{
+    return send_signal(NEXT_KILLPG, group, number);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

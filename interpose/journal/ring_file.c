@@ -410,10 +410,10 @@ void ring_file_mark_alive(uint64_t time_us)
     publish_ending();
 }
 
-void ring_file_mark_exited(int status, uint64_t time_us)
+void ring_file_mark_exited(int status, uint32_t ending_bits, uint64_t time_us)
 {
     file.exit_status = status;
-    file.ending |= VLMT_EXITED;
+    file.ending |= VLMT_EXITED | ending_bits;
     ring_file_mark_alive(time_us);
 }
 

@@ -81,5 +81,5 @@ const char *ring_file_why_unmapped(void);
 
 /* From any thread, and from a signal handler. */
 void ring_file_mark_alive(uint64_t time_us);
-void ring_file_mark_exited(int status, uint64_t time_us);
+void ring_file_mark_exited(int status, uint32_t ending_bits, uint64_t time_us);
 void ring_file_mark(uint32_t ending_bit, bool is_set);

@@ -223,15 +223,23 @@ void session_abort(void)
         writer_abort();
 }
 
+static _Atomic bool has_sent_signal;
+
+void session_see_signal_sent(void)
+{
+    has_sent_signal = true;
+}
+
 void session_exit(int status)
 {
     pid_t pid = getpid();
     status &= 0xff;
     if (session.has_writer && session.pid == pid) {
-        ring_file_mark_exited(status, journal_time_us());
+        ring_file_mark_exited(status, has_sent_signal ? 0 : VLMT_SENT_NO_SIGNAL, journal_time_us());
         writer_finish(status);
     } else if (config.launch.root_pid == pid) {
-        struct launch_status note = {.exit_status = status};
+        struct launch_status note = {.exit_status = status,
+                                     .sent_no_signal = !status && !has_sent_signal};
         memcpy(note.id, config.launch.id, sizeof note.id);
         if (launch_write_status(config.folder, &note) && status && !config.is_quiet)
             say("the command exits with status %d. For the post-mortem, run: %s", status,

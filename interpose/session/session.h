@@ -15,5 +15,8 @@ void session_mark(const char *name);
 /* Call with the exit status. Safe in a signal handler and in the child of a vfork. */
 void session_exit(int status);
 
+/* The program has signalled another process to stop. Safe where session_exit is. */
+void session_see_signal_sent(void);
+
 /* Prints a summary that was being held back. Safe where session_exit is. */
 void session_abort(void);
