@@ -116,18 +116,28 @@ static bool is_same(const struct launch_setting *a, const struct launch_setting 
     return gap <= (a->source == SOURCE_INFERRED || b->source == SOURCE_INFERRED ? 0.021 : 0);
 }
 
+/* An engine's own command shows all that it was given. What is only inferred there is a default,
+ * and its figure an effect of something else. */
+static bool was_set_by_neither(const struct comparison *comparison, const struct launch_setting *a,
+                               const struct launch_setting *b)
+{
+    return comparison->sides[SIDE_A]->setup.takes_flags &&
+           comparison->sides[SIDE_B]->setup.takes_flags && (!a || a->source == SOURCE_INFERRED) &&
+           (!b || b->source == SOURCE_INFERRED);
+}
+
 static void compare_settings(struct comparison *comparison)
 {
     struct launch_config a = full_setup(comparison->sides[SIDE_A]),
                          b = full_setup(comparison->sides[SIDE_B]);
     FOR_EACH (setting, a.settings) {
         const struct launch_setting *other = setting_named(&b, setting->name);
-        if (!other || !is_same(setting, other))
+        if ((!other || !is_same(setting, other)) && !was_set_by_neither(comparison, setting, other))
             *LIST_ADD(comparison->settings) =
                 (struct setting_change){setting->name, {setting, other}};
     }
     FOR_EACH (setting, b.settings)
-        if (!setting_named(&a, setting->name))
+        if (!setting_named(&a, setting->name) && !was_set_by_neither(comparison, NULL, setting))
             *LIST_ADD(comparison->settings) =
                 (struct setting_change){setting->name, {NULL, setting}};
 }
@@ -155,13 +165,51 @@ static bool bears_on(const struct comparison *comparison, const struct setting_c
                           : phase == PHASE_WEIGHTS && !strcmp(change->name, "model");
 }
 
-static void name_settings(struct comparison *comparison, int term)
+/* `terms` has a bit for each. */
+static void name_settings_of(struct comparison *comparison, uint64_t terms)
 {
-    FOR_EACH (change, comparison->settings)
-        if (bears_on(comparison, change, term))
+    FOR_EACH (change, comparison->settings) {
+        bool bears = false;
+        for (int term = 0; term < TERM_COUNT; term++)
+            bears |= terms >> term & 1 && bears_on(comparison, change, term);
+        if (bears)
             *LIST_ADD(comparison->evidence) = format("%s is %s in A, and %s in B.", change->name,
                                                      setting_change_text(change->sides[SIDE_A]),
                                                      setting_change_text(change->sides[SIDE_B]));
+    }
+}
+
+static void name_settings(struct comparison *comparison, int term)
+{
+    name_settings_of(comparison, (uint64_t)1 << term);
+}
+
+/* What the engine measured before it sized its KV cache, or 0 if it measured nothing. */
+static uint64_t start_up_peak_bytes(const struct postmortem *report)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < report->summary->gpus.count; i++)
+        FOR_EACH (growth, report->gpus[i]->stages.all)
+            if (growth->stage == STAGE_PROFILE)
+                bytes += less_by(growth->peak_bytes, growth->peak_phase_bytes[PHASE_KV_CACHE]);
+    return bytes;
+}
+
+/* The cache gets what the start-up peak leaves. `side` has the smaller one, by `bytes`. */
+static void explain_cache(struct comparison *comparison, enum side side, uint64_t bytes)
+{
+    uint64_t peak_bytes = start_up_peak_bytes(comparison->sides[side]),
+             other_bytes = start_up_peak_bytes(comparison->sides[!side]);
+    uint64_t terms = (uint64_t)1 << PHASE_KV_CACHE;
+    if (other_bytes && less_by(peak_bytes, other_bytes) > bytes / 10) {
+        *LIST_ADD(comparison->evidence) = format(
+            "%s's start-up peak is %s higher, %s against %s, which leaves less for its KV cache.",
+            side_names[side], BYTES(peak_bytes - other_bytes),
+            BYTES_BESIDE(peak_bytes, other_bytes), BYTES_BESIDE(other_bytes, peak_bytes));
+        terms |= 1U << PHASE_WEIGHTS | 1U << PHASE_CUDA_GRAPHS | 1U << PHASE_LLM_ACTIVATIONS |
+                 1U << PHASE_VISION_ACTIVATIONS;
+    }
+    name_settings_of(comparison, terms);
 }
 
 /* What a side held of a term, with the allocation that it was refused. */
@@ -265,7 +313,10 @@ static void choose_lead(struct comparison *comparison, const struct size_change 
                    noun_of(lead.term), side_names[lead.side],
                    bytes > terms[lead.term].bytes[lead.side] ? "needed at least" : "has",
                    BYTES(lead.bytes), BYTES(bytes), BYTES(bytes - lead.bytes));
-        name_settings(comparison, lead.term);
+        if (lead.term == PHASE_KV_CACHE)
+            explain_cache(comparison, !lead.side, lead.bytes);
+        else
+            name_settings(comparison, lead.term);
     } else {
         comparison->summary =
             is_one_short

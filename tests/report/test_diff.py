@@ -1,6 +1,7 @@
 """vlmtrace diff, against the sizes that the scripts ask for."""
 
 import json
+import re
 import shutil
 
 from tests.report.case import FindingsTestCase
@@ -26,6 +27,21 @@ class Diff(FindingsTestCase):
         return {
             row["name"]: row["change_bytes"] // MIB for row in diff["terms"] if row["change_bytes"]
         }
+
+    def test_graphs_take_from_the_cache_by_the_start_up_peak(self):
+        for version in ("0.10.2", "0.35.0"):
+            folders, logged_gib = [self.scratch(), self.scratch()], []
+            for folder, name in zip(folders, ("eager", "graphs")):
+                shutil.unpack_archive(RECORDED / f"{version}-{name}/traces.tar.xz", folder)
+                log = (RECORDED / f"{version}-{name}/vllm.log").read_text()
+                logged_gib.append(float(re.search(r"peak memory increase: ([\d.]+)", log)[1]))
+            diff = self.diff(*folders)
+            self.assertEqual([row["name"] for row in diff["settings"]], ["--enforce-eager"])
+            peak, setting = diff["evidence"]
+            size, unit = re.match(r"B's start-up peak is ([\d.]+) (.)iB higher", peak).groups()
+            gib = float(size) / (1024 if unit == "M" else 1)
+            self.assertAlmostEqual(gib, logged_gib[1] - logged_gib[0], delta=0.06)
+            self.assertEqual(setting, "--enforce-eager is on in A, and not seen in B.")
 
     def test_the_cache_and_its_flag_lead(self):
         a = self.engine(2000, flags="--gpu-memory-utilization 0.5 --max-num-seqs 8")
