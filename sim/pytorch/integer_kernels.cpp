@@ -1,23 +1,63 @@
 // Gives PyTorch's small integer tensors their true values on the simulated GPU, where no kernel
 // runs: models compute shapes and indices in them. Each operator still runs as usual, and so
 // allocates as usual; it is then repeated on the CPU and the result written over its output.
-// An integer result that depends on large or floating-point tensors (argmax, say) becomes zero.
+// An integer result that depends on large or floating-point tensors (argmax, say) becomes zero,
+// unless those floats were just computed from integers, as in `ceil(lengths / 200).long()`.
 #define NDEBUG // as in PyTorch's own build: RecordFunction's layout depends on it
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/_unique2.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/unique_consecutive.h>
 #include <ATen/record_function.h>
+#include <deque>
 #include <torch/library.h>
 
 namespace
 {
 
-constexpr int64_t most_elements = 1 << 20;
+constexpr int64_t most_elements = 1 << 20, most_floats = 1024;
+
+// Quantised weights are such matrices, and a mixture of experts repacks thousands of them. So are
+// some engines' tables of pages, which is why an engine has to ask for this.
+bool is_skipped_matrix(const at::Tensor &tensor)
+{
+    static const bool skips = getenv("SIM_SKIP_MATRICES");
+    return skips && (tensor.scalar_type() == at::kInt || tensor.scalar_type() == at::kByte) &&
+           tensor.numel() > 1 << 16 && tensor.dim() > 1 && tensor.size(-1) >= 32 &&
+           tensor.size(-2) >= 32;
+}
 
 bool is_small_integer(const at::Tensor &tensor)
 {
-    return at::isIntegralType(tensor.scalar_type(), true) && tensor.numel() <= most_elements;
+    return at::isIntegralType(tensor.scalar_type(), true) && tensor.numel() <= most_elements &&
+           !is_skipped_matrix(tensor);
+}
+
+// The last floating-point results that have true values. This keeps no tensor's memory.
+thread_local std::deque<c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>>
+    quotients;
+
+bool is_true(const at::Tensor &tensor)
+{
+    for (const auto &quotient : quotients)
+        if (quotient._unsafe_get_target() == tensor.unsafeGetTensorImpl())
+            return true;
+    return is_small_integer(tensor);
+}
+
+bool divides_or_rounds(const c10::OperatorHandle &op)
+{
+    for (const char *name : {"aten::div", "aten::ceil", "aten::floor", "aten::round"})
+        if (op.schema().name() == name)
+            return true;
+    return false;
+}
+
+// Fake, meta and batched tensors have no memory to look at.
+bool has_memory(const at::Tensor &tensor)
+{
+    return !tensor.key_set().has(c10::DispatchKey::Python) &&
+           !tensor.key_set().has(c10::DispatchKey::FuncTorchBatched);
 }
 
 // Simulated device memory is host memory. The view does not keep the tensor alive.
@@ -36,7 +76,7 @@ struct Call : at::ObserverContext {
     {
         if (!tensor.defined())
             return tensor;
-        if (tensor.is_cuda() ? !is_small_integer(tensor) : tensor.numel() > most_elements)
+        if (tensor.is_cuda() ? !is_true(tensor) : tensor.numel() > most_elements)
             repeatable = false;
         if (!repeatable)
             return {};
@@ -100,8 +140,8 @@ std::unique_ptr<at::ObserverContext> before(const at::RecordFunction &function)
     const auto &parameters = call->op->schema().arguments();
     auto inputs = function.inputs();
     call->repeatable = inputs.size() == parameters.size();
-    for (const c10::IValue &input : inputs) // fake and meta tensors have no memory to look at
-        if (input.isTensor() && input.toTensor().key_set().has(c10::DispatchKey::Python))
+    for (const c10::IValue &input : inputs)
+        if (input.isTensor() && !has_memory(input.toTensor()))
             return nullptr;
     for (size_t i = 0; call->repeatable && i < inputs.size(); i++) {
         const c10::AliasInfo *alias = parameters[i].alias_info();
@@ -115,21 +155,30 @@ void after(const at::RecordFunction &function, at::ObserverContext *context)
     if (!context)
         return;
     at::DisableRecordFunctionGuard quiet;
+    auto *call = static_cast<Call *>(context);
     std::optional<torch::jit::Stack> results;
     const auto &outputs = function.outputs();
     for (size_t i = 0; i < outputs.size(); i++) {
         if (!outputs[i].isTensor())
             continue;
         const at::Tensor &output = outputs[i].toTensor();
-        if (!output.defined() || !output.is_cuda() || !is_small_integer(output) ||
-            output.key_set().has(c10::DispatchKey::Python))
+        if (!output.defined() || !output.is_cuda() || !has_memory(output))
+            continue;
+        bool is_quotient = output.is_floating_point() && output.numel() <= most_floats &&
+                           call->repeatable && call->op && divides_or_rounds(*call->op);
+        if (!is_quotient && !is_small_integer(output))
             continue;
         if (!results)
-            results = static_cast<Call *>(context)->repeat();
-        if (i < results->size())
-            host_view(output).copy_((*results)[i].toTensor());
-        else
+            results = call->repeat();
+        if (i >= results->size()) {
             host_view(output).zero_();
+            continue;
+        }
+        host_view(output).copy_((*results)[i].toTensor());
+        if (is_quotient)
+            quotients.emplace_front(output.getIntrusivePtr());
+        if (quotients.size() > 4)
+            quotients.pop_back();
     }
 }
 

@@ -7,6 +7,7 @@ That runs a command of your own, with the PyTorch in VENV on the simulated GPU.
 
 import os
 import sys
+import zlib
 from pathlib import Path
 
 from sim import standins
@@ -26,9 +27,8 @@ def libraries(folder, real_libraries):
 def environment(venv, folder):
     """Likewise for the PyTorch in `venv`."""
     recipe = prepare.kernels_recipe(venv)
-    kernels = install.cached(
-        f"{venv.name}.integer-kernels", recipe, lambda into: prepare.build_kernels(venv, into)
-    )
+    name = f"integer-kernels-{zlib.crc32(recipe.encode()):08x}"  # engines often share a PyTorch
+    kernels = install.cached(name, recipe, lambda into: prepare.build_kernels(venv, into))
     return prepare.environment(venv, folder, NVML, kernels)
 
 
