@@ -1,10 +1,32 @@
-"""Triton on the simulated GPU. A compiled kernel would never run there, so none is compiled."""
+"""Triton on the simulated GPU. A compiled kernel would never run there, so none is compiled.
+
+An engine's host code does act on what a few kernels count. Triton's interpreter runs those.
+"""
 
 from __future__ import annotations
 
+import functools
+import importlib
 from collections.abc import Callable, Sequence
 from types import ModuleType, SimpleNamespace
 from typing import Any
+
+# vLLM counts each request's tokens on the GPU. Without these, every chunk of a long prompt would
+# yield a token, and the request would end before most of the prompt was read.
+INTERPRETED = {
+    "_apply_write_kernel",
+    "_prepare_pos_seq_lens_kernel",
+    "_get_num_sampled_and_rejected_kernel",
+    "_post_update_kernel",
+    "_post_update_num_computed_tokens_kernel",
+}
+
+# These judge a draft's tokens by logits, which are not computed. Each step then yields one token.
+REJECT_EVERY_DRAFT: dict[str, Callable[..., object]] = {
+    "_rejection_kernel": lambda _tokens, _stride, counts, *_: counts.fill_(1),
+    "rejection_greedy_sample_kernel": lambda tokens, *_: tokens[:, 0].zero_(),
+    "rejection_random_sample_kernel": lambda tokens, *_: tokens[:, 0].zero_(),
+}
 
 
 class Kernel:
@@ -22,11 +44,34 @@ class Kernel:
         return self.run
 
 
+@functools.cache
+def _interpreter() -> ModuleType:
+    """Simulated device memory is host memory, so its arguments need no copies."""
+    module = importlib.import_module("triton.runtime.interpreter")
+    module.GridExecutor._init_args_hst = lambda _, arguments, keywords: (arguments, keywords)
+    module.GridExecutor._restore_args_dev = lambda *_: None
+    return module
+
+
+@functools.cache
+def _interpreted(function: Callable[..., object]) -> Any:
+    return _interpreter().InterpretedFunction(function)
+
+
 def skip_compiler(jit: ModuleType) -> None:
     def run(self: Any, *arguments: Any, grid: Any, warmup: bool, **keywords: Any) -> Kernel:
+        name = self.fn.__name__ if not warmup and self.fn.__module__.startswith("vllm.") else ""
+        if name in INTERPRETED:
+            _interpreted(self.fn).run(*arguments, grid=grid, warmup=False, **keywords)
+        elif name in REJECT_EVERY_DRAFT:
+            REJECT_EVERY_DRAFT[name](*arguments)
         return Kernel()
 
+    def call_from_a_kernel(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        return _interpreted(self.fn).rewrite()(*arguments, **keywords)
+
     jit.JITFunction.run = run
+    jit.JITFunction.__call__ = call_from_a_kernel
 
 
 def shorten_tuning(autotuner: ModuleType) -> None:

@@ -1,4 +1,4 @@
-"""Puts the simulator under PyTorch and Triton as they are imported, in any Python process."""
+"""Puts the simulator under PyTorch and the kernel compilers as any Python process imports them."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
+import sim_flashinfer
 import sim_triton
 
 # Collections take much of an import's time, and can free no GPU memory before CUDA has started.
@@ -26,6 +27,8 @@ AFTER_IMPORT: dict[str, Callable[[ModuleType], None]] = {
     "torch": prepare_torch,
     "triton.runtime.jit": sim_triton.skip_compiler,
     "triton.runtime.autotuner": sim_triton.shorten_tuning,
+    "flashinfer.jit.core": sim_flashinfer.skip_nvcc,
+    "cutlass.cute": sim_flashinfer.skip_cute_compiler,
 }
 
 

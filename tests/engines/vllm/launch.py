@@ -7,6 +7,7 @@ Each step of --ask is one of these. `+` joins several into one request.
 
     image:WxH[xCOUNT]  video:WxHxFRAMES  audio:SECONDS  text:TOKENS
     transcribe:SECONDS  what Whisper takes
+    call:METHOD         of every worker, given VLLM_SERVER_DEV_MODE=1
     neighbour:MIB       another process takes this much of the first GPU, and keeps it
 """
 
@@ -45,6 +46,8 @@ def _parse(item):
 
 def send(server, step):
     """Makes the request that a step describes. Returns the status and the text of the reply."""
+    if step.startswith("call:"):
+        return server.post("/collective_rpc", {"method": step.removeprefix("call:")})
     items = [_parse(item) for item in step.split("+")]
     if items[0][0] == "transcribe":
         return server.transcribe(*items[0][1])

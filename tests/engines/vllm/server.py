@@ -34,14 +34,14 @@ def prepare(version):
     )
     return venv / "bin", {
         **env,
-        "PYTHONPATH": env["PYTHONPATH"] if version == OLD else f"{env['PYTHONPATH']}:{audio}",
+        "PYTHONPATH": f"{env['PYTHONPATH']}:{audio}:{HERE / 'inside'}",
         "SIM_COLLECT_LATE": 1,
+        "SIM_SKIP_MATRICES": 1,
         "VLLM_HOST_IP": HOST,
         "TRITON_CACHE_DIR": caches / "triton",
         "VLLM_CACHE_ROOT": caches / "vllm",
         "HF_HOME": caches / "huggingface",
         "FLASHINFER_WORKSPACE_BASE": caches,
-        "VLLM_USE_FLASHINFER_SAMPLER": 0,  # nvcc would take minutes to build kernels that never run
         "VLLM_LOGGING_LEVEL": "DEBUG",  # for the profile's figures
         # By default vLLM would fill the pipe of its standard output, which nobody reads meanwhile.
         "VLLM_LOGGING_STREAM": "ext://sys.stderr",
