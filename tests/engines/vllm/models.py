@@ -6,6 +6,7 @@ Each model also says how large its vision tower and projector are, by arithmetic
 import json
 from dataclasses import dataclass, field
 
+from tests.engines.transformers import checkpoint
 from tests.engines.transformers import qwen2_vl as qwen
 
 ELEMENT_BYTES = 2
@@ -74,6 +75,7 @@ class Model:
     audio_prompt: str = ""
     tokenizer_config: dict = field(default_factory=dict)
     files: dict = field(default_factory=dict)
+    tensors: dict = field(default_factory=dict)  # the shapes in each safetensors file
     flags: tuple = ()
     whole: int = 0
     split: int = 0
@@ -100,6 +102,8 @@ class Model:
         for name, content in files.items():
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_text(content if isinstance(content, str) else json.dumps(content))
+        for name, shapes in self.tensors.items():
+            checkpoint.write_file(folder / name, shapes)
 
 
 def _blocks(layers, width, mlp):

@@ -7,6 +7,7 @@ from tests.engines.vllm.models import END, END_ID, Model
 
 QWEN_TOKENIZER = {"tokenizer_class": "Qwen2TokenizerFast", "unk_token": END}
 QWEN3 = {"hidden_act": "silu", "rms_norm_eps": 1e-6, "head_dim": 128, "vocab_size": 151936}
+QWEN3_VL_LLM = "model.language_model"
 WHISPER_ENCODER = {
     "d_model": 1280,
     "encoder_layers": 32,
@@ -256,6 +257,62 @@ def with_eagle3_head(model):
     head |= {"architectures": ["LlamaForCausalLMEagle3"], "model_type": "llama"}
     head |= {"num_hidden_layers": 1, "draft_vocab_size": 32000, "torch_dtype": "bfloat16"}
     return dataclasses.replace(model, files=model.files | {"eagle3/config.json": head})
+
+
+def with_adapter(model):
+    """The same model, with a LoRA adapter for its queries in its folder `lora`."""
+    text, rank = model.config["text_config"], 16
+    config = {"peft_type": "LORA", "r": rank, "lora_alpha": rank, "target_modules": ["q_proj"]}
+    halves = {"A": (rank, text["hidden_size"]), "B": (text["hidden_size"], rank)}
+    shapes = {
+        f"base_model.model.{QWEN3_VL_LLM}.layers.{layer}.self_attn.q_proj.lora_{half}.weight": shape
+        for layer in range(text["num_hidden_layers"])
+        for half, shape in halves.items()
+    }
+    files = model.files | {"lora/adapter_config.json": config}
+    return dataclasses.replace(
+        model, files=files, tensors={"lora/adapter_model.safetensors": shapes}
+    )
+
+
+def _qwen3_vl_tower_shapes(tower):
+    width, mlp, out = tower["hidden_size"], tower["intermediate_size"], tower["out_hidden_size"]
+    block = {"norm1": (width,), "attn.qkv": (3 * width, width), "attn.proj": (width, width)}
+    block |= {"norm2": (width,), "mlp.linear_fc1": (mlp, width), "mlp.linear_fc2": (width, mlp)}
+    layers = {f"blocks.{n}.{name}": block[name] for n in range(tower["depth"]) for name in block}
+    layers["patch_embed.proj"] = (width, 3, 2, 16, 16)
+    for merger in ("merger", *(f"deepstack_merger_list.{n}" for n in range(3))):
+        layers[f"{merger}.norm"] = (width if merger == "merger" else 4 * width,)
+        layers[f"{merger}.linear_fc1"] = (4 * width, 4 * width)
+        layers[f"{merger}.linear_fc2"] = (out, 4 * width)
+    shapes = {"model.visual.pos_embed.weight": (tower["num_position_embeddings"], width)}
+    for name, shape in layers.items():
+        shapes |= {f"model.visual.{name}.weight": shape, f"model.visual.{name}.bias": shape[:1]}
+    return shapes
+
+
+def qwen3_vl_with_checkpoint():
+    """Qwen3-VL-8B, with a file of weights whose data is a hole."""
+    model = qwen3_vl()
+    text = model.config["text_config"]
+    width, mlp, head = text["hidden_size"], text["intermediate_size"], text["head_dim"]
+    keys, embeddings = (text["num_key_value_heads"] * head, width), (text["vocab_size"], width)
+    layer = {
+        **dict.fromkeys(("input_layernorm", "post_attention_layernorm"), (width,)),
+        **dict.fromkeys(("self_attn.q_proj", "self_attn.o_proj"), (width, width)),
+        **dict.fromkeys(("self_attn.k_proj", "self_attn.v_proj"), keys),
+        **dict.fromkeys(("self_attn.q_norm", "self_attn.k_norm"), (head,)),
+        **dict.fromkeys(("mlp.gate_proj", "mlp.up_proj"), (mlp, width)),
+        "mlp.down_proj": (width, mlp),
+    }
+    llm = {f"layers.{n}.{k}": layer[k] for n in range(text["num_hidden_layers"]) for k in layer}
+    llm |= {"embed_tokens": embeddings, "norm": (width,)}
+    shapes = {f"{QWEN3_VL_LLM}.{name}.weight": shape for name, shape in llm.items()}
+    shapes |= {
+        "lm_head.weight": embeddings,
+        **_qwen3_vl_tower_shapes(model.config["vision_config"]),
+    }
+    return dataclasses.replace(model, tensors={"model.safetensors": dict(sorted(shapes.items()))})
 
 
 MODELS = {
