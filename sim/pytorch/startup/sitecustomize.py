@@ -10,8 +10,9 @@ from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
-import sim_flashinfer
-import sim_triton
+# Beside this file, whose folder is on PYTHONPATH.
+import sim_flashinfer  # type: ignore[import-not-found]
+import sim_triton  # type: ignore[import-not-found]
 
 # Collections take much of an import's time, and can free no GPU memory before CUDA has started.
 COLLECTS_LATE = "SIM_COLLECT_LATE" in os.environ
