@@ -119,11 +119,11 @@ static void sort_holders(struct account *account)
         FOR_EACH (holder, gpu->holders) {
             if (holder->process != process)
                 continue;
-            enum row row = is_stray                                ? ROW_STRAY
-                           : holder_is_set_aside(holder)           ? ROW_CACHE
-                           : phase_is_weights(holder->label.phase) ? ROW_WEIGHTS
-                           : process == failed                     ? ROW_WORK
-                                               : row_of_phase(holder->label.phase);
+            enum row row = is_stray                          ? ROW_STRAY
+                           : holder_is_set_aside(holder)     ? ROW_CACHE
+                           : label_is_weights(holder->label) ? ROW_WEIGHTS
+                           : process == failed               ? ROW_WORK
+                                                             : row_of_phase(holder->label.phase);
             account->rows[row] += holder->bytes;
             account->pinned[row] += holder->stranded_bytes;
         }

@@ -159,10 +159,11 @@ static void measure_weights(struct start_up *start_up, const struct forecast *fo
     const struct evidence *evidence = start_up->evidence;
     const struct model *model = evidence->model;
     const uint64_t *held = evidence->gpu->usage.phase_bytes;
-    double bytes = (double)(usage_weights(&evidence->gpu->usage) +
-                            (loading_current(evidence) ? forecast->peak.bytes : 0));
-    double other_bytes = (double)(held[PHASE_VISION_WEIGHTS] + held[PHASE_AUDIO_WEIGHTS] +
-                                  held[PHASE_DRAFT_MODEL] + held[PHASE_ADAPTERS]);
+    uint64_t coming_bytes = loading_current(evidence) ? forecast->peak.bytes : 0;
+    double bytes = (double)(loading_held_bytes(evidence) + coming_bytes);
+    double other_bytes =
+        (double)(held[PHASE_VISION_WEIGHTS] + held[PHASE_AUDIO_WEIGHTS] +
+                 loading_extra_bytes(evidence) + (loading_is_extra(evidence) ? coming_bytes : 0));
     double table_bytes = (double)model->table_bytes /
                          (double)larger(budget_ranks(evidence, ROLE_TENSOR_PARALLEL), 1);
     start_up->weights_bytes = bytes;
@@ -174,12 +175,22 @@ static void measure_weights(struct start_up *start_up, const struct forecast *fo
                                                                          : 0.01);
 }
 
+/* What the profile run makes, and buffers that hold a hidden state for each token of a batch. */
+static bool follows_batch(const struct start_up *start_up, const struct holder *holder)
+{
+    uint64_t state_bytes =
+        (uint64_t)start_up->now.batch_tokens * start_up->evidence->model->width * 2;
+    return holder->label.phase == PHASE_WORKSPACE &&
+           (holder->label.stage == STAGE_PROFILE ||
+            (state_bytes && holder->bytes % state_bytes == 0));
+}
+
 static void measure_rest(struct start_up *start_up)
 {
     const struct evidence *evidence = start_up->evidence;
     const uint64_t *held = evidence->gpu->usage.phase_bytes;
     FOR_EACH (holder, evidence->gpu->holders)
-        if (holder->label.phase == PHASE_WORKSPACE && holder->label.stage == STAGE_PROFILE)
+        if (follows_batch(start_up, holder))
             start_up->scratch_bytes += (double)holder->bytes;
     double failed_bytes =
         evidence_phase(evidence) == PHASE_WORKSPACE ? (double)evidence_failed_bytes(evidence) : 0;

@@ -96,6 +96,7 @@ static bool begins_load(const struct model_loads *loads, const struct allocation
     const struct model_load *load = &loads->all.items[loads->all.count - 1];
     const struct stack_role *role = stack_role(loads->roles, allocation->stack);
     if (role_is_within(role, FRAME_CONVERSION) || role->site ||
+        label_is_extra_weights(allocation->label) ||
         (loads->announced_model && loads->announced_model == load->model &&
          !role_is_within(role, FRAME_LOADER)))
         return false;
@@ -230,9 +231,13 @@ bool model_loads_see(struct model_loads *loads, const struct allocation *allocat
             return false;
         *LIST_ADD(loads->loader_lines) = loads->run.line;
         fresh = loads->run.load;
-    } else if (label.phase != PHASE_UNKNOWN && !phase_is_weights(label.phase)) {
+    } else if (label.phase != PHASE_UNKNOWN && !label_is_weights(label)) {
+        /* A layer may make a cache of its own as it is built. */
+        const struct stack_role *role = stack_role(loads->roles, allocation->stack);
+        bool is_of_layer =
+            role_is_within(role, FRAME_LAYER) || role_is_within(role, FRAME_ATTENTION);
         loads->run.line = 0;
-        loads->has_worked |= label.phase == PHASE_KV_CACHE ||
+        loads->has_worked |= (label.phase == PHASE_KV_CACHE && !is_of_layer) ||
                              (phase_is_activations(label.phase) && label.stage != STAGE_LOAD);
         return false;
     }
@@ -242,7 +247,7 @@ bool model_loads_see(struct model_loads *loads, const struct allocation *allocat
 
 bool model_loads_hold(struct model_loads *loads, const struct holding *holding, bool is_request)
 {
-    if (!phase_is_weights(holding->label.phase) &&
+    if (!label_is_weights(holding->label) &&
         (holding->label.phase != PHASE_UNKNOWN || !is_loader_line(loads, holding->stack)))
         return false;
     /* What a state restores has its true time, but a later step. */

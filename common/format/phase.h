@@ -65,6 +65,18 @@ static inline bool phase_is_weights(enum phase phase)
            phase == PHASE_AUDIO_WEIGHTS;
 }
 
+/* A draft model and adapters have one phase for all that is theirs. What they load is weights. */
+static inline bool label_is_extra_weights(struct label label)
+{
+    return (label.phase == PHASE_DRAFT_MODEL || label.phase == PHASE_ADAPTERS) &&
+           label.stage == STAGE_LOAD;
+}
+
+static inline bool label_is_weights(struct label label)
+{
+    return phase_is_weights(label.phase) || label_is_extra_weights(label);
+}
+
 static inline bool phase_is_activations(enum phase phase)
 {
     return phase == PHASE_VISION_ACTIVATIONS || phase == PHASE_LLM_ACTIVATIONS ||

@@ -274,3 +274,24 @@ class Growth(FindingsTestCase):
         observed = self.setting("expandable_segments")
         self.assertEqual((observed["value"], observed["source"]), ("False", "observed"))
         self.assertIn("did not apply", self.fix()["text"])
+
+    def test_no_expandable_segments_where_the_engine_forbids_them(self):
+        script = """
+            take(12000, "kv_cache")
+            for _ in range(9):
+                tensor(take(800), 2)
+            torch_fails(900); sys.exit(1)
+        """
+        self.ids(script, command="vllm serve m")
+        self.assertIn("PYTORCH_CUDA_ALLOC_CONF", self.fix()["env"])
+        for command, flag in (
+            (
+                'vllm serve m --kv-transfer-config {"kv_connector":"NixlConnector"}',
+                "--gpu-memory-utilization",
+            ),
+            ("python -m sglang.launch_server --enable-memory-saver", "--mem-fraction-static"),
+        ):
+            with self.subTest(command):
+                self.assertEqual(self.ids(script, command=command)[0], "fragmentation")
+                self.assertNotIn("expandable_segments:True", str(self.report["findings"]))
+                self.assertEqual(self.fix()["args"][0], flag)

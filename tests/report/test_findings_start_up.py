@@ -69,6 +69,34 @@ class Weights(FindingsTestCase):
         self.assertRegex(self.evidence(), r"surplus width 29.3 GiB, not enough")
         self.assertEqual(self.report["findings"][1]["fixes"], [])
 
+    def test_layers_that_make_their_own_cache_are_one_model(self):
+        script = """
+            class DecoderLayer:
+                def __init__(self):
+                    for mib in (96, 32, 192, 100):
+                        take(mib, "llm_weights")
+                    take(2, "kv_cache")
+            for _ in range(60):
+                DecoderLayer()
+        """
+        self.assertEqual(self.ids(script), ["weights-too-large"])
+
+    def test_a_draft_model_or_adapters_after_the_model(self):
+        for phase, name in (("draft_model", "the draft model"), ("adapters", "its adapters")):
+            script = f"""
+                def load_model():
+                    for _ in range(36):
+                        take(500, "llm_weights")
+                    for _ in range(2):
+                        take(1000, "{phase}")
+                load_model()
+            """
+            with self.subTest(phase):
+                ids = self.ids(script, command=f"vllm serve {self.model(**LLAMA)}")
+                self.assertEqual(ids, ["weights-too-large"])
+                self.assertIn(name, self.report["findings"][0]["summary"])
+                self.assertIn("They take 17.6 GiB, and that load had reached 2.0", self.evidence())
+
     QUANTISE = """
         def process_weights_after_loading():
             take(8000, "llm_weights")

@@ -4,19 +4,30 @@
 
 #include "analyzer/diagnose/causes/cause.h"
 
-/* The variable that is already set wins, and keeps its other options. */
-static void offer_expandable(struct finding *finding, const struct evidence *evidence)
+static const char *what_forbids_expanding(const struct evidence *evidence)
 {
+    const struct launch_setting *setting =
+        launch_config_obstacle(evidence->setup, ROLE_EXPANDABLE_SEGMENTS);
+    return setting                                                      ? setting->name
+           : evidence->setup->observed.facts[FACT_HAS_KV_CONNECTOR] > 0 ? "The KV connector"
+                                                                        : NULL;
+}
+
+/* The variable that is already set wins, and keeps its other options. */
+static void offer_expandable(struct finding *finding, const struct account *account)
+{
+    const struct evidence *evidence = account->evidence;
     const struct replay *replay = evidence->summary->replay;
     const char *name = replay_variable(replay, "PYTORCH_ALLOC_CONF") &&
                                !replay_variable(replay, "PYTORCH_CUDA_ALLOC_CONF")
                            ? "PYTORCH_ALLOC_CONF"
                            : "PYTORCH_CUDA_ALLOC_CONF";
     const char *now = replay_variable(replay, name);
-    const struct launch_setting *obstacle =
-        launch_config_obstacle(evidence->setup, ROLE_EXPANDABLE_SEGMENTS);
+    const char *obstacle = what_forbids_expanding(evidence);
     struct change release = estimated(CHANGE_RELEASE_HOLDER, 0),
                   expand = estimated(CHANGE_EXPANDABLE_SEGMENTS, 0);
+    if (obstacle)
+        offer_smaller_cache(finding, account, offer_wanted_bytes(account));
     if (evidence->failure->process->ledger->counts.paged_segments)
         FIX(*finding, release,
             "Expandable segments are on already. Free or reuse the tensors that pin the pages.");
@@ -29,7 +40,7 @@ static void offer_expandable(struct finding *finding, const struct evidence *evi
     else if (obstacle)
         FIX(*finding, release,
             "Free or reuse the tensors that pin the segments. %s forbids expandable ones.",
-            obstacle->name);
+            obstacle);
     else
         offer_variable(
             finding, name,
@@ -69,7 +80,7 @@ struct finding find_fragmentation(const struct account *account)
     if (is_pinned) {
         EVIDENCE(finding, "%s of it is pinned by %s from %s.", BYTES(pin->stranded_bytes),
                  BYTES(pin->bytes), stack_inner_title(pin->process, pin->stack));
-        offer_expandable(&finding, evidence);
+        offer_expandable(&finding, account);
         FUTILE(finding, "torch.cuda.empty_cache(), which PyTorch had already tried.");
     } else {
         FIX(finding, replayed(CHANGE_EMPTY_CACHE, 0),

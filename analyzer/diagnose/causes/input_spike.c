@@ -168,6 +168,10 @@ static void describe(struct finding *finding, const struct account *account)
     if (account->forecast.purpose.is_training)
         EVIDENCE(*finding, "It is a step of training, which keeps every layer's activations for "
                            "the backward pass.");
+    if (failure->label.phase == PHASE_WORKSPACE && failure->label.stage == STAGE_PROFILE)
+        EVIDENCE(*finding,
+                 "A layer asked for %s of scratch memory, which follows the tokens of a batch.",
+                 BYTES(failure->bytes));
     if (spike->stale_bytes >= MIB)
         EVIDENCE(*finding, "That line's last result, %s, was still held.",
                  BYTES(spike->stale_bytes));
@@ -175,7 +179,7 @@ static void describe(struct finding *finding, const struct account *account)
         spike->part == PHASE_VISION_ACTIVATIONS)
         EVIDENCE(*finding, "Start-up left no room for images, because of %s.",
                  launch_config_name(evidence->setup, ROLE_SKIP_VISION_PROFILE));
-    else if (earlier->start_up_bytes >= MIB &&
+    else if (earlier->start_up_bytes >= MIB && failure->label.stage != STAGE_PROFILE &&
              spike->peak_bytes >= earlier->start_up_bytes / 10 * 11)
         EVIDENCE(*finding, "%s",
                  earlier->start_up_bytes >= 256 * MIB ||

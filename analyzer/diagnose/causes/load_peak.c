@@ -6,7 +6,8 @@ struct finding find_load_peak(const struct account *account)
 {
     const struct evidence *evidence = account->evidence;
     const struct model_load *load = loading_current(evidence);
-    if (!load || account->rows[ROW_CACHE] || (load->original && !loading_is_staging(load)))
+    if (!load || loading_is_extra(evidence) || account->rows[ROW_CACHE] ||
+        (load->original && !loading_is_staging(load)))
         return NO_FINDING;
     uint64_t reached_bytes =
         loading_reached_bytes(evidence) + (load->original ? load->original->held_bytes : 0);

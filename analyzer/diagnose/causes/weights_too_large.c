@@ -53,6 +53,17 @@ static void describe_load(struct finding *finding, const struct evidence *eviden
         EVIDENCE(*finding, "The model's full size is unknown; report --model PATH would tell it.");
 }
 
+static const char *summary_of(const struct evidence *evidence)
+{
+    if (loading_is_extra(evidence))
+        return format("The model's weights leave no room to load %s.",
+                      evidence_phase(evidence) == PHASE_ADAPTERS ? "its adapters"
+                                                                 : "the draft model");
+    return loading_model_count(evidence) > 1
+               ? "The models' weights together are too large for the GPUs in use."
+               : "The model's weights are too large for the GPUs in use.";
+}
+
 struct finding find_weights_too_large(const struct account *account)
 {
     const struct evidence *evidence = account->evidence;
@@ -62,14 +73,13 @@ struct finding find_weights_too_large(const struct account *account)
     uint64_t held_bytes = loading_held_bytes(evidence),
              bytes = held_bytes + (is_loading ? account->forecast.peak.bytes : 0);
     struct finding finding = {
-        "weights-too-large",
-        is_several ? "The models' weights together are too large for the GPUs in use."
-                   : "The model's weights are too large for the GPUs in use.",
-        "the weights",
-        STANDING_BASELINE,
-        bytes,
+        "weights-too-large", summary_of(evidence), "the weights", STANDING_BASELINE, bytes,
         .is_own_need = true};
-    if (is_loading)
+    if (loading_is_extra(evidence))
+        EVIDENCE(finding, "They take %s, and that load had reached %s when the GPU was full.",
+                 BYTES(held_bytes - loading_extra_bytes(evidence)),
+                 BYTES(loading_extra_bytes(evidence) + evidence_failed_bytes(evidence)));
+    else if (is_loading)
         describe_load(&finding, evidence, held_bytes + evidence_failed_bytes(evidence));
     else
         EVIDENCE(finding, "They take %s, and leave %s to work in.", BYTES(held_bytes),
@@ -85,6 +95,11 @@ struct finding find_weights_too_large(const struct account *account)
     /* A load of unknown size may have been only part of the way. */
     fewer_weights(&finding, account,
                   is_loading && !loading_final_bytes(evidence) ? bytes + bytes / 3 : bytes);
+    if (loading_is_extra(evidence))
+        FIX(finding, estimated(CHANGE_OTHER, 0), "%s",
+            evidence_phase(evidence) == PHASE_ADAPTERS
+                ? "Make room for fewer adapters at once, or for a lower rank."
+                : "Serve without speculative decoding, or with a method that loads no model.");
     if (evidence->fraction_flag && is_loading)
         FUTILE(finding, "%s or a shorter context. They apply only after loading.",
                evidence->fraction_flag);

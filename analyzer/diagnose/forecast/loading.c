@@ -15,9 +15,22 @@ const struct model_load *loading_current(const struct evidence *evidence)
                : NULL;
 }
 
+uint64_t loading_extra_bytes(const struct evidence *evidence)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (holder, evidence->gpu->holders)
+        bytes += label_is_extra_weights(holder->label) ? holder->bytes : 0;
+    return bytes;
+}
+
+bool loading_is_extra(const struct evidence *evidence)
+{
+    return loading_current(evidence) && label_is_extra_weights(evidence->failure->label);
+}
+
 uint64_t loading_held_bytes(const struct evidence *evidence)
 {
-    return usage_weights(&evidence->gpu->usage) +
+    return usage_weights(&evidence->gpu->usage) + loading_extra_bytes(evidence) +
            (evidence->work ? evidence->work->loads.unnamed_bytes : 0);
 }
 
@@ -121,12 +134,28 @@ static uint64_t share_count(const struct evidence *evidence)
     return ranks ? ranks : count;
 }
 
+/* A draft model is about one layer between an embedding and a head. Adapters come layer by layer,
+ * and those so far are taken for half. */
+static uint64_t extra_to_come(const struct evidence *evidence)
+{
+    const struct model *model = evidence->model;
+    uint64_t reached_bytes = loading_extra_bytes(evidence) + evidence_failed_bytes(evidence);
+    if (evidence_phase(evidence) == PHASE_ADAPTERS)
+        return reached_bytes;
+    uint64_t layer_bytes = model->layers ? model->weight_bytes / model->layers : 0;
+    return less_by((model->table_bytes + layer_bytes) /
+                       larger(budget_ranks(evidence, ROLE_TENSOR_PARALLEL), 1),
+                   reached_bytes);
+}
+
 uint64_t loading_final_bytes(const struct evidence *evidence)
 {
     const struct model_load *load = loading_current(evidence);
     const struct model *model = evidence->model;
     if (!load)
         return 0;
+    if (loading_is_extra(evidence))
+        return loading_reached_bytes(evidence) + extra_to_come(evidence);
     if (load->original)
         return load->original->held_bytes;
     bool is_wide = loading_is_wide(evidence, load);

@@ -6,7 +6,11 @@
 /* The load that the failed allocation was for, or NULL. */
 const struct model_load *loading_current(const struct evidence *evidence);
 
-/* The weights of the launch on this GPU, with those that no rule names. */
+/* What a draft model and adapters have loaded, and whether the failed allocation was theirs. */
+uint64_t loading_extra_bytes(const struct evidence *evidence);
+bool loading_is_extra(const struct evidence *evidence);
+
+/* The weights of the launch on this GPU, with those and with any that no rule names. */
 uint64_t loading_held_bytes(const struct evidence *evidence);
 
 /* Those less any second copy: the most that can be in training. */

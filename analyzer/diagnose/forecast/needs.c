@@ -132,10 +132,20 @@ static bool is_gradient(const struct sorter *sorter, const struct use *use)
                                  use->step == evidence->failure->step);
 }
 
+/* Scratch memory that a layer asks for in a profile run is sized for that batch, as the experts'
+ * is. */
+static enum phase phase_of(const struct evidence *evidence, const struct use *use)
+{
+    bool is_for_batch = use->step == evidence->failure->step &&
+                        use->label.phase == PHASE_WORKSPACE && use->label.stage == STAGE_PROFILE &&
+                        role_is_within(evidence_role(evidence, use->stack), FRAME_LAYER);
+    return is_for_batch ? PHASE_LLM_ACTIVATIONS : use->label.phase;
+}
+
 static enum need_kind kind_of(struct sorter *sorter, const struct use *use)
 {
     const struct stack_role *role = evidence_role(sorter->evidence, use->stack);
-    enum phase phase = use->label.phase;
+    enum phase phase = phase_of(sorter->evidence, use);
     if (phase == PHASE_OPTIMIZER_STATE)
         return NEED_OPTIMIZER;
     if (phase == PHASE_KV_CACHE)
@@ -215,7 +225,7 @@ need_list needs_of_round(const struct evidence *evidence, const struct round *ro
             role.grad_mode = evidence_role(evidence, evidence->failure->stack)->grad_mode;
         *LIST_ADD(needs) = (struct need){
             use->bytes, use->death,
-            use->stack, use->label.phase,
+            use->stack, phase_of(evidence, use),
             kind,       .is_saved = is_recording && purpose_may_save(&role, use->label.phase)};
     }
     if (!is_recording)
