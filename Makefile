@@ -24,8 +24,9 @@ PACKAGES := gcc g++ libc6-dev libzstd-dev uthash-dev libjansson-dev libyaml-dev 
 	libcmocka-dev python3 python3-venv libjemalloc2 libtcmalloc-minimal4 iproute2 valgrind
 RULES := $(BUILD)/objects/built-in.rules
 ENGINE_DATA := $(BUILD)/objects/built-in.conf
+PLACES := $(BUILD)/objects/built-in.places
 PRODUCT_CFLAGS := $(BASE_CFLAGS) -I. -Iinclude -isystem $(UNWIND)/include \
-	-DBUILT_IN_RULES='"$(RULES)"' -DBUILT_IN_ENGINES='"$(ENGINE_DATA)"'
+	-DBUILT_IN_RULES='"$(RULES)"' -DBUILT_IN_ENGINES='"$(ENGINE_DATA)"' -DBUILT_IN_PLACES='"$(PLACES)"'
 
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard $(1)))
 COMMON := $(call objects,common/*/*.c)
@@ -72,13 +73,14 @@ $(call objects,interpose/entry/dlsym.c interpose/entry/signals.c interpose/base/
 	interpose/base/fault_guard.c): override CFLAGS += -fno-sanitize=all
 # Link-time optimisation cannot follow the symbols that assembly or --wrap names.
 $(call objects,interpose/entry/dlsym.c interpose/cuda/wrappers.c interpose/stacks/native.c common/labels/rules.c \
-	common/engines/engines.c analyzer/render/html.c analyzer/doctor/allocation_checks.c analyzer/cli/help.c): override CFLAGS += -fno-lto
+	common/engines/engines.c common/engines/places.c analyzer/render/html.c analyzer/doctor/allocation_checks.c analyzer/cli/help.c): override CFLAGS += -fno-lto
 
 $(BUILD)/objects/analyzer/render/html.o: $(wildcard analyzer/render/page/*)
 $(BUILD)/objects/analyzer/doctor/allocation_checks.o: analyzer/doctor/probe.py
 $(BUILD)/objects/analyzer/cli/help.o: analyzer/cli/manual.man
 $(BUILD)/objects/common/labels/rules.o: $(RULES)
 $(BUILD)/objects/common/engines/engines.o: $(ENGINE_DATA)
+$(BUILD)/objects/common/engines/places.o: $(PLACES)
 # The folder is a prerequisite so that adding or removing an engine counts as a change.
 $(RULES): $(sort $(wildcard common/engines/*/*.rules)) common/labels/checkpoints.rules common/labels/roles.rules \
 		common/labels/general.rules common/engines
@@ -86,6 +88,8 @@ $(RULES): $(sort $(wildcard common/engines/*/*.rules)) common/labels/checkpoints
 	awk 1 $(filter %.rules,$^) >$@
 $(ENGINE_DATA): common/engines/general.conf $(sort $(wildcard common/engines/*/engine.conf)) \
 		common/engines
+$(PLACES): $(sort $(wildcard common/engines/*/places.conf)) common/engines
+$(ENGINE_DATA) $(PLACES):
 	@mkdir -p $(@D)
 	awk 'FNR == 1 { print "file " FILENAME } 1' $(filter %.conf,$^) >$@
 

@@ -127,6 +127,19 @@ enum vlmt_record_type {
     VLMT_OPTIMIZER,
     VLMT_MODEL_FILE,
     VLMT_RAISE,
+    VLMT_INPUT,
+};
+
+/* The kind of an input, and its flags. */
+enum vlmt_input_kind {
+    VLMT_IMAGE = 1,
+    VLMT_VIDEO,
+    VLMT_AUDIO,
+    VLMT_TEXT,
+};
+enum {
+    VLMT_HAS_FAILED = 1, /* it precedes a failure */
+    VLMT_IS_MIXED = 2,   /* its items differ in size */
 };
 
 /* Flags of a live block or tensor. */

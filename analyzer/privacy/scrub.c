@@ -51,6 +51,8 @@ static const char *new_text(const struct filter *filter, const struct record *re
     case RECORD_TEXT_PROCESS_NAME:
         return scrub_text(scrubber,
                           scrubber->anonymizes ? anonymize_process(&scrubber->hidden, text) : text);
+    case RECORD_TEXT_REQUESTS:
+        return "";
     case RECORD_TEXT_FILE_PIECE:
     case RECORD_NO_TEXT:
         break;

@@ -7,6 +7,8 @@
 #include "analyzer/privacy/anonymize.h"
 #include "common/base/text.h"
 #include "common/engines/command.h"
+#include "common/engines/facts.h"
+#include "common/format/phase.h"
 #include "common/model/document.h"
 #include "common/model/model_config.h"
 #include "common/settings/redact.h"
@@ -146,6 +148,28 @@ static const char *scrub_package(struct scrubber *scrubber, const char *package)
                   package + name, scrub_text(scrubber, package + name + numbers));
 }
 
+/* What the tracer observed is made of listed words already, but a trace can come from anywhere. */
+static const char *scrub_observed(const char *key, const char *entry)
+{
+    size_t length = strcspn(entry, "=");
+    const char *name = format("%.*s", (int)length, entry),
+               *value = entry + length + !!entry[length];
+    if (!strcmp(key, "fact"))
+        return !strcmp(entry, "forget") || (name_index(fact_names, FACT_COUNT, name) >= 0 &&
+                                            !value[strspn(value, "0123456789+-.e")])
+                   ? entry
+                   : NULL;
+    bool is_known = false;
+    FOR_ENGINES (engine) {
+        const struct engine_setting *setting = engine_find_observed(engine, name, length);
+        char *kept = setting && setting->type != VALUE_PATH ? kept_value(setting, value) : NULL;
+        is_known |= setting && (text_matches("null|true|false|" REDACTED, value) ||
+                                (kept && !strcmp(kept, value)));
+        free(kept);
+    }
+    return is_known ? entry : NULL;
+}
+
 static const char *scrub_value(struct scrubber *scrubber, const char *key, const char *value)
 {
     if (text_matches("private", key))
@@ -154,6 +178,8 @@ static const char *scrub_value(struct scrubber *scrubber, const char *key, const
         return private_names_host(scrubber->names, value);
     if (text_matches("command", key))
         return scrub_command(scrubber, value);
+    if (text_matches("setting|derived|given|fact", key))
+        return scrub_observed(key, value);
     if (text_matches("env|config", key))
         return scrub_setting(scrubber, value);
     if (scrubber->anonymizes && !(value = anonymize_fact(&scrubber->hidden, key, value)))

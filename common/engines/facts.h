@@ -28,7 +28,8 @@
     X(FACT_DRAFT_TOKENS, "draft-tokens") /* that it speculates on */                           \
     X(FACT_HAS_DRAFT_MODEL, "has-draft-model")                                                 \
     X(FACT_HAS_KV_CONNECTOR, "has-kv-connector")                                               \
-    X(FACT_IS_READY, "is-ready") /* it got through its start-up */
+    X(FACT_IS_STARTING, "is-starting") /* or has been: it has a start-up to get through */     \
+    X(FACT_IS_READY, "is-ready")       /* it got through its start-up */
 
 /* Why an engine will not start, though no allocation has failed. A trace has the numbers. */
 #define REFUSALS(X)                                                                            \

@@ -55,6 +55,7 @@ struct record {
         struct { uint64_t class_name; } optimizer;
         struct { uint64_t bytes; } model_file;
         struct { uint64_t class_name, stack, refusal; } raise;
+        struct { uint64_t kind, flags, items, patches, tokens, width, height, parts; } input;
         /* clang-format on */
     };
 };

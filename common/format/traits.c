@@ -79,7 +79,8 @@ enum {
       .string_fields = FIELD(optimizer.class_name)) \
     X(MODEL_FILE,   "model file",   STANDING,   NO_TEXT,       TIMED) \
     X(RAISE,        "raise",        EVENT,      NO_TEXT,       TIMED, STACK(raise), \
-      .string_fields = FIELD(raise.class_name))
+      .string_fields = FIELD(raise.class_name)) \
+    X(INPUT,        "input",        EVENT,      TEXT_REQUESTS, 0)
 /* clang-format on */
 
 #define ROW(type, name, role, text, ...) \

@@ -22,6 +22,7 @@ enum record_text {
     RECORD_TEXT_SENTENCE,     /* the tracer's own words, which may name a file */
     RECORD_TEXT_MARK,         /* the program's own words */
     RECORD_TEXT_PROCESS_NAME, /* of another program */
+    RECORD_TEXT_REQUESTS,     /* their ids, which clients may have chosen; each ends a line */
     RECORD_TEXT_FILE_PIECE,   /* at a stated offset, so its length must not change */
 };
 

@@ -8,6 +8,7 @@
 #include "interpose/base/loader.h"
 #include "interpose/base/os.h"
 #include "interpose/base/thread.h"
+#include "interpose/entry/exceptions.h"
 #include "interpose/session/session.h"
 
 /* Found at load: these are called where the loader must not be, as in a signal handler. */
@@ -41,6 +42,7 @@ __attribute__((constructor)) static void at_load(void)
     struct visit visit;
     thread_step_in(&visit);
     session_load();
+    exceptions_set_up();
     find_next();
     on_exit(at_exit, NULL);
     at_quick_exit(at_quick);

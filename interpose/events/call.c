@@ -2,6 +2,7 @@
 #include "interpose/events/call.h"
 
 #include "interpose/base/state.h"
+#include "interpose/observe/observe.h"
 #include "interpose/session/session.h"
 #include "interpose/stacks/intern.h"
 
@@ -23,6 +24,8 @@ void call_begin(struct call *call, const struct gpu_backend *backend,
 
 int call_end(struct call *call)
 {
+    if (thread.is_look_due)
+        observe_settings();
     thread.effects |= call->outer_effects;
     if (call_is_outermost(call)) {
         thread.outer_call = 0;

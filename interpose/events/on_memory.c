@@ -8,6 +8,7 @@
 #include "interpose/events/on_readings.h"
 #include "interpose/facts/process_info.h"
 #include "interpose/journal/journal.h"
+#include "interpose/observe/observe.h"
 #include "interpose/sampler/sampler.h"
 #include "interpose/stacks/stacks.h"
 #include "interpose/writer/writer.h"
@@ -32,8 +33,10 @@ void on_failure(const struct gpu_backend *backend, struct request request, int s
         if (look_for_torch)
             look_for_torch();
         process_info_record_name();
-        if (request.memory >= VLMT_TORCH || !state_has_torch) /* else PyTorch will try again */
+        if (request.memory >= VLMT_TORCH || !state_has_torch) { /* else PyTorch will try again */
+            observe_settings();
             sampler_catch_up(request.memory == VLMT_UNSIZED && !backend->current_context());
+        }
     }
     if (status == VLMT_OUT_OF_MEMORY)
         readings_take(backend, request.device, true);

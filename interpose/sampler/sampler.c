@@ -13,6 +13,7 @@
 #include "interpose/base/state.h"
 #include "interpose/base/thread.h"
 #include "interpose/facts/model_info.h"
+#include "interpose/observe/observe.h"
 
 enum {
     PERIOD_US = SECOND_US,
@@ -143,6 +144,7 @@ static void *run(void *unused)
                         sampler.has_no_context);
         sampler.is_in_monitor = false;
         model_info_record();
+        observe_readiness();
         sampler.answered = asked;
         sampler.is_busy = sampler.is_slow = false;
         os_wait(&sampler.wake, PERIOD_US);

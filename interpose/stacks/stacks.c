@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/base/hash.h"
+#include "common/base/text.h"
 #include "common/format/phase.h"
 #include "interpose/base/at_fork.h"
 #include "interpose/base/state.h"
@@ -36,6 +37,10 @@ static _Alignas(4096) struct recent {
 /* By stack id. */
 static _Atomic struct stack_entry entries[INTERN_MAX_ID + 1];
 static _Atomic bool is_unlabelled[INTERN_MAX_ID + 1];
+static _Atomic uint32_t encoders[INTERN_MAX_ID + 1];
+
+/* For some of those encoders, its stack's id under the largest tensor that it has made. */
+static _Atomic uint64_t largest[256];
 
 static _Atomic bool has_any;
 
@@ -78,12 +83,16 @@ static uint32_t define(const struct python_frame *python, const struct native_st
     }
     struct verdict verdict = {0};
     struct stack_entry entry = {0};
-    if (python && !(stack = python_intern(python, stack, &verdict, &entry)))
+    uint32_t encoder = 0;
+    if (python && !(stack = python_intern(python, stack, &verdict, &entry, &encoder)))
         return 0;
     enum phase phase = thread.phase ? thread.phase - 1 : verdict_label(verdict).phase;
     if (entry.is_load != phase_is_weights(phase))
         entry = (struct stack_entry){.is_load = phase_is_weights(phase)};
     stack = native ? native_intern(native, stack, !python) : stack;
+    entry.is_encoding = encoder != 0;
+    if (encoder)
+        encoders[stack] = encoder;
     entries[stack] = stack && python && !native ? entry : (struct stack_entry){0};
     is_unlabelled[stack] = python && phase == PHASE_UNKNOWN;
     return stack;
@@ -148,6 +157,21 @@ struct stack_entry stacks_entry(uint32_t stack)
     return atomic_load_explicit(&entries[stack], memory_order_relaxed);
 }
 
+static bool is_largest(uint32_t encoder, uint64_t bytes)
+{
+    uint64_t entry = atomic_load_explicit(&largest[encoder % COUNT(largest)], memory_order_relaxed);
+    return (entry & ID_MASK) != encoder || bytes > entry / VLMT_MAX_ID;
+}
+
+bool stacks_see_encoding(uint32_t stack, uint64_t bytes)
+{
+    uint32_t encoder = stacks_entry(stack).is_encoding ? encoders[stack] : 0;
+    if (!encoder || !is_largest(encoder, bytes))
+        return false;
+    largest[encoder % COUNT(largest)] = bytes * VLMT_MAX_ID | encoder;
+    return true;
+}
+
 static struct recent *visit_slot(uint16_t index)
 {
     if (index != thread.next_slot)
@@ -157,7 +181,7 @@ static struct recent *visit_slot(uint16_t index)
     return &recent[index];
 }
 
-struct known_stack stacks_of_known_tensor(enum autograd autograd)
+struct known_stack stacks_of_known_tensor(enum autograd autograd, uint64_t bytes)
 {
     __builtin_prefetch(&recent[thread.next_slot]);
     const struct python_frame *python = python_last_frame();
@@ -174,6 +198,9 @@ struct known_stack stacks_of_known_tensor(enum autograd autograd)
     struct stack_entry where = stacks_entry(stack);
     if (!stack || where.is_load)
         return (struct known_stack){0};
+    if (where.is_encoding) /* stays out of the slots, since each tensor's size must be seen */
+        return (struct known_stack){is_largest(encoders[stack], bytes) ? 0 : stack, where.site,
+                                    where.path};
     atomic_store_explicit(&slot->site, where.site, memory_order_relaxed);
     atomic_store_explicit(&slot->path, where.path, memory_order_relaxed);
     atomic_store_explicit(&slot->entry, (fingerprint & ~(uint64_t)ID_MASK) | stack,
@@ -189,6 +216,7 @@ static void forget_stacks(void)
     memset((void *)cache, 0, sizeof cache);
     memset((void *)recent, 0, sizeof recent);
     memset((void *)entries, 0, sizeof entries);
+    memset((void *)largest, 0, sizeof largest);
     memset((void *)is_unlabelled, 0, sizeof is_unlabelled);
 }
 AT_FORK_CALL(forget_stacks);

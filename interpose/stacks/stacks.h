@@ -26,6 +26,10 @@ struct known_stack {
     uint32_t site; /* of the pass that it is in, or 0 */
     uint16_t path;
 };
-struct known_stack stacks_of_known_tensor(enum autograd autograd);
+struct known_stack stacks_of_known_tensor(enum autograd autograd, uint64_t bytes);
 
 struct stack_entry stacks_entry(uint32_t stack);
+
+/* Whether a tensor is the largest yet of an encoder that is called in this way, as happens in each
+ * input that is larger than all before it. Such a tensor is never a known one. */
+bool stacks_see_encoding(uint32_t stack, uint64_t bytes);

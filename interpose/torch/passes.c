@@ -3,15 +3,17 @@
 #include "interpose/torch/passes.h"
 
 #include "common/base/hash.h"
+#include "common/base/text.h"
 #include "interpose/base/os.h"
 #include "interpose/journal/journal.h"
+#include "interpose/observe/observe.h"
 #include "interpose/stacks/intern.h"
 #include "interpose/stacks/python/python.h"
+#include "interpose/stacks/python/tensor_shape.h"
 #include "interpose/stacks/python/variables.h"
-#include "interpose/torch/tensor_shape.h"
 
 enum {
-    MAX_ARGUMENTS = 4, /* of one frame */
+    MAX_ARGUMENTS = 4, /* of one frame, besides those that describe images */
     MAX_MODELS = 12,   /* in a failure's stack */
     FAILURE_COST_US = 100 * MILLISECOND_US,
     FAILURE_BURST_US = 5 * SECOND_US,
@@ -22,9 +24,10 @@ static void record_arguments(const struct python_frame *frame, uint32_t owner)
     struct variable argument;
     struct tensor_shape shape;
     for (int index = 1, count = 0;
-         count < MAX_ARGUMENTS && variables_argument(python_interpreter(), frame, index, &argument);
-         index++) {
-        if (!argument.object || !tensor_shape_read(argument.object, &shape))
+         variables_argument(python_interpreter(), frame, index, &argument); index++) {
+        if (!argument.object ||
+            (count >= MAX_ARGUMENTS && !text_matches("pixel_values*|*grid_thw", argument.name)) ||
+            !tensor_shape_read(argument.object, &shape))
             continue;
         struct record record = {
             VLMT_ARGUMENT, .argument = {intern_string(argument.name), owner,
@@ -110,6 +113,7 @@ void passes_describe_failure(bool may_train)
             count++;
         }
     }
+    observe_failed_input();
     char name[VARIABLES_NAME_SIZE];
     if (may_train && variables_find_instance(python_interpreter(), top, "Optimizer", name))
         JOURNAL(VLMT_OPTIMIZER, optimizer, intern_string(name));

@@ -11,11 +11,12 @@
 #include "interpose/cuda/driver.h"
 #include "interpose/events/on_memory.h"
 #include "interpose/journal/journal.h"
+#include "interpose/observe/observe.h"
 #include "interpose/session/session.h"
 #include "interpose/stacks/intern.h"
+#include "interpose/stacks/python/tensor_shape.h"
 #include "interpose/stacks/stacks.h"
 #include "interpose/torch/passes.h"
-#include "interpose/torch/tensor_shape.h"
 
 /* A changed signature changes the name, and the hook falls silent. Unlike CUDA's, these are
  * exported with no version, so that they serve however libc10 was linked. */
@@ -98,6 +99,10 @@ __attribute__((noinline)) static void record_usage(uintptr_t address, int64_t ch
         driver_describe(device);
         uint32_t stack = stacks_of_tensor(autograd_now());
         passes_see(stack);
+        if (thread.is_look_due)
+            observe_settings();
+        if (stacks_see_encoding(stack, (uint64_t)change))
+            observe_input();
         JOURNAL(VLMT_TENSOR, tensor, address, (uint64_t)change, device, stack);
     }
 }
@@ -112,7 +117,7 @@ __attribute__((hot, flatten)) static bool record_at_once(uintptr_t address, int6
         return journal_try_tensor(address, 0, 0, 0);
     if (!driver_is_described(where.index))
         return false;
-    struct known_stack stack = stacks_of_known_tensor(autograd_now());
+    struct known_stack stack = stacks_of_known_tensor(autograd_now(), (uint64_t)change);
     return stack.id && passes_go_on(stack) &&
            journal_try_tensor(address, (uint64_t)change, (uint32_t)where.index, stack.id);
 }

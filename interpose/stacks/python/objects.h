@@ -108,3 +108,26 @@ INLINE const char *characters_of(const struct interpreter *in, const void *strin
     return (const char *)string +
            (state & STRING_IS_ASCII ? in->layout.ascii_data : in->layout.compact_data);
 }
+
+static inline char *put_utf8(char *out, uint32_t character)
+{
+    int extra = character < 0x80 ? 0 : character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
+    *out++ = (char)(extra ? 0xff80U >> extra | character >> 6 * extra : character);
+    while (extra--)
+        *out++ = (char)(0x80 | (character >> 6 * extra & 0x3f));
+    return out;
+}
+
+/* "" for any other string. */
+INLINE const char *ascii_of(const struct interpreter *in, const void *string)
+{
+    const unsigned plain = STRING_IS_COMPACT | STRING_IS_ASCII;
+    return (FIELD(unsigned, string, STRING_STATE) & plain) == plain ? characters_of(in, string)
+                                                                    : "";
+}
+
+INLINE const void *frame_of_traceback(const struct interpreter *in, const void *traceback)
+{
+    const void *object = POINTER(traceback, TRACEBACK_FRAME);
+    return in->layout.minor < 11 ? object : POINTER(object, FRAME_OBJECT_DATA);
+}

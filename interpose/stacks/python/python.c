@@ -8,6 +8,7 @@
 
 #include "common/base/hash.h"
 #include "common/base/text.h"
+#include "common/engines/places.h"
 #include "interpose/base/at_fork.h"
 #include "interpose/base/thread.h"
 #include "interpose/facts/packages.h"
@@ -26,7 +27,7 @@ enum {
 
 struct judgement {
     struct verdict verdict;
-    bool is_made;
+    bool is_made : 1, has_settings : 1, has_media : 1;
     uint16_t class_hash; /* 0 with no class */
 };
 
@@ -34,6 +35,7 @@ static struct {
     bool is_allowed;
     const struct rules *rules;
     _Atomic(struct judgement) *judgements; /* by frame id */
+    _Atomic bool *looked_at;               /* by the id of a stack that ends in a place */
     _Atomic bool is_found;
     _Atomic uint64_t searched_loads;
     _Atomic(const struct interpreter *) known;
@@ -45,7 +47,8 @@ void python_set_up(bool is_allowed, const struct rules *rules)
 {
     python.rules = rules;
     python.judgements = calloc(INTERN_MAX_ID + 1, sizeof *python.judgements);
-    python.is_allowed = is_allowed && python.judgements;
+    python.looked_at = calloc(INTERN_MAX_ID + 1, sizeof *python.looked_at);
+    python.is_allowed = is_allowed && python.judgements && python.looked_at;
 }
 
 /* A pre-release may yet move its fields, and a free-threaded build has other objects altogether. */
@@ -68,7 +71,7 @@ static void *find(const char *library, const char *name)
     return *library ? loader_find_in(library, name, NULL) : loader_find(RTLD_DEFAULT, name, NULL);
 }
 
-static struct interpreter *describe(const void *anchor, const char *version)
+static bool describe(const void *anchor, const char *version, struct interpreter *out)
 {
     const char *library = loader_path_of(anchor);
     struct interpreter found = {
@@ -85,13 +88,17 @@ static struct interpreter *describe(const void *anchor, const char *version)
     found.cell_type = cell_type ? cell_type : found.cell_type;
 
     const struct python_layout *layout = layout_for(version, found.code_type);
-    struct interpreter *copy = NULL;
-    if (layout && found.thread_state && found.is_initialized && found.address_to_line &&
-        (copy = atomic_exchange(&python.has_first, true) ? malloc(sizeof *copy) : &python.first)) {
-        found.layout = *layout;
-        *copy = found;
-    }
-    return copy;
+    if (!layout || !found.thread_state || !found.is_initialized || !found.address_to_line)
+        return false;
+    found.layout = *layout;
+    *out = found;
+    return true;
+}
+
+bool python_describe_linked(struct interpreter *out)
+{
+    void *anchor = loader_find(RTLD_DEFAULT, "Py_GetVersion", NULL);
+    return anchor && describe(anchor, ((const char *(*)(void))anchor)(), out);
 }
 
 void python_discover(uint64_t loads)
@@ -109,8 +116,12 @@ void python_discover(uint64_t loads)
     /* Threads that get here together each do the work, so that none goes without its frames. */
     char version[128];
     snprintf(version, sizeof version, "%s", ((const char *(*)(void))anchor)());
-    struct interpreter *interpreter = describe(anchor, version);
+    struct interpreter found, *interpreter = NULL;
+    if (describe(anchor, version, &found))
+        interpreter =
+            atomic_exchange(&python.has_first, true) ? malloc(sizeof found) : &python.first;
     if (interpreter) {
+        *interpreter = found;
         fingerprint_set_up(interpreter);
         python.known = interpreter;
     }
@@ -160,9 +171,8 @@ const struct python_frame *python_caller(const struct python_frame *frame)
 
 bool python_is_named(const struct python_frame *frame, const char *function)
 {
-    const void *name = POINTER(code_of(known(), frame), known()->layout.code_name);
-    return FIELD(size_t, name, OBJECT_SIZE) == strlen(function) &&
-           !memcmp(characters_of(known(), name), function, strlen(function));
+    return !strcmp(ascii_of(known(), POINTER(code_of(known(), frame), known()->layout.code_name)),
+                   function);
 }
 
 /* Since 3.11 the main thread's state is in the interpreter's own image, and is never freed. So that
@@ -221,15 +231,6 @@ uint64_t python_fingerprint(const struct python_frame *top, uint64_t seed)
     return fingerprint_frames(known(), top, seed);
 }
 
-static char *put_utf8(char *out, uint32_t character)
-{
-    int extra = character < 0x80 ? 0 : character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-    *out++ = (char)(extra ? 0xff80U >> extra | character >> 6 * extra : character);
-    while (extra--)
-        *out++ = (char)(0x80 | (character >> 6 * extra & 0x3f));
-    return out;
-}
-
 static uint32_t intern_text(const struct interpreter *in, const void *string,
                             char scratch[MAX_TEXT_BYTES])
 {
@@ -252,11 +253,11 @@ struct scratch {
 };
 
 static uint32_t intern_python_frame(const struct interpreter *in, const void *frame,
-                                    struct scratch *scratch)
+                                    int instruction, struct scratch *scratch)
 {
     const void *code = code_of(in, frame), *type = class_of(in, frame, code);
     const char *class_name = type ? POINTER(type, TYPE_NAME) : NULL;
-    int line = in->address_to_line(code, instruction_of(in, frame, code));
+    int line = in->address_to_line(code, instruction);
     uint32_t id = intern_frame(&(struct frame_key){
         .kind = VLMT_FRAME_PYTHON,
         .function = intern_text(in, POINTER(code, in->layout.code_name), scratch->function),
@@ -268,8 +269,10 @@ static uint32_t intern_python_frame(const struct interpreter *in, const void *fr
     struct judgement judgement = python.judgements[id];
     if (id && !judgement.is_made) {
         const char *subjects[SUBJECT_COUNT] = {scratch->function, class_name, scratch->file};
+        unsigned uses = places_uses(scratch->function, class_name, scratch->file);
         python.judgements[id] = (struct judgement){
-            rules_match(python.rules, subjects), true,
+            rules_match(python.rules, subjects), true, uses & PLACE_HAS_SETTINGS,
+            uses & PLACE_HAS_MEDIA,
             class_name ? (uint16_t)hash_bytes(class_name, strlen(class_name)) | 1 : 0};
         packages_see_source(scratch->file);
     }
@@ -293,7 +296,7 @@ static void look_for_entry(struct judgement judgement, struct stack_entry here,
 }
 
 uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct verdict *verdict,
-                       struct stack_entry *entry)
+                       struct stack_entry *entry, uint32_t *encoder)
 {
     const struct interpreter *in = known();
     struct scratch *scratch = malloc(sizeof *scratch);
@@ -306,7 +309,8 @@ uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct v
         depth++;
     for (const void *frame = top; frame && index < depth; frame = caller_of(in, frame), index++) {
         if (index < INNER_FRAMES || index + OUTER_FRAMES >= depth)
-            scratch->frames[count++] = intern_python_frame(in, frame, scratch);
+            scratch->frames[count++] = intern_python_frame(
+                in, frame, instruction_of(in, frame, code_of(in, frame)), scratch);
         else if (index == INNER_FRAMES)
             scratch->frames[count++] = intern_frame(
                 &(struct frame_key){VLMT_FRAME_PYTHON, .function = intern_string("...")});
@@ -320,10 +324,31 @@ uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct v
         *verdict = verdict_nest(*verdict, judgement.verdict);
         if (!(caller = intern_stack(caller, scratch->frames[count])))
             break;
+        if (judgement.has_settings && !atomic_exchange(&python.looked_at[caller], true))
+            thread.is_look_due = true;
+        *encoder = judgement.has_media ? caller : *encoder;
     }
     entry->path = (uint16_t)callers;
     free(scratch);
     return caller;
+}
+
+uint32_t python_intern_traceback(const void *traceback)
+{
+    const struct interpreter *in = known();
+    struct scratch *scratch = in ? malloc(sizeof *scratch) : NULL;
+    uint32_t stack = 0;
+    size_t left = 0;
+    for (const void *at = traceback; at; at = POINTER(at, TRACEBACK_NEXT))
+        left++;
+    for (size_t depth = 0; scratch && left--; traceback = POINTER(traceback, TRACEBACK_NEXT)) {
+        int instruction = FIELD(int, traceback, TRACEBACK_INSTRUCTION);
+        if (depth++ < OUTER_FRAMES || left < INNER_FRAMES)
+            stack = intern_stack(stack, intern_python_frame(in, frame_of_traceback(in, traceback),
+                                                            instruction, scratch));
+    }
+    free(scratch);
+    return stack;
 }
 
 AT_FORK_RESET(python);

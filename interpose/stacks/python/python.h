@@ -17,6 +17,9 @@ void python_set_up(bool is_allowed, const struct rules *rules);
  * with none of our locks held. */
 void python_discover(uint64_t loads);
 
+/* Describes the interpreter that the program is linked with, if it is a known one, at any time. */
+bool python_describe_linked(struct interpreter *out);
+
 /* The innermost frame, or NULL if the thread has none or the interpreter is not understood. */
 const struct python_frame *python_top_frame(void);
 
@@ -36,12 +39,16 @@ uint64_t python_fingerprint(const struct python_frame *top, uint64_t seed);
 /* The frame by which a stack enters a model, to run it or to load it. */
 struct stack_entry {
     uint32_t site; /* stands for the frame's class and its callers; 0 if there is no such frame */
-    uint16_t depth : 15; /* how many frames lie inside it */
-    uint16_t is_load : 1;
+    uint16_t depth : 14; /* how many frames lie inside it */
+    uint16_t is_load : 1, is_encoding : 1;
     uint16_t path; /* stands for all the stack's frames, whether autograd is on or off */
 };
 
 /* Adds the frames under the stack `caller`, and returns the result or 0. Sets *verdict to what the
- * rules make of them. */
+ * rules make of them, and *encoder to the stack of the innermost place that says what is being
+ * encoded, if there is one. Sets thread.is_look_due on a new way to a place that has settings. */
 uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct verdict *verdict,
-                       struct stack_entry *entry);
+                       struct stack_entry *entry, uint32_t *encoder);
+
+/* The stack of a traceback object, or 0. Needs the GIL. */
+uint32_t python_intern_traceback(const void *traceback);

@@ -1,13 +1,11 @@
-/* Arguments are read in place. All else is read through /proc, where a stale pointer does no harm.
- */
+/* Arguments are read in place, and all else through the heap's guarded reads. */
 #include "interpose/stacks/python/variables.h"
 
 #include <stdbool.h>
-#include <unistd.h>
 
 #include "common/base/hash.h"
 #include "common/base/text.h"
-#include "interpose/base/own_memory.h"
+#include "interpose/stacks/python/heap.h"
 
 enum {
     MAX_READS = 16384, /* in one search, which holds up the allocator */
@@ -16,13 +14,6 @@ enum {
     MAX_BASES = 16,
     OTHER_TYPES = 32,
 };
-
-static const char *ascii_of(const struct interpreter *in, const void *string)
-{
-    const unsigned plain = STRING_IS_COMPACT | STRING_IS_ASCII;
-    return (FIELD(unsigned, string, STRING_STATE) & plain) == plain ? characters_of(in, string)
-                                                                    : "";
-}
 
 static const void *local_of(const struct interpreter *in, const void *frame, int64_t index)
 {
@@ -66,49 +57,29 @@ const void *variables_owner(const struct interpreter *in, const void *frame,
 
 struct search {
     const struct interpreter *in;
-    int memory, reads_left;
+    struct heap *heap;
     const char *base;
     char *class_name;
     uintptr_t other_types[OTHER_TYPES]; /* that were looked at */
     const void *last_owner, *last_globals;
 };
 
-static size_t read_memory(struct search *search, uintptr_t address, void *out, size_t size)
-{
-    if (!search->reads_left)
-        return 0;
-    search->reads_left--;
-    ssize_t count = pread(search->memory, out, size, (off_t)address);
-    return count > 0 ? (size_t)count : 0;
-}
-
-static uintptr_t word_at(struct search *search, uintptr_t object, size_t offset)
-{
-    uintptr_t word;
-    return object && read_memory(search, object + offset, &word, sizeof word) == sizeof word ? word
-                                                                                             : 0;
-}
-
 static const char *read_name(struct search *search, uintptr_t type)
 {
-    char *name = search->class_name;
-    name[read_memory(search, word_at(search, type, TYPE_NAME), name, VARIABLES_NAME_SIZE - 1)] =
-        '\0';
-    return name;
+    return heap_c_string(search->heap, heap_word(search->heap, type, TYPE_NAME), search->class_name,
+                         VARIABLES_NAME_SIZE);
 }
 
 static bool is_subclass(struct search *search, uintptr_t type)
 {
+    struct heap *heap = search->heap;
     uintptr_t *slot = &search->other_types[hash_mix(0, type) % OTHER_TYPES];
-    if (!type || *slot == type)
+    if (!type || *slot == type || !(heap_word(heap, type, TYPE_FLAGS) & TYPE_IS_ON_HEAP))
         return false;
     *slot = type;
-    uintptr_t order =
-        word_at(search, type, TYPE_FLAGS) & TYPE_IS_ON_HEAP ? word_at(search, type, TYPE_BASES) : 0;
-    uint64_t count = word_at(search, order, OBJECT_SIZE);
-    for (uint64_t i = 0; i + 1 < count && i < MAX_BASES; i++) { /* the last is `object` */
-        uintptr_t base = word_at(search, order, search->in->layout.tuple_items + 8 * i);
-        if (!strcmp(read_name(search, base), search->base)) {
+    struct members bases = heap_items(heap, heap_word(heap, type, TYPE_BASES));
+    for (uint64_t i = 0; i + 1 < bases.count && i < MAX_BASES; i++) { /* the last is `object` */
+        if (!strcmp(read_name(search, heap_value(heap, bases, i)), search->base)) {
             read_name(search, type);
             return true;
         }
@@ -119,64 +90,19 @@ static bool is_subclass(struct search *search, uintptr_t type)
 /* A freed object keeps its type, but has no references. */
 static bool is_instance(struct search *search, uintptr_t object)
 {
-    uintptr_t type = word_at(search, object, OBJECT_TYPE);
-    if (type == (uintptr_t)search->in->cell_type) {
-        object = word_at(search, object, CELL_VALUE);
-        type = word_at(search, object, OBJECT_TYPE);
-    }
-    if (!is_subclass(search, type))
+    object = heap_unwrap(search->heap, object);
+    if (!is_subclass(search, heap_word(search->heap, object, OBJECT_TYPE)))
         return false;
     memset(search->other_types, 0, sizeof search->other_types);
-    return (uint32_t)word_at(search, object, OBJECT_REFERENCES) != 0;
+    return (uint32_t)heap_word(search->heap, object, OBJECT_REFERENCES) != 0;
 }
 
-static bool is_among(struct search *search, uintptr_t first, uint64_t count, size_t stride)
+static bool is_among(struct search *search, struct members members)
 {
-    for (uint64_t i = 0; first && i < count && i < MAX_VALUES; i++)
-        if (is_instance(search, word_at(search, first, i * stride)))
+    for (uint64_t i = 0; i < members.count && i < MAX_VALUES; i++)
+        if (is_instance(search, heap_value(search->heap, members, i)))
             return true;
     return false;
-}
-
-/* Values are beside their keys, after a table of indices; or apart, if the keys are shared. */
-static bool is_in_dictionary(struct search *search, uintptr_t dictionary)
-{
-    int minor = search->in->layout.minor;
-    uintptr_t keys = word_at(search, dictionary, DICTIONARY_KEYS), shape = word_at(search, keys, 8);
-    uintptr_t apart = word_at(search, dictionary, DICTIONARY_VALUES);
-    uint64_t count = word_at(search, keys, minor < 11 ? 32 : 24);
-    if (apart)
-        return is_among(search, apart + (minor < 13 ? 0 : VALUES_HEAD_BYTES), count, 8);
-    size_t entry_bytes = minor < 11 || !(shape >> 16 & 0xff) ? 24 : 16;
-    uintptr_t entries = minor < 11 ? keys + 40 +
-                                         shape * (shape <= 0xff     ? 1
-                                                  : shape <= 0xffff ? 2
-                                                                    : 4)
-                                   : keys + 32 + ((uint64_t)1 << (shape >> 8 & 31));
-    return is_among(search, entries + entry_bytes - 8, count, entry_bytes);
-}
-
-/* An object keeps its attributes in a dictionary, or as bare values: before 3.13 behind a pointer,
- * and from then on in the object itself. A word beyond their end can only be some other object. */
-static bool is_attribute(struct search *search, uintptr_t object)
-{
-    int minor = search->in->layout.minor;
-    uintptr_t type = word_at(search, object, OBJECT_TYPE),
-              flags = word_at(search, type, TYPE_FLAGS);
-    if (minor < 11 || !(flags & TYPE_HAS_MANAGED_DICTIONARY)) {
-        int64_t offset = (int64_t)word_at(search, type, TYPE_DICTIONARY_OFFSET);
-        return offset > 0 && is_in_dictionary(search, word_at(search, object, (size_t)offset));
-    }
-    uintptr_t dictionary = word_at(search, object - 24, 0), values = 0;
-    if (dictionary && !(dictionary & 1))
-        return is_in_dictionary(search, dictionary);
-    if (minor == 11)
-        values = word_at(search, object - 32, 0);
-    else if (minor == 12 && dictionary)
-        values = dictionary + 1;
-    else if (minor > 12 && flags & TYPE_HAS_INLINE_VALUES)
-        values = object + word_at(search, type, TYPE_BASIC_SIZE) + VALUES_HEAD_BYTES;
-    return is_among(search, values, MAX_SHARED_KEYS, 8);
 }
 
 /* With those that a closure shares. */
@@ -203,23 +129,23 @@ static bool is_in_frame(struct search *search, const void *frame)
         text_matches("forward|*call_impl", name) ? NULL : variables_owner(in, frame, &class_name);
     if (owner && owner != search->last_owner) {
         search->last_owner = owner;
-        return is_attribute(search, (uintptr_t)owner);
+        return is_among(search, heap_attributes(search->heap, (uintptr_t)owner));
     }
     if (strcmp(name, "<module>") != 0 || globals == search->last_globals)
         return false;
     search->last_globals = globals;
-    return is_in_dictionary(search, (uintptr_t)globals);
+    return is_among(search, heap_items(search->heap, (uintptr_t)globals));
 }
 
 bool variables_find_instance(const struct interpreter *in, const void *frame, const char *base,
                              char class_name[VARIABLES_NAME_SIZE])
 {
-    struct search search = {in, own_memory_open(), MAX_READS, base, .class_name = class_name};
+    struct search search = {in, heap_open(in, MAX_READS), base, .class_name = class_name};
     bool is_found = false;
-    for (int depth = 0; search.memory >= 0 && frame && !is_found && depth < MAX_FRAMES; depth++) {
+    for (int depth = 0; search.heap && frame && !is_found && depth < MAX_FRAMES; depth++) {
         is_found = is_visible(in, frame) && is_in_frame(&search, frame);
         frame = POINTER(frame, in->layout.frame_previous);
     }
-    own_memory_close(search.memory);
+    heap_close(search.heap);
     return is_found;
 }

@@ -1,0 +1,23 @@
+/* Reads the shape of a torch.Tensor, and never its contents. */
+#pragma once
+
+#include "interpose/stacks/python/heap.h"
+
+enum {
+    TENSOR_MAX_RANK = 5
+};
+
+struct tensor_shape {
+    uint64_t sizes[TENSOR_MAX_RANK]; /* 0 beyond its rank */
+    bool requires_grad;
+};
+
+/* `c10` is the path of that library. */
+void tensor_shape_set_up(const char *c10);
+
+/* The object must be alive. Returns false for any other object, a subclass, an empty tensor, or a
+ * layout that is not known. */
+bool tensor_shape_read(const void *object, struct tensor_shape *shape);
+
+/* Likewise for an object that may be gone, but only the sizes. */
+bool tensor_shape_peek(struct heap *heap, uintptr_t object, struct tensor_shape *shape);
