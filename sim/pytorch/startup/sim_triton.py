@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import traceback
 from collections.abc import Callable, Sequence
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -58,10 +59,16 @@ def _interpreted(function: Callable[..., object]) -> Any:
     return _interpreter().InterpretedFunction(function)
 
 
+def _is_warming_up() -> bool:
+    """Nothing reads what is counted then, and interpreting a thousand requests takes minutes."""
+    callers = (frame.f_code.co_name for frame, _ in traceback.walk_stack(None))
+    return "compile_or_warm_up_model" in callers
+
+
 def skip_compiler(jit: ModuleType) -> None:
     def run(self: Any, *arguments: Any, grid: Any, warmup: bool, **keywords: Any) -> Kernel:
         name = self.fn.__name__ if not warmup and self.fn.__module__.startswith("vllm.") else ""
-        if name in INTERPRETED:
+        if name in INTERPRETED and not _is_warming_up():
             _interpreted(self.fn).run(*arguments, grid=grid, warmup=False, **keywords)
         elif name in REJECT_EVERY_DRAFT:
             REJECT_EVERY_DRAFT[name](*arguments)
