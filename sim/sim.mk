@@ -9,7 +9,7 @@ SIM_LIBRARIES := $(addprefix $(SIM)/,libcuda.so.1 libnvidia-ml.so.1 libcudart_st
 	$(SIM_RUNTIMES:%=libcudart.so.%))
 
 SIM_HEADERS := $(wildcard sim/*/*.h)
-SIM_DRIVER_SOURCES := $(wildcard sim/driver/*.c) sim/common/ledger.c
+SIM_DRIVER_SOURCES := $(wildcard sim/driver/*.c sim/common/*.c)
 SIM_RUNTIME_SOURCES := $(wildcard sim/runtime/*.c)
 SIM_CC = $(CC) $(BASE_CFLAGS) $(filter -O% -g,$(CFLAGS)) -Isim/include -fPIC -fno-strict-aliasing -pthread
 
@@ -24,7 +24,7 @@ $(SIM)/libcuda.so.1: $(SIM_DRIVER_SOURCES) $(SIM_HEADERS)
 	@mkdir -p $(@D)
 	$(call sim_link,sim/driver/exports.map)
 
-$(SIM)/libnvidia-ml.so.1: sim/nvml/nvml.c sim/common/ledger.c $(SIM_HEADERS)
+$(SIM)/libnvidia-ml.so.1: sim/nvml/nvml.c $(wildcard sim/common/*.c) $(SIM_HEADERS)
 	@mkdir -p $(@D)
 	$(call sim_link,sim/nvml/exports.map)
 

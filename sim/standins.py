@@ -15,7 +15,7 @@ Environment = dict[str, Path | None]  # None removes the variable
 
 SIM_SOURCES = Path(__file__).parent
 SOURCES = SIM_SOURCES / "standins"
-SIMULATED = {"cuda": ["driver/*.c", "common/ledger.c"], "cudart": ["runtime/*.c"]}
+SIMULATED = {"cuda": ["driver/*.c", "common/*.c"], "cudart": ["runtime/*.c"]}
 CUDART_VERSIONS = {"12": 12090, "13": 13000}
 
 

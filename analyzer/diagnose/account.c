@@ -12,6 +12,9 @@ enum {
     MOST_CONTEXT_BYTES = 640 * MIB,
 };
 
+/* With a desktop, and the launch's processes that use no GPU. */
+#define USUAL_SYSTEM_BYTES (10 * GIB)
+
 static void move(struct account *account, enum row from, enum row to, uint64_t bytes)
 {
     bytes = smaller(bytes, account->rows[from]);
@@ -42,6 +45,27 @@ uint64_t account_stray_bytes(const struct gpu_snapshot *gpu, const struct replay
     return larger(bytes, 1);
 }
 
+/* On an integrated GPU, all that the host uses is untracked too. A neighbour is what exceeds the
+ * launch's own host memory and, once the launch has started, a usual system's and its file cache.
+ */
+static void sort_shared(struct account *account)
+{
+    const struct evidence *evidence = account->evidence;
+    const struct gpu_snapshot *gpu = evidence->gpu;
+    move(account, ROW_CONTEXTS, ROW_HOST,
+         less_by(gpu->untracked_bytes, larger(gpu->process_count, 1) * LEAST_CONTEXT_BYTES));
+    uint64_t own_bytes = 0;
+    FOR_EACH (user, gpu->gpu->users)
+        own_bytes += larger(user->process->original->host_samples.host.resident_bytes,
+                            user->process->ledger->counts.pinned_peak_bytes);
+    if (gpu->usage.held_bytes)
+        own_bytes += smaller(gpu->total_bytes / 3, USUAL_SYSTEM_BYTES) +
+                     (evidence->failure ? 0 : evidence_file_cache_bytes(evidence));
+    uint64_t bytes = less_by(account->rows[ROW_HOST], own_bytes);
+    account->is_neighbour_inferred = bytes;
+    move(account, ROW_HOST, ROW_NEIGHBOURS, bytes);
+}
+
 /* Without NVML's sizes, a neighbour is what was gone at the first reading, beyond the launch's own
  * contexts. If NVML counts more processes than the launch has, it is all that is beyond them. */
 static void sort_untracked(struct account *account)
@@ -50,6 +74,10 @@ static void sort_untracked(struct account *account)
     uint64_t contexts = larger(gpu->process_count, 1);
     account->rows[ROW_NEIGHBOURS] = gpu->others_bytes;
     account->rows[ROW_CONTEXTS] = gpu->untracked_bytes;
+    if (evidence_is_shared(account->evidence)) {
+        sort_shared(account);
+        return;
+    }
     uint64_t early_bytes = smaller(gpu->untracked_bytes, gpu->first_beyond_bytes);
     bool is_counted = gpu->listed_count > contexts;
     if (gpu->others_view != OTHERS_KNOWN &&

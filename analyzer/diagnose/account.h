@@ -7,6 +7,7 @@
     X(ROW_NEIGHBOURS, "other_processes")                                                      \
     X(ROW_STRAY, "stray_processes") /* of the launch, with no model on this GPU */            \
     X(ROW_CONTEXTS, "cuda_contexts")                                                          \
+    X(ROW_HOST, "host_use") /* of an integrated GPU: the system, and the launch's own */      \
     X(ROW_UNTRACKED, "untracked_growth")                                                      \
     X(ROW_STRANDED, "stranded_cache")                                                         \
     X(ROW_COPY, "second_copy")                                                                \

@@ -1,6 +1,8 @@
 /* Measures the GPU at the moment of a diagnosis. */
 #include "analyzer/diagnose/evidence.h"
 
+#include <string.h>
+
 #include "analyzer/base/times.h"
 
 void evidence_set_config(struct evidence *evidence, const struct launch_config *config)
@@ -104,6 +106,18 @@ uint64_t evidence_context_bytes(const struct evidence *evidence)
     uint64_t bytes =
         larger(smaller(1536 * MIB + gpu->total_bytes / 40, gpu->total_bytes / 4), 640 * MIB);
     return bytes + less_by(gpu->process_count, 1) * 640 * MIB;
+}
+
+uint64_t evidence_file_cache_bytes(const struct evidence *evidence)
+{
+    const struct gpu_snapshot *gpu = evidence->gpu;
+    FOR_EACH (host, evidence->hosts->all)
+        if (evidence_is_shared(evidence) && !strcmp(host->name, gpu->gpu->host))
+            return smaller(gpu->untracked_bytes,
+                           less_by(host->memory.available_bytes,
+                                   gpu->free_bytes +
+                                       less_by(gpu->usage.held_bytes, host->memory.shared_bytes)));
+    return 0;
 }
 
 const char *evidence_since_start(const struct evidence *evidence, uint64_t time_us)

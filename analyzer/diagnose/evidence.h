@@ -76,5 +76,15 @@ uint64_t evidence_headroom_bytes(const struct evidence *evidence);
 /* What the CUDA contexts and kernels of the launch's processes usually take, at most. */
 uint64_t evidence_context_bytes(const struct evidence *evidence);
 
+/* Whether the GPU's memory is the host's, so that nothing is gained by moving bytes there. */
+static inline bool evidence_is_shared(const struct evidence *evidence)
+{
+    return evidence->gpu->gpu->is_integrated;
+}
+
+/* What the host could have taken back from its file cache, of such a GPU's memory. CUDA counts that
+ * as in use. */
+uint64_t evidence_file_cache_bytes(const struct evidence *evidence);
+
 /* How long after the launch's start, in words. */
 const char *evidence_since_start(const struct evidence *evidence, uint64_t time_us);

@@ -33,6 +33,11 @@ static bool is_near(uint64_t left_bytes, uint64_t limit_bytes, const struct host
     uint64_t seconds = larger(1, (last->time_us - earlier->time_us) / SECOND_US);
     uint64_t growth_bytes =
         earlier->time_us ? less_by(last->resident_bytes, earlier->resident_bytes) / seconds : 0;
+    /* A long call for an integrated GPU's memory shows only in what is left. */
+    if (last->shared_bytes && earlier->time_us)
+        keep_larger(&growth_bytes, less_by(earlier->available_bytes + earlier->shared_bytes,
+                                           last->available_bytes + last->shared_bytes) /
+                                       seconds);
     return left_bytes <= limit_bytes / 25 + smaller(2 * growth_bytes, limit_bytes / 3);
 }
 
@@ -43,18 +48,24 @@ bool happening_is_group_full(const struct replay_process *process)
                                         last->limit_bytes, &process->host_samples);
 }
 
+/* An integrated GPU can take all that is left between two samples. */
+bool happening_is_host_full(const struct replay_process *process)
+{
+    const struct host_memory *last = &process->host_samples.host;
+    uint64_t later_bytes = less_by(host_shared_bytes(process->ledger), last->shared_bytes);
+    return last->total_bytes && is_near(less_by(last->available_bytes, later_bytes),
+                                        last->total_bytes, &process->host_samples);
+}
+
 const struct replay_process *happening_host_victim(const struct launch_summary *summary)
 {
     if (!summary_ended_badly(summary) || (summary->signal && summary->signal != SIGKILL))
         return NULL;
-    FOR_EACH (process, summary->replay->processes) {
-        const struct host_memory *last = &process->host_samples.host;
+    FOR_EACH (process, summary->replay->processes)
         if (summary_process_outcome(summary, process->trace) == OUTCOME_KILLED &&
-            last->total_bytes &&
-            (happening_is_group_full(process) ||
-             is_near(last->available_bytes, last->total_bytes, &process->host_samples)))
+            process->host_samples.host.total_bytes &&
+            (happening_is_group_full(process) || happening_is_host_full(process)))
             return process;
-    }
     return NULL;
 }
 

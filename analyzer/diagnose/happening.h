@@ -10,3 +10,6 @@ const struct replay_process *happening_host_victim(const struct launch_summary *
 
 /* Whether, at its last sample, the control group was at its limit. */
 bool happening_is_group_full(const struct replay_process *process);
+
+/* Whether the host had next to nothing left at the end. */
+bool happening_is_host_full(const struct replay_process *process);

@@ -184,6 +184,7 @@ static void fill_device(json_t *object, const struct gpu_snapshot *snapshot, siz
     set(object, "time", json_string(time_iso(snapshot->time_us)));
     set(object, "total_bytes", number(snapshot->total_bytes));
     set(object, "total_is_known", json_boolean(snapshot->is_total_known));
+    set(object, "is_integrated", json_boolean(snapshot->gpu->is_integrated));
     add_phases(object, "phases", snapshot->usage.phase_bytes);
     set(object, "cached_bytes", number(snapshot->usage.cached_bytes));
     set(object, "untracked_bytes", number(snapshot->untracked_bytes));

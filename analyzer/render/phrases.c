@@ -43,8 +43,9 @@ const char *phrase_gpu(const struct postmortem *report, const struct gpu_snapsho
 {
     const struct replay *replay = report->summary->replay;
     const struct replay_gpu *gpu = snapshot->gpu;
-    return format("%s (%s%s%s%s)", gpu_number(replay, gpu), gpu->name, *gpu->name ? ", " : "",
+    return format("%s (%s%s%s%s%s)", gpu_number(replay, gpu), gpu->name, *gpu->name ? ", " : "",
                   snapshot->is_total_known ? BYTES(snapshot->total_bytes) : "size unknown",
+                  gpu->is_integrated ? " shared with the host" : "",
                   needs_uuid(replay, gpu) ? format(", %s", short_uuid(gpu)) : "");
 }
 

@@ -60,6 +60,7 @@ struct replay_gpu *gpu_join(gpu_list *gpus, struct replay_process *process, uint
             .uuid = format("%s", uuid),
             .name = format("%s", catalog_string(&ledger->catalog, device->name)),
             .total_bytes = device->total_bytes,
+            .is_integrated = device->is_integrated,
         };
         *LIST_ADD(*gpus) = gpu;
     }

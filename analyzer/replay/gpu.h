@@ -13,6 +13,7 @@ struct replay_gpu {
     uint32_t ordinal; /* as its first user knows it */
     const char *host, *uuid, *name;
     uint64_t total_bytes;
+    bool is_integrated;       /* its memory is the host's */
     uint64_t context_changes; /* counts the contexts and processes that have come and gone */
     LIST(struct gpu_user {
         struct replay_process *process;

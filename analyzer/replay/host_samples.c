@@ -23,9 +23,21 @@ static void add_neighbour(struct neighbour_set *set, const struct record *r)
     free(name);
 }
 
-void host_samples_see(struct host_samples *samples, const struct catalog *catalog,
+uint64_t host_shared_bytes(const struct ledger *ledger)
+{
+    uint64_t bytes = 0;
+    for (int ordinal = 0; ordinal < VLMT_MAX_DEVICES; ordinal++) {
+        const struct ledger_device *device = &ledger->devices[ordinal];
+        if (device->is_integrated)
+            bytes += less_by(device->usage.held_bytes, device->usage.managed_bytes);
+    }
+    return bytes;
+}
+
+void host_samples_see(struct host_samples *samples, const struct ledger *ledger,
                       const struct record *r, uint64_t time_us)
 {
+    const struct catalog *catalog = &ledger->catalog;
     if (r->type == VLMT_HOST) {
         samples->earlier_host = samples->host;
         samples->host = (struct host_memory){time_us,
@@ -33,7 +45,8 @@ void host_samples_see(struct host_samples *samples, const struct catalog *catalo
                                              bounded(r->host.available_bytes),
                                              bounded(r->host.resident_bytes),
                                              bounded(r->host.limit_bytes),
-                                             bounded(r->host.group_bytes)};
+                                             bounded(r->host.group_bytes),
+                                             host_shared_bytes(ledger)};
     } else if (r->type == VLMT_VISIBLE && r->visible.device < VLMT_MAX_DEVICES) {
         struct visible_gpu *gpu = &samples->visible[r->visible.device];
         *gpu = (struct visible_gpu){

@@ -4,13 +4,14 @@
 
 #include "analyzer/base/amounts.h"
 #include "analyzer/base/list.h"
-#include "common/labels/catalog.h"
+#include "common/ledger/ledger.h"
 
 /* All 0 before the first sample. */
 struct host_memory {
     uint64_t time_us;
     uint64_t total_bytes, available_bytes, resident_bytes;
     uint64_t limit_bytes, group_bytes; /* of the control group; 0 if it has no limit */
+    uint64_t shared_bytes;             /* host_shared_bytes, then */
 };
 
 struct visible_gpu {
@@ -41,5 +42,9 @@ struct host_samples {
     struct neighbour_set gathered;
 };
 
-void host_samples_see(struct host_samples *samples, const struct catalog *catalog,
+/* What a process holds of the host's memory by way of integrated GPUs. Managed memory is left out,
+ * as it may never have been touched. */
+uint64_t host_shared_bytes(const struct ledger *ledger);
+
+void host_samples_see(struct host_samples *samples, const struct ledger *ledger,
                       const struct record *record, uint64_t time_us);

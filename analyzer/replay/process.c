@@ -146,8 +146,7 @@ __attribute__((noinline)) void process_learn(struct replay_process *process)
     } else if (record_is_out_of_memory(record)) {
         process->has_run_out = true;
     } else if (record_has_flag(record->type, RECORD_IS_SAMPLE)) {
-        host_samples_see(&process->host_samples, &process->ledger->catalog, record,
-                         process->next_time_us);
+        host_samples_see(&process->host_samples, process->ledger, record, process->next_time_us);
     }
 }
 

@@ -18,6 +18,15 @@ static void add_if_notable(breakdown *rows, enum series series, uint64_t bytes, 
         add_row(rows, series, bytes, knows_others);
 }
 
+static void add_untracked(breakdown *rows, const struct replay_gpu *gpu, uint64_t bytes,
+                          bool knows_others)
+{
+    if (bytes >= LEAST_ROW_BYTES && gpu->is_integrated)
+        add_row(rows, SERIES_UNTRACKED, bytes, knows_others)->title = "Host, CUDA context";
+    else
+        add_if_notable(rows, SERIES_UNTRACKED, bytes, knows_others);
+}
+
 static void add_shares(breakdown rows, uint64_t total_bytes, unsigned most_percent)
 {
     FOR_EACH (row, rows) {
@@ -46,7 +55,7 @@ breakdown breakdown_of(const struct postmortem *report, const struct gpu_snapsho
     }
     LIST_SORT(rows, largest_first);
     add_if_notable(&rows, SERIES_CACHED, gpu->usage.cached_bytes, knows_others);
-    add_if_notable(&rows, SERIES_UNTRACKED, gpu->untracked_bytes, knows_others);
+    add_untracked(&rows, gpu->gpu, gpu->untracked_bytes, knows_others);
     add_if_notable(&rows, SERIES_OTHERS, gpu->others_bytes, knows_others);
     add_if_notable(&rows, SERIES_OFF_GPU, gpu->oversubscribed_bytes, knows_others);
     if (gpu->is_total_known) {
@@ -74,7 +83,7 @@ breakdown breakdown_of_live(const struct live_gpu *gpu)
     for (int i = 0; i < PHASE_COUNT; i++)
         add_if_notable(&rows, stacking_order[i], gpu->usage.phase_bytes[stacking_order[i]], false);
     add_if_notable(&rows, SERIES_CACHED, gpu->usage.cached_bytes, false);
-    add_if_notable(&rows, SERIES_UNTRACKED, gpu->beyond_bytes, false);
+    add_untracked(&rows, gpu->gpu, gpu->beyond_bytes, false);
     if (gpu->gpu->total_bytes) {
         add_if_notable(&rows, SERIES_FREE, gpu->free_bytes, false);
         add_shares(rows, gpu->gpu->total_bytes, 999);

@@ -78,6 +78,10 @@ void notes_on_gpu(text_list *notes, const struct gpu_snapshot *gpu)
         *LIST_ADD(*notes) = format("free memory on GPU %u was not read, so what is shown as "
                                    "free includes CUDA contexts and other processes",
                                    ordinal);
+    else if (gpu->gpu->is_integrated)
+        *LIST_ADD(*notes) = format("GPU %u has no memory of its own. What the host's programs and "
+                                   "file cache use, pinned memory too, counts as untracked",
+                                   ordinal);
     else if (gpu->others_view != OTHERS_KNOWN)
         *LIST_ADD(*notes) = format(
             "%s, so other processes count as untracked. They and the CUDA context held %s when "

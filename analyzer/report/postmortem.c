@@ -103,7 +103,7 @@ static const char *sign_of_missed_calls(const struct evidence *evidence)
     const struct gpu_snapshot *gpu = evidence->gpu;
     uint64_t usual_bytes = evidence_context_bytes(evidence) +
                            (gpu->others_view == OTHERS_KNOWN ? 0 : gpu->first_beyond_bytes);
-    if (evidence->summary->is_complete &&
+    if (evidence->summary->is_complete && !evidence_is_shared(evidence) &&
         percent_of_gpu(less_by(gpu->untracked_bytes, usual_bytes), gpu) >= 4)
         return format(
             "%s of GPU %u is untracked, which is more than CUDA contexts and kernels take%s",

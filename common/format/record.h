@@ -27,7 +27,7 @@ struct record {
         struct { uint64_t id, kind, function, file, line, class_name, offset; } frame;
         struct { uint64_t id, caller, frame; } stack;
         struct { uint64_t is_gap; } note;
-        struct { uint64_t device, total_bytes, uuid, name; } device;
+        struct { uint64_t device, total_bytes, uuid, name, is_integrated; } device;
         struct { uint64_t address, bytes, device, stack, memory, call, owner; } alloc;
         struct { uint64_t address, space; } free;
         struct { uint64_t address, bytes, handle; } map, unmap, retain;

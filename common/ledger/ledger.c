@@ -51,6 +51,7 @@ static void describe_device(struct ledger *ledger, const struct record *record)
     device->total_bytes = record->device.total_bytes;
     device->uuid = (uint32_t)record->device.uuid;
     device->name = (uint32_t)record->device.name;
+    device->is_integrated = record->device.is_integrated;
 }
 
 static void define(struct ledger *ledger, const struct record *record)

@@ -39,6 +39,7 @@ struct ledger_device {
     uint64_t total_bytes;
     uint64_t graph_bytes;
     uint32_t graph_stack;
+    bool is_integrated;
 };
 
 struct ledger_counts {

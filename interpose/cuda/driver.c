@@ -133,6 +133,12 @@ static void start_sampler(void)
     free(gpus);
 }
 
+static bool is_integrated(int device)
+{
+    int value = 0, mode = relax();
+    return restore(mode, ASK(cuDeviceGetAttribute, &value, CU_DEVICE_INTEGRATED, device)) && value;
+}
+
 bool driver_is_described(int device)
 {
     return device >= 0 && device < VLMT_MAX_DEVICES && described_devices >> device & 1;
@@ -144,11 +150,12 @@ void driver_describe(uint32_t device)
     if (described_devices & bit)
         return;
     struct visible_gpu gpu = ask_about((int)device);
+    bool shares_memory = is_integrated((int)device);
 
     pthread_mutex_lock(&describe_lock);
     uint64_t before = described_devices;
     if (!(before & bit))
-        JOURNAL(VLMT_DEVICE, device, device, gpu.total_bytes, gpu.uuid, gpu.name);
+        JOURNAL(VLMT_DEVICE, device, device, gpu.total_bytes, gpu.uuid, gpu.name, shares_memory);
     described_devices |= bit;
     pthread_mutex_unlock(&describe_lock);
 

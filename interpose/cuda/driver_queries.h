@@ -8,6 +8,7 @@
 #define QUERIES(X)                                                   \
     X(cuCtxGetCurrent, , 4000, (void **))                            \
     X(cuCtxGetDevice, , 2000, (int *))                               \
+    X(cuDeviceGetAttribute, , 2000, (int *, int, int))               \
     X(cuDeviceGetCount, , 2000, (int *))                             \
     X(cuDeviceGetName, , 2000, (char *, int, int))                   \
     X(cuDeviceGetUuid, , 9020, (uint8_t *, int))                     \

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <sys/syscall.h>
 
+#include "integrated.h"
+
 #define DEFAULT_GPUS "24GiB"
 #define DEFAULT_DRIVER_VERSION 13000
 
@@ -142,10 +144,34 @@ uint64_t ledger_used_bytes(int gpu)
     return used;
 }
 
-static uint64_t free_bytes(int gpu)
+/* The kernel gives up its file cache to an allocation. */
+static uint64_t shared_available_bytes(void)
 {
-    if (gpu != SIM_HOST)
+    uint64_t used =
+        ledger_used_bytes(0) + ledger_used_bytes(SIM_HOST) + integrated_programs_bytes();
+    return used < books->total_bytes[0] ? books->total_bytes[0] - used : 0;
+}
+
+uint64_t ledger_free_bytes(int gpu)
+{
+    if (!integrated_is(gpu))
         return books->total_bytes[gpu] - ledger_used_bytes(gpu);
+    uint64_t available = shared_available_bytes(), cached = integrated_file_cache_bytes();
+    return available > cached ? available - cached : 0;
+}
+
+static void publish(void)
+{
+    if (integrated_is(0))
+        integrated_publish(books->total_bytes[0], ledger_free_bytes(0), shared_available_bytes());
+}
+
+static uint64_t available_bytes(int gpu)
+{
+    if (integrated_is(gpu == SIM_HOST ? 0 : gpu))
+        return shared_available_bytes();
+    if (gpu != SIM_HOST)
+        return ledger_free_bytes(gpu);
     uint64_t total = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     return total - ledger_used_bytes(gpu);
 }
@@ -154,11 +180,12 @@ bool ledger_take(int gpu, uint64_t bytes)
 {
     struct sim_usage *usage = &self->devices[gpu];
     lock_byte(0, F_WRLCK);
-    bool fits = bytes <= free_bytes(gpu);
+    bool fits = bytes <= available_bytes(gpu);
     if (fits)
         usage->physical_bytes += bytes;
     else
         usage->failures++;
+    publish();
     lock_byte(0, F_UNLCK);
     if (usage->physical_bytes > usage->peak_physical_bytes)
         usage->peak_physical_bytes = usage->physical_bytes;
@@ -168,6 +195,7 @@ bool ledger_take(int gpu, uint64_t bytes)
 void ledger_give_back(int gpu, uint64_t bytes)
 {
     self->devices[gpu].physical_bytes -= bytes;
+    publish();
 }
 
 void ledger_count_allocation(int gpu, uint64_t bytes)

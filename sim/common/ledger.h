@@ -22,6 +22,9 @@ void ledger_leave(void);
 bool ledger_is_alive(const struct sim_process *process);
 uint64_t ledger_used_bytes(int gpu);
 
+/* As cuMemGetInfo gives it. On an integrated GPU, the file cache does not count as free. */
+uint64_t ledger_free_bytes(int gpu);
+
 /* Takes physical memory for this process, or counts a failure and returns false. */
 bool ledger_take(int gpu, uint64_t bytes);
 void ledger_give_back(int gpu, uint64_t bytes);

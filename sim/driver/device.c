@@ -1,6 +1,7 @@
 /* Starts the driver and describes its devices, which have an A100's figures and any size. */
 #include <pthread.h>
 
+#include "../common/integrated.h"
 #include "driver.h"
 #include "recent.h"
 
@@ -59,7 +60,8 @@ static const int attributes[148] = {
     [142] = 1,        /* memory pools on the host */
 };
 enum {
-    ATTRIBUTE_PCI_BUS = 33
+    ATTRIBUTE_INTEGRATED = 18,
+    ATTRIBUTE_PCI_BUS = 33,
 };
 
 CUresult driver_lock(void)
@@ -238,7 +240,9 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     TRY(check_query(value, device));
     size_t index = attribute;
     REQUIRE(index > 0 && index < sizeof attributes / sizeof *attributes, INVALID_VALUE);
-    *value = index == ATTRIBUTE_PCI_BUS ? FIRST_PCI_BUS + visible[device] : attributes[index];
+    *value = index == ATTRIBUTE_PCI_BUS      ? FIRST_PCI_BUS + visible[device]
+             : index == ATTRIBUTE_INTEGRATED ? integrated_is(visible[device])
+                                             : attributes[index];
     return CUDA_SUCCESS;
 }
 
@@ -257,7 +261,7 @@ CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
     TRY(context_current(&context));
     int gpu = visible[context->device];
     if (free_bytes)
-        *free_bytes = books->total_bytes[gpu] - ledger_used_bytes(gpu);
+        *free_bytes = ledger_free_bytes(gpu);
     if (total_bytes)
         *total_bytes = books->total_bytes[gpu];
     return CUDA_SUCCESS;

@@ -2,6 +2,7 @@
  */
 #include <pthread.h>
 
+#include "../common/integrated.h"
 #include "../common/ledger.h"
 
 enum nvml_result {
@@ -188,6 +189,7 @@ enum nvml_result nvmlDeviceGetCudaComputeCapability(nvml_device device, int *maj
 enum nvml_result nvmlDeviceGetMemoryInfo(nvml_device device, struct memory_v1 *memory)
 {
     REQUIRE_DEVICE(device, memory);
+    REQUIRE(!integrated_is(gpu_of(device)), NOT_SUPPORTED);
     memory->total = *device + SIM_RESERVED_BYTES;
     memory->used = ledger_used_bytes(gpu_of(device)) + SIM_RESERVED_BYTES;
     memory->free = memory->total - memory->used;
@@ -197,6 +199,7 @@ enum nvml_result nvmlDeviceGetMemoryInfo(nvml_device device, struct memory_v1 *m
 enum nvml_result nvmlDeviceGetMemoryInfo_v2(nvml_device device, struct memory_v2 *memory)
 {
     REQUIRE_DEVICE(device, memory);
+    REQUIRE(!integrated_is(gpu_of(device)), NOT_SUPPORTED);
     REQUIRE(memory->version == (sizeof *memory | 2U << 24), ARGUMENT_VERSION_MISMATCH);
     memory->total = *device + SIM_RESERVED_BYTES;
     memory->reserved = SIM_RESERVED_BYTES;

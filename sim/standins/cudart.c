@@ -148,6 +148,7 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int devic
         .regsPerBlock = attribute(device, 12),
         .textureAlignment = attribute(device, 14),
         .multiProcessorCount = attribute(device, 16),
+        .integrated = attribute(device, 18),
         .canMapHostMemory = attribute(device, 19),
         .concurrentKernels = attribute(device, 31),
         .pciBusID = attribute(device, 33),

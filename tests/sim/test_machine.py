@@ -76,6 +76,38 @@ class Devices(SimTestCase):
         self.assertEqual(self.cu.cuInit(0), OPERATING_SYSTEM)
 
 
+class Integrated(SimTestCase):
+    def start_integrated(self, **settings):
+        os.environ.update(SIM_INTEGRATED="1", SIM_HOST_MIB="200", **settings)
+        self.start()
+
+    def free_mib(self):
+        return self.cu.get("cuMemGetInfo_v2", OUT, 0) // MIB
+
+    @isolated
+    def test_only_the_first_gpu_is(self):
+        self.start_integrated()
+        answers = [self.cu.get("cuDeviceGetAttribute", 18, device) for device in (0, 1)]
+        self.assertEqual(answers, [1, 0])
+        nvml, memory = start_nvml(), (ctypes.c_uint64 * 3)()
+        handles = [nvml.get("nvmlDeviceGetHandleByIndex_v2", index, OUT) for index in (0, 1)]
+        self.assertEqual([nvml.nvmlDeviceGetMemoryInfo(gpu, memory) for gpu in handles], [3, 0])
+
+    @isolated
+    def test_the_host_and_pinned_memory_take_from_it(self):
+        self.start_integrated()
+        self.cu.get("cuMemAllocHost_v2", 1000 * MIB)
+        self.assertEqual(self.free_mib(), 2048 - 300 - 200 - 1000)
+        self.assertEqual(self.cu.cuMemAlloc_v2(ctypes.byref(ctypes.c_uint64()), 600 * MIB), 2)
+
+    @isolated
+    def test_the_file_cache_is_not_free_but_gives_way(self):
+        self.start_integrated(SIM_FILE_CACHE_MIB="1000")
+        self.assertEqual(self.free_mib(), 2048 - 300 - 200 - 1000)
+        self.cu.get("cuMemAlloc_v2", 1500 * MIB)
+        self.assertEqual(self.free_mib(), 0)
+
+
 class Processes(SimTestCase):
     def start_holder(self, size):
         """Starts a process that holds memory until it is killed; returns it and an IPC handle."""

@@ -97,9 +97,12 @@ struct finding find_duplicate_model(const struct account *account)
     if (evidence->gpu->others_view == OTHERS_KNOWN && !evidence->gpu->others_bytes)
         EVIDENCE(finding, "No other process is on this GPU.");
     if (loading_is_staging(second) && second->is_read != first->is_read)
-        FIX(finding, replayed(CHANGE_LOAD_ON_CPU, 0),
-            "Read the checkpoint on the CPU (map_location=\"cpu\"), or delete it once the model "
-            "has its weights.");
+        FIX(finding, replayed(CHANGE_LOAD_ON_CPU, 0), "%s",
+            evidence_is_shared(evidence) ? "Map the checkpoint (safetensors, or mmap=True), or "
+                                           "delete it once the model has its weights."
+                                         : "Read the checkpoint on the CPU (map_location=\"cpu\"), "
+                                           "or delete it once the model "
+                                           "has its weights.");
     else
         FIX(finding, replayed(CHANGE_RELEASE_MODEL, 0),
             "Use the first copy, or release it before loading again: close it and drop every "

@@ -93,8 +93,8 @@ struct finding find_leak(const struct account *account)
                  BYTES((uint64_t)((double)largest->bytes * 60 * SECOND_US / (double)span_us)),
                  time_span(span_us));
     FIX(finding, replayed(CHANGE_RELEASE_HOLDER, 0),
-        "Release what %s makes, move it to the CPU, or bound the cache or list that keeps it.",
-        title);
+        "Release what %s makes,%s or bound the cache or list that keeps it.", title,
+        evidence_is_shared(account->evidence) ? "" : " move it to the CPU,");
     FUTILE(finding, "any flag. A smaller KV cache or a larger GPU only puts the failure off.");
     return finding;
 }

@@ -36,6 +36,9 @@ struct finding find_load_peak(const struct account *account)
     if (is_converting)
         FIX(finding, change,
             "Use a checkpoint that is already in its final form, such as a pre-quantised one.");
+    else if (evidence_is_shared(evidence))
+        FIX(finding, estimated(CHANGE_OTHER, 0),
+            "Map the checkpoint (safetensors, or mmap=True), and copy one tensor at a time.");
     else
         FIX(finding, change,
             "Read and convert the checkpoint on the CPU (map_location=\"cpu\"), and move only the "

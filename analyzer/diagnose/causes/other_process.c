@@ -44,6 +44,12 @@ static void describe(struct finding *finding, const struct account *account, uin
     if (!account->is_neighbour_inferred)
         EVIDENCE(*finding, "Other processes held %s (%u%% of the GPU).", BYTES(bytes),
                  percent_of_gpu(bytes, gpu));
+    else if (evidence_is_shared(account->evidence))
+        EVIDENCE(
+            *finding,
+            "The GPU shares the host's memory. Other programs and the file cache held about %s "
+            "(%u%% of it).",
+            BYTES(bytes), percent_of_gpu(bytes, gpu));
     else
         EVIDENCE(*finding, "About %s (%u%% of the GPU) was in use %s. NVML could not say by whom.",
                  BYTES(bytes), percent_of_gpu(bytes, gpu),
@@ -83,6 +89,12 @@ struct finding find_other_process(const struct account *account)
         account->forecast.source == FORECAST_GUESSED)
         EVIDENCE(finding,
                  "The model's full size is unknown, so it may not fit even on an empty GPU.");
+    uint64_t cached_bytes = evidence_file_cache_bytes(evidence);
+    if (cached_bytes > bytes / 2)
+        FIX(finding, estimated(CHANGE_OTHER, 0),
+            "Empty the file cache, whose %s CUDA counts as in use: `sync; echo 3 | sudo tee "
+            "/proc/sys/vm/drop_caches`.",
+            BYTES(cached_bytes));
     double fitting =
         (double)(gpu->free_bytes + gpu->usage.held_bytes) / (double)gpu->total_bytes - 0.03;
     if (!evidence->failure && !usage_weights(&gpu->usage) && fitting > 0.1 &&
@@ -91,7 +103,10 @@ struct finding find_other_process(const struct account *account)
         offer_fraction(&finding, evidence, fitting - 0.005,
                        "asks only for what is free; the KV cache will be smaller");
     struct change change = {CHANGE_REMOVE_PROCESS, 0, evidence->failure != NULL};
-    if (gpu->others.count)
+    if (evidence_is_shared(evidence) && gpu->others_bytes <= bytes / 2)
+        FIX(finding, estimated(CHANGE_REMOVE_PROCESS, 0),
+            "End other programs on the host. `top` shows the largest.");
+    else if (gpu->others.count)
         FIX(finding, change,
             "End pid %u if it is no longer needed, or choose another GPU with "
             "CUDA_VISIBLE_DEVICES.",

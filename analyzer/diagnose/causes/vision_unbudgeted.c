@@ -34,7 +34,7 @@ struct finding find_vision_unbudgeted(const struct account *account)
         offer_smaller_cache(&finding, account, missing_bytes);
     struct change offload = estimated(CHANGE_OFFLOAD_WEIGHTS, 0);
     if (!offer_remedy(&finding, account, VISION_ON_CPU, (double)missing_bytes, offload))
-        FIX(finding, offload, "Leave about %s more for it, or keep it on the CPU.",
-            BYTES(missing_bytes));
+        FIX(finding, offload, "Leave about %s more for it%s.", BYTES(missing_bytes),
+            evidence_is_shared(evidence) ? "" : ", or keep it on the CPU");
     return finding;
 }

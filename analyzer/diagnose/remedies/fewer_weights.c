@@ -118,13 +118,16 @@ static bool offer_less(struct finding *finding, const struct account *account,
 {
     const struct evidence *evidence = account->evidence;
     if (loading_model_count(evidence) > 1 && weights.largest_bytes <= weights.room_bytes)
-        FIX(*finding, estimated(CHANGE_UNLOAD_OTHER_MODEL, 0),
-            "Keep only the model that is at work on the GPU, and the others on the CPU.");
+        FIX(*finding, estimated(CHANGE_UNLOAD_OTHER_MODEL, 0), "%s",
+            evidence_is_shared(evidence)
+                ? "Load each model only while it is at work."
+                : "Keep only the model that is at work on the GPU, and the others on the CPU.");
 
     double staying = verify_rounded(
         fmin(fmax(weights.room_bytes - weights.layer_bytes, 0) / weights.bytes, 0.9));
     struct change offload = estimated(CHANGE_OFFLOAD_WEIGHTS, staying);
-    bool can_offload = staying >= 1 - weights.layer_share && !account->forecast.purpose.is_training;
+    bool can_offload = staying >= 1 - weights.layer_share &&
+                       !account->forecast.purpose.is_training && !evidence_is_shared(evidence);
     bool has_flag = (can_offload || !evidence_has_tensors(evidence) || evidence->fraction_flag) &&
                     offer_remedy(finding, account, OFFLOAD_WEIGHTS,
                                  fmax(weights.bytes - weights.room_bytes, 0), offload);

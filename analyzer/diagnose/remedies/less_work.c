@@ -176,7 +176,7 @@ void less_work_by_pieces(struct finding *finding, const struct account *account)
     uint64_t pieces = piece_count(account, NEED_OUTSIDE);
     if (pieces)
         FIX(*finding, in_pieces(pieces),
-            "Do the work of %s in %llu pieces, and reduce each or move it to the CPU before the "
-            "next.",
-            stack_inner_title(failure->process, failure->stack), (unsigned long long)pieces);
+            "Do the work of %s in %llu pieces, and reduce each%s before the next.",
+            stack_inner_title(failure->process, failure->stack), (unsigned long long)pieces,
+            evidence_is_shared(account->evidence) ? "" : " or move it to the CPU");
 }

@@ -22,6 +22,9 @@ static uint64_t whole_cache_bytes(const struct account *account)
 bool offer_remedy(struct finding *finding, const struct account *account, enum remedy remedy,
                   double amount, struct change change)
 {
+    if (evidence_is_shared(account->evidence) &&
+        (remedy == OFFLOAD_WEIGHTS || remedy == VISION_ON_CPU))
+        return false;
     const struct forecast *forecast = &account->forecast;
     struct advice advice = {account->evidence, remedy, amount,
                             .is_matrix = forecast->needs.count &&

@@ -147,7 +147,7 @@ static bool complete_by_offloading(const struct start_up *start_up, struct plan 
     double wanted_tokens = launch_config_requested(evidence->setup, ROLE_CONTEXT_TOKENS)
                                ? start_up->now.context_tokens
                                : fmin(start_up->now.context_tokens, WANTED_CONTEXT);
-    if (!can_change(start_up, ROLE_OFFLOAD_GIB) || most_gib < 1)
+    if (!can_change(start_up, ROLE_OFFLOAD_GIB) || most_gib < 1 || evidence_is_shared(evidence))
         return false;
     for (plan->offload_gib = 1; plan->offload_gib < fmin(most_gib, 1024); plan->offload_gib++)
         if (starts(start_up, plan, wanted_tokens))
