@@ -157,7 +157,7 @@ enum {
 enum vlmt_frame_kind {
     VLMT_FRAME_NATIVE,
     VLMT_FRAME_PYTHON,
-    VLMT_FRAME_PHASE,    /* no code: `function` is the phase that the program set */
+    VLMT_FRAME_PHASE,    /* no code: `function` is a phase that overrides the rules */
     VLMT_FRAME_AUTOGRAD, /* no code: `line` is 1 if PyTorch's grad mode was on, and 0 if not */
 };
 

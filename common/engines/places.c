@@ -89,6 +89,8 @@ static unsigned uses_of(const struct place_line *line)
         return 0;
     case YIELD_REFUSAL:
         return PLACE_HAS_REFUSAL;
+    case YIELD_LAYER:
+        return PLACE_HAS_LAYER;
     case YIELD_INPUT:
         return PLACE_HAS_INPUT |
                (text_matches("media|media-shape", line->name) ? PLACE_HAS_MEDIA : 0);
@@ -110,6 +112,8 @@ static void add_line(struct parser *parser, char **words)
         line.yield = YIELD_INPUT;
     else if (!strcmp(words[0], yield_names[YIELD_REFUSAL]))
         line.yield = YIELD_REFUSAL;
+    else if (text_matches("layer-name|layer-model", words[0]))
+        line.yield = YIELD_LAYER;
     line.name = words[0];
     words = parse_expression(words + 1, &line.value);
     if (words[0] && words[1] && text_matches("if|unless", words[0])) {

@@ -32,6 +32,7 @@ extern const char *const input_part_names[];
     X(YIELD_FACT, "fact")       \
     X(YIELD_INPUT, "input")     \
     X(YIELD_REFUSAL, "refusal") \
+    X(YIELD_LAYER, "layer")     \
     X(YIELD_NAME, "let")
 
 enum yield {
@@ -60,6 +61,7 @@ enum place_use {
     PLACE_HAS_MEDIA = 4, /* it says what is being encoded */
     PLACE_HAS_REFUSAL = 8,
     PLACE_HAS_READINESS = 16,
+    PLACE_HAS_LAYER = 32, /* it names the layer whose weights are being made, or its model */
 };
 
 struct place {

@@ -41,7 +41,7 @@ struct parser {
 };
 
 static const char *const verbs[VERB_COUNT] = {"phase", "owner", "part", "stage", "role"};
-static const char *const subjects[SUBJECT_COUNT] = {"function", "class", "file", "tensor"};
+static const char *const subjects[SUBJECT_COUNT] = {"function", "class", "file", "tensor", "model"};
 static const char *const parts[PART_COUNT] = {"none", "vision", "llm", "audio"};
 #define ROLE_NAME(enumerator, name) name,
 static const char *const roles[] = {FRAME_ROLES(ROLE_NAME)};

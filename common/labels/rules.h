@@ -20,7 +20,8 @@ enum subject {
     SUBJECT_FUNCTION,
     SUBJECT_CLASS,
     SUBJECT_FILE,
-    SUBJECT_TENSOR, /* not of a frame: a name in a checkpoint */
+    SUBJECT_TENSOR, /* not of a frame: a name in a checkpoint, or a layer's in its model */
+    SUBJECT_MODEL,  /* the architecture of such a layer's model */
     SUBJECT_COUNT
 };
 enum part {

@@ -26,12 +26,14 @@ struct thread {
     uintptr_t python_owner;   /* what that state names this thread by */
     uint64_t mask_tick;       /* fault_guard.h: when it last looked at its signal mask */
     uint32_t id;
+    uint32_t layer;                         /* layer.c: stands for the last that was looked at */
     uint32_t pass_site, pass_modules, load; /* passes.h */
     uint16_t pass_path, first_tensors;      /* likewise */
     uint16_t python_owner_at;               /* where that state names this thread */
     uint16_t last_slot, next_slot;          /* stacks.c */
     uint8_t effects;                        /* what hooks inside the current one have recorded */
     uint8_t phase;                          /* 1 + the phase that the program set, or 0 */
+    uint8_t layer_part;                     /* layer.c */
     uint8_t device;                         /* from cudaSetDevice, for when the driver cannot say */
     uint8_t gate_depth;                     /* fork_gate.c */
     uint8_t shard;                          /* sharded_counter.h */

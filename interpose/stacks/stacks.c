@@ -152,6 +152,15 @@ uint32_t stacks_of_tensor(enum autograd autograd)
     return stack;
 }
 
+uint32_t stacks_of_tensor_in(enum phase phase, enum autograd autograd)
+{
+    uint8_t own = thread.phase;
+    thread.phase = own ? own : (uint8_t)(1 + phase);
+    uint32_t stack = identify(python_top_frame(), NULL, autograd);
+    thread.phase = own;
+    return stack;
+}
+
 struct stack_entry stacks_entry(uint32_t stack)
 {
     return atomic_load_explicit(&entries[stack], memory_order_relaxed);

@@ -20,6 +20,9 @@ enum autograd {
  * loads weights, the model's files are recorded first. */
 uint32_t stacks_of_tensor(enum autograd autograd);
 
+/* The same, as if the program had set this phase, unless it has set one. */
+uint32_t stacks_of_tensor_in(enum phase phase, enum autograd autograd);
+
 /* The same if that takes only a look-up, and otherwise an id of 0. Needs no stepping in. */
 struct known_stack {
     uint32_t id;

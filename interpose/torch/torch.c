@@ -11,6 +11,7 @@
 #include "interpose/cuda/driver.h"
 #include "interpose/events/on_memory.h"
 #include "interpose/journal/journal.h"
+#include "interpose/observe/layer.h"
 #include "interpose/observe/observe.h"
 #include "interpose/session/session.h"
 #include "interpose/stacks/intern.h"
@@ -87,6 +88,13 @@ __attribute__((constructor)) static void offer_to_look(void)
     state_look_for_torch = look_for_torch;
 }
 
+static uint32_t tensor_stack(void)
+{
+    uint32_t stack = stacks_of_tensor(autograd_now());
+    enum part part = stacks_entry(stack).is_load ? layer_part() : PART_NONE;
+    return part ? stacks_of_tensor_in(part_weights(part), autograd_now()) : stack;
+}
+
 __attribute__((noinline)) static void record_usage(uintptr_t address, int64_t change,
                                                    struct c10_device where)
 {
@@ -97,7 +105,7 @@ __attribute__((noinline)) static void record_usage(uintptr_t address, int64_t ch
             has_reported = state_has_torch = true;
         uint32_t device = driver_valid_device(where.index);
         driver_describe(device);
-        uint32_t stack = stacks_of_tensor(autograd_now());
+        uint32_t stack = tensor_stack();
         passes_see(stack);
         if (thread.is_look_due)
             observe_settings();
@@ -141,7 +149,7 @@ __attribute__((hot)) void report_usage(void *address, int64_t change, size_t all
 
 static void record_failure(size_t size, uint32_t device)
 {
-    uint32_t stack = stacks_of_tensor(autograd_now());
+    uint32_t stack = tensor_stack();
     passes_see(stack);
     passes_describe_failure(autograd_now() != AUTOGRAD_OFF || !stacks_entry(stack).site);
     on_failure(&cuda_backend, (struct request){VLMT_TORCH, size, device, NULL}, VLMT_OUT_OF_MEMORY,

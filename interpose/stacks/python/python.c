@@ -169,6 +169,11 @@ const struct python_frame *python_caller(const struct python_frame *frame)
     return caller_of(known(), frame);
 }
 
+const struct rules *python_rules(void)
+{
+    return python.rules;
+}
+
 bool python_is_named(const struct python_frame *frame, const char *function)
 {
     return !strcmp(ascii_of(known(), POINTER(code_of(known(), frame), known()->layout.code_name)),

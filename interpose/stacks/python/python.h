@@ -29,6 +29,7 @@ const struct python_frame *python_last_frame(void);
 /* The rest is valid if there is a frame. */
 const struct interpreter *python_interpreter(void);
 const struct python_frame *python_caller(const struct python_frame *frame);
+const struct rules *python_rules(void);
 bool python_is_named(const struct python_frame *frame, const char *function);
 
 /* The interpreter's own code. */
