@@ -222,6 +222,15 @@ static bool shows_a_loader(struct model_loads *loads, const struct allocation *a
                          (allocation->has_failed || loads->opened.bytes));
 }
 
+/* A model makes tables and buffers between its weights. */
+static bool is_made_with_weights(const struct catalog *catalog, uint32_t stack)
+{
+    while (stack &&
+           verdict_value(catalog_stack(catalog, stack)->verdict, VERB_PHASE) != PHASE_WEIGHTS)
+        stack = catalog_stack(catalog, stack)->caller;
+    return stack;
+}
+
 bool model_loads_see(struct model_loads *loads, const struct allocation *allocation)
 {
     struct label label = allocation->label;
@@ -239,7 +248,8 @@ bool model_loads_see(struct model_loads *loads, const struct allocation *allocat
         loads->run.line = 0;
         loads->has_worked |= (label.phase == PHASE_KV_CACHE && !is_of_layer) ||
                              (phase_is_activations(label.phase) && label.stage != STAGE_LOAD);
-        return false;
+        return label.phase == PHASE_WORKSPACE && loads->all.count &&
+               is_made_with_weights(loads->catalog, allocation->stack);
     }
     see_weights(loads, allocation, fresh);
     return true;

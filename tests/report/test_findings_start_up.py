@@ -26,6 +26,24 @@ class Weights(FindingsTestCase):
         self.assertEqual(ids, ["weights-too-large"])
         self.assertRegex(self.evidence(), r"48.8 GiB: 29.8 GiB was still to come.* at least 3 GPUs")
 
+    def test_too_large_though_it_was_a_table_between_them_that_did_not_fit(self):
+        script = """
+            def load_weights():
+                for _ in range(39):
+                    take(500, "llm_weights")
+                make_workspace()
+
+            def make_workspace():
+                take(500)
+
+            load_weights()
+        """
+        rules = self.scratch() / "table.rules"
+        rules.write_text("phase workspace function=make_workspace")
+        ids = self.ids(script, f"vllm serve {self.model(50000)}", {"VLMTRACE_RULES": rules})
+        self.assertEqual(ids, ["weights-too-large"])
+        self.assertIn("29.8 GiB was still to come", self.evidence())
+
     def test_the_size_can_be_given_to_the_report(self):
         self.ids(LOAD)
         self.assertIn("--model PATH", self.evidence())

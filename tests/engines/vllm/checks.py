@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from tests.engines import harness
 from tests.engines.vllm.launch import TIME_FORMAT
 from tests.engines.vllm.scenarios import FRACTION, HEALTHY, SCENARIOS, TROUBLED
-from tests.support import GIB, MIB, json_report
+from tests.support import GIB, MIB, analyze, json_report
 
 UNITS = {"MiB": MIB, "GiB": GIB}
 ROUNDING_BYTES = GIB / 200
@@ -59,9 +59,14 @@ class Serves(Case):
         return round(float(re.search(pattern + r" ?([\d.]+) ?GiB", own[-1])[1]) * GIB)
 
     def assert_holds_the_model(self, at):
+        """vLLM's figure includes the tables and buffers that the model makes. Each rank has all."""
+        moment = self.client[at]
+        stacks = analyze("export", "--to", "folded", "--at", moment, self.folder / "traces").stdout
+        buffers = re.findall(r";workspace;.*;initialize_model .* (\d+)$", stacks, re.MULTILINE)
+        buffer_bytes = sum(map(int, buffers)) // self.scenario.ranks
         for rank, device in enumerate(self.devices(at)):
             logged = self.logged_bytes("Model loading took", rank)
-            self.assert_within_one_percent(_total(device, *WEIGHTS), logged)
+            self.assert_within_one_percent(_total(device, *WEIGHTS) + buffer_bytes, logged)
 
     def assert_holds_the_tower(self, at):
         tower_bytes = self.scenario.model.vision_bytes(self.scenario.ranks)

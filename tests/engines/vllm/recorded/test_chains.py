@@ -1,9 +1,10 @@
 """The vLLM rules on call chains that no installed engine makes: 0.6's, and unknown models'."""
 
+import json
 import sys
 from pathlib import Path
 
-from tests.support import TracedTestCase
+from tests.support import TracedTestCase, analyze
 
 PROGRAM = Path(__file__).with_name("call_chain.py")
 PACKAGES = "/opt/vllm/lib/python3.11/site-packages"  # a virtual environment called vllm
@@ -29,6 +30,9 @@ linear = frames_in("vllm/model_executor/layers/linear.py")
 
 LOAD = worker("Worker.load_model") + loader("DefaultModelLoader.load_model", "_initialize_model")
 MAKE_LAYER = linear("RowParallelLinear.__init__", "UnquantizedLinearMethod.create_weights")
+QUANTISE = frames_in("vllm/model_executor/layers/quantization/fp8.py")(
+    "Fp8LinearMethod.process_weights_after_loading"
+)
 RUN_LAYER = linear("RowParallelLinear.forward", "UnquantizedLinearMethod.apply")
 
 
@@ -37,6 +41,18 @@ class ChainTestCase(TracedTestCase):
         (device,) = self.trace(sys.executable, "-S", PROGRAM, *chain).report()["devices"]
         (holder,) = device["holders"]
         self.assertEqual((holder["phase"], holder["stage"]), (phase, stage))
+
+    def phases_of(self, rows):
+        """Of the tensor that call_chain.py makes for each row. An outermost frame numbers them."""
+        listing = self.scratch() / "chains.json"
+        rows = [row | {"chain": [f"main.py::row_{n}", *row["chain"]]} for n, row in enumerate(rows)]
+        listing.write_text(json.dumps(rows))
+        run = self.trace(sys.executable, "-S", PROGRAM, f"@{listing}", gpus="64GiB")
+        phases = {}
+        for line in analyze("export", "--to", "folded", run.folder).stdout.splitlines():
+            _, phase, *frames = line.split(";")
+            phases |= {int(f.split()[0][4:]): phase for f in frames if f.startswith("row_")}
+        return [phases[number] for number in range(len(rows))]
 
 
 class Version06(ChainTestCase):
@@ -99,13 +115,57 @@ class UnknownModel(ChainTestCase):
 
     def test_sound_is_not_vision(self):
         chain = LOAD + model(f"{self.TOP}.__init__", "OwlAudioEncoder.__init__") + MAKE_LAYER
-        self.assert_label(chain, "weights", "load")
+        self.assert_label(chain, "audio_weights", "load")
+
+    def test_a_buffer_for_a_batch_is_no_weight(self):
+        self.assert_label(LOAD + model(f"{self.TOP}.__init__"), "workspace", "load")
 
     def test_draft_model_owns_its_layers(self):
         chain = v1_worker("Worker.load_model")
         chain += frames_in("vllm/v1/spec_decode/eagle.py")("EagleProposer.load_model")
         chain += model("OwlForCausalLM.__init__") + MAKE_LAYER
         self.assert_label(chain, "draft_model", "load")
+
+
+class QuantisedLayers(ChainTestCase):
+    def assert_phases(self, architecture, phases, callers=LOAD):
+        rows = [
+            {"chain": callers + QUANTISE, "layer": name, "model": architecture} for name in phases
+        ]
+        self.assertEqual(dict(zip(phases, self.phases_of(rows))), phases)
+
+    def test_a_layers_name_tells_its_tower(self):
+        phases = {
+            "visual.blocks.0.attn.qkv": "vision_weights",
+            "language_model.model.layers.0.mlp.vision_experts": "llm_weights",
+            "audio_tower.layers.0.fc1": "audio_weights",
+            "multi_modal_projector.linear_1": "vision_weights",
+            "retina.0": "weights",
+            "model.encoder.layers.0.fc1": "weights",
+            "": "weights",
+        }
+        self.assert_phases("OwlForConditionalGeneration", phases)
+
+    def test_in_a_model_of_sound_encoder_and_projector_hear(self):
+        phases = {
+            "model.encoder.layers.0.fc1": "audio_weights",
+            "multi_modal_projector.linear_1": "audio_weights",
+            "model.decoder.layers.0.encoder_attn.q_proj": "llm_weights",
+        }
+        self.assert_phases("WhisperForConditionalGeneration", phases)
+
+    def test_code_that_builds_a_part_of_either_tower(self):
+        top = LOAD + model("Gemma4ForConditionalGeneration.__init__")
+        rows = [
+            {"chain": top + model(builder) + MAKE_LAYER, "layer": name}
+            for builder in ("Gemma3nMultimodalEmbedder.__init__", "replace_linear_class")
+            for name in ("gemma_audio", "gemma_vision")
+        ]
+        self.assertEqual(self.phases_of(rows), ["audio_weights", "vision_weights"] * 2)
+
+    def test_a_draft_model_keeps_its_layers(self):
+        callers = frames_in("vllm/v1/spec_decode/eagle.py")("EagleProposer.load_model") + LOAD
+        self.assert_phases("OwlForCausalLM", {"model.layers.0.mlp": "draft_model"}, callers)
 
 
 class OtherEngine(ChainTestCase):
