@@ -2,35 +2,43 @@
 
 import collections
 import json
-import os
 from pathlib import Path
 
+import torch
 
-def _sizes(named_tensors, counted):
-    """Bytes by the first two words of a name. Tensors that share memory count once."""
-    sizes = collections.Counter()
-    for name, tensor in named_tensors:
-        if tensor.is_cuda and tensor.data_ptr() not in counted:
-            counted.add(tensor.data_ptr())
-            sizes[".".join(name.split(".")[:2])] += tensor.nbytes
-    return sizes
+
+def _block_sizes():
+    """By address. PyTorch gives a tensor the whole of a free block if little would be left."""
+    return {
+        block["address"]: block["size"]
+        for segment in torch.cuda.memory_snapshot()
+        for block in segment["blocks"]
+    }
 
 
 def _adapter_slots(model):
     for module in model.modules():
         for name in ("lora_a_stacked", "lora_b_stacked"):
             slots = vars(module).get(name, ())
-            yield from (
-                ("slots", t) for t in (slots if isinstance(slots, tuple | list) else [slots])
-            )
+            yield from slots if isinstance(slots, (tuple, list)) else [slots]
+
+
+def _tensors(model, draft):
+    """Each with its group: the first two words of a parameter's name, "draft" or "adapters"."""
+    for name, tensor in model.named_parameters():
+        yield ".".join(name.split(".")[:2]), tensor
+    yield from (("draft", tensor) for tensor in (draft.parameters() if draft else ()))
+    yield from (("adapters", tensor) for tensor in _adapter_slots(model))
 
 
 class Extension:
     def write_parameter_bytes(self):
-        model, draft, counted = self.get_model(), self.get_draft_model(), set()
-        sizes = {
-            "model": _sizes(model.named_parameters(), counted),
-            "draft": sum(_sizes(draft.named_parameters() if draft else (), counted).values()),
-            "adapters": sum(_sizes(_adapter_slots(model), counted).values()),
-        }
-        Path(f"parameters-{os.getpid()}.json").write_text(json.dumps(sizes, indent=2) + "\n")
+        """Tensors that share memory count once."""
+        blocks = _block_sizes()
+        groups = collections.defaultdict(collections.Counter)
+        for group, tensor in _tensors(self.get_model(), self.get_draft_model()):
+            storage = tensor.untyped_storage()
+            if tensor.is_cuda and storage.data_ptr() in blocks:
+                groups[group].update(own=storage.nbytes(), held=blocks.pop(storage.data_ptr()))
+        uuid = torch.cuda.get_device_properties(self.device).uuid
+        Path(f"parameters-GPU-{uuid}.json").write_text(json.dumps(groups, indent=2) + "\n")
