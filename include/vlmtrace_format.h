@@ -138,8 +138,8 @@ enum vlmt_input_kind {
     VLMT_TEXT,
 };
 enum {
-    VLMT_HAS_FAILED = 1, /* it precedes a failure */
-    VLMT_IS_MIXED = 2,   /* its items differ in size */
+    VLMT_HAD_SUCCEEDED = 1, /* it is not the one that failed, but the largest before it */
+    VLMT_IS_MIXED = 2,      /* its items differ in size */
 };
 
 /* Flags of a live block or tensor. */

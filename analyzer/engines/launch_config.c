@@ -239,7 +239,10 @@ enum switch_state launch_config_state(const struct launch_config *config, enum r
     const char *value = launch_config_value(config, role);
     if (!value && known)
         value = known->default_value;
-    return !value ? SWITCH_UNKNOWN : is_off(value) ? SWITCH_OFF : SWITCH_ON;
+    if (!value)
+        return SWITCH_UNKNOWN;
+    return is_off(value) || (known && known->off && text_matches(known->off, value)) ? SWITCH_OFF
+                                                                                     : SWITCH_ON;
 }
 
 const struct launch_setting *launch_config_obstacle(const struct launch_config *config,

@@ -38,13 +38,15 @@ static struct pass_input read_argument(const struct argument *argument, const ch
         return argument->rank == 2
                    ? (struct pass_input){INPUT_TEXT, sizes[0], .tokens = sizes[0] * sizes[1]}
                    : (struct pass_input){INPUT_TEXT, .tokens = sizes[0]};
+    if (text_matches("inputs_embeds", name) && argument->rank == 2)
+        return (struct pass_input){INPUT_TEXT, .tokens = sizes[0]};
     if (text_matches("*audio*|input_features|input_values|mel|mels|*wave*|*spectrogram*", name) ||
         (phase == PHASE_AUDIO_ACTIVATIONS && !argument->owner && argument->rank == 3))
         return (struct pass_input){INPUT_AUDIO, .items = argument->rank > 1 ? sizes[0] : 1};
     return read_pictures(argument, name);
 }
 
-static bool suits(enum input_kind kind, enum phase phase)
+bool pass_input_suits(enum input_kind kind, enum phase phase)
 {
     switch (phase) {
     case PHASE_VISION_ACTIVATIONS:
@@ -72,6 +74,20 @@ static uint64_t batch_of(const struct round *round, const struct catalog *catalo
     return 0;
 }
 
+/* Where patches come as rows, a tensor of grids has a row for each item. */
+static uint64_t grid_count(const struct round *round, const struct catalog *catalog,
+                           enum input_kind kind)
+{
+    for (size_t i = 0; i < round->argument_count; i++) {
+        const char *name = catalog_string(catalog, round->arguments[i].name);
+        if (round->arguments[i].rank == 2 &&
+            (kind == INPUT_VIDEO ? text_matches("video_grid_thw", name)
+                                 : text_matches("image_grid_thw", name)))
+            return round->arguments[i].sizes[0];
+    }
+    return 0;
+}
+
 struct pass_input pass_input_of(const struct round *round, const struct catalog *catalog,
                                 enum phase phase)
 {
@@ -80,16 +96,18 @@ struct pass_input pass_input_of(const struct round *round, const struct catalog 
         const struct argument *argument = &round->arguments[i];
         struct pass_input input =
             read_argument(argument, catalog_string(catalog, argument->name), phase);
-        if (!suits(input.kind, phase) ||
+        if (!pass_input_suits(input.kind, phase) ||
             (found.kind && !argument->owner && found.kind != input.kind)) {
             /* With no phase to choose between a picture and a text, neither is named. */
-            if (suits(input.kind, phase))
+            if (pass_input_suits(input.kind, phase))
                 return (struct pass_input){.items = batch_of(round, catalog)};
             continue;
         }
         if (!found.kind)
             found = input;
     }
+    if (found.patches)
+        found.items = grid_count(round, catalog, found.kind);
     return found.kind ? found : (struct pass_input){.items = batch_of(round, catalog)};
 }
 

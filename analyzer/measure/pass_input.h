@@ -1,4 +1,4 @@
-/* What a pass was given, from the shapes of its arguments. A figure that is not known is 0. */
+/* What a pass was given. A figure that is not known is 0. */
 #pragma once
 
 #include "analyzer/measure/rounds.h"
@@ -20,12 +20,19 @@ struct pass_input {
     enum input_kind kind;
     uint64_t items;
     uint64_t patches, tokens, frames; /* over all the items */
-    uint64_t width, height;
+    uint64_t width, height;           /* of an item, or of the largest, or of a tile */
+    uint64_t tiles;                   /* if the images were cut into more than one each */
+    bool is_mixed;                    /* the items differ in size */
+    bool is_observed;                 /* in the engine's own objects */
+    text_list request_ids;
 };
 
-/* Of a pass's several inputs, it is the one that `phase` works on. */
+/* From the shapes of its arguments. Of several inputs, it is the one that `phase` works on. */
 struct pass_input pass_input_of(const struct round *round, const struct catalog *catalog,
                                 enum phase phase);
+
+/* Whether `phase` can be at work on such an input. */
+bool pass_input_suits(enum input_kind kind, enum phase phase);
 
 /* The activations of the part that failed, if the innermost module with a well-known argument has
  * only one kind of them; or else PHASE_UNKNOWN. `*owner` becomes that module's class. */

@@ -24,6 +24,7 @@ static void see_allocation(struct work *work, const struct allocation *allocatio
     work->is_setting_aside = stack_role(work->rounds.roles, allocation->stack)->is_set_aside;
     if (!work->is_loading && !work->is_setting_aside) {
         rounds_see(&work->rounds, allocation);
+        inputs_see_allocation(&work->inputs, &work->rounds, allocation);
         growth_see(work->growth, allocation, work->rounds.count);
         work->start_us = work->rounds.now.count == 1 ? allocation->step->time_us : work->start_us;
     } else if (!stack_role(work->rounds.roles, allocation->stack)->site) {
@@ -42,12 +43,16 @@ static void see(struct observer *observer, const struct step *step)
     if (step->process != work->process)
         return;
     bool is_here = step->gpu && step->gpu->index == work->failure->gpu->index;
+    if (record_is_out_of_memory(record))
+        inputs_see_failure(&work->inputs, step);
     if (record->type == VLMT_TENSOR || record->type == VLMT_ALLOC ||
         record_is_out_of_memory(record)) {
         if (is_here && allocation_read(&allocation, step))
             see_allocation(work, &allocation);
     } else if (record->type == VLMT_PASS || record->type == VLMT_ARGUMENT) {
         rounds_see_fact(&work->rounds, record);
+    } else if (record->type == VLMT_INPUT) {
+        inputs_see_record(&work->inputs, step);
     } else if (record->type == VLMT_LOAD || record->type == VLMT_MODEL_FILE) {
         model_loads_see_fact(&work->loads, record);
     } else if (record->type == VLMT_OPTIMIZER) {
@@ -55,6 +60,7 @@ static void see(struct observer *observer, const struct step *step)
     } else if (record->type == VLMT_STATE) {
         rounds_cut(&work->rounds, true);
         growth_forget_live(work->growth);
+        work->inputs.has_gap = true;
     }
 }
 

@@ -1,6 +1,7 @@
 /* What the process that failed was doing on that GPU, and what it had done before. */
 #pragma once
 
+#include "analyzer/measure/inputs.h"
 #include "analyzer/measure/kept.h"
 #include "analyzer/measure/model_loads.h"
 
@@ -9,6 +10,7 @@ struct work {
     struct rounds rounds; /* the current one ends with the failed request, unless: */
     bool is_loading, is_setting_aside;
     struct model_loads loads;
+    struct inputs inputs;
     kept_list kept;           /* largest first */
     uint64_t set_aside_count; /* of the process's allocations like the failed one */
     uint32_t optimizer;       /* a string: the class of one that the program has; or 0 */

@@ -42,6 +42,7 @@ static const char identifiers[] =
     "pixel_values|pixel_values_videos|input_ids|decoder_input_ids|token_ids|ids|tokens|labels|"
     "target|targets|input_features|input_values|mel|mels|waveform|clip|clips|image|images|video|"
     "videos|frames|audio|src|tgt|query|attention_mask|position_ids|hidden_states|inputs_embeds|"
+    "image_grid_thw|video_grid_thw|"
     "SGD|Adam|AdamW|Adam8bit|AdamW8bit|Adafactor|Lion|MHA|__deepcopy__";
 
 static const char *const fragments[] = {"pixel",      "pixel_values",  "image",

@@ -115,20 +115,25 @@ static json_t *input_json(const struct pass_input *input)
 {
     if (input->kind == INPUT_UNKNOWN)
         return json_null();
+    json_t *ids = input->request_ids.count ? need(json_array()) : json_null();
+    FOR_EACH (id, input->request_ids)
+        json_array_append_new(ids, json_string(*id));
     return json_pack(
-        "{s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:n}", "kind", input_kind_names[input->kind], "items",
+        "{s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "kind", input_kind_names[input->kind], "items",
         number_if(input->items, input->items), "patches", number_if(input->patches, input->patches),
         "tokens", number_if(input->tokens, input->tokens), "width",
         number_if(input->width, input->width), "height", number_if(input->height, input->height),
-        "frames", number_if(input->frames, input->frames), "request_ids");
+        "frames", number_if(input->frames, input->frames), "request_ids", ids);
 }
 
 static void add_failures(json_t *root, const struct postmortem *report)
 {
     const struct deficit *deficit = &report->deficit;
     json_t *failure = report->failure ? failure_json(report->failure) : json_null();
-    if (report->failure)
+    if (report->failure) {
         set(failure, "input", input_json(&report->input));
+        set(failure, "largest_input", input_json(&report->largest_input));
+    }
     set(root, "failure", failure);
     json_t *others = add_array(root, "other_failures");
     for (size_t i = 0; i < failures_listed_count(&report->summary->failures); i++)

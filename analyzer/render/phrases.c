@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analyzer/base/times.h"
+#include "analyzer/diagnose/input_words.h"
 
 const char *phrase_since_start(const struct postmortem *report, uint64_t time_us)
 {
@@ -90,6 +91,9 @@ static void tell_failure(text_list *lines, const struct postmortem *report)
                                              : format(", and %s was free",
                                 had_bytes ? BYTES_BESIDE(had_bytes, failure->bytes) : "nothing");
     *LIST_ADD(*lines) = format("%s %s%s.", process_title(failure->process), need, had);
+    if (report->input.is_observed)
+        *LIST_ADD(*lines) = input_sentences(&report->input, &report->largest_input,
+                                            stage_is_start_up(failure->label.stage));
 }
 
 static void tell_ending(text_list *lines, const struct postmortem *report)

@@ -11,7 +11,7 @@ const char *phrase_gpu_name(const struct replay *replay, const struct replay_gpu
 const char *phrase_gpu(const struct postmortem *report, const struct gpu_snapshot *gpu);
 const char *phrase_moment(const struct postmortem *report, const struct gpu_snapshot *gpu);
 
-/* What happened: one to three sentences. */
+/* What happened: a few sentences. */
 text_list phrase_verdict(const struct postmortem *report);
 const char *phrase_finding_kind(const struct postmortem *report, const struct finding *finding);
 

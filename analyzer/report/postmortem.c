@@ -153,7 +153,8 @@ static void diagnose(struct postmortem *report, const struct gpu_snapshot *gpus,
     struct diagnosis diagnosis = rank(&account);
     memcpy(report->account_bytes, account.rows, sizeof account.rows);
     report->deficit = account.deficit;
-    report->input = account.spike.input;
+    report->input = work->inputs.failed.kind ? work->inputs.failed : account.spike.input;
+    report->largest_input = inputs_largest(&work->inputs, &report->input);
     report->usable_bytes = evidence_free_bytes(&evidence);
     report->work_start_us = work->start_us;
     report->findings = diagnosis.findings;

@@ -24,7 +24,7 @@ struct postmortem {
     uint64_t work_start_us;                 /* of the pass or the load that it interrupted, or 0 */
     uint64_t account_bytes[ROW_COUNT];
     struct deficit deficit;
-    struct pass_input input;
+    struct pass_input input, largest_input; /* that failed; of that kind, that had succeeded */
 
     /* The GPUs at the moment that the user asked for: `summary->gpus.count` of them. */
     enum moment_kind moment;

@@ -110,6 +110,7 @@ struct engine_setting {
     bool is_recent;
     enum value_type type;
     const char *words, *default_value;
+    const char *off;       /* its own words for a role that is off */
     const char *opposites; /* of a switch: the flags and variables that say the reverse */
     uint64_t roles, overrides, forbids, needs; /* a bit for each role */
     uint64_t affects;                          /* a bit for each phase */

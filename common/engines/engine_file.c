@@ -58,6 +58,7 @@ static const struct key setting_keys[] = {
     {"python", TEXT, OF_SETTING(keyword)},
     {"call", TEXT, OF_SETTING(call)},
     {"on", TEXT, OF_SETTING(on)},
+    {"off", WORDS, OF_SETTING(off)},
     {"key", TEXT, OF_SETTING(key)},
     {"pairs-before", TEXT, OF_SETTING(pairs_before)},
     {"note", TEXT, OF_SETTING(note)},

@@ -93,7 +93,7 @@ static unsigned uses_of(const struct place_line *line)
         return PLACE_HAS_LAYER;
     case YIELD_INPUT:
         return PLACE_HAS_INPUT |
-               (text_matches("media|media-shape", line->name) ? PLACE_HAS_MEDIA : 0);
+               (!strcmp(line->name, input_part_names[PART_IS_ENCODING]) ? PLACE_HAS_ENCODER : 0);
     default:
         return PLACE_HAS_SETTINGS |
                (!strcmp(line->name, fact_names[FACT_IS_READY]) ? PLACE_HAS_READINESS : 0);

@@ -7,8 +7,10 @@
 
 /* What a pass was given. X(enumerator, name in the data) */
 #define INPUT_PARTS(X)                                                               \
-    X(PART_MEDIA, "media") /* "image", "video" or "audio" */                         \
+    X(PART_IS_ENCODING, "is-encoding") /* 1: the frame runs an encoder */            \
+    X(PART_MEDIA, "media")             /* "image", "video" or "audio" */             \
     X(PART_MEDIA_ITEMS, "media-items")                                               \
+    X(PART_MEDIA_TOKENS, "media-tokens")                                             \
     X(PART_MEDIA_SHAPE, "media-shape") /* of the tensor of pixels */                 \
     X(PART_MEDIA_REQUESTS, "media-requests")                                         \
     X(PART_GRIDS, "grids")             /* for each item, its patches as [t, h, w] */ \
@@ -40,7 +42,7 @@ enum yield {
 };
 extern const char *const yield_names[];
 
-/* An operand is a number, a "word", a path, or count(), sum() or shape() of a path. */
+/* An operand is a number, a "word", a path, or a function of a path. */
 struct expression {
     const char *left, *right; /* the right may be NULL */
     char sign;                /* between them: * / or > */
@@ -58,7 +60,7 @@ struct place_line {
 enum place_use {
     PLACE_HAS_SETTINGS = 1, /* or facts */
     PLACE_HAS_INPUT = 2,
-    PLACE_HAS_MEDIA = 4, /* it says what is being encoded */
+    PLACE_HAS_ENCODER = 4,
     PLACE_HAS_REFUSAL = 8,
     PLACE_HAS_READINESS = 16,
     PLACE_HAS_LAYER = 32, /* it names the layer whose weights are being made, or its model */

@@ -38,7 +38,7 @@ struct thread {
     uint8_t gate_depth;                     /* fork_gate.c */
     uint8_t shard;                          /* sharded_counter.h */
     bool takes_sigbus, is_unblocking_sigbus, owes_sigbus; /* fault_guard.c */
-    bool is_look_due;                                     /* observe.h */
+    bool is_look_due, is_encoding;                        /* observe.h */
     bool is_inside; /* running the tracer's code: hooks pass straight through */
 };
 

@@ -51,14 +51,38 @@ static bool is_true(struct heap *heap, uintptr_t object)
     return result;
 }
 
+static uintptr_t named(const struct scope *scope, const char *name)
+{
+    for (size_t i = 0; i < scope->name_count; i++)
+        if (!strcmp(scope->names[i].name, name))
+            return scope->names[i].object;
+    return lookup_variable(scope->heap, scope->frame, name);
+}
+
+/* $NAME stands for the string or the integer that has that name. */
+static uintptr_t member_by(const struct scope *scope, uintptr_t object, const char *step)
+{
+    if (*step != '$')
+        return lookup_member(scope->heap, object, step);
+    json_t *key = value_plain(scope->heap, named(scope, step + 1));
+    char index[24];
+    snprintf(index, sizeof index, "%lld", (long long)json_integer_value(key));
+    const char *name = json_is_integer(key) ? index : json_string_value(key);
+    uintptr_t member = name ? lookup_member(scope->heap, object, name) : 0;
+    json_decref(key);
+    return member;
+}
+
 /* .NAME goes to a member, ?NAME goes on only if that member is true, and [] to each item or key. */
 // NOLINTNEXTLINE(misc-no-recursion): once for each [] in the data
-static void follow(struct heap *heap, uintptr_t object, const char *path, struct reach *reach)
+static void follow(const struct scope *scope, uintptr_t object, const char *path,
+                   struct reach *reach)
 {
+    struct heap *heap = scope->heap;
     while (object && (*path == '.' || *path == '?')) {
         char step[STEP_SIZE], sign = *path;
         path = take_step(path + 1, step);
-        uintptr_t member = lookup_member(heap, object, step);
+        uintptr_t member = member_by(scope, object, step);
         object = sign == '.' ? member : is_true(heap, member) ? object : 0;
     }
     if (object && *path != '[' && reach->count++ < MAX_REACHED)
@@ -68,7 +92,7 @@ static void follow(struct heap *heap, uintptr_t object, const char *path, struct
     reach->is_partial |= members.count > MAX_INPUT_VALUES;
     for (uint64_t i = 0; i < members.count && i < MAX_INPUT_VALUES; i++) {
         uintptr_t value = heap_value(heap, members, i);
-        follow(heap, value && members.keys ? heap_key(heap, members, i) : value, path + 2, reach);
+        follow(scope, value && members.keys ? heap_key(heap, members, i) : value, path + 2, reach);
     }
 }
 
@@ -76,22 +100,26 @@ static void reach_by(const struct scope *scope, const char *path, struct reach *
 {
     char first[STEP_SIZE];
     path = take_step(path, first);
-    size_t i = scope->name_count;
-    while (i && strcmp(scope->names[i - 1].name, first) != 0)
-        i--;
     reach->count = reach->is_many = reach->is_partial = 0;
-    follow(scope->heap,
-           i ? scope->names[i - 1].object : lookup_variable(scope->heap, scope->frame, first), path,
-           reach);
+    follow(scope, named(scope, first), path, reach);
 }
 
-static json_t *shape_of(struct heap *heap, uintptr_t object)
+/* shape() is a list, rows() its first number, and size() their product. */
+static json_t *of_tensor(struct heap *heap, uintptr_t object, const char *function)
 {
     struct tensor_shape shape;
-    json_t *sizes = tensor_shape_peek(heap, object, &shape) ? json_array() : NULL;
-    for (size_t i = 0; sizes && i < TENSOR_MAX_RANK && shape.sizes[i]; i++)
-        json_array_append_new(sizes, json_integer((json_int_t)shape.sizes[i]));
-    return sizes;
+    if (!tensor_shape_peek(heap, object, &shape))
+        return NULL;
+    json_t *sizes = json_array();
+    double size = 1;
+    for (size_t i = 0; i < TENSOR_MAX_RANK && shape.sizes[i]; i++) {
+        json_array_append_new(sizes, json_real((double)shape.sizes[i]));
+        size *= (double)shape.sizes[i];
+    }
+    if (text_matches("shape(*", function))
+        return sizes;
+    json_decref(sizes);
+    return json_real(text_matches("rows(*", function) ? (double)shape.sizes[0] : size);
 }
 
 static json_t *all_of(struct heap *heap, const struct reach *reach, bool is_summed)
@@ -124,8 +152,8 @@ static json_t *operand(const struct scope *scope, const char *text, int max_valu
         return all_of(scope->heap, &reach, text_matches("sum(*", text));
     if (!reach.count)
         return NULL;
-    if (text_matches("shape(*", text))
-        return shape_of(scope->heap, reach.objects[0]);
+    if (text_matches("shape(*|rows(*|size(*", text))
+        return of_tensor(scope->heap, reach.objects[0], text);
     return max_values ? value_whole(scope->heap, reach.objects[0], max_values)
                       : value_plain(scope->heap, reach.objects[0]);
 }

@@ -6,7 +6,7 @@
 enum {
     MAX_MEMBERS = 4096,
     MAX_BASES = 32,
-    NAME_SIZE = 64,
+    NAME_SIZE = 128,
 };
 
 /* A PyMemberDef. */

@@ -16,6 +16,7 @@
 #include "interpose/observe/look.h"
 #include "interpose/stacks/intern.h"
 #include "interpose/stacks/python/python.h"
+#include "interpose/stacks/stacks.h"
 
 enum {
     SETTINGS_AND_FACTS = (2 << YIELD_FACT) - 1,
@@ -28,7 +29,7 @@ static struct {
     pthread_mutex_t lock;
     json_t *recorded;
     size_t fact_count;
-    _Atomic uint64_t debt_us;
+    _Atomic uint64_t settings_debt_us, input_debt_us, failure_debt_us, exception_debt_us;
     _Atomic(const void *) starting_thread; /* its state */
     _Atomic bool is_ready;
 } observer;
@@ -63,12 +64,12 @@ static void record_changes(json_t *found)
     pthread_mutex_unlock(&observer.lock);
 }
 
-/* A program may make new stacks, or ever larger inputs, without end. */
-static bool may_look(void)
+/* A program may make new stacks, larger inputs, failures or exceptions without end. */
+static bool may_look(_Atomic uint64_t *shared_debt_us)
 {
-    uint64_t debt_us = observer.debt_us;
+    uint64_t debt_us = *shared_debt_us;
     bool is_allowed = os_rate_allows(&debt_us, os_monotonic_us(), LOOK_COST_US, LOOK_BURST_US);
-    observer.debt_us = debt_us;
+    *shared_debt_us = debt_us;
     return is_allowed;
 }
 
@@ -83,7 +84,7 @@ void observe_settings(void)
 {
     bool is_new_stack = thread.is_look_due;
     thread.is_look_due = false;
-    if (!state_is_tracing() || (is_new_stack && !may_look()))
+    if (!state_is_tracing() || (is_new_stack && !may_look(&observer.settings_debt_us)))
         return;
     json_t *found = look_here(PLACE_HAS_SETTINGS, SETTINGS_AND_FACTS);
     if (json_object_get(found, "fact=is-starting"))
@@ -99,22 +100,35 @@ void observe_readiness(void)
                                     .uses = PLACE_HAS_READINESS, .yields = SETTINGS_AND_FACTS}));
 }
 
-static void record_input(bool has_failed)
+static void with_input(void (*use)(const json_t *found))
 {
     json_t *found = look_here(PLACE_HAS_INPUT, 1 << YIELD_INPUT);
-    input_record(found, has_failed);
+    use(found);
     json_decref(found);
 }
 
-void observe_input(void)
+static void see_if_encoded(uint32_t stack)
 {
-    if (may_look())
-        record_input(false);
+    if (thread.is_encoding && !stacks_entry(stack).is_encoding)
+        input_succeed();
 }
 
-void observe_failed_input(void)
+void observe_tensor(uint32_t stack, uint64_t bytes)
 {
-    record_input(true);
+    if (thread.is_look_due)
+        observe_settings();
+    see_if_encoded(stack);
+    if (stacks_see_encoding(stack, bytes) && may_look(&observer.input_debt_us))
+        with_input(input_see);
+}
+
+void observe_failed_input(uint32_t stack)
+{
+    see_if_encoded(stack);
+    if (may_look(&observer.failure_debt_us))
+        with_input(input_record_failure);
+    thread.is_encoding = false;
+    stacks_forget_encodings();
 }
 
 enum refusal observe_refusal(const struct interpreter *in, const void *traceback)
@@ -140,7 +154,7 @@ enum refusal observe_refusal(const struct interpreter *in, const void *traceback
 void observe_exception(const struct interpreter *in, const void *exception, enum refusal refusal)
 {
     const void *traceback = POINTER(exception, in->layout.exception_traceback);
-    if (!refusal && !may_look())
+    if (!refusal && !may_look(&observer.exception_debt_us))
         return;
     record_changes(look_take((struct look){in, .traceback = traceback, .uses = PLACE_HAS_SETTINGS,
                                            .yields = SETTINGS_AND_FACTS}));

@@ -90,8 +90,8 @@ static uint32_t define(const struct python_frame *python, const struct native_st
     if (entry.is_load != phase_is_weights(phase))
         entry = (struct stack_entry){.is_load = phase_is_weights(phase)};
     stack = native ? native_intern(native, stack, !python) : stack;
-    entry.is_encoding = encoder != 0;
-    if (encoder)
+    entry.is_encoding = encoder && !stage_is_start_up(verdict_label(verdict).stage);
+    if (entry.is_encoding)
         encoders[stack] = encoder;
     entries[stack] = stack && python && !native ? entry : (struct stack_entry){0};
     is_unlabelled[stack] = python && phase == PHASE_UNKNOWN;
@@ -181,6 +181,12 @@ bool stacks_see_encoding(uint32_t stack, uint64_t bytes)
     return true;
 }
 
+void stacks_forget_encodings(void)
+{
+    for (size_t i = 0; i < COUNT(largest); i++)
+        atomic_store_explicit(&largest[i], 0, memory_order_relaxed);
+}
+
 static struct recent *visit_slot(uint16_t index)
 {
     if (index != thread.next_slot)
@@ -200,12 +206,12 @@ struct known_stack stacks_of_known_tensor(enum autograd autograd, uint64_t bytes
     struct recent *slot = visit_slot(fingerprint % RECENT_COUNT);
     uint64_t entry = atomic_load_explicit(&slot->entry, memory_order_acquire);
     if ((entry ^ fingerprint) <= ID_MASK) /* a site that is another stack's only costs a look */
-        return (struct known_stack){entry & ID_MASK,
+        return (struct known_stack){thread.is_encoding ? 0 : entry & ID_MASK,
                                     atomic_load_explicit(&slot->site, memory_order_relaxed),
                                     atomic_load_explicit(&slot->path, memory_order_relaxed)};
     uint32_t stack = cache_find(fingerprint);
     struct stack_entry where = stacks_entry(stack);
-    if (!stack || where.is_load)
+    if (!stack || where.is_load || (thread.is_encoding && !where.is_encoding))
         return (struct known_stack){0};
     if (where.is_encoding) /* stays out of the slots, since each tensor's size must be seen */
         return (struct known_stack){is_largest(encoders[stack], bytes) ? 0 : stack, where.site,
@@ -225,7 +231,7 @@ static void forget_stacks(void)
     memset((void *)cache, 0, sizeof cache);
     memset((void *)recent, 0, sizeof recent);
     memset((void *)entries, 0, sizeof entries);
-    memset((void *)largest, 0, sizeof largest);
+    stacks_forget_encodings();
     memset((void *)is_unlabelled, 0, sizeof is_unlabelled);
 }
 AT_FORK_CALL(forget_stacks);

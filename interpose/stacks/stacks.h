@@ -34,5 +34,9 @@ struct known_stack stacks_of_known_tensor(enum autograd autograd, uint64_t bytes
 struct stack_entry stacks_entry(uint32_t stack);
 
 /* Whether a tensor is the largest yet of an encoder that is called in this way, as happens in each
- * input that is larger than all before it. Such a tensor is never a known one. */
+ * input that is larger than all before it. Such a tensor is never a known one, and nor is one
+ * from outside an encoder while thread.is_encoding. Trial runs at start-up do not count. */
 bool stacks_see_encoding(uint32_t stack, uint64_t bytes);
+
+/* After a failure, the largest may be of an input that did not get through. */
+void stacks_forget_encodings(void);

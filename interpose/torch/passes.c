@@ -6,7 +6,6 @@
 #include "common/base/text.h"
 #include "interpose/base/os.h"
 #include "interpose/journal/journal.h"
-#include "interpose/observe/observe.h"
 #include "interpose/stacks/intern.h"
 #include "interpose/stacks/python/python.h"
 #include "interpose/stacks/python/tensor_shape.h"
@@ -113,7 +112,6 @@ void passes_describe_failure(bool may_train)
             count++;
         }
     }
-    observe_failed_input();
     char name[VARIABLES_NAME_SIZE];
     if (may_train && variables_find_instance(python_interpreter(), top, "Optimizer", name))
         JOURNAL(VLMT_OPTIMIZER, optimizer, intern_string(name));

@@ -107,10 +107,7 @@ __attribute__((noinline)) static void record_usage(uintptr_t address, int64_t ch
         driver_describe(device);
         uint32_t stack = tensor_stack();
         passes_see(stack);
-        if (thread.is_look_due)
-            observe_settings();
-        if (stacks_see_encoding(stack, (uint64_t)change))
-            observe_input();
+        observe_tensor(stack, (uint64_t)change);
         JOURNAL(VLMT_TENSOR, tensor, address, (uint64_t)change, device, stack);
     }
 }
@@ -152,6 +149,7 @@ static void record_failure(size_t size, uint32_t device)
     uint32_t stack = tensor_stack();
     passes_see(stack);
     passes_describe_failure(autograd_now() != AUTOGRAD_OFF || !stacks_entry(stack).site);
+    observe_failed_input(stack);
     on_failure(&cuda_backend, (struct request){VLMT_TORCH, size, device, NULL}, VLMT_OUT_OF_MEMORY,
                intern_string(RECORD_TORCH_CALL), stack);
 }

@@ -12,8 +12,12 @@ from tests.support import Run
 NEIGHBOUR = """\
 import ctypes, sys
 pointer = ctypes.c_void_p()
-size = ctypes.c_size_t(int(sys.argv[1]) << 20)
-assert ctypes.CDLL("libcudart.so.13").cudaMalloc(ctypes.byref(pointer), size) == 0
+runtime, size = ctypes.CDLL("libcudart.so.13"), int(sys.argv[1]) << 20
+if size < 0:
+    free = ctypes.c_size_t()
+    runtime.cudaMemGetInfo(ctypes.byref(free), ctypes.byref(ctypes.c_size_t()))
+    size += free.value
+assert runtime.cudaMalloc(ctypes.byref(pointer), ctypes.c_size_t(size)) == 0
 print("ready", flush=True)
 sys.stdin.read()
 """
@@ -23,7 +27,8 @@ sys.stdin.read()
 def neighbour(size_mib, gpus, books=None):
     """An untraced process that holds memory. Gives the environment that shares its GPUs.
 
-    With `books`, it joins the GPUs of a program that is already running.
+    With `books`, it joins the GPUs of a program that is already running. A negative size is what
+    it leaves free.
     """
     if not size_mib:
         yield {}

@@ -45,6 +45,16 @@ def causes(report):
     return [name for name in finding_ids(report) if name != "recovered"]
 
 
+def known(figures):
+    """What is not null of an input."""
+    return {name: value for name, value in (figures or {}).items() if value is not None}
+
+
+def observed(report):
+    """The settings that were read in the engine's own objects."""
+    return {s["name"]: s["value"] for s in report["settings"] if s["where"] == "in the engine"}
+
+
 def first_fix(report):
     return next(fix for finding in report["findings"] for fix in finding["fixes"])
 

@@ -1,6 +1,7 @@
 /* vision-spike, audio-spike, prefill-spike, logits-spike, activation-spike and large-request: one
  * pass needed more than any before it. Where it rose gives the name. */
 #include "analyzer/diagnose/causes/cause.h"
+#include "analyzer/diagnose/input_words.h"
 #include "analyzer/diagnose/remedies/less_work.h"
 #include "analyzer/diagnose/remedies/replan.h"
 
@@ -110,38 +111,6 @@ static enum standing standing_of(const struct account *account)
     return STANDING_BASELINE;
 }
 
-static const char *counted(uint64_t count, const char *noun)
-{
-    return count == 1 ? format("one %s", noun)
-                      : format("%llu %ss", (unsigned long long)count, noun);
-}
-
-static const char *input_words(const struct pass_input *input)
-{
-    const char *size = input->width ? format(" of %llu x %llu", (unsigned long long)input->width,
-                                             (unsigned long long)input->height)
-                                    : "";
-    if (input->patches)
-        return format("%llu patches of %s", (unsigned long long)input->patches,
-                      input->kind == INPUT_VIDEO ? "video" : "images");
-    switch (input->kind) {
-    case INPUT_IMAGE:
-        return format("%s%s", counted(input->items, "image"), size);
-    case INPUT_VIDEO:
-        return format("%s, with %s%s", counted(input->items, "video"),
-                      counted(input->frames, "frame"), size);
-    case INPUT_AUDIO:
-        return counted(input->items, "audio clip");
-    case INPUT_TEXT:
-        return input->items > 1 ? format("%s of %s", counted(input->items, "sequence"),
-                                         counted(input->tokens / input->items, "token"))
-                                : counted(input->tokens, "token");
-    default:
-        return input->items > 1 ? format("a batch of %llu", (unsigned long long)input->items)
-                                : NULL;
-    }
-}
-
 static void describe(struct finding *finding, const struct account *account)
 {
     const struct evidence *evidence = account->evidence;
@@ -151,8 +120,11 @@ static void describe(struct finding *finding, const struct account *account)
     if (spike->kind != NEED_PLAIN)
         EVIDENCE(*finding, "%s asked for %s at once.",
                  stack_inner_title(failure->process, failure->stack), BYTES(failure->bytes));
-    if (spike->kind != NEED_OUTSIDE && input_words(&spike->input))
-        EVIDENCE(*finding, "The input was %s.", input_words(&spike->input));
+    /* What the engine itself says of the input is in the verdict, whatever the cause. */
+    struct pass_input largest = inputs_largest(&evidence->work->inputs, &spike->input);
+    if (spike->kind != NEED_OUTSIDE && !evidence->work->inputs.failed.kind &&
+        input_words(&spike->input))
+        EVIDENCE(*finding, "%s", input_sentences(&spike->input, &largest, false));
 
     uint64_t reached_bytes = account->forecast.held_bytes + evidence_failed_bytes(evidence);
     uint64_t peak_bytes = account->forecast.peak.bytes,

@@ -27,7 +27,7 @@ enum {
 
 struct judgement {
     struct verdict verdict;
-    bool is_made : 1, has_settings : 1, has_media : 1;
+    bool is_made : 1, has_settings : 1, is_encoder : 1;
     uint16_t class_hash; /* 0 with no class */
 };
 
@@ -277,7 +277,7 @@ static uint32_t intern_python_frame(const struct interpreter *in, const void *fr
         unsigned uses = places_uses(scratch->function, class_name, scratch->file);
         python.judgements[id] = (struct judgement){
             rules_match(python.rules, subjects), true, uses & PLACE_HAS_SETTINGS,
-            uses & PLACE_HAS_MEDIA,
+            uses & PLACE_HAS_ENCODER,
             class_name ? (uint16_t)hash_bytes(class_name, strlen(class_name)) | 1 : 0};
         packages_see_source(scratch->file);
     }
@@ -331,7 +331,7 @@ uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct v
             break;
         if (judgement.has_settings && !atomic_exchange(&python.looked_at[caller], true))
             thread.is_look_due = true;
-        *encoder = judgement.has_media ? caller : *encoder;
+        *encoder = judgement.is_encoder ? caller : *encoder;
     }
     entry->path = (uint16_t)callers;
     free(scratch);

@@ -2,8 +2,9 @@
 
 usage: ask.py READY WxH,... COMMAND...
 
-READY is the text that the server logs when it has started. An image of 0x0 stands for none.
-Standard error must be a file, which gets the log. Prints how many requests were answered.
+READY is the text that the server logs when it has started. An image of 0x0 stands for none, and
+`+` joins several into one request. Standard error must be a file, which gets the log. Prints how
+many requests were answered.
 """
 
 import base64
@@ -30,11 +31,12 @@ def black_png(width, height):
     return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, (header, rows, b"IEND")))
 
 
-def is_answered(width, height):
+def is_answered(images):
     content = [{"type": "text", "text": "Describe it."}]
-    if width:
-        url = "data:image/png;base64," + base64.b64encode(black_png(width, height)).decode()
-        content.insert(0, {"type": "image_url", "image_url": {"url": url}})
+    for width, height in (map(int, image.split("x")) for image in images.split("+")):
+        if width:
+            url = "data:image/png;base64," + base64.b64encode(black_png(width, height)).decode()
+            content.insert(-1, {"type": "image_url", "image_url": {"url": url}})
     body = {"model": MODEL, "messages": [{"role": "user", "content": content}]}
     body |= {"max_tokens": NEW_TOKENS, "ignore_eos": True, "temperature": 0}
     connection = http.client.HTTPConnection(HOST, PORT)
@@ -51,7 +53,7 @@ def main(ready, images, *command):
     server = subprocess.Popen(command, stdout=sys.stderr)
     while server.poll() is None and ready.encode() not in Path("/proc/self/fd/2").read_bytes():
         time.sleep(0.5)
-    answered = sum(is_answered(*map(int, image.split("x"))) for image in images.split(","))
+    answered = sum(map(is_answered, images.split(",")))
     server.terminate()
     with contextlib.suppress(subprocess.TimeoutExpired):  # the caller kills what is left
         server.wait(timeout=30)

@@ -29,7 +29,7 @@ NEW_TOKENS = 4
 
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("requests", nargs="+", help="an image as WIDTHxHEIGHT, or a token count")
+    parser.add_argument("requests", nargs="+", help="images as WxH[+WxH...], or a token count")
     parser.add_argument("--move", action="store_true", help="load on the CPU, then call .to()")
     parser.add_argument("--limit-gib", type=float, help="let PyTorch use only this much")
     return parser.parse_args()
@@ -38,11 +38,12 @@ def parse_arguments():
 def make_inputs(request, processor):
     if "x" not in request:
         return BatchFeature({"input_ids": torch.full((1, int(request)), TEXT_TOKEN)})
-    image = Image.new("RGB", tuple(map(int, request.split("x"))))
-    inputs = processor(images=[image], return_tensors="pt")
-    placeholders = [qwen2_vl.IMAGE_TOKEN] * (int(inputs["image_grid_thw"].prod()) // 4)
-    tokens = [qwen2_vl.VISION_START, *placeholders, qwen2_vl.VISION_END] + [TEXT_TOKEN] * 16
-    inputs["input_ids"] = torch.tensor([tokens])
+    images = [Image.new("RGB", tuple(map(int, size.split("x")))) for size in request.split("+")]
+    inputs, tokens = processor(images=images, return_tensors="pt"), []
+    for grid in inputs["image_grid_thw"]:
+        placeholders = [qwen2_vl.IMAGE_TOKEN] * (int(grid.prod()) // 4)
+        tokens += [qwen2_vl.VISION_START, *placeholders, qwen2_vl.VISION_END]
+    inputs["input_ids"] = torch.tensor([tokens + [TEXT_TOKEN] * 16])
     inputs["mm_token_type_ids"] = (inputs["input_ids"] == qwen2_vl.IMAGE_TOKEN).int()
     return inputs
 

@@ -1,6 +1,9 @@
 """The shapes of real tensors, and a real optimiser, reach the trace and the report."""
 
-from tests.engines.transformers.environment import HERE, prepare
+from tests.engines import harness
+from tests.engines.serving import batch
+from tests.engines.transformers.environment import ENGINE, HERE, prepare
+from tests.engines.transformers.test_transformers import TIGHT_GPU
 from tests.format import reader
 from tests.python.test_facts import Scenes
 from tests.support import TracedTestCase
@@ -33,3 +36,13 @@ class Input(TracedTestCase):
         failures = scenes.records[None, reader.FAILURE]
         modes = [scenes.grad_mode(fields[2]) for fields in failures]
         self.assertEqual([mode for mode in modes if mode is not None], [1, 0, 0])
+
+
+class Batch(batch.BatchTestCase):
+    def test_of_images(self):
+        python, env = prepare()
+        command = [python, HERE / "generate.py", *batch.REQUESTS]
+        report = harness.run_engine(ENGINE, "batch", command, gpus=TIGHT_GPU, env=env).report()
+        self.assertIsNone(self.check_batch(report))
+        settings = {"dtype": "bfloat16", "attn_implementation": "sdpa"}
+        self.assertEqual(harness.observed(report), settings)

@@ -8,7 +8,8 @@ Each step of --ask is one of these. `+` joins several into one request.
     image:WxH[xCOUNT]  video:WxHxFRAMES  audio:SECONDS  text:TOKENS
     transcribe:SECONDS  what Whisper takes
     call:METHOD         of every worker, given VLLM_SERVER_DEV_MODE=1
-    neighbour:MIB       another process takes this much of the first GPU, and keeps it
+    neighbour:MIB       another process takes this much of the first GPU, and keeps it;
+                        or, if MIB is negative, all but that much of what is free
 """
 
 import argparse
