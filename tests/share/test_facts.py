@@ -64,6 +64,28 @@ class Facts(PrivacyTestCase):
                 for field in ("account", "deficit"):
                     self.assertEqual(packed[field], original[field])
 
+    def test_a_requests_id_is_only_in_what_stays_on_the_machine(self):
+        script = """
+            from toy_vllm import Worker, fail
+            Worker().step(["narwhal"[::-1]], ("image", [[1, 256, 256]]), then=fail)
+            sys.exit(1)
+        """
+        folder = self.play(script).folder
+        outputs = self.shared(folder)
+        self.assert_absent(["lahwran"], outputs)
+        for form in ("markdown", "html", "pack"):
+            self.assertIn("one image of 4096 x 4096", outputs[form].replace("\\", ""))
+        self.assertIn("lahwran", self.output("report", folder))
+        self.assertIn("lahwran", self.output("report", folder, "--format=markdown", "--keep-names"))
+
+        original = json_report(folder)
+        for options in ([], ["--anonymize"]):
+            packed = json_report(self.written("b.zip", "pack", folder, *options))
+            self.assertEqual(packed["settings"], original["settings"])
+            self.assertEqual(
+                packed["failure"]["input"], original["failure"]["input"] | {"request_ids": None}
+            )
+
     def test_by_default_they_lose_only_the_user(self):
         outputs = self.shared(self.train(USER="quagga", LOGNAME="okapi", SUDO_USER="labels"))
         self.assert_absent(["quagga", "okapi"], outputs)

@@ -1,6 +1,7 @@
 /* The engines' data is well formed, and a mistake in it is named. */
 #include "common/engines/engine_file.h"
 #include "common/engines/engines.h"
+#include "common/engines/places.h"
 #include "common/labels/rules.h"
 #include "tests/unit/unit.h"
 
@@ -85,6 +86,38 @@ TEST(a_mistake_is_named_with_its_line)
     }
 }
 
+TEST(the_built_in_places_have_no_mistake)
+{
+    if (places_mistake())
+        fail_msg("%s", places_mistake());
+    assert_non_null(places_first());
+}
+
+TEST(a_mistake_in_a_place_is_named_with_its_line)
+{
+#define FILE_OF_PLACES "file a/vllm/places.conf\n"
+    static struct {
+        char text[96];
+        const char *error;
+        const struct place *place;
+    } cases[] = {
+        {"file a/acme/places.conf\n", .error = "* is in no engine's folder"},
+        {FILE_OF_PLACES "at f\n", .error = "*:1: 'at' should be: *"},
+        {FILE_OF_PLACES "at f of\n", .error = "*:1: 'at' should be: *"},
+        {FILE_OF_PLACES "    is-ready 1\n", .error = "*:1: 'is-ready' is indented*"},
+        {FILE_OF_PLACES "at f in g\n    is-ready\n", .error = "*:2: 'is-ready' should be foll*"},
+        {FILE_OF_PLACES "at f in g\n    is-ready 1 if a if b\n", .error = "*:2: *one condition"},
+        {FILE_OF_PLACES "at f in g\n    --api-key a\n", .error = "*:2: '--api-key' is no fact*"},
+        {FILE_OF_PLACES "at f in g\n    --model a\n", .error = "*:2: '--model' is no fact*"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        char error[ENGINE_ERROR_SIZE];
+        cases[i].place = places_parse(cases[i].text, error);
+        if (!text_matches(cases[i].error, error))
+            fail_msg("%zu: %s", i, error);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -94,6 +127,8 @@ int main(void)
         cmocka_unit_test(what_an_engine_builds_on_exists),
         cmocka_unit_test(a_file_is_read_with_its_continued_lines),
         cmocka_unit_test(a_mistake_is_named_with_its_line),
+        cmocka_unit_test(the_built_in_places_have_no_mistake),
+        cmocka_unit_test(a_mistake_in_a_place_is_named_with_its_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

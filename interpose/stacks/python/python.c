@@ -321,6 +321,7 @@ uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct v
                 &(struct frame_key){VLMT_FRAME_PYTHON, .function = intern_string("...")});
     }
     uint32_t callers = 0; /* unlike `caller`, the same whether autograd is on or off */
+    bool was_encoder = false;
     for (bool is_settled = depth > INNER_FRAMES + OUTER_FRAMES; count--;) {
         struct judgement judgement = python.judgements[scratch->frames[count]];
         look_for_entry(judgement, (struct stack_entry){callers, .depth = (uint16_t)count}, entry,
@@ -331,7 +332,8 @@ uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct v
             break;
         if (judgement.has_settings && !atomic_exchange(&python.looked_at[caller], true))
             thread.is_look_due = true;
-        *encoder = judgement.is_encoder ? caller : *encoder;
+        *encoder = judgement.is_encoder || was_encoder ? caller : *encoder;
+        was_encoder = judgement.is_encoder;
     }
     entry->path = (uint16_t)callers;
     free(scratch);

@@ -46,8 +46,9 @@ struct stack_entry {
 };
 
 /* Adds the frames under the stack `caller`, and returns the result or 0. Sets *verdict to what the
- * rules make of them, and *encoder to the stack of the innermost place that runs an
- * encoder, if there is one. Sets thread.is_look_due on a new way to a place that has settings. */
+ * rules make of them. If a place runs an encoder, sets *encoder to the stack as far as what the
+ * innermost calls, which tells images from video. Sets thread.is_look_due on a new way to a place
+ * that has settings. */
 uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct verdict *verdict,
                        struct stack_entry *entry, uint32_t *encoder);
 
