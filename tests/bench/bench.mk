@@ -14,5 +14,6 @@ $(BENCH)/%.so: tests/bench/%.c
 	$(BENCH_CC) -shared -fPIC
 
 .PHONY: bench
-bench: all sim $(BENCH)/calls $(BUILD)/bounds/server $(BENCH)/counting.so $(BENCH)/switch.so
+bench: all sim $(BENCH)/calls $(BUILD)/bounds/server $(BENCH)/counting.so $(BENCH)/switch.so \
+		$(BENCH)/looks.so
 	@ENGINE_CACHE="$(ENGINE_CACHE)" $(PYTHON) -m tests.bench.run $(ONLY)

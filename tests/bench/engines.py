@@ -23,6 +23,7 @@ MODES = ("untraced", "vlmtrace", "peer")
 CYCLES = int(os.environ.get("BENCH_CYCLES", 20))
 PAIRS, TURNS = 12, 60  # in a cycle
 START_UPS = 6
+OBSERVED_STEPS = 1000
 SWITCHED = f"{BENCH / 'switch.so'}:{TRACER}"
 REAL_PYTHON = os.environ.get("BENCH_PYTHON")
 SUM_SNAPSHOT = """\
@@ -158,6 +159,30 @@ def decode():
         "",
         "",
     )
+
+
+def observing():
+    """The first steps have the looks that new stacks bring."""
+    worker = Worker("decode", "vlmtrace", LD_PRELOAD=f"{BENCH / 'looks.so'}:{TRACER}")
+    try:
+        totals = [worker.ask("looks")]
+        for steps in (10, OBSERVED_STEPS):
+            for _ in range(steps):
+                worker.ask()
+            totals.append(worker.ask("looks"))
+    finally:
+        worker.kill()
+    if not totals[0][0]:
+        raise RuntimeError("no look was seen at start-up")
+    titles = ("start-up", "first 10 eager steps", f"next {OBSERVED_STEPS:,} decode steps")
+    for title, before, after in zip(titles, [(0, 0, 0), *totals], totals, strict=False):
+        count, ours_ns, whole_ns = (b - a for a, b in zip(before, after, strict=True))
+        row(
+            f"Observing, in vLLM's {title}",
+            f"{count} looks, {ours_ns / 1e6:.1f} ms",
+            f"{whole_ns / 1e6:,.0f} ms of its thread's time",
+            f"{ours_ns / whole_ns:.3%}",
+        )
 
 
 def instructions():

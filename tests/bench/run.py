@@ -11,6 +11,7 @@ from tests.bench.figures import BENCH, row
 
 ALL = [
     *(engines.tensors, engines.instructions, engines.forward, engines.decode),
+    engines.observing,
     *(native.cuda_call, native.threads, engines.tensor_latency, native.call_latency),
     *(engines.start_up, native.idle_process, engines.report, native.scale),
 ]

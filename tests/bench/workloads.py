@@ -5,7 +5,8 @@ usage: workloads.py tensors|forward|decode untraced|vlmtrace|peer
 The line `count LIBRARY` runs a round for callgrind, and `dump FILE` saves the peer's history.
 `peer off|ring|unbounded` sets PyTorch's recorder. The rest need switch.so: `tracer 0|1` sends the
 reports past vlmtrace or through it, `latency 0|1` times each of them, and `turns` prints the
-nanoseconds that vlmtrace adds to a tensor.
+nanoseconds that vlmtrace adds to a tensor. With looks.so, `looks` prints how many looks it has
+taken at the engine's objects, their nanoseconds, and those of this thread.
 """
 
 import ctypes
@@ -125,6 +126,9 @@ def serve(work, answers):
             torch.cuda.memory._dump_snapshot(*arguments)
         elif command == "turns":
             figures = (take_turns(work),)
+        elif command == "looks":
+            totals = (ctypes.c_long.in_dll(ctypes.CDLL(None), f"look_{n}") for n in ("count", "ns"))
+            figures = (*(total.value for total in totals), time.thread_time_ns())
         elif command == "peer":
             set_peer(work, *arguments)
         elif command == "tracer":

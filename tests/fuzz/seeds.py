@@ -56,15 +56,30 @@ def digests():
             yield digest(max(Path(folder).rglob("*.vlmt"), key=lambda path: path.stat().st_size))
 
 
-def whole(trace):
+def whole(trace, before_failure=b""):
     """Passes and loads mean nothing without their stacks and tensors."""
     records, time_us = b"", 0
     for record in reader.read(trace):
         if record.time_us > time_us:
             records += traces.record(reader.CLOCK, time_us := record.time_us)
+        records += before_failure if record.type == reader.FAILURE else b""
         fields = list(itertools.dropwhile(lambda field: not field, record.fields[::-1]))[::-1]
         records += traces.record(record.type, *fields, text=record.text)
     return records
+
+
+def observed():
+    """What an engine's objects gave, before the failure of that trace."""
+    facts = [
+        *("derived=--max-model-len=8000", "given=--max-model-len=true", "fact=is-ready=1"),
+        *('setting=--mm-processor-kwargs={"max_pixels": 9}', "fact=available-bytes=-5"),
+    ]
+    added = b"".join(traces.record(reader.INFO, text=fact.encode()) for fact in facts)
+    added += traces.record(reader.INPUT, 2, 1, 1, 3136, 784, 448, 448, 8)
+    added += traces.record(reader.INPUT, 2, 2, 2, 6272, 1568, 448, 448, 16, text=b"a\nb\n")
+    command = traces.record(reader.INFO, text=b"command=vllm serve model")
+    yield command + whole(FORMAT_2, before_failure=added)
+    yield command + whole(FORMAT_2) + added + traces.record(reader.RAISE, 1, 1, 3)
 
 
 def main(folder):
@@ -73,6 +88,7 @@ def main(folder):
     openings = itertools.cycle(bytes([moment << 5 | FAILED_EXIT]) for moment in range(MOMENTS))
     engines = [next(openings) + records for records in digests()]
     engines += [next(openings) + whole(FORMAT_2) for _ in range(MOMENTS)]
+    engines += [next(openings) + records for records in observed()]
     dividers = itertools.cycle(b"NEXT" + delay.to_bytes(8, "little") for delay in DELAYS_US)
     seeds = {
         "file": [trace.read_bytes()[:LIMIT] for trace in files],

@@ -7,7 +7,7 @@ from tests.engines.serving.scenario import logged
 from tests.engines.sglang.scenarios import SCENARIOS
 from tests.support import json_report
 
-FLAGS = ("--mem-fraction", 0.93, "--chunked-prefill", 16384, "--cuda-graph-max-bs-decode", 2)
+FLAGS = ("--mem-fraction", 0.95, "--chunked-prefill", 16384, "--cuda-graph-max-bs-decode", 2)
 FLAGS += ("--cuda-graph-backend-prefill", "disabled")
 
 
@@ -19,7 +19,7 @@ class Batch(batch.BatchTestCase):
         (request,) = self.check_batch(report)
         self.assertRegex(request, "^[0-9a-f]{32}$")
         settings = {
-            "--mem-fraction-static": "0.93",
+            "--mem-fraction-static": "0.95",
             "--chunked-prefill-size": "16384",
             "--cuda-graph-max-bs": "2",
             "--context-length": f"{logged(log, 'context_len=#'):.0f}",
