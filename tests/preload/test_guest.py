@@ -9,7 +9,7 @@ from tests.support import TRACER
 GLIBC = r"(libc|libm|libdl|libpthread|librt|ld-linux[-\w]*)\.so\.\d+"
 OWN_EXPORTS = (
     r"cu[A-Z]\w+|cuda[A-Z]\w+|_ZN3c10\w+|vlmtrace_\w+|dlsym|dlclose|_[eE]xit|quick_exit|abort"
-    r"|sigaction|signal|__sysv_signal|sigprocmask|pthread_sigmask"
+    r"|sigaction|signal|__sysv_signal|sigprocmask|pthread_sigmask|kill|killpg"
 )
 
 
