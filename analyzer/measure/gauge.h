@@ -8,6 +8,12 @@ struct gauge {
     enum stage stage;      /* of the last allocation */
 };
 
+static inline uint64_t gauge_free_bytes(const struct gauge *gauge, const struct usage *usage,
+                                        uint64_t total_bytes)
+{
+    return less_by(total_bytes, usage->held_bytes + gauge->beyond_bytes);
+}
+
 /* Takes each step that names the GPU. */
 static inline void gauge_see(struct gauge *gauge, const struct step *step)
 {

@@ -196,7 +196,7 @@ static struct live_gpu view_gpu(const struct live *live, struct replay_gpu *gpu)
                             .stage = whole->gauge.stage};
     uint64_t room_bytes = less_by(gpu->total_bytes, view.usage.held_bytes);
     view.beyond_bytes = smaller(whole->gauge.beyond_bytes, room_bytes);
-    view.free_bytes = room_bytes - view.beyond_bytes;
+    view.free_bytes = gauge_free_bytes(&whole->gauge, &view.usage, gpu->total_bytes);
     view.headroom_bytes = view.free_bytes + view.usage.cached_bytes;
     if (view.bytes_a_minute && gpu->total_bytes)
         view.time_left_us =

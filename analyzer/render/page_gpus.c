@@ -93,10 +93,13 @@ static json_t *samples_json(struct page *page, const struct track *track)
     return samples;
 }
 
-/* [time, stage, then the bytes of each of the GPU's layers] */
-static json_t *point_json(const struct point *point, double time_us, json_t *layers)
+/* [time, stage, free bytes, then the bytes of each of the GPU's layers] */
+static json_t *point_json(const struct point *point, double time_us, json_t *layers,
+                          uint64_t total_bytes)
 {
-    json_t *row = json_pack("[fi]", time_us / 1000, point->gauge.stage);
+    json_t *row =
+        json_pack("[fiI]", time_us / 1000, point->gauge.stage,
+                  (json_int_t)gauge_free_bytes(&point->gauge, &point->usage, total_bytes));
     for (size_t i = 0; i < json_array_size(layers); i++) {
         json_int_t series = json_integer_value(json_array_get(layers, i));
         uint64_t bytes = series == SERIES_UNTRACKED ? point->gauge.beyond_bytes
@@ -163,11 +166,13 @@ static json_t *gpu_json(struct page *page, const struct gpu_snapshot *gpu)
     json_t *layers = layers_of(track), *points = json_array(), *gaps = json_array();
     size_t holder_limit =
         8 + 2 * page->detail / (gpu == report->focus ? 1 : report->summary->gpus.count);
+    uint64_t total_bytes = gpu->is_total_known ? gpu->total_bytes : 0;
     const double *times_us = track_spread_times_us(track, report->summary->launch->start_us);
     json_t *shown = shown_json(
         page, gpu, step_time_ms(page, track, times_us, gpu->step, gpu->time_us), holder_limit);
     for (size_t i = 0; i < track->points.count; i++)
-        json_array_append_new(points, point_json(&track->points.items[i], times_us[i], layers));
+        json_array_append_new(
+            points, point_json(&track->points.items[i], times_us[i], layers, total_bytes));
     json_t *held = samples_json(page, track);
     FOR_EACH (gap, report->summary->gaps)
         FOR_EACH (user, gpu->gpu->users)
@@ -181,9 +186,8 @@ static json_t *gpu_json(struct page *page, const struct gpu_snapshot *gpu)
         "{s:o, s:o, s:o, s:I, s:b, s:o, s:o, s:o, s:o, s:o, s:o?}", "name",
         page_text(phrase_gpu_name(report->summary->replay, gpu->gpu), 0), "title",
         page_text(phrase_gpu(report, gpu), 0), "process", page_text(process_title(first), 0),
-        "total", (json_int_t)(gpu->is_total_known ? gpu->total_bytes : 0), "isFocus",
-        gpu == report->focus, "layers", layers, "points", points, "holders", held, "gaps", gaps,
-        "shown", shown, "failure",
+        "total", (json_int_t)total_bytes, "isFocus", gpu == report->focus, "layers", layers,
+        "points", points, "holders", held, "gaps", gaps, "shown", shown, "failure",
         has_failed
             ? failure_json(page, failure,
                            step_time_ms(page, track, times_us, failure->step, failure->time_us))

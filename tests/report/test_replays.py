@@ -156,12 +156,14 @@ class HoldersOverTime(ReplayTestCase):
 
     @staticmethod
     def in_use(point):
-        """A point is its time, its stage, what is untracked, the phases, and what is cached."""
-        return sum(point[3:-1])
+        """A point is time, stage, what is free and untracked, the phases, and the cached."""
+        return sum(point[4:-1])
 
     def assert_holders_match_points(self, page, least_samples):
         (gpu,) = page["gpus"]
         self.assertGreaterEqual(len(gpu["holders"]), least_samples)
+        for point in gpu["points"]:
+            self.assertEqual(sum(point[2:]), gpu["total"])
         for place, holders in gpu["holders"].items():
             units = self.in_use(gpu["points"][int(place)]) // self.UNIT
             digits = [units >> 4 * k & 15 for k in range(6)]

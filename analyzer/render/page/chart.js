@@ -1,8 +1,8 @@
-// One GPU's memory over time, on a canvas. A point is [time, stage, bytes of each layer...]; the
-// first layer is what the launch did not allocate, and the last is what is cached.
+// One GPU's memory over time, on a canvas. A point is [time, stage, free bytes, bytes of each layer...];
+// the first layer is what the launch did not allocate, and the last is what is cached.
 
-const layersOf = (point) => point.slice(2);
-const inUse = (point) => sum(point.slice(3, -1));
+const layersOf = (point) => point.slice(3);
+const inUse = (point) => sum(point.slice(4, -1));
 const heightOf = (point) => sum(layersOf(point));
 
 // The place of the last point at or before `time`, or -1.

@@ -5,7 +5,7 @@ const LISTED_HOLDERS = 6;
 function rowsAt(report, gpu, point) {
   const rows = layersOf(point).map((bytes, layer) => ({ series: gpu.layers[layer], bytes }));
   const [beyond, cached] = [rows.shift(), rows.pop()];
-  const free = { series: report.special.free, bytes: Math.max(0, gpu.total - heightOf(point)) };
+  const free = { series: report.special.free, bytes: point[2] };
   return [...rows.sort((a, b) => b.bytes - a.bytes), cached, beyond, free].filter((row) => row.bytes >= MIB);
 }
 
@@ -82,7 +82,7 @@ class Explorer {
     this.title.textContent = gpu.title;
     this.home.textContent = gpu.failure ? "Zoom to the failure" : "Zoom to the report's moment";
     for (const rank of this.ranks) rank.button.ariaPressed = rank.gpu === gpu;
-    const drawn = gpu.layers.filter((_, layer) => gpu.points.some((point) => point[2 + layer] >= MIB));
+    const drawn = gpu.layers.filter((_, layer) => gpu.points.some((point) => layersOf(point)[layer] >= MIB));
     this.plot.replaceChildren(this.chart.canvas,
       el("div.legend", drawn.map((at) => el("span", swatch(series[at]), series[at].title))));
     this.listen(this.chart);
