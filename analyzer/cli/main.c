@@ -13,6 +13,7 @@
 #include "analyzer/launcher/preload.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
+#include "common/labels/rules.h"
 #include "vlmtrace_format.h"
 
 #define COMMAND_ADDRESS(name) &name##_command,
@@ -70,6 +71,8 @@ static int dispatch(int argc, char **argv)
         puts("vlmtrace " VLMTRACE_VERSION);
     } else {
         const struct command *command = find_command(*argv);
+        if (rules_mistake())
+            die(EXIT_UNREADABLE, "this build has a mistake in its rules: %s", rules_mistake());
         return command->main(options_parse(command, argc, argv));
     }
     return EXIT_REPORTED;

@@ -14,14 +14,6 @@ static bool starts_engine(const char *line)
     return command_read(split.count, keep(split.words)).engine;
 }
 
-/* An environment is often named after an engine, whatever runs in it. */
-static const char *within_environment(const char *path)
-{
-    for (const char *next; *path && (next = strstr(path + 1, "/python3"));)
-        path = next;
-    return path;
-}
-
 static bool has_frames(const struct replay *replay, const struct engine *engine,
                        enum engine_list list)
 {
@@ -29,7 +21,7 @@ static bool has_frames(const struct replay *replay, const struct engine *engine,
         const struct catalog *catalog = &process->ledger->catalog;
         for (size_t id = 1; id < catalog->frame_count; id++) {
             const char *file = catalog_string(catalog, catalog_frame(catalog, id)->file);
-            if (engine_lists(engine, list, within_environment(file)))
+            if (engine_lists(engine, list, text_within_environment(file)))
                 return true;
         }
     }

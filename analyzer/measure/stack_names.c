@@ -85,7 +85,8 @@ bool frame_is_plumbing(const struct named_frame *frame)
 bool frame_is_helper(const struct named_frame *frame)
 {
     char key[2 * KEY_PART_BYTES + 2];
-    const char *file = frame->file + less_by(strlen(frame->file), KEY_PART_BYTES);
+    const char *file = text_within_environment(frame->file);
+    file += less_by(strlen(file), KEY_PART_BYTES);
     snprintf(key, sizeof key, "%s:%.*s", file, KEY_PART_BYTES, frame->function);
     return engines_list(LIST_HELPER_FRAMES, key);
 }

@@ -132,6 +132,16 @@ const char *text_base_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+const char *text_within_environment(const char *path)
+{
+    static const char *const starts[] = {"/site-packages/", "/dist-packages/", "/python3"};
+    const char *end = path;
+    for (size_t i = 0; i < COUNT(starts) && end == path; i++)
+        for (const char *next; *end && (next = strstr(end + 1, starts[i]));)
+            end = next;
+    return end;
+}
+
 char *text_shell_quote(const char *text)
 {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

@@ -34,6 +34,10 @@ char *text_lower(char *out, const char *text, size_t size);
 /* The part of a path after its last slash. */
 const char *text_base_name(const char *path);
 
+/* The end of a path, without the folders above a Python environment. Those are often named after an
+ * engine, whatever runs there. */
+const char *text_within_environment(const char *path);
+
 /* Returns `text`, to be freed, quoted for a shell if it needs that. NULL without memory. */
 char *text_shell_quote(const char *text);
 

@@ -204,11 +204,18 @@ const char *rules_value_name(enum verb verb, unsigned value)
 }
 
 static struct rules built_in;
+static char built_in_error[RULES_ERROR_SIZE];
 
 static void parse_built_in(void)
 {
-    char error[RULES_ERROR_SIZE];
-    rules_add(&built_in, "built-in", built_in_rules, strlen(built_in_rules), error);
+    rules_add(&built_in, "built-in.rules", built_in_rules, strlen(built_in_rules), built_in_error);
+}
+
+const char *rules_mistake(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, parse_built_in);
+    return *built_in_error ? built_in_error : NULL;
 }
 
 const char *rules_built_in_text(void)
@@ -218,9 +225,7 @@ const char *rules_built_in_text(void)
 
 struct rules *rules_new(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, parse_built_in);
-    struct rules *rules = built_in.first ? malloc(sizeof *rules) : NULL;
+    struct rules *rules = rules_mistake() ? NULL : malloc(sizeof *rules);
     if (rules)
         *rules = built_in;
     return rules;
@@ -247,9 +252,15 @@ static bool rule_matches(const struct rule *rule, const char *const frame[SUBJEC
 struct verdict rules_match(const struct rules *rules, const char *const frame[SUBJECT_COUNT])
 {
     struct verdict verdict = {0};
-    for (const struct rule *rule = rules->first; rule; rule = rule->next)
-        if (!verdict.said[rule->verb] && rule_matches(rule, frame))
+    const char *subjects[SUBJECT_COUNT];
+    memcpy(subjects, frame, sizeof subjects);
+    for (const struct rule *rule = rules->first; rule; rule = rule->next) {
+        /* A user's rules may name their environment. The built-in ones mean packages. */
+        if (rule == built_in.first && frame[SUBJECT_FILE])
+            subjects[SUBJECT_FILE] = text_within_environment(frame[SUBJECT_FILE]);
+        if (!verdict.said[rule->verb] && rule_matches(rule, subjects))
             verdict.said[rule->verb] = 1 + rule->value;
+    }
     return verdict;
 }
 

@@ -74,7 +74,11 @@ enum {
     RULES_ERROR_SIZE = 512
 };
 
-/* Returns the built-in rules, or NULL without memory. */
+/* Why the built-in rules could not be read, with a line of the file that the build joined; or NULL.
+ */
+const char *rules_mistake(void);
+
+/* Returns the built-in rules, or NULL after such a mistake or without memory. */
 struct rules *rules_new(void);
 void rules_free(struct rules *rules);
 

@@ -179,7 +179,9 @@ static enum tracing start(void)
     char *user_rules = writer.rules ? add_user_rules(writer.rules) : NULL;
     writer.file.header = begin_header();
     int error = writer.rules ? writer_start(&writer) : ENOMEM;
-    if (error) {
+    if (rules_mistake()) {
+        say("cannot read its own rules (%s); tracing is off.", rules_mistake());
+    } else if (error) {
         say("cannot start its thread (%s); tracing is off.", strerror(error));
     } else {
         session.has_writer = true;

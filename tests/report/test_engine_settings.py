@@ -67,6 +67,16 @@ class Recognition(FindingsTestCase):
         packages = "/envs/lmdeploy/lib/python3.11/site-packages"
         self.assertEqual(self.engine_of(f"{packages}/transformers/utils.py"), "transformers")
 
+    def test_nor_is_the_name_of_a_folder_but_a_checkout_is(self):
+        for name, file in (
+            ("transformers", "modeling_utils.py"),
+            ("LMDeploy", "pytorch/engine/engine.py"),
+            ("vLLM", "v1/worker/gpu_worker.py"),
+        ):
+            folder = f"/home/me/{name.lower()}"
+            self.assertIsNone(self.engine_of(f"{folder}/my_worker.py"), name)
+            self.assertEqual(self.engine_of(f"{folder}/{name.lower()}/{file}"), name)
+
     def test_a_rank_is_read_from_a_title_that_has_one(self):
         for title, rank in (("a::w_TP12", 12), ("a::w_TP1_EP0", 1), ("a::w_PP1_TP0", None)):
             self.ids("take(30000)", wrapper=["bash", "-c", 'exec -a "$0" "$@"', title])

@@ -14,11 +14,8 @@ TEST(the_built_in_data_has_no_mistake)
 
 TEST(the_built_in_rules_have_no_mistake)
 {
-    struct rules *rules = rules_new();
-    if (!rules)
-        fail_msg("a built-in rule has a mistake. To have its line named, move its file out of "
-                 "common/, build again, and give it to `vlmtrace report --rules`");
-    rules_free(rules);
+    if (rules_mistake())
+        fail_msg("%s", rules_mistake());
 }
 
 TEST(no_two_settings_of_an_engine_share_a_name)

@@ -1,4 +1,6 @@
 /* The rule language, and how frames' verdicts combine. */
+#include <stdio.h>
+
 #include "common/labels/rules.h"
 #include "tests/unit/unit.h"
 
@@ -73,6 +75,56 @@ TEST(the_users_rules_come_before_the_built_in_ones)
                      PHASE_WORKSPACE);
 }
 
+static struct verdict verdict_on(const char *own_rules, const char *function,
+                                 const char *class_name, const char *file)
+{
+    struct rules *rules = rules_new();
+    assert_true(rules_add(rules, "test", own_rules, strlen(own_rules), error));
+    struct verdict verdict =
+        rules_match(rules, (const char *[SUBJECT_COUNT]){function, class_name, file});
+    rules_free(rules);
+    return verdict;
+}
+
+TEST(a_folder_that_has_a_packages_name_is_not_that_package)
+{
+    static const char *const names[] = {"transformers", "vllm", "sglang", "lmdeploy", "accelerate"};
+    static const char *const files[] = {"app.py", "lib/python3.12/site-packages/other/app.py",
+                                        "models/.venv/lib/python3.9/runpy.py",
+                                        "models/site-packages/other/app.py"};
+    static const char *const frames[][2] = {{"from_pretrained", ""},
+                                            {"generate", ""},
+                                            {"inputs_for_generation", ""},
+                                            {"run", "MaskDecoder"},
+                                            {"grow", "MyKVCache"}};
+    for (size_t i = 0; i < COUNT(names) * COUNT(files); i++) {
+        char named[128], plain[128];
+        snprintf(named, sizeof named, "/home/%s/%s", names[i / COUNT(files)],
+                 files[i % COUNT(files)]);
+        snprintf(plain, sizeof plain, "/home/work/%s", files[i % COUNT(files)]);
+        for (size_t j = 0; j < COUNT(frames); j++)
+            assert_memory_equal(verdict_on("", frames[j][0], frames[j][1], named).said,
+                                verdict_on("", frames[j][0], frames[j][1], plain).said, VERB_COUNT);
+    }
+}
+
+TEST(a_package_matches_whether_installed_or_checked_out)
+{
+    static const char *const files[] = {
+        "/envs/vllm/lib/python3.12/site-packages/transformers/modeling_utils.py",
+        "/home/me/transformers/src/transformers/modeling_utils.py"};
+    for (size_t i = 0; i < COUNT(files); i++)
+        assert_int_equal(verdict_label(verdict_on("", "from_pretrained", "", files[i])).phase,
+                         PHASE_WEIGHTS);
+}
+
+TEST(a_users_rule_sees_the_whole_path)
+{
+    struct verdict verdict = verdict_on("phase workspace file=/envs/mine/*", "f", "",
+                                        "/envs/mine/lib/python3.12/site-packages/a.py");
+    assert_int_equal(verdict_label(verdict).phase, PHASE_WORKSPACE);
+}
+
 TEST(files_work_as_editors_save_them)
 {
     static const char *const texts[] = {
@@ -104,6 +156,9 @@ int main(void)
         cmocka_unit_test(an_owner_beats_the_phases_inside_it),
         cmocka_unit_test(every_condition_must_hold),
         cmocka_unit_test(the_users_rules_come_before_the_built_in_ones),
+        cmocka_unit_test(a_folder_that_has_a_packages_name_is_not_that_package),
+        cmocka_unit_test(a_package_matches_whether_installed_or_checked_out),
+        cmocka_unit_test(a_users_rule_sees_the_whole_path),
         cmocka_unit_test(files_work_as_editors_save_them),
         cmocka_unit_test(a_mistake_gives_its_line_and_adds_nothing),
     };
