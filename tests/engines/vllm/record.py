@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.engines import harness
 from tests.engines.vllm import checks, test_serve
-from tests.engines.vllm.scenarios import RUNS
+from tests.engines.vllm.scenarios import RECORDED_RUNS
 
 RECORDED = Path(__file__).parent / "recorded"
 
@@ -25,7 +25,7 @@ def keep(folder):
 
 
 if __name__ == "__main__":
-    for version, name in [word.split("-", 1) for word in sys.argv[1:]] or RUNS:
+    for version, name in [word.split("-", 1) for word in sys.argv[1:]] or RECORDED_RUNS:
         case = getattr(test_serve, checks.title(version, name))
         harness.run_tests(unittest.defaultTestLoader.loadTestsFromTestCase(case))
         if hasattr(case, "folder"):

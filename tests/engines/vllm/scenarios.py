@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tests.engines import faults, harness
 from tests.engines.vllm import models
 from tests.engines.vllm.launch import now
-from tests.engines.vllm.server import NEW, OLD, Server, image, run_script, video
+from tests.engines.vllm.server import NEW, NEWEST, OLD, Server, image, run_script, video
 from tests.support import analyze
 
 SMALL_IMAGE, LARGE_IMAGE = (1280, 720), (4000, 3000)
@@ -128,16 +128,15 @@ SLEEP = Scenario(
 A100 = Scenario(models.qwen2_vl(layers=28), gpu="40335MiB", versions=(OLD,))
 
 HEALTHY = {
-    "eager": Scenario(),
+    "eager": Scenario(versions=(OLD, NEW, NEWEST)),
     "two-ranks": Scenario(ranks=2),
-    "graphs": Scenario(flags=()),
+    "graphs": Scenario(flags=(), versions=(OLD, NEW, NEWEST)),
     "internvl-expandable": Scenario(
         models.internvl(), env=_allocator("expandable_segments:True"), versions=(NEW,)
     ),
     "llava-async": Scenario(
         models.llava(), env=_allocator("backend:cudaMallocAsync"), versions=(OLD,)
     ),
-    # For Gemma the newest vLLM has nvcc build FlashInfer, which takes many minutes.
     "gemma3-sleep": SLEEP._replace(model=models.gemma3(), versions=(OLD,)),
     "sleep": SLEEP._replace(versions=(NEW,)),
     "text": TEXT._replace(versions=(NEW,)),
@@ -168,7 +167,7 @@ TROUBLED = {
     ),
     "small-budget": TEXT._replace(
         config="gpu-memory-utilization: 0.15\n",
-        versions=(NEW,),
+        versions=(NEW, NEWEST),
         outcome="refused",
         findings=("kv-budget-refused",),
     ),
@@ -193,8 +192,9 @@ TROUBLED = {
         findings=("load-peak",),
         setting=None,
     ),
+    # The cache leaves 2.5 GiB. A pass needs under 0.5, and sampling for all sequences over 4.
     "sampler-warm-up": TEXT._replace(
-        flags=("--kv-cache-memory-bytes", 20_190 << 20),
+        flags=(*EAGER, "--max-num-seqs", 1024, "--kv-cache-memory-bytes", 18_700 << 20),
         findings=("logits-spike", "no-headroom"),
         setting="--max-num-seqs",
     ),
@@ -221,3 +221,4 @@ TROUBLED = {
 
 SCENARIOS = HEALTHY | TROUBLED
 RUNS = [(version, name) for name, scenario in SCENARIOS.items() for version in scenario.versions]
+RECORDED_RUNS = [(version, name) for version, name in RUNS if version != NEWEST]

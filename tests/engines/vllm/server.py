@@ -6,6 +6,7 @@ import functools
 import io
 import itertools
 import json
+import shutil
 import signal
 import time
 import wave
@@ -48,6 +49,17 @@ def prepare(version):
     }
 
 
+def _as_on_a_first_start(settings, folder):
+    """Compiling a model takes GPU memory, which a cached graph would not. So a run keeps nothing
+    of an earlier one's, but what vLLM has learnt of its own classes."""
+    classes, cache = settings["VLLM_CACHE_ROOT"] / "modelinfos", folder / "cache"
+    classes.mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(cache, ignore_errors=True)
+    cache.mkdir()
+    (cache / classes.name).symlink_to(classes)
+    return settings | {"VLLM_CACHE_ROOT": cache}
+
+
 def _medium(kind, url):
     """Each has an id of its own, or vLLM would encode equal ones only once."""
     return {"type": f"{kind}_url", f"{kind}_url": {"url": url}, "uuid": f"medium-{next(_SERIALS)}"}
@@ -81,8 +93,9 @@ def run_script(version, folder, source, *, gpus, env):
     """Runs a Python program, which is given the model's folder, to its end."""
     commands, settings = prepare(version)
     (folder / "main.py").write_text(source)
-    env = env | {"VLLM_WORKER_MULTIPROC_METHOD": "spawn"}  # 0.10.2 would fork after using CUDA
-    run = Run([commands / "python", "main.py", "model"], folder, gpus=gpus, env=settings | env)
+    env = _as_on_a_first_start(settings, folder) | env
+    env |= {"VLLM_WORKER_MULTIPROC_METHOD": "spawn"}  # 0.10.2 would fork after using CUDA
+    run = Run([commands / "python", "main.py", "model"], folder, gpus=gpus, env=env)
     try:
         return run.finish(harness.PATIENCE_S)
     finally:
@@ -96,7 +109,8 @@ class Server:
         commands, settings = prepare(version)
         command = [commands / "python", commands / "vllm", "serve", "model", "--load-format=dummy"]
         command += ["--host", HOST, "--port", PORT, *flags]
-        self.run = Run([*wrapper, *command], folder, gpus=gpus, env=settings | env)
+        env = _as_on_a_first_start(settings, folder) | env
+        self.run = Run([*wrapper, *command], folder, gpus=gpus, env=env)
 
     def __enter__(self):
         return self

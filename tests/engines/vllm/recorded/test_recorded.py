@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.engines import harness
 from tests.engines.vllm import checks
-from tests.engines.vllm.scenarios import RUNS
+from tests.engines.vllm.scenarios import RECORDED_RUNS
 
 
 class Recorded(harness.EngineTestCase):
@@ -20,4 +20,4 @@ class Recorded(harness.EngineTestCase):
         shutil.unpack_archive(fixture / "traces.tar.xz", cls.folder)
 
 
-globals().update(checks.make_cases(RUNS, Recorded))
+globals().update(checks.make_cases(RECORDED_RUNS, Recorded))
