@@ -6,6 +6,7 @@ That runs a command of your own, with the PyTorch in VENV on the simulated GPU.
 """
 
 import os
+import subprocess
 import sys
 import zlib
 from pathlib import Path
@@ -22,6 +23,14 @@ NVML = BUILD / "sim" / "libnvidia-ml.so.1"
 def libraries(folder, real_libraries):
     """Builds, in `folder`, stand-ins for an engine's own CUDA libraries."""
     return standins.build(folder, real_libraries, NVML)
+
+
+def preload(folder, source):
+    """Builds a library from one C file, beside the stand-ins in `folder`."""
+    library = folder / "objects" / source.with_suffix(".so").name
+    compiler = os.environ.get("CC", "cc").split()
+    subprocess.run([*compiler, "-O1", "-shared", "-fPIC", "-o", library, source], check=True)
+    return library
 
 
 def environment(venv, folder):

@@ -22,16 +22,22 @@ FAILED_REQUEST = "ggml_backend_cuda_buffer_type_alloc_buffer: allocating"
 
 
 @functools.cache
-def prepare():
-    """The folder of programs, the options that they share, and the simulated GPU's settings."""
+def installed():
+    """The folder of programs, and the simulated GPU's settings."""
     prefix = install.from_conda_forge(ENGINE, PACKAGES, cuda_version="12.9")
-    folder = harness.folder_of(ENGINE)
     real = [prefix / "lib" / name for name in ("libcudart.so.12", "libcublas.so.12")]
+    return prefix / "bin", simulate.libraries(harness.folder_of(ENGINE) / "lib", real)
+
+
+@functools.cache
+def prepare():
+    """The same, and between them the options that the programs share."""
+    (programs, env), folder = installed(), harness.folder_of(ENGINE)
     qwen2_vl.write_llm(folder / "model.gguf")
     qwen2_vl.write_projector(folder / "projector.gguf")
     options = ["--model", folder / "model.gguf", "--mmproj", folder / "projector.gguf"]
     options += ["--ctx-size", 8192, "--n-gpu-layers", 99, "--fit", "off", "--offline"]
-    return prefix / "bin", options, simulate.libraries(folder / "lib", real)
+    return programs, options, env
 
 
 def black_image(width, height):

@@ -3,8 +3,8 @@
 import math
 import struct
 
-F32, F16, Q4_0 = 0, 1, 2
-_BITS = {F32: 32, F16: 16, Q4_0: 4.5}
+F32, F16, Q4_0, Q8_0 = 0, 1, 2, 8
+_BITS = {F32: 32, F16: 16, Q4_0: 4.5, Q8_0: 8.5}
 _ALIGNMENT = 32
 _ARRAY = 9
 _TYPES = {int: (5, "<i"), float: (6, "<f"), bool: (7, "<?"), str: (8, None)}
@@ -26,6 +26,10 @@ def _encode_typed(value):
     return struct.pack("<I", kind) + _encode(value)
 
 
+def size_bytes(kind, shape):
+    return int(math.prod(shape) * _BITS[kind] / 8)
+
+
 def write(path, metadata, tensors):
     """`tensors` maps a name to (type, dimensions), the fastest-varying dimension first."""
     header = b"GGUF" + struct.pack("<IQQ", 3, len(tensors), len(metadata))
@@ -35,7 +39,7 @@ def write(path, metadata, tensors):
     for name, (kind, shape) in tensors.items():
         entry = struct.pack(f"<I{len(shape)}QIQ", len(shape), *shape, kind, offset)
         entries.append(_encode(name) + entry)
-        offset += int(math.prod(shape) * _BITS[kind] / 8)
+        offset += size_bytes(kind, shape)
         offset += -offset % _ALIGNMENT
     header += b"".join(entries)
     with path.open("wb") as file:

@@ -116,9 +116,10 @@ def qwen2_5_vl(layers=QWEN_LAYERS, vision_layers=QWEN_VISION_LAYERS):
     return Checkpoint(model, qwen2_5_vision_shapes(vision_layers), _qwen2_shapes(layers))
 
 
-def internvl():
+def internvl(layers=dummy.FEW_LAYERS):
     """InternVL3-8B, whose projector is a bare nn.Sequential."""
     model = with_chat_template(dummy.internvl())
+    llm_config(model)["num_hidden_layers"] = layers
     tower = model.config["vision_config"]
     width, mlp, patch = tower["hidden_size"], tower["intermediate_size"], tower["patch_size"]
     tower |= {"num_channels": 3, "drop_path_rate": 0.0}
@@ -137,12 +138,13 @@ def internvl():
         shapes |= _biased(f"{layer}.mlp.fc1", mlp, width) | _biased(f"{layer}.mlp.fc2", width, mlp)
     shapes |= _biased("mlp1.0", 4 * width) | _biased("mlp1.1", qwen.HIDDEN, 4 * width)
     shapes |= _biased("mlp1.3", qwen.HIDDEN, qwen.HIDDEN)
-    return Checkpoint(model, shapes, _qwen2_shapes(dummy.FEW_LAYERS, "language_model."))
+    return Checkpoint(model, shapes, _qwen2_shapes(layers, "language_model."))
 
 
-def qwen2():
+def qwen2(layers=dummy.FEW_LAYERS, max_tokens=8192):
     """Qwen2-7B, which has no tower."""
-    return Checkpoint(with_chat_template(dummy.qwen2()), {}, _qwen2_shapes(dummy.FEW_LAYERS))
+    model = with_chat_template(dummy.qwen2(layers, max_tokens))
+    return Checkpoint(model, {}, _qwen2_shapes(layers))
 
 
 def _deepseek(version, total_bytes, **shapes):

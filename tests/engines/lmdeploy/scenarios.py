@@ -2,9 +2,7 @@
 
 import dataclasses
 import functools
-import os
 import re
-import subprocess
 from pathlib import Path
 
 from tests.engines import harness, install, simulate
@@ -24,14 +22,11 @@ HERE = Path(__file__).parent
 
 
 @functools.cache
-def _prepare():
+def prepare():
     venv = install.from_pypi("lmdeploy", HERE / "requirements.txt")
     folder = harness.folder_of("lmdeploy") / "lib"
     env = simulate.environment(venv, folder)
-    kernels = folder / "objects" / "host_kernels.so"
-    compiler = os.environ.get("CC", "cc").split()
-    options = ["-O1", "-shared", "-fPIC", "-o", kernels]
-    subprocess.run([*compiler, *options, HERE / "host_kernels.c"], check=True)
+    kernels = simulate.preload(folder, HERE / "host_kernels.c")
     return venv / "bin", env | {"HOME": install.CACHE / "lmdeploy.compiled"}, kernels
 
 
@@ -39,7 +34,7 @@ class _LMDeploy(Scenario):
     ENGINE, READY = "lmdeploy", "Uvicorn running"
 
     def command(self):
-        programs, env, kernels = _prepare()
+        programs, env, kernels = prepare()
         words = [programs / "python", programs / "lmdeploy", "serve", "api_server", ask.MODEL]
         words += ["--backend", self.BACKEND, *self.flags]
         words += ["--log-level", "INFO", "--server-name", ask.HOST, "--server-port", ask.PORT]
@@ -97,12 +92,12 @@ class Notebook(Scenario):
     has_stranger: bool = False
 
     def command(self):
-        programs, env, kernels = _prepare()
+        programs, env, kernels = prepare()
         words = [programs / "python", HERE / "notebook.py", self.how, ",".join(self.images)]
         return [*words, *self.flags], env | {"LD_PRELOAD": f"{TRACER}:{kernels}"}
 
     def asking(self, command):
-        stranger = ["env", f"LD_PRELOAD={_prepare()[2]}", *self.command()[0][:2], "linger"]
+        stranger = ["env", f"LD_PRELOAD={prepare()[2]}", *self.command()[0][:2], "linger"]
         return [*stranger, *command] if self.has_stranger else command
 
     def fixed(self, fix):

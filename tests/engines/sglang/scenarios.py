@@ -1,5 +1,6 @@
 """Installs SGLang, and says how to run an unmodified `sglang serve` on the simulated GPU."""
 
+import dataclasses
 import functools
 import os
 from pathlib import Path
@@ -18,11 +19,19 @@ from tests.engines.serving.scenario import (
 from tests.engines.vllm import models as dummy
 from tests.support import GIB
 
+HERE = Path(__file__).parent
+OLD, NEW = "0.5.23", "1.0.1"
+
 
 @functools.cache
-def prepare():
+def prepare(version=OLD):
     """Returns the virtual environment, and the settings under which it runs."""
-    venv = install.from_pypi("sglang", Path(__file__).parent / "requirements.txt")
+    if version != OLD:
+        (venv, env), pins = prepare(), HERE / f"requirements-{version}.txt"
+        layer = install.layer_from_pypi(f"sglang-{version}", pins, venv / "bin" / "python")
+        path = f"{env['PYTHONPATH']}{os.pathsep}{layer}"
+        return venv, env | {"PYTHONPATH": path, "SGLANG_SKIP_SGL_KERNEL_VERSION_CHECK": 1}
+    venv = install.from_pypi("sglang", HERE / "requirements.txt")
     return venv, {
         **simulate.environment(venv, harness.folder_of("sglang") / "lib"),
         "HOME": install.CACHE / "sglang.compiled",
@@ -35,16 +44,24 @@ def prepare():
     }
 
 
+def serve_command(version=OLD):
+    """Returns the words that start a server on loopback, and their environment."""
+    venv, env = prepare(version)
+    words = [venv / "bin" / "python", venv / "bin" / "sglang", "serve"]
+    words += ["--model-path", ask.MODEL, "--load-format", "dummy"]
+    # FlashInfer, the default for both, spends many minutes in nvcc.
+    words += ["--attention-backend", "triton", "--sampling-backend", "pytorch"]
+    return [*words, "--host", ask.HOST, "--port", ask.PORT], env
+
+
+@dataclasses.dataclass
 class SGLang(Scenario):
     ENGINE, READY = "sglang", "ready to roll"
+    version: str = OLD
 
     def command(self):
-        venv, env = prepare()
-        words = [venv / "bin" / "python", venv / "bin" / "sglang", "serve"]
-        words += ["--model-path", ask.MODEL, "--load-format", "dummy"]
-        # FlashInfer, the default for both, spends many minutes in nvcc.
-        words += ["--attention-backend", "triton", "--sampling-backend", "pytorch"]
-        return [*words, *self.model.flags, *self.flags, "--host", ask.HOST, "--port", ask.PORT], env
+        words, env = serve_command(self.version)
+        return [*words, *self.model.flags, *self.flags], env
 
     def figures(self, log):
         """The log's GB are GiB."""
