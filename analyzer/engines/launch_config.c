@@ -101,6 +101,7 @@ struct launch_config launch_config_learn(const struct replay *replay, const char
     if (config.engine) {
         config.version = recognise_version(replay, config.engine);
         config.is_old = recognise_old_version(replay, config.engine);
+        config.has_fitted = recognise_fitting(replay, config.engine);
         config.is_python = *replay->processes.items[0].python;
         config.takes_flags = command.engine == config.engine && !is_code;
         request_list requests = requests_read(replay, config.engine, line);
@@ -138,7 +139,10 @@ static double version_number(const char *version)
 {
     char *rest;
     double major = (double)strtol(version, &rest, 10);
-    return *rest == '.' ? 1000 * major + (double)strtol(rest + 1, NULL, 10) : -1;
+    if (*rest != '.')
+        return -1;
+    double minor = (double)strtol(rest + 1, &rest, 10);
+    return 1e6 * major + 1e3 * minor + (*rest == '.' ? (double)strtol(rest + 1, NULL, 10) : 0);
 }
 
 bool launch_config_is_from(const struct launch_config *config, const char *version)
@@ -251,9 +255,11 @@ const struct launch_setting *launch_config_obstacle(const struct launch_config *
     const struct engine_setting *wanted = launch_config_setting(config, role);
     FOR_EACH (setting, config->settings) {
         const struct engine_setting *known = setting->known;
+        bool is_usual =
+            known && known->default_value && !strcmp(known->default_value, setting->value);
         if (known && setting->source != SOURCE_INFERRED &&
             (is_off(setting->value) ? wanted && wanted->needs & known->roles
-                                    : (known->overrides | known->forbids) >> role & 1))
+                                    : !is_usual && (known->overrides | known->forbids) >> role & 1))
             return setting;
     }
     return NULL;

@@ -30,7 +30,8 @@ struct launch_config {
     const char *command, *model_type;
     bool takes_flags; /* the command is the engine's own, so a flag can be appended to it */
     bool is_python;
-    bool is_old;                          /* it lacks the engine's recent settings */
+    bool has_fitted; /* it has tried to choose for itself how many layers fit */
+    bool is_old;     /* it lacks the engine's recent settings */
     LIST(struct launch_setting) settings; /* an observed one replaces what was asked for */
     struct observed observed;             /* the engine's own figures, and what it raised */
 };
@@ -76,6 +77,6 @@ void launch_config_add(struct launch_config *config, const char *name, const cha
 void launch_config_infer(struct launch_config *config, enum role role, const char *value,
                          const char *where);
 
-/* Whether the engine's version is known, and is at least, or is before, "MAJOR.MINOR". */
+/* Whether the engine's version is known, and is at least, or is before, "MAJOR.MINOR[.PATCH]". */
 bool launch_config_is_from(const struct launch_config *config, const char *version);
 bool launch_config_is_before(const struct launch_config *config, const char *version);

@@ -181,12 +181,13 @@ static void read_gguf(struct model *model, text_list facts)
     double layers = count_of(facts, "model.gguf=*.block_count");
     double heads = count_of(facts, "model.gguf=*.attention.head_count");
     double kv_heads = either(count_of(facts, "model.gguf=*.attention.head_count_kv"), heads);
-    double head_size =
-        either(count_of(facts, "model.gguf=*.attention.key_length"),
-               heads > 0 ? count_of(facts, "model.gguf=*.embedding_length") / heads : 0);
+    double hidden = count_of(facts, "model.gguf=*.embedding_length");
+    double head_size = either(count_of(facts, "model.gguf=*.attention.key_length"),
+                              heads > 0 ? hidden / heads : 0);
     double patch = count_of(facts, "projector.gguf=clip.vision.patch_size");
     model->layers = (uint64_t)layers;
     model->heads = (uint64_t)heads;
+    model->width = (uint64_t)hidden;
     model->kv_heads = (uint64_t)kv_heads;
     model->vocabulary = (uint64_t)count_of(facts, "model.gguf=tokenizer.ggml.tokens");
     model->max_tokens = (uint64_t)count_of(facts, "model.gguf=*.context_length");

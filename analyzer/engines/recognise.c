@@ -19,9 +19,14 @@ static bool has_frames(const struct replay *replay, const struct engine *engine,
 {
     FOR_EACH (process, replay->processes) {
         const struct catalog *catalog = &process->ledger->catalog;
+        if (list == LIST_OLD_FRAMES && !process->ledger->counts.peak_bytes)
+            continue; /* it only looked at the GPUs */
         for (size_t id = 1; id < catalog->frame_count; id++) {
-            const char *file = catalog_string(catalog, catalog_frame(catalog, id)->file);
-            if (engine_lists(engine, list, text_within_environment(file)))
+            const struct frame_info *frame = catalog_frame(catalog, id);
+            const char *name = list == LIST_FITTING_FUNCTIONS
+                                   ? catalog_string(catalog, frame->function)
+                                   : text_within_environment(catalog_string(catalog, frame->file));
+            if (engine_lists(engine, list, name))
                 return true;
         }
     }
@@ -78,4 +83,10 @@ const char *recognise_version(const struct replay *replay, const struct engine *
 bool recognise_old_version(const struct replay *replay, const struct engine *engine)
 {
     return engine->lists[LIST_OLD_FRAMES] && has_frames(replay, engine, LIST_OLD_FRAMES);
+}
+
+bool recognise_fitting(const struct replay *replay, const struct engine *engine)
+{
+    return engine->lists[LIST_FITTING_FUNCTIONS] &&
+           has_frames(replay, engine, LIST_FITTING_FUNCTIONS);
 }

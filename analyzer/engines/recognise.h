@@ -14,3 +14,6 @@ const struct engine *recognise_engine(const struct replay *replay);
 const char *recognise_version(const struct replay *replay, const struct engine *engine);
 
 bool recognise_old_version(const struct replay *replay, const struct engine *engine);
+
+/* Whether a stack shows one of the engine's fitting functions. */
+bool recognise_fitting(const struct replay *replay, const struct engine *engine);

@@ -37,6 +37,8 @@ static const char *in_call(const char *call, const char *value)
 static const char *in_python(const struct engine_setting *setting, const char *flag,
                              const char *value)
 {
+    if (setting->keyword && strchr(setting->keyword, '='))
+        return in_call(setting->keyword, value);
     char *name = keep(strdup(setting->keyword ? setting->keyword : flag + strspn(flag, "-")));
     for (char *at = name; (at = strchr(at, '-'));)
         *at = '_';
@@ -69,10 +71,17 @@ static const char *as_member(const struct launch_config *config,
     return text;
 }
 
+static bool speaks_python(const struct launch_config *config)
+{
+    return !config->takes_flags && config->is_python;
+}
+
 static void spell_flag(const struct launch_config *config, const struct engine_setting *setting,
                        const char *flag, const char *value, struct spelling *spelling)
 {
-    if (!config->takes_flags && config->is_python) {
+    if (speaks_python(config)) {
+        if (!spelling->text && config->engine->python_note)
+            note(spelling, config->engine->python_note);
         say(spelling,
             format(spelling->text ? "and %s" : "In Python, %s", in_python(setting, flag, value)));
         return;
@@ -92,7 +101,9 @@ static void spell_flag(const struct launch_config *config, const struct engine_s
 
 bool engine_can_change(const struct launch_config *config, enum role role)
 {
-    return launch_config_setting(config, role) && !launch_config_obstacle(config, role);
+    const struct engine_setting *setting = launch_config_setting(config, role);
+    return setting && !launch_config_obstacle(config, role) &&
+           !(speaks_python(config) && setting->keyword && !strcmp(setting->keyword, "none"));
 }
 
 bool engine_spell(const struct launch_config *config, struct wanted_change change,
@@ -111,6 +122,10 @@ bool engine_spell(const struct launch_config *config, struct wanted_change chang
         spell_variable(name, value ? value : "1", spelling);
     else
         spell_flag(config, setting, name, value, spelling);
+    const char *space = setting->with && !change.value ? strchr(setting->with, ' ') : NULL;
+    if (space)
+        spell_flag(config, setting, format("%.*s", (int)(space - setting->with), setting->with),
+                   space + 1, spelling);
     if (setting->note)
         note(spelling, setting->note);
     return true;

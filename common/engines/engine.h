@@ -33,6 +33,8 @@
     X(ROLE_GPU_WEIGHTS_GIB, "gpu-weights-gib") /* the most that may go on the GPU */               \
     X(ROLE_GPU_LAYERS, "gpu-layers")           /* how many go on the GPU */                        \
     X(ROLE_SPARE_BYTES, "spare-bytes")         /* to leave free, by running layers on the CPU */   \
+    X(ROLE_SPARE_MIB, "spare-mib")             /* likewise, with the vision model in it */         \
+    X(ROLE_LAYER_SPLIT, "layer-split")         /* each GPU's share, with commas between */         \
     X(ROLE_MAX_PIXELS, "max-pixels")           /* of one image */                                  \
     X(ROLE_IMAGE_TOKENS, "image-tokens")       /* likewise */                                      \
     X(ROLE_IMAGE_BATCH, "image-batch")         /* how many are encoded at once */                  \
@@ -77,10 +79,11 @@
     X(LIST_PUBLIC, "public") /* its other packages and files, which tell nothing of the user */  \
     X(LIST_CHECKOUTS, "checkouts") /* its package and the folder above, in its source tree */    \
     X(LIST_BUILDS_ON, "builds-on") /* the folders of engines that it may use or start */         \
-    X(LIST_SIZING_FUNCTIONS, "sizing-functions") /* that ask what is free to size the cache */   \
-    X(LIST_OTHER_FLAGS, "other-flags")           /* that have one dash and several letters */    \
-    X(LIST_OTHER_OPTIONS, "other-options")       /* whose value may look like a flag */          \
-    X(LIST_OTHER_MODELS, "other-models")         /* flags that name some other model */          \
+    X(LIST_SIZING_FUNCTIONS, "sizing-functions")   /* that ask what is free to size the cache */ \
+    X(LIST_FITTING_FUNCTIONS, "fitting-functions") /* that choose how many layers fit */         \
+    X(LIST_OTHER_FLAGS, "other-flags")             /* that have one dash and several letters */  \
+    X(LIST_OTHER_OPTIONS, "other-options")         /* whose value may look like a flag */        \
+    X(LIST_OTHER_MODELS, "other-models")           /* flags that name some other model */        \
     X(LIST_WRAPPERS, "wrappers")                                                                 \
     X(LIST_LAUNCHERS, "launchers")
 
@@ -110,14 +113,16 @@ struct engine_setting {
     bool is_recent;
     enum value_type type;
     const char *words, *default_value;
-    const char *off;       /* its own words for a role that is off */
-    const char *opposites; /* of a switch: the flags and variables that say the reverse */
+    const char *off;        /* its own words for a role that is off */
+    const char *opposites;  /* of a switch: the flags and variables that say the reverse */
+    uint64_t least_default; /* where the default depends on the GPU; or 0 */
     uint64_t roles, overrides, forbids, needs; /* a bit for each role */
     uint64_t affects;                          /* a bit for each phase */
 
     /* How a change is written. */
     const char *keyword, *call; /* in Python; in a call, VALUE stands for the value */
     const char *on;             /* the value that turns its role on */
+    const char *with;           /* a second flag and its value, which turning it on takes too */
     const char *key;            /* of its JSON, which has the role */
     const char *pairs_before;   /* the version before which it took key=value, not JSON */
     const char *note;
@@ -139,6 +144,7 @@ struct engine_command {
 struct engine {
     struct engine *next;
     const char *folder, *name;
+    const char *python_note; /* where its keywords go */
     const char *lists[ENGINE_LIST_COUNT];
     struct engine_command *commands;
     struct engine_setting *settings;

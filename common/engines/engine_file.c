@@ -36,6 +36,7 @@ struct key {
 #define OF_ENGINE(field) offsetof(struct engine, field)
 static const struct key engine_keys[] = {
     {"name", TEXT, OF_ENGINE(name)},
+    {"python-note", TEXT, OF_ENGINE(python_note)},
     {"traits", TRAIT_SET, OF_ENGINE(traits)},
     {"reserve-mib", NUMBER, OF_ENGINE(reserve_mib)},
     {"margin-mib", NUMBER, OF_ENGINE(margin_mib)},
@@ -50,6 +51,7 @@ static const struct key engine_keys[] = {
 static const struct key setting_keys[] = {
     {"default", TEXT, OF_SETTING(default_value)},
     {"opposite", WORDS, OF_SETTING(opposites)},
+    {"least-default", NUMBER, OF_SETTING(least_default)},
     {"role", ROLE_SET, OF_SETTING(roles)},
     {"overrides", ROLE_SET, OF_SETTING(overrides)},
     {"forbids", ROLE_SET, OF_SETTING(forbids)},
@@ -59,6 +61,7 @@ static const struct key setting_keys[] = {
     {"call", TEXT, OF_SETTING(call)},
     {"on", TEXT, OF_SETTING(on)},
     {"off", WORDS, OF_SETTING(off)},
+    {"with", TEXT, OF_SETTING(with)},
     {"key", TEXT, OF_SETTING(key)},
     {"pairs-before", TEXT, OF_SETTING(pairs_before)},
     {"note", TEXT, OF_SETTING(note)},

@@ -35,6 +35,12 @@ struct finding find_uneven_split(const struct account *account)
              has_tower ? format(", %s of them vision", BYTES(vision_bytes)) : "");
     EVIDENCE(finding, "GPU %u has %s, and %s free.", peer->gpu->ordinal,
              BYTES(usage_weights(&peer->usage)), BYTES(peer->free_bytes));
+    if (offer_remedy(&finding, account, EVEN_SPLIT, 0, estimated(CHANGE_EVEN_SPLIT, 0)))
+        return finding;
+    /* An engine with a flag for its split was just seen not to fit under any. */
+    if (launch_config_setting(evidence->setup, ROLE_LAYER_SPLIT))
+        offer_remedy(&finding, account, SHRINK_CACHE, (double)account->deficit.likely_bytes,
+                     estimated(CHANGE_SCALE_CACHE, 0));
     FIX(finding, replayed(CHANGE_EVEN_SPLIT, 0),
         "Move about %s of layers%s to GPU %u, with the engine's split or device map.",
         BYTES(movable_bytes / 2), has_tower ? ", or the vision model," : "", peer->gpu->ordinal);

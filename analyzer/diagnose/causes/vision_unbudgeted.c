@@ -30,10 +30,12 @@ struct finding find_vision_unbudgeted(const struct account *account)
         "the vision model", STANDING_WORK, .excess_bytes = weights_bytes + work_bytes};
     EVIDENCE(finding, "They left %s. Its weights take %s, and it needs room to work as well.",
              BYTES_BESIDE(room_bytes, weights_bytes), BYTES_BESIDE(weights_bytes, room_bytes));
+    offer_remedy(&finding, account, EVEN_SPLIT, 0, estimated(CHANGE_EVEN_SPLIT, 0));
     if (evidence->setup->engine)
         offer_smaller_cache(&finding, account, missing_bytes);
     struct change offload = estimated(CHANGE_OFFLOAD_WEIGHTS, 0);
-    if (!offer_remedy(&finding, account, VISION_ON_CPU, (double)missing_bytes, offload))
+    if (!offer_remedy(&finding, account, VISION_ON_CPU, (double)missing_bytes, offload) &&
+        !finding.fixes.count)
         FIX(finding, offload, "Leave about %s more for it%s.", BYTES(missing_bytes),
             evidence_is_shared(evidence) ? "" : ", or keep it on the CPU");
     return finding;

@@ -17,6 +17,7 @@ enum remedy {
     OFFLOAD_WEIGHTS, /* bytes to move off this GPU */
     VISION_ON_CPU,   /* bytes that the vision model lacks */
     NARROW_CACHE,
+    EVEN_SPLIT,
     NO_GRAPHS,
     FLASH_ATTENTION,
     HALF_WIDTH,
@@ -37,7 +38,7 @@ struct advice {
     double cache_bytes;                 /* of the whole KV cache, with what was still to be made */
     uint64_t input_tokens, item_pixels; /* of the input that failed, or 0 */
     struct spelling changes;
-    struct fix fix; /* once it is ended */
+    struct fix fix; /* once it is ended; a change in it replaces the cause's own */
 };
 
 /* These add a change, and return false if the engine cannot make it. NULL turns the role on. */

@@ -8,7 +8,7 @@ static bool add(struct finding *finding, const struct advice *advice, struct cha
 {
     struct fix *fix = LIST_ADD(finding->fixes);
     *fix = advice->fix;
-    fix->change = change;
+    fix->change = advice->fix.change.kind == CHANGE_OTHER ? change : advice->fix.change;
     return true;
 }
 

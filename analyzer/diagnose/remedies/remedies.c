@@ -5,6 +5,7 @@
 
 #include "analyzer/diagnose/budget.h"
 #include "analyzer/diagnose/forecast/needs.h"
+#include "analyzer/diagnose/remedies/planned.h"
 
 enum {
     CONTEXT_STEP = 256,
@@ -18,11 +19,6 @@ enum {
 static double number(const struct advice *advice, enum role role)
 {
     return launch_config_number(advice->evidence->setup, role);
-}
-
-static bool can_change(const struct advice *advice, enum role role)
-{
-    return engine_can_change(advice->evidence->setup, role);
 }
 
 static double hundredths_below(double fraction)
@@ -94,14 +90,6 @@ static bool shorten_context(struct advice *advice)
                   BYTES((uint64_t)(cache_bytes * (1 - (double)shorter / tokens))));
 }
 
-static bool narrow_cache(struct advice *advice)
-{
-    return !launch_config_requested(advice->evidence->setup, ROLE_NARROW_KEYS) &&
-           can_change(advice, ROLE_NARROW_VALUES) && advice_set(advice, ROLE_NARROW_KEYS, NULL) &&
-           advice_set(advice, ROLE_NARROW_VALUES, NULL) &&
-           ADVISE(advice, "nearly halves the cache, at a small cost in quality");
-}
-
 /* The amount counts from the whole fraction that was asked for. */
 static bool raise_fraction(struct advice *advice)
 {
@@ -123,26 +111,12 @@ static bool raise_fraction(struct advice *advice)
 static bool scale_count(struct advice *advice, enum role role, double usual, uint64_t step,
                         const char *cost)
 {
+    const struct engine_setting *setting = launch_config_setting(advice->evidence->setup, role);
     double now = number(advice, role);
+    usual = setting && setting->least_default ? (double)setting->least_default : usual;
     uint64_t count = (uint64_t)((now > 0 ? now : usual) * advice->amount) / step * step;
     return count && advice_set_count(advice, role, count) &&
            ADVISE(advice, "%s%s", now > 0 ? format("(now %.0f) ", now) : "", cost);
-}
-
-/* The vision model loads after this buffer is made. */
-static bool shrink_buffer(struct advice *advice)
-{
-    const struct evidence *evidence = advice->evidence;
-    double batch = number(advice, ROLE_BUFFER_TOKENS);
-    batch = batch > 0 ? batch : launch_config_default(evidence->setup, ROLE_BUFFER_TOKENS);
-    uint64_t free_bytes = larger(evidence->gpu->free_bytes, 1);
-    uint64_t later_bytes = less_by(evidence->model->projector_bytes * 3 / 2,
-                                   evidence->gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS] * 3 / 2);
-    double share = advice->amount * (double)less_by(free_bytes, later_bytes) / (double)free_bytes;
-    uint64_t smaller_batch = (uint64_t)(batch * share) / 32 * 32;
-    return smaller_batch && advice_set_count(advice, ROLE_BUFFER_TOKENS, smaller_batch) &&
-           ADVISE(advice, "cuts the compute buffer to %.0f%%; long prompts take longer",
-                  100 * share);
 }
 
 static bool offload_gib(struct advice *advice)
@@ -156,36 +130,11 @@ static bool offload_gib(struct advice *advice)
            ADVISE(advice, "keeps that many GiB of weights on the host; every step is much slower");
 }
 
-/* The output layer is offloaded too, and weighs about as much as two or three others. */
-static bool offload_layers(struct advice *advice)
-{
-    const struct evidence *evidence = advice->evidence;
-    const struct failure *failure = evidence->failure;
-    double layers = (double)evidence->model->layers + 1, now = number(advice, ROLE_GPU_LAYERS);
-    double bytes =
-        (double)(evidence->gpu->usage.phase_bytes[PHASE_LLM_WEIGHTS] +
-                 (failure && failure->label.phase == PHASE_LLM_WEIGHTS ? failure->bytes : 0));
-    now = now > 0 && now < layers ? now : layers;
-    double fitting = (now + 2) * (1 - advice->amount / bytes) - 2;
-    return evidence->model->layers && bytes >= 1 &&
-           advice_set_count(advice, ROLE_GPU_LAYERS, fitting > 0 ? (uint64_t)fitting : 0) &&
-           ADVISE(advice, "(of %.0f) runs the other layers on the CPU, which is much slower",
-                  layers);
-}
-
 static bool cap_weights(struct advice *advice)
 {
     return advice_set_count(advice, ROLE_GPU_WEIGHTS_GIB,
                             evidence_capacity_bytes(advice->evidence) / 10 * 8 / GIB) &&
            ADVISE(advice, "keeps the other layers on the CPU, which is much slower");
-}
-
-static bool leave_spare(struct advice *advice)
-{
-    return advice_set(advice, ROLE_SPARE_BYTES,
-                      format("%.0f", advice->amount + number(advice, ROLE_SPARE_BYTES))) &&
-           ADVISE(advice, "leaves %s more free, and runs more layers on the CPU",
-                  BYTES((uint64_t)advice->amount));
 }
 
 /* If the input's size is unknown, only a call, which the user writes, can leave the value open. */
@@ -252,6 +201,9 @@ static bool spread(struct advice *advice, enum role role, const char *effect)
 bool remedies_give(struct advice *advice)
 {
     const struct evidence *evidence = advice->evidence;
+    bool is_given;
+    if (planned_decides(advice, &is_given))
+        return is_given;
     switch (advice->remedy) {
     case SHRINK_CACHE:
         return lower_cache_size(advice, ROLE_CACHE_BLOCKS) ||
@@ -262,8 +214,7 @@ bool remedies_give(struct advice *advice)
     case SMALLER_IMAGES:
         return limit_pixels(advice) || limit_image_tokens(advice) || encode_fewer(advice);
     case SMALLER_BATCH:
-        return shrink_buffer(advice) ||
-               scale_count(advice, ROLE_BATCH_TOKENS, 2048, 256,
+        return scale_count(advice, ROLE_BATCH_TOKENS, 2048, 256,
                            "prefills in smaller pieces; long prompts take longer");
     case FEWER_SEQUENCES:
         return scale_count(advice, ROLE_SEQUENCES, 256, 1, "runs fewer requests at once");
@@ -275,14 +226,13 @@ bool remedies_give(struct advice *advice)
                       "spreads the layers; no tensor-parallel size that is large enough suits the "
                       "model's heads and these GPUs");
     case OFFLOAD_WEIGHTS:
-        return offload_gib(advice) || offload_layers(advice) || cap_weights(advice) ||
-               leave_spare(advice);
+        return offload_gib(advice) || cap_weights(advice);
     case VISION_ON_CPU:
         return turn_on(advice, ROLE_VISION_ON_CPU,
-                       "keeps the vision model on the CPU; images take longer") ||
-               leave_spare(advice);
+                       "keeps the vision model on the CPU; images take longer");
     case NARROW_CACHE:
-        return narrow_cache(advice);
+    case EVEN_SPLIT:
+        return false; /* only planned */
     case NO_GRAPHS:
         return turn_on(advice, ROLE_NO_GRAPHS, "captures no graphs; decoding is slower");
     case FLASH_ATTENTION:

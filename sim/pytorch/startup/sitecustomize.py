@@ -16,6 +16,13 @@ import sim_triton  # type: ignore[import-not-found]
 
 # Collections take much of an import's time, and can free no GPU memory before CUDA has started.
 COLLECTS_LATE = "SIM_COLLECT_LATE" in os.environ
+# For an engine that starts CUDA in the middle of its imports: the module that ends them.
+COLLECTS_AFTER = os.environ.get("SIM_COLLECT_AFTER")
+
+
+def start_collecting(_: ModuleType) -> None:
+    gc.freeze()
+    gc.enable()
 
 
 def prepare_torch(torch: ModuleType) -> None:
@@ -50,6 +57,8 @@ class ActAfterImport:
         return spec
 
 
-if COLLECTS_LATE:
+if COLLECTS_AFTER:
+    AFTER_IMPORT[COLLECTS_AFTER] = start_collecting
+if COLLECTS_LATE or COLLECTS_AFTER:
     gc.disable()
 sys.meta_path.insert(0, ActAfterImport())

@@ -4,7 +4,7 @@ import functools
 from pathlib import Path
 
 from tests.accuracy.engines import case
-from tests.accuracy.engines.case import Case, Model, Request, with_room
+from tests.accuracy.engines.case import Case, Model, Request, sometimes, with_room
 from tests.engines import harness, simulate
 from tests.engines.llama_cpp import case as engine
 from tests.engines.llama_cpp import gguf, llm, qwen2_vl
@@ -106,6 +106,9 @@ def context(rng):
 
 def no_headroom(rng):
     """The cache fits. The compute buffer, or the projector, comes after it."""
+    if rng.random() < 0.25:  # left to fit itself, it leaves 1 GiB for a projector of 1.3
+        model, card, _ = with_room(rng, VISION, -3, 1.8)
+        return Case(model, (card,), sometimes(rng, 0.5, "-c", 32768))
     settings, share = _cache(rng)
     model, card, room = with_room(rng, MODELS, 1.2, 12)
     left_gib = rng.uniform(-1.0 if model.has_tower else 0.05, 0.25)
@@ -114,16 +117,13 @@ def no_headroom(rng):
 
 
 def image(rng):
-    """It encodes one image at a time, of 4,096 tokens at most by default."""
+    """It warms up with 2,116 tokens, and takes images of up to 4,096 unless it is told otherwise."""
     model, card, room = with_room(rng, VISION, 2, 6)
     heavy = Request((rng.choice([(3840, 2160), (4032, 3024), (3508, 2480)]),))
-    if rng.random() < 0.5:
-        tokens = _filling(model, room - BUFFER_GIB - WARM_UP_GIB - rng.uniform(0.3, 0.6))
-        settings = {CONTEXT: tokens, "--image-max-tokens IMAGE_MAX_TOKENS": 16384}
-    else:
-        model, card, room = with_room(rng, VISION, 7, 15)
-        settings = {CONTEXT: 16384, FLASH: "off"}
-    return _case(rng, model, (card,), settings, heavy=heavy)
+    limit = rng.choice([{}, {"--image-max-tokens IMAGE_MAX_TOKENS": 16384}])
+    left_gib = rng.uniform(0.3, 0.6) if limit else rng.uniform(0.15, 0.25)
+    tokens = _filling(model, room - BUFFER_GIB - WARM_UP_GIB - left_gib)
+    return _case(rng, model, (card,), limit | {CONTEXT: tokens}, heavy=heavy)
 
 
 def batch(rng):

@@ -27,7 +27,8 @@ def prepare():
     folder = harness.folder_of("lmdeploy") / "lib"
     env = simulate.environment(venv, folder)
     kernels = simulate.preload(folder, HERE / "host_kernels.c")
-    return venv / "bin", env | {"HOME": install.CACHE / "lmdeploy.compiled"}, kernels
+    env |= {"HOME": install.CACHE / "lmdeploy.compiled", "SIM_COLLECT_LATE": 1}
+    return venv / "bin", env, kernels
 
 
 class _LMDeploy(Scenario):

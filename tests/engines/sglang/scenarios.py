@@ -39,6 +39,7 @@ def prepare(version=OLD):
         "SGLANG_HOST_IP": ask.HOST,
         # The default kernels for norms bring a static runtime, which cannot be simulated.
         "SGLANG_FORCE_FUSED_OP_BACKEND": "torch",
+        "SIM_COLLECT_AFTER": "sglang.srt.models.registry",
         "SGLANG_PYSPY_DUMP_BEFORE_CRASH": 0,
         "SGLANG_CUDA_COREDUMP_BEFORE_CRASH": 0,
     }
