@@ -44,7 +44,7 @@ class Model:
 @dataclasses.dataclass(frozen=True)
 class Request:
     images: tuple = ()  # (width, height) of each
-    tokens: int = 12  # of text
+    tokens: int = 40  # of text. llama.cpp leaves fewer than 32 to the CPU, which takes a minute.
     options: dict = dataclasses.field(default_factory=dict)
 
     def __str__(self):
