@@ -56,6 +56,8 @@ class Fault:
     closes_loop: bool = True
     neighbour_mib: int = 0
     env: dict = dataclasses.field(default_factory=dict)
+    never: tuple = ()  # flags that no fix may have
+    tried: int = 1  # how many of the fixes are run, if they close the loop
 
 
 class FaultTestCase(harness.EngineTestCase):
@@ -73,18 +75,21 @@ class FaultTestCase(harness.EngineTestCase):
             )
 
     def check_report(self, fault, report):
-        """Returns the first fix."""
+        """Returns the fixes to try."""
         self.assertEqual(report["outcome"], "oom")
         self.assertEqual(harness.causes(report), list(fault.findings))
         fix = harness.first_fix(report)
         settings = [*fix["args"], *fix["env"]]
         self.assertEqual(bool(settings), fault.closes_loop, fix)
         self.assertIn(fault.setting, settings or fix["text"])
-        return fix
+        fixes = [fix for finding in report["findings"] for fix in finding["fixes"]]
+        self.assertFalse({word for fix in fixes for word in fix["args"]} & set(fault.never), fixes)
+        self.assertGreaterEqual(len(fixes), fault.tried)
+        return fixes[: fault.tried]
 
     def check_run(self, fault):
-        fix = self.check_report(fault, self.provoke(fault).report())
-        if fault.closes_loop:
+        fixes = self.check_report(fault, self.provoke(fault).report())
+        for fix in fixes if fault.closes_loop else ():
             again = self.provoke(fault, fix)
             self.assertEqual(again.status, 0, f"{fix}\n{again.stderr[-4000:]}")
             self.assertEqual(again.report()["outcome"], "ok")

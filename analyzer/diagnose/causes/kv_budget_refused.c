@@ -37,6 +37,9 @@ static void offer_larger_budget(struct finding *finding, const struct account *a
     if (gpus > 0)
         offer_remedy(finding, account, USE_GPUS, gpus,
                      estimated(CHANGE_MORE_GPUS, gpus / (double)more_gpus_busy(evidence)));
+    if (!finding->fixes.count)
+        offer_remedy(finding, account, OFFLOAD_WEIGHTS, missing,
+                     estimated(CHANGE_OFFLOAD_WEIGHTS, 0));
 }
 
 static void offer_fixes(struct finding *finding, const struct account *account,

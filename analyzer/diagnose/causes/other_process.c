@@ -1,11 +1,20 @@
 /* other-process: memory held outside this launch decided it. */
 #include "analyzer/diagnose/budget.h"
 #include "analyzer/diagnose/causes/cause.h"
+#include "analyzer/diagnose/remedies/free_share.h"
 #include "analyzer/diagnose/start_up.h"
 
 static bool has_arrived(const struct gpu_snapshot *gpu, uint64_t bytes)
 {
     return gpu->untracked_bytes + gpu->others_bytes > gpu->first_beyond_bytes + bytes / 2;
+}
+
+/* Whether it is for the others that no fraction of what is free would do. */
+static bool leaves_too_little(const struct evidence *evidence, uint64_t bytes)
+{
+    uint64_t left_bytes =
+        less_by(evidence_capacity_bytes(evidence), usage_weights(&evidence->gpu->usage));
+    return !free_share_is_enough(left_bytes) && free_share_is_enough(left_bytes + bytes);
 }
 
 /* A fraction of the total must be free at the start, and what others take later counts. */
@@ -21,10 +30,11 @@ static bool makes_engine_refuse(const struct evidence *evidence, uint64_t bytes)
         start_up.free_bytes += (double)bytes;
         return start_up_cache_bytes(&start_up, &start_up.now) - before > (double)bytes / 2;
     }
+    if (evidence->fraction_flag && evidence->engine->fraction_base != OF_TOTAL)
+        return usage_weights(&gpu->usage) && leaves_too_little(evidence, bytes);
     double fraction = budget_fraction(evidence);
     double wanted_bytes = (fraction > 0 ? fraction : 0.9) * (double)gpu->total_bytes;
-    return evidence->fraction_flag && evidence->engine->fraction_base == OF_TOTAL &&
-           percent_of_gpu(bytes, gpu) >= 2 &&
+    return evidence->fraction_flag && percent_of_gpu(bytes, gpu) >= 2 &&
            (has_arrived(gpu, bytes) || (!usage_weights(&gpu->usage) &&
                                         (double)evidence_capacity_bytes(evidence) < wanted_bytes));
 }
@@ -35,7 +45,7 @@ static bool was_allowed_for(const struct account *account, uint64_t bytes)
     const struct evidence *evidence = account->evidence;
     return evidence->fraction_flag && evidence->engine->fraction_base != OF_TOTAL &&
            account->rows[ROW_CACHE] && !has_arrived(evidence->gpu, bytes) &&
-           !evidence->work->is_setting_aside;
+           !evidence->work->is_setting_aside && !leaves_too_little(evidence, bytes);
 }
 
 static void describe(struct finding *finding, const struct account *account, uint64_t bytes)

@@ -32,6 +32,32 @@ bool advice_shrink_cache(struct advice *advice, struct wanted_change change, uin
     return true;
 }
 
+bool advice_offload(struct advice *advice, double gib)
+{
+    const struct evidence *evidence = advice->evidence;
+    uint64_t count = (uint64_t)(gib + launch_config_number(evidence->setup, ROLE_OFFLOAD_GIB));
+    uint64_t host_bytes = evidence->hosts->all.items[0].memory.available_bytes;
+    return count <= host_bytes / GIB / evidence->gpu_count &&
+           count <= evidence->gpu->total_bytes / GIB &&
+           advice_set_count(advice, ROLE_OFFLOAD_GIB, count);
+}
+
+/* The amount is all the GPUs for tensor parallelism, and a factor for a pipeline. */
+const char *advice_spread(struct advice *advice)
+{
+    uint64_t stages = larger(budget_ranks(advice->evidence, ROLE_PIPELINE_PARALLEL), 1),
+             replicas = larger(budget_ranks(advice->evidence, ROLE_DATA_PARALLEL), 1),
+             amount = (uint64_t)advice->amount;
+    if (advice->remedy == USE_GPUS &&
+        advice_set_count(advice, ROLE_TENSOR_PARALLEL, amount / (stages * replicas)))
+        return format("spreads the model over %.0f GPUs", advice->amount);
+    if (advice->remedy == SPREAD_LAYERS &&
+        advice_set_count(advice, ROLE_PIPELINE_PARALLEL, amount * stages))
+        return "spreads the layers; no tensor-parallel size that is large enough suits the model's "
+               "heads and these GPUs";
+    return advice_set(advice, ROLE_SPREAD_LAYERS, NULL) ? "spreads the layers over the GPUs" : NULL;
+}
+
 bool advice_end(struct advice *advice, const char *effect)
 {
     const struct spelling *changes = &advice->changes;

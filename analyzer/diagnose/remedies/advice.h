@@ -37,6 +37,7 @@ struct advice {
     bool is_matrix;                     /* the failed allocation is one of attention */
     double cache_bytes;                 /* of the whole KV cache, with what was still to be made */
     uint64_t input_tokens, item_pixels; /* of the input that failed, or 0 */
+    uint64_t pass_bytes;                /* the peak of the pass that failed, or 0 */
     struct spelling changes;
     struct fix fix; /* once it is ended; a change in it replaces the cause's own */
 };
@@ -48,6 +49,14 @@ bool advice_set_count(struct advice *advice, enum role role, uint64_t count);
 /* Adds a change that leaves a KV cache of this size, with the shorter context and the fewer
  * sequences that the engine would then demand. Returns false if the input would no longer fit. */
 bool advice_shrink_cache(struct advice *advice, struct wanted_change change, uint64_t cache_bytes);
+
+/* Adds this many GiB to what is offloaded. Returns false if the host has no room for that. */
+bool advice_offload(struct advice *advice, double gib);
+#define ADVICE_OFFLOAD_EFFECT \
+    "keeps that many GiB of weights on the host; every step is much slower"
+
+/* Adds the ranks that USE_GPUS or SPREAD_LAYERS asks for. Returns their effect, or NULL. */
+const char *advice_spread(struct advice *advice);
 
 /* Makes the fix of the changes, with what they free and what they cost. Returns true. */
 bool advice_end(struct advice *advice, const char *effect);

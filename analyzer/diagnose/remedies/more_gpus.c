@@ -6,8 +6,7 @@
 #include "analyzer/diagnose/budget.h"
 #include "analyzer/diagnose/forecast/loading.h"
 
-/* Of the whole model, or 0. */
-static uint64_t model_bytes(const struct evidence *evidence)
+uint64_t more_gpus_model_bytes(const struct evidence *evidence)
 {
     const struct model_load *load = loading_current(evidence);
     return larger(evidence->model->weight_bytes,
@@ -25,7 +24,7 @@ uint64_t more_gpus_needed(const struct evidence *evidence)
                                      ? evidence_capacity_bytes(evidence) / 3 * 2
                                      : less_by(evidence->gpu->total_bytes / 10 * 9, 512 * MIB),
                                  1);
-    return larger((model_bytes(evidence) + room_bytes - 1) / room_bytes, 2) *
+    return larger((more_gpus_model_bytes(evidence) + room_bytes - 1) / room_bytes, 2) *
            larger(budget_ranks(evidence, ROLE_DATA_PARALLEL), 1);
 }
 
@@ -64,7 +63,7 @@ uint64_t more_gpus_idle(const struct evidence *evidence)
 uint64_t more_gpus_to_spread(const struct evidence *evidence)
 {
     uint64_t busy = more_gpus_busy(evidence), visible = busy + more_gpus_idle(evidence), count = 0;
-    uint64_t needed = model_bytes(evidence) ? more_gpus_needed(evidence) : 0;
+    uint64_t needed = more_gpus_model_bytes(evidence) ? more_gpus_needed(evidence) : 0;
     uint64_t groups = larger(budget_ranks(evidence, ROLE_PIPELINE_PARALLEL) *
                                  budget_ranks(evidence, ROLE_DATA_PARALLEL),
                              1);
@@ -78,7 +77,8 @@ uint64_t more_gpus_stages(const struct evidence *evidence)
 {
     uint64_t busy = larger(more_gpus_busy(evidence), 1),
              stages = (more_gpus_needed(evidence) + busy - 1) / busy;
-    return model_bytes(evidence) && stages > 1 && stages * busy <= busy + more_gpus_idle(evidence)
+    return more_gpus_model_bytes(evidence) && stages > 1 &&
+                   stages * busy <= busy + more_gpus_idle(evidence)
                ? stages
                : 0;
 }

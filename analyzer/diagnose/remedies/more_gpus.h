@@ -3,6 +3,9 @@
 
 #include "analyzer/diagnose/evidence.h"
 
+/* Of the whole model, or 0. */
+uint64_t more_gpus_model_bytes(const struct evidence *evidence);
+
 uint64_t more_gpus_busy(const struct evidence *evidence);
 uint64_t more_gpus_idle(const struct evidence *evidence);
 

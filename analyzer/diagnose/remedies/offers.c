@@ -30,6 +30,7 @@ bool offer_remedy(struct finding *finding, const struct account *account, enum r
                             .is_matrix = forecast->needs.count &&
                                          forecast_failed(forecast)->kind == NEED_MATRIX};
     advice.cache_bytes = (double)whole_cache_bytes(account);
+    advice.pass_bytes = forecast->peak.bytes;
     const struct pass_input *input = &account->spike.input;
     advice.input_tokens =
         input->tokens ? input->tokens

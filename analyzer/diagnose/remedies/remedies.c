@@ -5,12 +5,14 @@
 
 #include "analyzer/diagnose/budget.h"
 #include "analyzer/diagnose/forecast/needs.h"
+#include "analyzer/diagnose/remedies/free_share.h"
 #include "analyzer/diagnose/remedies/planned.h"
 
 enum {
     CONTEXT_STEP = 256,
     LEAST_PIXELS = 256 * 256,
-    PATCHES_A_TOKEN = 4, /* in the usual encoders */
+    MOST_CHANNEL_BYTES = 48, /* that a prefill holds for each token and hidden channel */
+    PATCHES_A_TOKEN = 4,     /* in the usual encoders */
 };
 
 /* A pool of scratch memory grows by about half of what a compute buffer does. */
@@ -107,27 +109,34 @@ static bool raise_fraction(struct advice *advice)
 }
 
 /* With no value asked for, the default may depend on the GPU; `usual` is the lowest that any has.
- */
-static bool scale_count(struct advice *advice, enum role role, double usual, uint64_t step,
+ * The amount is a share of what the pass had, which `seen` gives if it is known. */
+static bool scale_count(struct advice *advice, enum role role, double usual, double seen,
                         const char *cost)
 {
     const struct engine_setting *setting = launch_config_setting(advice->evidence->setup, role);
     double now = number(advice, role);
     usual = setting && setting->least_default ? (double)setting->least_default : usual;
-    uint64_t count = (uint64_t)((now > 0 ? now : usual) * advice->amount) / step * step;
+    double limit = now > 0 ? now : usual;
+    uint64_t step = role == ROLE_BATCH_TOKENS ? CONTEXT_STEP : 1;
+    uint64_t count = (uint64_t)((seen > 0 ? fmin(seen, limit) : limit) * advice->amount);
+    count = count / step * step;
     return count && advice_set_count(advice, role, count) &&
            ADVISE(advice, "%s%s", now > 0 ? format("(now %.0f) ", now) : "", cost);
 }
 
+/* A pass may be far below the engine's limit. Where its size is unseen, this errs low. */
+static double prefill_tokens(const struct advice *advice)
+{
+    double width = (double)advice->evidence->model->width;
+    return advice->input_tokens ? (double)advice->input_tokens
+           : width > 0          ? (double)advice->pass_bytes / (width * MOST_CHANNEL_BYTES)
+                                : 0;
+}
+
 static bool offload_gib(struct advice *advice)
 {
-    const struct evidence *evidence = advice->evidence;
-    uint64_t gib = (uint64_t)(advice->amount / (double)GIB + number(advice, ROLE_OFFLOAD_GIB)) + 1;
-    uint64_t host_bytes = evidence->hosts->all.items[0].memory.available_bytes;
-    return gib * GIB * evidence->gpu_count <= host_bytes &&
-           gib * GIB <= evidence->gpu->total_bytes &&
-           advice_set_count(advice, ROLE_OFFLOAD_GIB, gib) &&
-           ADVISE(advice, "keeps that many GiB of weights on the host; every step is much slower");
+    return advice_offload(advice, advice->amount / (double)GIB + 1) &&
+           advice_end(advice, ADVICE_OFFLOAD_EFFECT);
 }
 
 static bool cap_weights(struct advice *advice)
@@ -187,22 +196,17 @@ static bool turn_on(struct advice *advice, enum role role, const char *effect)
     return advice_set(advice, role, NULL) && advice_end(advice, effect);
 }
 
-static bool spread(struct advice *advice, enum role role, const char *effect)
+static bool spread(struct advice *advice)
 {
-    /* The amount is all the GPUs for tensor parallelism, and a factor for a pipeline. */
-    uint64_t stages = larger(budget_ranks(advice->evidence, ROLE_PIPELINE_PARALLEL), 1),
-             replicas = larger(budget_ranks(advice->evidence, ROLE_DATA_PARALLEL), 1);
-    uint64_t count = role == ROLE_TENSOR_PARALLEL ? (uint64_t)advice->amount / (stages * replicas)
-                                                  : (uint64_t)advice->amount * stages;
-    return (advice_set_count(advice, role, count) && advice_end(advice, effect)) ||
-           turn_on(advice, ROLE_SPREAD_LAYERS, "spreads the layers over the GPUs");
+    const char *effect = advice_spread(advice);
+    return effect && advice_end(advice, effect);
 }
 
 bool remedies_give(struct advice *advice)
 {
     const struct evidence *evidence = advice->evidence;
     bool is_given;
-    if (planned_decides(advice, &is_given))
+    if (planned_decides(advice, &is_given) || free_share_decides(advice, &is_given))
         return is_given;
     switch (advice->remedy) {
     case SHRINK_CACHE:
@@ -214,17 +218,13 @@ bool remedies_give(struct advice *advice)
     case SMALLER_IMAGES:
         return limit_pixels(advice) || limit_image_tokens(advice) || encode_fewer(advice);
     case SMALLER_BATCH:
-        return scale_count(advice, ROLE_BATCH_TOKENS, 2048, 256,
+        return scale_count(advice, ROLE_BATCH_TOKENS, 2048, prefill_tokens(advice),
                            "prefills in smaller pieces; long prompts take longer");
     case FEWER_SEQUENCES:
-        return scale_count(advice, ROLE_SEQUENCES, 256, 1, "runs fewer requests at once");
+        return scale_count(advice, ROLE_SEQUENCES, 256, 0, "runs fewer requests at once");
     case USE_GPUS:
-        return spread(advice, ROLE_TENSOR_PARALLEL,
-                      format("spreads the model over %.0f GPUs", advice->amount));
     case SPREAD_LAYERS:
-        return spread(advice, ROLE_PIPELINE_PARALLEL,
-                      "spreads the layers; no tensor-parallel size that is large enough suits the "
-                      "model's heads and these GPUs");
+        return spread(advice);
     case OFFLOAD_WEIGHTS:
         return offload_gib(advice) || cap_weights(advice);
     case VISION_ON_CPU:

@@ -24,7 +24,9 @@ def command():
     source = Path(engine.__file__).with_name("lazy_mmap.c")
     lazy = simulate.preload(harness.folder_of(engine.ENGINE) / "lib", source)
     words = [programs / "llama-server", "-m", f"{ask.MODEL}/llm.gguf", "--offline", "--threads", 1]
-    return [*words, "--host", ask.HOST, "--port", ask.PORT], env | {"LD_PRELOAD": f"{TRACER}:{lazy}"}
+    return [*words, "--host", ask.HOST, "--port", ask.PORT], env | {
+        "LD_PRELOAD": f"{TRACER}:{lazy}"
+    }
 
 
 def _model(name, shape, has_tower=False):
@@ -138,7 +140,9 @@ def batch(rng):
 
 def neighbour(rng):
     tokens = rng.choice(SHORT)
-    model, card = case.pair(rng, MODELS, lambda m, gib: 2 < gib - m.weights_gib - m.cache_gib(tokens) < 16)
+    model, card = case.pair(
+        rng, MODELS, lambda m, gib: 2 < gib - m.weights_gib - m.cache_gib(tokens) < 16
+    )
     need_gib = model.weights_gib + model.cache_gib(tokens)
     held_mib = card - 600 - round(1024 * need_gib * rng.uniform(0.3, 1))
     return _case(rng, model, (card,), {CONTEXT: tokens}, neighbour_mib=held_mib)

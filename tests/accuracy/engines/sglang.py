@@ -54,7 +54,9 @@ def batch(rng):
     tokens = rng.randint(20000, 30000)
     left_gib = 0.4 + model.prefill_gib(tokens) * rng.uniform(0.4, 0.8)
     flags = (*_habits(rng), *typed(rng, "--chunked-prefill-size", rng.choice([32768, 65536])))
-    return Case(model, (card,), (*flags, *_leaving(rng, card, left_gib)), heavy=Request(tokens=tokens))
+    return Case(
+        model, (card,), (*flags, *_leaving(rng, card, left_gib)), heavy=Request(tokens=tokens)
+    )
 
 
 def graphs(rng):

@@ -72,7 +72,9 @@ def batch(rng):
         flags = (*_short(rng, model), *typed(rng, FRACTION, rng.choice([0.95, 0.96, 0.97])))
         return Case(model, (card,), flags, heavy=heavy)
     tokens = rng.choice([65536, 131072])
-    model, card = case.pair(rng, MODELS, lambda m, gib: 4 < gib - m.weights_gib < m.prefill_gib(tokens))
+    model, card = case.pair(
+        rng, MODELS, lambda m, gib: 4 < gib - m.weights_gib < m.prefill_gib(tokens)
+    )
     flags = (*_short(rng, model), *typed(rng, "--max-num-batched-tokens", tokens))
     return Case(model, (card,), flags)
 
@@ -83,7 +85,9 @@ def graphs(rng):
     config = '{"mode": 0, "cudagraph_mode": "FULL", "cudagraph_capture_sizes": [1, 4096, 8192]}'
     flags = (*typed(rng, LENGTH, 8192), "--max-num-batched-tokens", 8192)
     left_gib = 0.9 + model.prefill_gib(8192) * rng.uniform(0.8, 1.3)
-    return Case(model, (card,), (*flags, "--compilation-config", config, *_leaving(rng, room, left_gib)))
+    return Case(
+        model, (card,), (*flags, "--compilation-config", config, *_leaving(rng, room, left_gib))
+    )
 
 
 def neighbour(rng):

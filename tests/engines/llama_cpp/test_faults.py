@@ -4,6 +4,8 @@ from tests.engines import faults, harness
 from tests.engines.faults import Fault
 from tests.engines.llama_cpp import case, qwen2_vl
 
+NARROWER = ("--cache-type-k", "--cache-type-v")
+
 # The words start with the image's size.
 FAULTS = [
     # Qwen2-VL-7B, whole, on an A100 of 40 GB: eight are present, and one is visible. The tower
@@ -42,8 +44,49 @@ FAULTS = [
         "3GiB,3GiB",
         "640x480 --tensor-split 8,1",
         ("uneven-split", "vision-unbudgeted"),
-        "Move about",
-        False,
+        "--tensor-split",
+    ),
+    # It refuses a quantised V cache without flash attention, and its buffer grows with the context.
+    Fault(
+        "no-flash-attention",
+        "6GiB",
+        "640x480 --ctx-size 400000 -fa off",
+        ("context-too-long",),
+        "--ctx-size",
+        never=NARROWER,
+    ),
+    Fault(
+        "narrow-by-variables",
+        "6GiB",
+        "640x480 --ctx-size 1400000",
+        ("context-too-long",),
+        "--ctx-size",
+        env={"LLAMA_ARG_CACHE_TYPE_K": "q4_0", "LLAMA_ARG_CACHE_TYPE_V": "q4_0"},
+        never=NARROWER,
+    ),
+    Fault(
+        "training-length",
+        "7GiB",
+        "640x480 --model ../long.gguf --ctx-size 0",
+        ("context-too-long",),
+        "--ctx-size",
+    ),
+    # The second fix is a narrower cache, which is enough here.
+    Fault(
+        "narrower-cache",
+        "10GiB",
+        "640x480 --model ../whole.gguf --ctx-size 114688",
+        ("context-too-long",),
+        "--ctx-size",
+        tried=2,
+    ),
+    # ggml-org/llama.cpp issue 15061. The layers are dealt out evenly, and then the projector comes.
+    Fault(
+        "three-gpus",
+        "3GiB,3GiB,3GiB",
+        "640x480 --model ../whole.gguf",
+        ("vision-unbudgeted",),
+        "--tensor-split",
     ),
 ]
 
@@ -57,6 +100,7 @@ class Faults(faults.FaultTestCase):
         folder, (size, *flags) = harness.folder_of(cls.ENGINE), fault.words.split()
         (folder / f"{size}.ppm").write_bytes(case.black_image(*map(int, size.split("x"))))
         qwen2_vl.write_llm(folder / "whole.gguf", layers=28)
+        qwen2_vl.WHOLE._replace(layers=qwen2_vl.LAYERS, context=393216).write(folder / "long.gguf")
         qwen2_vl.write_projector(folder / "odd-heads.gguf", width=1408)
         question = ["--image", f"../{size}.ppm", "--prompt", "Describe it.", "--predict", 4]
         return [programs / "llama-mtmd-cli", *options, *question, *flags], env
