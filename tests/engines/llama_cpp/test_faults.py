@@ -74,8 +74,8 @@ FAULTS = [
     # The second fix is a narrower cache, which is enough here.
     Fault(
         "narrower-cache",
-        "10GiB",
-        "640x480 --model ../whole.gguf --ctx-size 114688",
+        "14GiB",
+        "640x480 --model ../whole.gguf --ctx-size 196608",
         ("context-too-long",),
         "--ctx-size",
         tried=2,
