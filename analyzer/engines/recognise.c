@@ -22,7 +22,7 @@ static bool has_frames(const struct replay *replay, const struct engine *engine,
         if (list == LIST_OLD_FRAMES && !process->ledger->counts.peak_bytes)
             continue; /* it only looked at the GPUs */
         for (size_t id = 1; id < catalog->frame_count; id++) {
-            const struct frame_info *frame = catalog_frame(catalog, id);
+            const struct frame *frame = catalog_frame(catalog, id);
             const char *name = list == LIST_FITTING_FUNCTIONS
                                    ? catalog_string(catalog, frame->function)
                                    : text_within_environment(catalog_string(catalog, frame->file));
