@@ -132,7 +132,7 @@ class Session:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if cfg.ending == "graceful":
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(cfg.status))
-        if cfg.env:  # with expandable segments, the simulated GPU would make its context too late
+        if cfg.env:  # with expandable segments, PyTorch would make its context on a full GPU
             torch.cuda.synchronize()
         if cfg.limit_mib:
             total = torch.cuda.get_device_properties(0).total_memory
