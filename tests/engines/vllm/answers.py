@@ -1,7 +1,7 @@
 """Ways in which operators' vLLM runs out of memory, with whole models, and their right reports.
 
 The right answers are model-labelled. test_answers.py runs them, and again with the first fix;
-recorded/test_answers.py holds their kept traces to the same checks.
+recorded/test_recorded.py holds their kept traces to the same checks.
 """
 
 import json
@@ -194,7 +194,8 @@ class Checks:
         return [flags_of(fix) for finding in report["findings"] for fix in finding["fixes"]]
 
     def check_refused_after_warm_up(self, report):
-        self.assertIn(int(self.fixes(report)[0][CONTEXT]), range(22000, 22977))
+        *_, held = REFUSAL.findall((self.folder / "vllm.log").read_text())[-1]
+        self.assertTrue(0.95 * int(held) < int(self.fixes(report)[0][CONTEXT]) <= int(held))
 
     def check_no_fraction_would_do(self, report):
         self.assertNotIn({FRACTION}, map(set, self.fixes(report)))
@@ -216,10 +217,14 @@ class Checks:
         self.assertEqual(self.fixes(report)[0]["--tensor-parallel-size"], "2")
 
 
+def title(name):
+    return "Answer_" + name.replace("-", "_")
+
+
 def make_cases(base):
     cases = {}
     for name, answer in ANSWERS.items():
-        title = "Answer_" + name.replace("-", "_")
-        members = {"name": name, "answer": answer, "__module__": base.__module__}
-        cases[title] = type(title, (Checks, base), members)
+        members = {"version": "answer", "name": name, "answer": answer}
+        members["__module__"] = base.__module__
+        cases[title(name)] = type(title(name), (Checks, base), members)
     return cases
