@@ -29,7 +29,8 @@ def preload(folder, source):
     """Builds a library from one C file, beside the stand-ins in `folder`."""
     library = folder / "objects" / source.with_suffix(".so").name
     compiler = os.environ.get("CC", "cc").split()
-    subprocess.run([*compiler, "-O1", "-shared", "-fPIC", "-o", library, source], check=True)
+    options = ["-D_GNU_SOURCE", "-O1", "-shared", "-fPIC"]
+    subprocess.run([*compiler, *options, "-o", library, source], check=True)
     return library
 
 

@@ -1,6 +1,5 @@
 /* A preload that keeps llama.cpp from reading a whole model in advance. The model is a hole, which
  * the simulated GPU never looks at, and filling the page cache with it is most of a start. */
-#define _GNU_SOURCE
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
