@@ -135,7 +135,8 @@ struct spike spike_of(const struct evidence *evidence, const struct forecast *fo
     /* A warm-up makes the most logits that the settings allow, and with the KV cache in the way. */
     if (spike.kind == NEED_LOGITS && stage_is_start_up(evidence->failure->label.stage))
         spike.earlier = (struct earlier_peaks){0};
-    spike.input = inputs_failed(&evidence->work->inputs, rounds, spike.part);
+    spike.input = inputs_failed(&evidence->work->inputs, &rounds->now, evidence_catalog(evidence),
+                                spike.part);
     bool saves_in_vain = forecast->purpose.is_recording && !forecast->purpose.is_training;
     if (forecast->purpose.is_recording && forecast->earlier)
         make_comparable(&spike, forecast);

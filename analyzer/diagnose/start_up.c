@@ -13,7 +13,7 @@ enum {
     TOWER_BYTES = 1536 * MIB, /* of one whose images all have one size */
     TOKEN_WIDTHS = 24,        /* of the hidden state, at 16 bits, that a token takes in a layer */
     SAMPLED_LOGIT_BYTES = 16,
-    SCORED_LOGIT_BYTES = 10,
+    SCORED_LOGIT_BYTES = 4,
     SCORED_TOKENS = 1024, /* whose log-probabilities a warm-up takes at once */
     USUAL_BATCH_TOKENS = 2048,
     USUAL_SEQUENCES = 256,
@@ -75,6 +75,10 @@ static void measure_inputs(struct start_up *start_up)
 {
     const struct evidence *evidence = start_up->evidence;
     const struct model *model = evidence->model;
+    start_up->has_tower =
+        model->vision_heads && launch_config_state(evidence->setup, ROLE_TEXT_ONLY) != SWITCH_ON;
+    if (launch_config_state(evidence->setup, ROLE_TEXT_ONLY) == SWITCH_ON)
+        return;
     double token_pixels =
         either((double)(model->patch_pixels * model->patches_a_token), TOKEN_PIXELS);
     start_up->image_pixels = either(
@@ -105,7 +109,7 @@ static void guess_peaks(struct start_up *start_up, double guesses[PEAK_PART_COUN
     const struct model *model = start_up->evidence->model;
     double batch_tokens = either(start_up->now.batch_tokens, USUAL_BATCH_TOKENS);
     double patches = encoder_tokens(start_up, &start_up->now) * (double)model->patches_a_token;
-    guesses[PEAK_TOWER] = !model->vision_heads ? 0 : either(patches * PATCH_BYTES, TOWER_BYTES);
+    guesses[PEAK_TOWER] = !start_up->has_tower ? 0 : either(patches * PATCH_BYTES, TOWER_BYTES);
     guesses[PEAK_BATCH] = batch_tokens * (double)model->width * 2 * TOKEN_WIDTHS;
     guesses[PEAK_SAMPLER] = either(start_up->now.sequences, USUAL_SEQUENCES) *
                             (double)model->vocabulary * SAMPLED_LOGIT_BYTES;
@@ -170,9 +174,9 @@ static void measure_weights(struct start_up *start_up, const struct forecast *fo
     start_up->layer_bytes = fmax(bytes - other_bytes - either(table_bytes, 0.15 * bytes), 0);
     start_up->fixed_bytes = bytes;
     if (loading_current(evidence))
-        start_up->doubt_bytes += bytes * (!loading_final_bytes(evidence) ? 0.3
-                                          : model->is_estimate           ? 0.03
-                                                                         : 0.01);
+        start_up->weights_doubt = (!loading_final_bytes(evidence) ? 0.3
+                                   : model->is_estimate           ? 0.03
+                                                                  : 0.01);
 }
 
 /* What the profile run makes, and buffers that hold a hidden state for each token of a batch. */
@@ -256,6 +260,12 @@ double start_up_highest_fraction(const struct start_up *start_up, const struct p
     return floor(100 * ceiling_bytes(start_up, plan) / total_bytes) / 100;
 }
 
+static double planned_weights_bytes(const struct start_up *start_up, const struct plan *plan)
+{
+    return (start_up->weights_bytes - (plan->quantises ? start_up->layer_bytes / 2 : 0)) /
+           plan->spread;
+}
+
 static double left_bytes(const struct start_up *start_up, const struct plan *plan)
 {
     const struct plan *now = &start_up->now;
@@ -263,10 +273,7 @@ static double left_bytes(const struct start_up *start_up, const struct plan *pla
     if (start_up->cache_grows || plan->cache_bytes > 0)
         budget_bytes =
             fmin(plan->cache_bytes > 0 ? INFINITY : budget_bytes, ceiling_bytes(start_up, plan));
-    double weights_bytes =
-        (start_up->weights_bytes - (plan->quantises ? start_up->layer_bytes / 2 : 0)) /
-            plan->spread -
-        plan->offload_gib * (double)GIB;
+    double weights_bytes = planned_weights_bytes(start_up, plan) - plan->offload_gib * (double)GIB;
     double batch_share = now->batch_tokens > 0 ? plan->batch_tokens / now->batch_tokens : 1;
     double freed_bytes =
         start_up->weights_bytes - weights_bytes + start_up->scratch_bytes * (1 - batch_share) +
@@ -278,7 +285,8 @@ double start_up_cache_bytes(const struct start_up *start_up, const struct plan *
 {
     double before = left_bytes(start_up, &start_up->now),
            gain = left_bytes(start_up, plan) - before;
-    double bytes = before + (gain > 0 ? SURE_GAIN * gain : gain) - start_up->doubt_bytes;
+    double bytes = before + (gain > 0 ? SURE_GAIN * gain : gain) - start_up->doubt_bytes -
+                   start_up->weights_doubt * planned_weights_bytes(start_up, plan);
     return plan->cache_bytes > 0 ? fmin(bytes, plan->cache_bytes) : bytes;
 }
 
@@ -322,6 +330,6 @@ struct start_up start_up_of(const struct evidence *evidence, const struct foreca
 
     bool is_settled = has_finished(evidence, grows ? STAGE_WARM_UP : STAGE_PROFILE) &&
                       evidence->setup->observed.knows[FACT_AVAILABLE_BYTES];
-    start_up.doubt_bytes += (double)gpu->total_bytes * (is_settled ? 0.002 : 0.01);
+    start_up.doubt_bytes = (double)gpu->total_bytes * (is_settled ? 0.002 : 0.01);
     return start_up;
 }

@@ -10,9 +10,10 @@ struct plan {
     double fraction;
     double cache_bytes; /* if the cache has a size of its own */
     double context_tokens, batch_tokens, sequences;
-    double pixel_share; /* of the present limit */
-    double offload_gib; /* beyond what is offloaded now */
-    double spread;      /* how many times as many GPUs share the model */
+    double pixel_share;  /* of the present limit */
+    double offload_gib;  /* beyond what is offloaded now */
+    double spread;       /* how many times as many GPUs share the model */
+    bool joins_replicas; /* those GPUs are the other replicas' */
     bool profiles_images, ends_video, quantises, is_eager;
 };
 
@@ -34,7 +35,9 @@ struct start_up {
     double weights_bytes, layer_bytes, scratch_bytes, graph_bytes;
     double peak_bytes[PEAK_PART_COUNT];
     uint64_t seen_peak_bytes[PEAK_PART_COUNT]; /* without what is only guessed */
-    double doubt_bytes; /* for what the engine did not get far enough to show */
+    double doubt_bytes;   /* for what the engine did not get far enough to show */
+    double weights_doubt; /* likewise, as a share of the weights */
+    bool has_tower;
     double image_tokens, video_tokens, image_pixels; /* the largest, or 0 */
 };
 

@@ -72,7 +72,8 @@ static double count_parameters(const json_t *text, double head_size)
     double expert_width = (experts + count_in(text, "n_shared_experts")) *
                           either(count_in(text, "moe_intermediate_size"), mlp);
 
-    if (mlp <= 0 && expert_width <= 0)
+    /* A config may leave out what has a default in its model's class. */
+    if ((mlp <= 0 && expert_width <= 0) || heads <= 0 || count_table_parameters(text) <= 0)
         return 0;
     return layers * attention +
            3 * hidden * (dense_layers * mlp + (layers - dense_layers) * expert_width) +

@@ -79,12 +79,12 @@ void inputs_see_allocation(struct inputs *inputs, const struct rounds *rounds,
         memset(inputs->now, 0, sizeof inputs->now);
 }
 
-struct pass_input inputs_failed(const struct inputs *inputs, const struct rounds *rounds,
-                                enum phase phase)
+struct pass_input inputs_failed(const struct inputs *inputs, const struct round *round,
+                                const struct catalog *catalog, enum phase phase)
 {
     return inputs->failed.kind && pass_input_suits(inputs->failed.kind, phase)
                ? inputs->failed
-               : pass_input_of(&rounds->now, rounds->roles.catalog, phase);
+               : pass_input_of(round, catalog, phase);
 }
 
 struct pass_input inputs_largest(const struct inputs *inputs, const struct pass_input *failed)

@@ -23,8 +23,8 @@ void inputs_see_allocation(struct inputs *inputs, const struct rounds *rounds,
                            const struct allocation *allocation);
 
 /* The input that `phase` was working on. */
-struct pass_input inputs_failed(const struct inputs *inputs, const struct rounds *rounds,
-                                enum phase phase);
+struct pass_input inputs_failed(const struct inputs *inputs, const struct round *round,
+                                const struct catalog *catalog, enum phase phase);
 
 /* Of no kind if there was none since start-up, or if that is not known. */
 struct pass_input inputs_largest(const struct inputs *inputs, const struct pass_input *failed);

@@ -39,6 +39,7 @@
     X(ROLE_IMAGE_TOKENS, "image-tokens")       /* likewise */                                      \
     X(ROLE_IMAGE_BATCH, "image-batch")         /* how many are encoded at once */                  \
     X(ROLE_VIDEO_LIMIT, "video-limit")         /* how many a prompt may have */                    \
+    X(ROLE_TEXT_ONLY, "text-only")             /* on: no tower is loaded or run */                 \
     X(ROLE_SKIP_VISION_PROFILE, "skip-vision-profile")                                             \
     X(ROLE_VISION_ON_CPU, "vision-on-cpu")                                                         \
     X(ROLE_PREPROCESS_ON_CPU, "preprocess-on-cpu")                                                 \

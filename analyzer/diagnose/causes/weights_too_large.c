@@ -1,6 +1,7 @@
 /* weights-too-large: the weights alone fill the GPU, before any KV cache. */
 #include <string.h>
 
+#include "analyzer/diagnose/budget.h"
 #include "analyzer/diagnose/causes/cause.h"
 #include "analyzer/diagnose/forecast/loading.h"
 #include "analyzer/diagnose/remedies/fewer_weights.h"
@@ -45,7 +46,11 @@ static void describe_load(struct finding *finding, const struct evidence *eviden
     uint64_t whole_bytes = larger(model->weight_bytes, loading_current(evidence)->files.bytes);
     if (loading_model_count(evidence) > 1)
         return;
-    if (whole_bytes > loaded_bytes)
+    if (whole_bytes && budget_ranks(evidence, ROLE_DATA_PARALLEL) > 1)
+        EVIDENCE(*finding, "The whole model is %s%s, and each replica loads its own.",
+                 model->is_estimate ? "about " : "", BYTES(whole_bytes));
+    else if (whole_bytes >
+             loaded_bytes + (model->is_estimate ? evidence_failed_bytes(evidence) : 0))
         EVIDENCE(*finding, "The whole model is %s%s: %s was still to come.",
                  model->is_estimate ? "about " : "", BYTES(whole_bytes),
                  BYTES(whole_bytes - loaded_bytes));

@@ -1,7 +1,15 @@
 /* Gathers changes, and ends them with what they do. */
 #include "analyzer/diagnose/remedies/advice.h"
 
+#include <math.h>
+
 #include "analyzer/diagnose/budget.h"
+
+double advice_rounded(double count)
+{
+    double step = count >= 1000 ? pow(10, floor(log10(count)) - 2) : 1;
+    return floor(count / step) * step;
+}
 
 bool advice_set(struct advice *advice, enum role role, const char *value)
 {

@@ -61,3 +61,6 @@ const char *advice_spread(struct advice *advice);
 /* Makes the fix of the changes, with what they free and what they cost. Returns true. */
 bool advice_end(struct advice *advice, const char *effect);
 #define ADVISE(advice, ...) advice_end(advice, format(__VA_ARGS__))
+
+/* Rounds down to three figures, which are easier to type. */
+double advice_rounded(double count);

@@ -147,7 +147,8 @@ void fewer_weights(struct finding *finding, const struct account *account, uint6
     bool has_flag, can_spread;
     if (replan_applies(evidence)) {
         has_flag = replan_offer(finding, account);
-        can_spread = has_flag ? more_gpus_to_spread(evidence) : offer_idle_gpus(finding, account);
+        can_spread = has_flag ? more_gpus_to_spread(evidence) || more_gpus_to_join(evidence)
+                              : offer_idle_gpus(finding, account);
         offer_quantised(finding, account, &weights);
     } else {
         can_spread = offer_idle_gpus(finding, account);

@@ -73,6 +73,14 @@ uint64_t more_gpus_to_spread(const struct evidence *evidence)
     return count >= needed ? count : 0;
 }
 
+uint64_t more_gpus_to_join(const struct evidence *evidence)
+{
+    uint64_t replicas = budget_ranks(evidence, ROLE_DATA_PARALLEL),
+             ranks = replicas * budget_ranks(evidence, ROLE_TENSOR_PARALLEL);
+    bool divides = replicas > 1 && !(ranks & (ranks - 1)) && evidence->model->heads % ranks == 0;
+    return divides ? replicas : 0;
+}
+
 uint64_t more_gpus_stages(const struct evidence *evidence)
 {
     uint64_t busy = larger(more_gpus_busy(evidence), 1),

@@ -14,5 +14,8 @@ uint64_t more_gpus_idle(const struct evidence *evidence);
 uint64_t more_gpus_needed(const struct evidence *evidence);
 uint64_t more_gpus_to_spread(const struct evidence *evidence);
 
+/* How many replicas could share one copy of the model; or 0. */
+uint64_t more_gpus_to_join(const struct evidence *evidence);
+
 /* Into how many stages the visible GPUs could divide the layers, so that they fit; or 0. */
 uint64_t more_gpus_stages(const struct evidence *evidence);

@@ -45,7 +45,7 @@ static bool lower_cache_size(struct advice *advice, enum role role)
     if (count < 1 || bytes <= advice->amount)
         return false;
     double share = 1 - advice->amount / bytes;
-    struct wanted_change change = {role, format("%.0f", floor(count * share))};
+    struct wanted_change change = {role, format("%.0f", advice_rounded(count * share))};
     return advice_shrink_cache(advice, change, (uint64_t)(bytes * share)) &&
            ADVISE(advice, "frees %s; the KV cache shrinks by %.0f%%",
                   BYTES((uint64_t)advice->amount), 100 * (1 - share));
@@ -151,7 +151,8 @@ static bool limit_pixels(struct advice *advice)
 {
     const struct evidence *evidence = advice->evidence;
     double now = number(advice, ROLE_MAX_PIXELS), pixels = (double)advice->item_pixels;
-    uint64_t limit = (uint64_t)((now > 0 && now < pixels ? now : pixels) * advice->amount);
+    uint64_t limit =
+        (uint64_t)advice_rounded((now > 0 && now < pixels ? now : pixels) * advice->amount);
     if (limit >= LEAST_PIXELS && advice_set_count(advice, ROLE_MAX_PIXELS, limit))
         return ADVISE(advice, "scales larger images down to %.2g megapixels; this one had %.2g",
                       (double)limit / 1e6, pixels / 1e6);

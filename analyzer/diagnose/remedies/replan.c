@@ -2,6 +2,7 @@
 #include "analyzer/diagnose/remedies/replan.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "analyzer/diagnose/budget.h"
 #include "analyzer/diagnose/forecast/loading.h"
@@ -39,7 +40,7 @@ static double least_context(const struct start_up *start_up, const struct plan *
 {
     double image_tokens = start_up->image_tokens * plan->pixel_share;
     if (!can_scale_images(start_up))
-        image_tokens = start_up->evidence->model->vision_heads && image_tokens <= 0
+        image_tokens = start_up->has_tower && image_tokens <= 0
                            ? MOST_IMAGE_CONTEXT / 2.0
                            : fmin(image_tokens, MOST_IMAGE_CONTEXT);
     return fmin(fmax(image_tokens + PROMPT_TOKENS, LEAST_CONTEXT_TOKENS),
@@ -186,12 +187,15 @@ static void name_costly(struct wording *wording, const struct start_up *start_up
                         const struct plan *plan)
 {
     const struct evidence *evidence = start_up->evidence;
+    double gpus = (double)more_gpus_busy(evidence) * (plan->joins_replicas ? 1 : plan->spread);
     if (plan->spread > 1)
         name(wording, ROLE_TENSOR_PARALLEL,
              whole(plan->spread * (double)larger(budget_ranks(evidence, ROLE_TENSOR_PARALLEL), 1)),
              estimated(CHANGE_MORE_GPUS, plan->spread),
-             format("spreads the model over %.0f GPUs",
-                    plan->spread * (double)more_gpus_busy(evidence)));
+             format("spreads the model over %.0f GPUs", gpus));
+    if (plan->joins_replicas)
+        name(wording, ROLE_DATA_PARALLEL, "1", estimated(CHANGE_OTHER, 0),
+             "keeps one copy of it, and not one for each replica");
     if (plan->offload_gib > 0)
         name(wording, ROLE_OFFLOAD_GIB,
              whole(plan->offload_gib +
@@ -225,7 +229,8 @@ static void name_cheap(struct wording *wording, const struct start_up *start_up,
                                      (double)start_up->evidence->gpu->total_bytes)),
                     now->fraction));
     if (now->cache_bytes > 0 && cache_bytes != now->cache_bytes)
-        name(wording, ROLE_CACHE_BYTES, whole(cache_bytes),
+        name(wording, ROLE_CACHE_BYTES,
+             whole(cache_bytes < now->cache_bytes ? advice_rounded(cache_bytes) : cache_bytes),
              scaled(CHANGE_SCALE_CACHE, cache_bytes, now->cache_bytes),
              format("makes the KV cache %s", BYTES((uint64_t)cache_bytes)));
     if (plan->batch_tokens < now->batch_tokens)
@@ -274,6 +279,9 @@ static bool offer(struct finding *finding, const struct start_up *start_up, cons
         return false;
     advice_end(&wording.advice, wording.effects);
     wording.advice.fix.change = wording.change;
+    FOR_EACH (fix, finding->fixes)
+        if (!strcmp(fix->text, wording.advice.fix.text))
+            return false;
     *LIST_ADD(finding->fixes) = wording.advice.fix;
     return true;
 }
@@ -318,6 +326,11 @@ bool replan_offer(struct finding *finding, const struct account *account)
 
     plan = start_up.now;
     plan.spread = (double)more_gpus_to_spread(evidence) / (double)more_gpus_busy(evidence);
+    if (plan.spread > 1 && complete(&start_up, &plan))
+        offer(finding, &start_up, &plan);
+    plan = start_up.now;
+    plan.spread = (double)more_gpus_to_join(evidence);
+    plan.joins_replicas = true;
     if (plan.spread > 1 && complete(&start_up, &plan))
         offer(finding, &start_up, &plan);
     plan = start_up.now;

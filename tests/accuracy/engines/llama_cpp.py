@@ -119,7 +119,7 @@ def no_headroom(rng):
 
 
 def image(rng):
-    """It warms up with 2,116 tokens, and takes images of up to 4,096 unless it is told otherwise."""
+    """It warms up with 2,116 tokens, and takes images of up to 4,096 by default."""
     model, card, room = with_room(rng, VISION, 2, 6)
     heavy = Request((rng.choice([(3840, 2160), (4032, 3024), (3508, 2480)]),))
     limit = rng.choice([{}, {"--image-max-tokens IMAGE_MAX_TOKENS": 16384}])

@@ -16,7 +16,7 @@ FRACTION, CONTEXT = "--gpu-memory-utilization", "--max-model-len"
 SEQUENCES, BATCH = "--max-num-seqs", "--max-num-batched-tokens"
 PROCESSOR, UNPROFILED = "--mm-processor-kwargs", "--skip-mm-profiling"
 PHOTO, LARGE_PHOTO = "image:1280x720", "image:4096x4096"
-A10G, L40S = "22731MiB", "45589MiB"
+A10G, L40S = "22587MiB", "45589MiB"
 GIB = 1 << 30
 # vLLM's own words, when it will not start.
 REFUSAL = re.compile(
@@ -35,6 +35,7 @@ class Answer(NamedTuple):
     steps: tuple = (PHOTO,)
     neighbour_mib: int = 0
     files: dict = {}
+    tried: str = ""  # a later fix, which has this flag, is run too
     only: bool = False  # the first fix has no other flag
 
 
@@ -90,15 +91,11 @@ ANSWERS = {
         f"--kv-cache-memory={10 * GIB}", sets=("--kv-cache-memory-bytes",), only=True
     ),
     "cache-in-blocks": _unprofiled(
-        "--num-gpu-blocks", 4500, sets=("--num-gpu-blocks-override",), only=True
+        "--num-gpu-blocks", 1140, sets=("--num-gpu-blocks-override",), only=True
     ),
-    "unprofiled-image": _unprofiled(sets=(FRACTION,), says=UNPROFILED),
-    "pixels-in-a-file": Answer(
-        "qwen3-vl-8b",
-        "18.5GiB",
-        (EAGER, CONTEXT, 4096, "--config", "serve.yaml"),
-        ("vision-spike", *REFUSED),
-        files={"serve.yaml": PIXELS_FILE},
+    "unprofiled-image": _unprofiled(sets=(FRACTION,), says=UNPROFILED, tried="--no-skip-mm-profiling"),
+    "pixels-in-a-file": _unprofiled(
+        "--config", "serve.yaml", FRACTION, 0.995, files={"serve.yaml": PIXELS_FILE}, tried=PROCESSOR
     ),
     "second-server": Answer(
         "qwen3-vl-8b", "24GiB", (EAGER, CONTEXT, 8192), ("other-process",), neighbour_mib=23800
@@ -117,6 +114,7 @@ ANSWERS = {
         ("activation-spike", "prefill-spike"),
         (BATCH,),
         steps=("text:500",),
+        only=True,
     ),
     "many-sequences": Answer(
         "qwen3-8b",
@@ -138,7 +136,7 @@ ANSWERS = {
         "14GiB,14GiB",
         (EAGER, CONTEXT, 8192, "-dp", 2),
         ("weights-too-large",),
-        ("--quantization",),
+        ("--tensor-parallel-size", "--data-parallel-size"),
     ),
     "pipeline-on-four": Answer(
         "qwen3-vl-30b-a3b",

@@ -30,13 +30,22 @@ class Live(harness.EngineTestCase):
     def setUpClass(cls):
         cls.folder, _ = run(cls.name, cls.answer)
 
-    def assert_that_the_first_fix_serves(self):
-        _, seen = run(self.name, self.answer, harness.first_fix(self.report()))
+    def assert_serves(self, fix):
+        _, seen = run(self.name, self.answer, fix)
         self.assertEqual({status for status, _ in seen["replies"]}, {200}, seen)
+
+    def check_the_first_fix(self):
+        self.assert_serves(harness.first_fix(self.report()))
+
+    def check_the_later_fix(self):
+        fixes = (fix for finding in self.report()["findings"] for fix in finding["fixes"])
+        self.assert_serves(next(fix for fix in fixes if self.answer.tried in fix["args"]))
 
 
 globals().update(answers.make_cases(Live))
 for case in Live.__subclasses__():
-    if case.answer.sets or case.answer.files:
-        case.test_with_the_first_fix_it_serves = case.assert_that_the_first_fix_serves
+    if case.answer.sets:
+        case.test_with_the_first_fix_it_serves = case.check_the_first_fix
+    if case.answer.tried:
+        case.test_with_a_later_fix_it_serves = case.check_the_later_fix
 del case
