@@ -59,9 +59,11 @@ class ModelFiles(FindingsTestCase):
             return self.read({"config.json": {**SHAPE, **more}})["fix"]
 
         kinds = ["linear_attention", "full_attention"] * 28
-        self.assertNotEqual(fix(num_hidden_layers=56), fix())
-        self.assertEqual(fix(num_hidden_layers=56, layer_types=kinds), fix())
-        self.assertEqual(fix(num_hidden_layers=112, full_attention_interval=4), fix())
+        hybrid = fix(num_hidden_layers=56, layer_types=kinds)
+        self.assertEqual(fix(num_hidden_layers=112, full_attention_interval=4), hybrid)
+        # Its 28 other layers cache what the plain model's do, and its states take 256 MiB.
+        state_tokens = (256 << 20) / (28 * 2 * 4 * 128 * 2)
+        self.assertAlmostEqual(int(hybrid[3]), int(fix()[3]) - state_tokens, delta=256)
 
     def test_the_index_gives_its_own_total(self):
         for total in (123456, 123456.0, "123456"):
@@ -73,7 +75,8 @@ class ModelFiles(FindingsTestCase):
         def pixels_fix(**files):
             files = {f"{name}_config.json": content for name, content in files.items()}
             self.read({"config.json": SHAPE, **files}, LARGE_PROFILE)
-            return json.loads(self.fix()["args"][1])["max_pixels"]
+            args = self.fix()["args"]
+            return json.loads(args[args.index("--mm-processor-kwargs") + 1])["max_pixels"]
 
         limit = {"size": {"longest_edge": 1000000}}
         wanted = pixels_fix(preprocessor=limit)

@@ -24,6 +24,8 @@ enum {
     MAX_FIXES = 3,
 };
 
+#define LEAST_PIXEL_SHARE 0.25 /* of a limit that is low already */
+
 static bool can_change(const struct start_up *start_up, enum role role)
 {
     return engine_can_change(start_up->evidence->setup, role);
@@ -128,7 +130,8 @@ static bool complete(const struct start_up *start_up, struct plan *plan)
            !starts_with_cheap_changes(start_up, plan, least_context(start_up, plan))) {
         plan->pixel_share /= 2;
         if (!can_scale_images(start_up) ||
-            start_up->image_tokens * plan->pixel_share < LEAST_IMAGE_TOKENS)
+            (start_up->image_tokens * plan->pixel_share < LEAST_IMAGE_TOKENS &&
+             plan->pixel_share < LEAST_PIXEL_SHARE))
             return false;
         plan->ends_video =
             start_up->evidence->setup->observed.knows[FACT_VIDEO_TOKENS]
