@@ -17,7 +17,9 @@ enum {
     SCORED_TOKENS = 1024, /* whose log-probabilities a warm-up takes at once */
     USUAL_BATCH_TOKENS = 2048,
     USUAL_SEQUENCES = 256,
-    BUFFER_BYTES = 384 * MIB, /* for inputs and kernels, in PyTorch and outside it */
+    BUFFER_BYTES = 384 * MIB,    /* for inputs and kernels, in PyTorch and outside it */
+    ATTENTION_BYTES = 448 * MIB, /* of workspace, which is made after the profile */
+    WINDOW_BYTES = 640 * MIB,    /* more, where some layers have a window */
     GRAPH_BYTES = 1024 * MIB,
     RANK_BYTES = 512 * MIB, /* for talking to the others */
 };
@@ -328,8 +330,10 @@ struct start_up start_up_of(const struct evidence *evidence, const struct foreca
     measure_peaks(&start_up, forecast);
     take_engines_word(&start_up);
 
-    bool is_settled = has_finished(evidence, grows ? STAGE_WARM_UP : STAGE_PROFILE) &&
-                      evidence->setup->observed.knows[FACT_AVAILABLE_BYTES];
-    start_up.doubt_bytes = (double)gpu->total_bytes * (is_settled ? 0.002 : 0.01);
+    bool has_figures = has_finished(evidence, STAGE_PROFILE) &&
+                       evidence->setup->observed.knows[FACT_AVAILABLE_BYTES];
+    start_up.doubt_bytes = (double)gpu->total_bytes * (has_figures ? 0.002 : 0.01);
+    if (grows && !has_finished(evidence, STAGE_WARM_UP))
+        start_up.doubt_bytes += ATTENTION_BYTES + (evidence->model->has_windows ? WINDOW_BYTES : 0);
     return start_up;
 }

@@ -228,7 +228,9 @@ class Cache(FindingsTestCase):
 
     def test_a_fraction_set_in_python_is_inferred_and_fixed_in_python(self):
         source = f"textwrap.dedent({self.FAILS!r})"
-        script = f"import textwrap; exec(compile({source}, '/vllm/v1/worker/gpu_worker.py', 'exec'))"
+        script = (
+            f"import textwrap; exec(compile({source}, '/vllm/v1/worker/gpu_worker.py', 'exec'))"
+        )
         self.ids(script)
         row = self.setting("--gpu-memory-utilization")
         self.assertEqual((row["value"], row["source"]), ("0.97", "inferred"))

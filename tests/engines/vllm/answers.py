@@ -66,7 +66,6 @@ ANSWERS = {
         (EAGER, CONTEXT, 24576, FRACTION, 0.9),
         REFUSED,
         (CONTEXT,),
-        only=True,
     ),
     "weights-over-the-gpu": Answer(
         "qwen3-vl-8b", "16GiB", (EAGER, CONTEXT, 8192), ("weights-too-large",), ("--quantization",)
@@ -93,9 +92,16 @@ ANSWERS = {
     "cache-in-blocks": _unprofiled(
         "--num-gpu-blocks", 1140, sets=("--num-gpu-blocks-override",), only=True
     ),
-    "unprofiled-image": _unprofiled(sets=(FRACTION,), says=UNPROFILED, tried="--no-skip-mm-profiling"),
+    "unprofiled-image": _unprofiled(
+        sets=(FRACTION,), says=UNPROFILED, tried="--no-skip-mm-profiling"
+    ),
     "pixels-in-a-file": _unprofiled(
-        "--config", "serve.yaml", FRACTION, 0.995, files={"serve.yaml": PIXELS_FILE}, tried=PROCESSOR
+        "--config",
+        "serve.yaml",
+        FRACTION,
+        0.995,
+        files={"serve.yaml": PIXELS_FILE},
+        tried=PROCESSOR,
     ),
     "second-server": Answer(
         "qwen3-vl-8b", "24GiB", (EAGER, CONTEXT, 8192), ("other-process",), neighbour_mib=23800
