@@ -106,7 +106,9 @@ class Serves(Case):
             before = datetime.strptime(profile["start"], TIME_FORMAT) - timedelta(milliseconds=1)
             loaded = self.devices(before.strftime(TIME_FORMAT))[rank]
             logged = self.logged_bytes("torch peak memory increase:", rank)
-            self.assert_within_one_percent(profile["peak_bytes"] - _total(loaded), logged)
+            # The profile's first segment may come that much before its first tensor.
+            lasting = _total(loaded) - _total(loaded, "vision_activations", "llm_activations")
+            self.assert_within_one_percent(profile["peak_bytes"] - lasting, logged)
 
     def test_little_is_unknown_or_unsplit(self):
         for at in ("ready", "peak"):
