@@ -84,14 +84,14 @@ static bool has_a_budget(const struct evidence *evidence)
     return evidence->fraction_flag;
 }
 
-/* An engine refuses between its trial runs, and with one of the plain exceptions. */
+/* An engine refuses between its loads and trial runs, and with one of the plain exceptions. */
 static bool has_crashed(const struct observed *observed)
 {
     if (!observed->raiser)
         return false;
-    enum stage stage =
-        catalog_label(&observed->raiser->ledger->catalog, observed->raise_stack).stage;
-    return stage == STAGE_PROFILE || stage == STAGE_WARM_UP || stage == STAGE_CAPTURE ||
+    struct label label = catalog_label(&observed->raiser->ledger->catalog, observed->raise_stack);
+    return label.stage == STAGE_PROFILE || label.stage == STAGE_WARM_UP ||
+           label.stage == STAGE_CAPTURE || phase_is_weights(label.phase) ||
            !text_matches("ValueError|RuntimeError|AssertionError", observed->exception);
 }
 

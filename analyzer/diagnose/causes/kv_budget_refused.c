@@ -137,7 +137,10 @@ static struct finding find_impossible_fraction(const struct evidence *evidence)
     double fraction = budget_fraction(evidence), total_bytes = (double)evidence->gpu->total_bytes;
     uint64_t free_bytes = evidence->gpu->free_bytes,
              wanted_bytes = (uint64_t)(fraction * total_bytes);
-    if (evidence->engine->fraction_base != OF_TOTAL ||
+    /* A cache that grows takes what there is, unless it is given a fraction. */
+    bool adapts = evidence->setup->observed.facts[FACT_CACHE_GROWS] > 0 &&
+                  !launch_config_requested(evidence->setup, ROLE_MEMORY_FRACTION);
+    if (evidence->engine->fraction_base != OF_TOTAL || adapts ||
         wanted_bytes <= evidence_capacity_bytes(evidence))
         return NO_FINDING;
     struct finding finding =

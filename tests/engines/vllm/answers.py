@@ -137,6 +137,12 @@ ANSWERS = {
     "crash-in-the-profile": Answer(
         "qwen3-vl-8b", "20GiB", (EAGER, PROCESSOR, '{"patch_size": 14}'), ()
     ),
+    "crash-in-the-load": Answer(
+        "qwen3-vl-8b",
+        "24GiB",
+        (EAGER, "--hf-overrides", '{"vision_config": {"depth": 1, "intermediate_size": -1}}'),
+        (),
+    ),
     "data-parallel": Answer(
         "qwen3-vl-8b",
         "14GiB,14GiB",
