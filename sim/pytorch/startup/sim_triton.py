@@ -21,6 +21,7 @@ INTERPRETED = {
     "_post_update_kernel",
     "_post_update_num_computed_tokens_kernel",
 }
+FEW_REQUESTS = 16
 
 # These judge a draft's tokens by logits, which are not computed. Each step then yields one token.
 REJECT_EVERY_DRAFT: dict[str, Callable[..., object]] = {
@@ -59,8 +60,10 @@ def _interpreted(function: Callable[..., object]) -> Any:
     return _interpreter().InterpretedFunction(function)
 
 
-def _is_warming_up() -> bool:
-    """Nothing reads what is counted then, and interpreting a thousand requests takes minutes."""
+def _is_large_warm_up(grid: Any) -> bool:
+    """Interpreting a thousand requests takes minutes, and little reads what is counted then."""
+    if not callable(grid) and grid[0] <= FEW_REQUESTS:
+        return False
     callers = (frame.f_code.co_name for frame, _ in traceback.walk_stack(None))
     return "compile_or_warm_up_model" in callers
 
@@ -68,7 +71,7 @@ def _is_warming_up() -> bool:
 def skip_compiler(jit: ModuleType) -> None:
     def run(self: Any, *arguments: Any, grid: Any, warmup: bool, **keywords: Any) -> Kernel:
         name = self.fn.__name__ if not warmup and self.fn.__module__.startswith("vllm.") else ""
-        if name in INTERPRETED and not _is_warming_up():
+        if name in INTERPRETED and not _is_large_warm_up(grid):
             _interpreted(self.fn).run(*arguments, grid=grid, warmup=False, **keywords)
         elif name in REJECT_EVERY_DRAFT:
             REJECT_EVERY_DRAFT[name](*arguments)

@@ -76,6 +76,9 @@ class Judge:
         case.model.write(folder / ask.MODEL)
         try:
             result = running.serve(engine, case, folder)
+            # LMDeploy's processes can trip over each other before any has used the GPU.
+            if result.ending != running.SERVED and not (folder / "traces").exists():
+                result = running.serve(engine, case, folder)
         finally:
             shutil.rmtree(folder / ask.MODEL)  # its holes fill the page cache
         record.write_text(json.dumps(made | {"result": dataclasses.asdict(result)}, indent=1))

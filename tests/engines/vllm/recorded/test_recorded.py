@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from tests.engines import harness
-from tests.engines.vllm import checks
+from tests.engines.vllm import answers, checks
 from tests.engines.vllm.scenarios import RECORDED_RUNS
 
 
@@ -21,3 +21,4 @@ class Recorded(harness.EngineTestCase):
 
 
 globals().update(checks.make_cases(RECORDED_RUNS, Recorded))
+globals().update(answers.make_cases(Recorded))
