@@ -1,4 +1,4 @@
-# make            build/libvlmtrace.so and build/vlmtrace
+# make            build/libvlmtrace.so, build/vlmtrace, and the simulated GPU for `vlmtrace fit`
 # make deps       install what the build and the tests need
 # make demo       trace a small program to its failure on the simulated GPU
 # make test       everything that needs no GPU and no engine
@@ -107,11 +107,14 @@ INSTALLED = $(addprefix "$(DESTDIR)$(PREFIX)"/,bin/vlmtrace lib/libvlmtrace.so i
 install: all
 	install -D -t "$(DESTDIR)$(PREFIX)/bin" $(BUILD)/vlmtrace
 	install -D -t "$(DESTDIR)$(PREFIX)/lib" $(BUILD)/libvlmtrace.so
+	install -D -t "$(DESTDIR)$(PREFIX)/lib/vlmtrace-sim" $(STANDIN_LIBRARIES)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/vlmtrace-sim/python" $(STANDIN_SCRIPTS)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" include/vlmtrace.h
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" $(MANUAL)
 
 uninstall:
 	rm -f $(INSTALLED)
+	rm -rf "$(DESTDIR)$(PREFIX)/lib/vlmtrace-sim"
 
 # Every CPython that the frame tests cover; without this they take those on PATH.
 pythons:

@@ -37,3 +37,31 @@ $(SIM)/libcudart_static.a: $(SIM_RUNTIME_SOURCES) $(SIM_HEADERS)
 	@mkdir -p $(SIM)/objects
 	$(SIM_CC) -fvisibility=hidden -r -nostdlib -o $(SIM)/objects/cudart.o $(SIM_RUNTIME_SOURCES)
 	$(AR) rcs $@ $(SIM)/objects/cudart.o
+
+# What `vlmtrace fit` and the engines' tests run on: the same, with stand-ins for NVIDIA's other
+# libraries. It lies beside libvlmtrace.so.
+STANDINS := $(BUILD)/vlmtrace-sim
+STANDIN_LIBRARIES := $(addprefix $(STANDINS)/,redirect.so guard.so libcuda.so.1 libnvidia-ml.so.1 \
+	libcudart-12.so libcudart-13.so $(patsubst %,lib%-any.so,cublas cublasLt cudnn nccl))
+STANDIN_SCRIPTS := $(patsubst sim/%,$(STANDINS)/%,$(wildcard sim/python/*.py))
+all: $(STANDIN_LIBRARIES) $(STANDIN_SCRIPTS)
+
+$(STANDINS)/libcuda.so.1: $(SIM_DRIVER_SOURCES) sim/standins/cuda.c $(SIM)/objects/driver_names.c
+$(STANDINS)/libnvidia-ml.so.1: sim/nvml/nvml.c $(wildcard sim/common/*.c)
+$(STANDINS)/libcudart-12.so $(STANDINS)/libcudart-13.so: $(SIM_RUNTIME_SOURCES) \
+	sim/standins/cudart.c sim/standins/turbomind.c sim/common/card.c
+$(filter %-any.so,$(STANDIN_LIBRARIES)): $(STANDINS)/lib%-any.so: sim/standins/%.c
+$(STANDINS)/redirect.so: $(addprefix sim/loader/,redirect.c stub.c exports.c)
+$(STANDINS)/guard.so: sim/loader/guard.c
+
+$(STANDIN_LIBRARIES): $(SIM_HEADERS) sim/standins/exports.map
+	@mkdir -p $(@D)
+	$(call sim_link,sim/standins/exports.map) -DCUDART_VERSION=$(if $(filter %-12.so,$@),12090,13000)
+
+$(STANDINS)/python/%.py: sim/python/%.py
+	@install -D -m 644 $< $@
+
+$(SIM)/objects/driver_names.c: sim/standins/driver_names.txt
+	@mkdir -p $(@D)
+	awk '!/^#/ { for (i = 1; i <= NF; i++) { status = sub(/!/, "", $$i) ? 801 : 0; \
+		print "__attribute__((weak)) int " $$i "(void) { return " status "; }" } }' $< >$@

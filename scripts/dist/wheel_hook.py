@@ -70,6 +70,7 @@ class Hook(BuildHookInterface):  # type: ignore[type-arg]
         files = {
             stage / "bin" / "vlmtrace": "vlmtrace/bin/vlmtrace",
             stage / "lib" / "libvlmtrace.so": "vlmtrace/lib/libvlmtrace.so",
+            stage / "lib" / "vlmtrace-sim": "vlmtrace/lib/vlmtrace-sim",
             stage / "include" / "vlmtrace.h": "vlmtrace/include/vlmtrace.h",
             stage / "licenses": "vlmtrace/licenses",
         }

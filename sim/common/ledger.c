@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <sys/syscall.h>
 
+#include "card.h"
 #include "integrated.h"
 
 #define DEFAULT_GPUS "24GiB"
@@ -225,7 +226,10 @@ void ledger_count_contexts(int gpu, int change)
 
 void ledger_gpu_name(int gpu, char *name, size_t size)
 {
-    snprintf(name, size, "Simulated GPU %.4gGiB", (double)books->total_bytes[gpu] / (1 << 30));
+    if (card_name())
+        snprintf(name, size, "%s", card_name());
+    else
+        snprintf(name, size, "Simulated GPU %.4gGiB", (double)books->total_bytes[gpu] / (1 << 30));
 }
 
 void ledger_gpu_uuid(int gpu, unsigned char uuid[16])

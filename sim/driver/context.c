@@ -1,4 +1,5 @@
 /* Creates and destroys contexts, primary or not, and keeps each thread's stack of them. */
+#include "../common/card.h"
 #include "driver.h"
 
 enum {
@@ -18,7 +19,8 @@ static CUresult activate(CUcontext context)
 {
     static unsigned long long last_id;
     int gpu = device_gpu(context->device);
-    REQUIRE(ledger_take(gpu, SIM_CONTEXT_BYTES), OUT_OF_MEMORY);
+    REQUIRE(ledger_take(gpu, card_context_bytes()), OUT_OF_MEMORY);
+    context->own_bytes = card_context_bytes();
     ledger_count_contexts(gpu, 1);
     context->active = true;
     context->id = ++last_id;
@@ -32,7 +34,7 @@ static void deactivate(CUcontext context)
         return;
     memory_free_context(context);
     arrays_free_context(context);
-    ledger_give_back(device_gpu(context->device), SIM_CONTEXT_BYTES);
+    ledger_give_back(device_gpu(context->device), context->own_bytes);
     ledger_count_contexts(device_gpu(context->device), -1);
     context->active = false;
 }

@@ -1,6 +1,7 @@
-/* Starts the driver and describes its devices, which have an A100's figures and any size. */
+/* Starts the driver and describes its devices, which have a card's figures and any size. */
 #include <pthread.h>
 
+#include "../common/card.h"
 #include "../common/integrated.h"
 #include "driver.h"
 #include "recent.h"
@@ -32,24 +33,19 @@ static const int attributes[148] = {
     [12] = 65536,     /* registers of a block */
     [13] = 1410000,   /* clock, kHz */
     [14] = 512,       /* texture alignment */
-    [16] = 108,       /* multiprocessors */
     [19] = 1,         /* can map host memory */
     [31] = 1,         /* concurrent kernels */
     [36] = 1215000,   /* memory clock, kHz */
     [37] = 5120,      /* memory bus, bits */
     [38] = 40 << 20,  /* L2 cache */
-    [39] = 2048,      /* threads of a multiprocessor */
     [40] = 3,         /* copy engines */
     [41] = 1,         /* unified addressing */
     [51] = 32,        /* texture pitch alignment */
-    [75] = 8,         /* compute capability, major */
     [78] = 1,         /* stream priorities */
-    [81] = 167936,    /* shared memory of a multiprocessor */
     [82] = 65536,     /* registers of a multiprocessor */
     [83] = 1,         /* managed memory */
     [89] = 1,         /* concurrent managed access */
     [95] = 1,         /* cooperative launch */
-    [97] = 166912,    /* shared memory of a block, opting in */
     [99] = 1,         /* host registration */
     [102] = 1,        /* virtual memory management */
     [103] = 1,        /* file descriptor handles */
@@ -59,10 +55,40 @@ static const int attributes[148] = {
     [141] = 1,        /* virtual memory management on the host */
     [142] = 1,        /* memory pools on the host */
 };
-enum {
-    ATTRIBUTE_INTEGRATED = 18,
-    ATTRIBUTE_PCI_BUS = 33,
-};
+
+static int attribute_of(int gpu, size_t index)
+{
+    enum {
+        MULTIPROCESSORS = 16,
+        INTEGRATED = 18,
+        PCI_BUS = 33,
+        MULTIPROCESSOR_THREADS = 39,
+        MAJOR = 75,
+        MINOR = 76,
+        MULTIPROCESSOR_SHARED_BYTES = 81,
+        OPT_IN_SHARED_BYTES = 97,
+    };
+    switch (index) {
+    case MULTIPROCESSORS:
+        return card_multiprocessors();
+    case INTEGRATED:
+        return integrated_is(gpu);
+    case PCI_BUS:
+        return FIRST_PCI_BUS + gpu;
+    case MULTIPROCESSOR_THREADS:
+        return card_threads();
+    case MAJOR:
+        return card_capability() / 10;
+    case MINOR:
+        return card_capability() % 10;
+    case MULTIPROCESSOR_SHARED_BYTES:
+        return card_shared_bytes();
+    case OPT_IN_SHARED_BYTES:
+        return card_shared_bytes() - (card_capability() >= 80 ? 1024 : 0);
+    default:
+        return attributes[index];
+    }
+}
 
 CUresult driver_lock(void)
 {
@@ -240,9 +266,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     TRY(check_query(value, device));
     size_t index = attribute;
     REQUIRE(index > 0 && index < sizeof attributes / sizeof *attributes, INVALID_VALUE);
-    *value = index == ATTRIBUTE_PCI_BUS      ? FIRST_PCI_BUS + visible[device]
-             : index == ATTRIBUTE_INTEGRATED ? integrated_is(visible[device])
-                                             : attributes[index];
+    *value = attribute_of(visible[device], index);
     return CUDA_SUCCESS;
 }
 

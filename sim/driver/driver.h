@@ -75,6 +75,7 @@ struct CUctx_st {
     bool active;
     bool primary;
     unsigned references;
+    uint64_t own_bytes; /* that it takes of its GPU, with no allocation */
 };
 
 CUresult context_current(CUcontext *context);

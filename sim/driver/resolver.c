@@ -13,7 +13,7 @@ static const struct entry_point {
 } entry_points[] = {CURRENT_ENTRY_POINTS(ROW, STREAM_ROW) SUPERSEDED_ENTRY_POINTS(ROW, STREAM_ROW)
                         RECENT_ENTRY_POINTS(ROW, STREAM_ROW)};
 
-/* The engine tests link in the calls that do not concern memory, and define this to find them. */
+/* The driver for engines also has the calls that do not concern memory, and this to find them. */
 __attribute__((weak, visibility("hidden"))) void *sim_other_entry_point(const char *name);
 
 CUresult cuGetProcAddress_v2(const char *name, void **function, int version, cuuint64_t flags,

@@ -18,8 +18,8 @@
 #define SIM_BOOKS_MAGIC 0x314b4f4f424d4953 /* "SIMBOOK1" */
 #define SIM_ANONYMOUS_BOOKS "sim-books"
 #define SIM_PAGE_BYTES ((uint64_t)2 << 20)
-#define SIM_CONTEXT_BYTES ((uint64_t)300 << 20)  /* what each context takes from its GPU */
-#define SIM_RESERVED_BYTES ((uint64_t)448 << 20) /* in NVML's total, on top of CUDA's */
+#define SIM_CONTEXT_BYTES ((uint64_t)300 << 20)  /* what each context takes, by default */
+#define SIM_RESERVED_BYTES ((uint64_t)448 << 20) /* in NVML's total, on top of CUDA's; likewise */
 
 enum {
     SIM_MAX_GPUS = 8,

@@ -2,6 +2,7 @@
  */
 #include <pthread.h>
 
+#include "../common/card.h"
 #include "../common/integrated.h"
 #include "../common/ledger.h"
 
@@ -181,8 +182,8 @@ enum nvml_result nvmlDeviceGetUUID(nvml_device device, char *uuid, unsigned size
 enum nvml_result nvmlDeviceGetCudaComputeCapability(nvml_device device, int *major, int *minor)
 {
     REQUIRE_DEVICE(device, major && minor);
-    *major = 8;
-    *minor = 0;
+    *major = card_capability() / 10;
+    *minor = card_capability() % 10;
     return NVML_SUCCESS;
 }
 
@@ -190,8 +191,8 @@ enum nvml_result nvmlDeviceGetMemoryInfo(nvml_device device, struct memory_v1 *m
 {
     REQUIRE_DEVICE(device, memory);
     REQUIRE(!integrated_is(gpu_of(device)), NOT_SUPPORTED);
-    memory->total = *device + SIM_RESERVED_BYTES;
-    memory->used = ledger_used_bytes(gpu_of(device)) + SIM_RESERVED_BYTES;
+    memory->total = *device + card_reserved_bytes();
+    memory->used = ledger_used_bytes(gpu_of(device)) + card_reserved_bytes();
     memory->free = memory->total - memory->used;
     return NVML_SUCCESS;
 }
@@ -201,8 +202,8 @@ enum nvml_result nvmlDeviceGetMemoryInfo_v2(nvml_device device, struct memory_v2
     REQUIRE_DEVICE(device, memory);
     REQUIRE(!integrated_is(gpu_of(device)), NOT_SUPPORTED);
     REQUIRE(memory->version == (sizeof *memory | 2U << 24), ARGUMENT_VERSION_MISMATCH);
-    memory->total = *device + SIM_RESERVED_BYTES;
-    memory->reserved = SIM_RESERVED_BYTES;
+    memory->total = *device + card_reserved_bytes();
+    memory->reserved = card_reserved_bytes();
     memory->used = ledger_used_bytes(gpu_of(device));
     memory->free = *device - memory->used;
     return NVML_SUCCESS;

@@ -2,6 +2,7 @@
 #include "cudart_structs.h"
 #include "standin.h"
 
+#include "../common/card.h"
 #include "../runtime/runtime.h"
 
 enum {
@@ -21,10 +22,14 @@ enum {
         return runtime_make_context(); \
     }
 
-LAUNCH(cudaLaunchKernel)
 LAUNCH(cudaLaunchKernelExC)
 LAUNCH(cudaLaunchCooperativeKernel)
 LAUNCH(__cudaLaunchKernel)
+
+cudaError_t cudaLaunchKernel_ptsz(void)
+{
+    return runtime_make_context();
+}
 
 ANSWER(cudaOccupancyMaxActiveBlocksPerMultiprocessor, int, 2)
 ANSWER(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, int, 2)
@@ -40,8 +45,10 @@ void **__cudaRegisterFatBinary(void)
 
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes)
 {
-    *attributes = (struct cudaFuncAttributes){
-        .maxThreadsPerBlock = 1024, .numRegs = 32, .ptxVersion = 80, .binaryVersion = 80};
+    *attributes = (struct cudaFuncAttributes){.maxThreadsPerBlock = 1024,
+                                              .numRegs = 32,
+                                              .ptxVersion = card_capability(),
+                                              .binaryVersion = card_capability()};
     return cudaSuccess;
 }
 

@@ -1,5 +1,5 @@
 /* What the stand-ins share. They hold the calls that an engine needs an answer from, and that take
- * no memory; standins.py makes every other export of the real library do nothing. */
+ * no memory; a stub makes every other export of the real library do nothing. */
 #ifndef STANDIN_H
 #define STANDIN_H
 
@@ -11,17 +11,6 @@
 #include <string.h>
 
 #define UNUSED __attribute__((unused))
-
-/* A call that succeeds and does nothing. With SIM_LOG_STUBS set, it says so when first used. */
-#define DO_NOTHING(name)                                              \
-    int name(void)                                                    \
-    {                                                                 \
-        static bool used;                                             \
-        if (!used && getenv("SIM_LOG_STUBS"))                         \
-            fputs("simulated GPU: " #name " does nothing\n", stderr); \
-        used = true;                                                  \
-        return 0;                                                     \
-    }
 
 /* A call whose first argument receives a handle: distinct, not NULL, and never followed. */
 #define MAKE_HANDLE(name)                               \

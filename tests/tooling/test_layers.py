@@ -116,7 +116,7 @@ class Layers(TracedTestCase):
         planted = {
             "common/base/text.h": '#include "sim/common/books.h"\n',
             "sim/driver/pools.c": "#include <vlmtrace.h>\n",
-            "sim/pytorch/prepare.py": "import os\nfrom tests.engines import install\n",
+            "sim/python/sim_vllm.py": "import os\nfrom tests.engines import install\n",
         }
         self.assertEqual(
             [fault.rpartition(": ")[2] for fault in self.check(planted)],

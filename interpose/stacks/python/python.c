@@ -27,7 +27,7 @@ enum {
 
 struct judgement {
     struct verdict verdict;
-    bool is_made : 1, has_settings : 1, is_encoder : 1;
+    bool is_made : 1, has_settings : 1, is_encoder : 1, is_simulators : 1;
     uint16_t class_hash; /* 0 with no class */
 };
 
@@ -276,8 +276,11 @@ static uint32_t intern_python_frame(const struct interpreter *in, const void *fr
         const char *subjects[SUBJECT_COUNT] = {scratch->function, class_name, scratch->file};
         unsigned uses = places_uses(scratch->function, class_name, scratch->file);
         python.judgements[id] = (struct judgement){
-            rules_match(python.rules, subjects), true, uses & PLACE_HAS_SETTINGS,
+            rules_match(python.rules, subjects),
+            true,
+            uses & PLACE_HAS_SETTINGS,
             uses & PLACE_HAS_ENCODER,
+            strstr(scratch->file, "/vlmtrace-sim/python/") != NULL,
             class_name ? (uint16_t)hash_bytes(class_name, strlen(class_name)) | 1 : 0};
         packages_see_source(scratch->file);
     }
@@ -324,6 +327,8 @@ uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct v
     bool was_encoder = false;
     for (bool is_settled = depth > INNER_FRAMES + OUTER_FRAMES; count--;) {
         struct judgement judgement = python.judgements[scratch->frames[count]];
+        if (judgement.is_simulators) /* a real run has no such frame */
+            continue;
         look_for_entry(judgement, (struct stack_entry){callers, .depth = (uint16_t)count}, entry,
                        &is_settled);
         callers = (uint32_t)(hash_mix(callers, scratch->frames[count]) >> 16);

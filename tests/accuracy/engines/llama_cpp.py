@@ -1,11 +1,10 @@
 """Troubles of llama-server."""
 
 import functools
-from pathlib import Path
 
 from tests.accuracy.engines import case
 from tests.accuracy.engines.case import Case, Model, Request, sometimes, with_room
-from tests.engines import harness, simulate
+from tests.engines import simulate
 from tests.engines.llama_cpp import case as engine
 from tests.engines.llama_cpp import gguf, llm, qwen2_vl
 from tests.engines.serving import ask
@@ -21,8 +20,7 @@ CACHE_BITS = {"f16": 16, "q8_0": 8.5, "q4_0": 4.5}
 @functools.cache
 def command():
     programs, env = engine.installed()
-    source = Path(engine.__file__).with_name("lazy_mmap.c")
-    lazy = simulate.preload(harness.folder_of(engine.ENGINE) / "lib", source)
+    lazy = simulate.HOME / "guard.so"
     words = [programs / "llama-server", "-m", f"{ask.MODEL}/llm.gguf", "--offline", "--threads", 1]
     return [*words, "--host", ask.HOST, "--port", ask.PORT], env | {
         "LD_PRELOAD": f"{TRACER}:{lazy}"

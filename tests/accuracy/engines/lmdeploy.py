@@ -4,7 +4,6 @@ from tests.accuracy.engines import case, models
 from tests.accuracy.engines.case import Case, Request, sometimes, typed, with_room
 from tests.engines.lmdeploy import scenarios
 from tests.engines.serving import ask
-from tests.support import TRACER
 
 NAME, READY = "lmdeploy", scenarios.TurboMind.READY
 COMPLAINT = "out of memory|No enough gpu memory"
@@ -14,10 +13,10 @@ PYTORCH = ("--backend", "pytorch")
 
 
 def command():
-    programs, env, kernels = scenarios.prepare()
+    programs, env = scenarios.prepare()
     words = [programs / "python", programs / "lmdeploy", "serve", "api_server", ask.MODEL]
     words += ["--server-name", ask.HOST, "--server-port", ask.PORT]
-    return words, env | {"LD_PRELOAD": f"{TRACER}:{kernels}"}
+    return words, env
 
 
 def _backend(rng):

@@ -25,8 +25,7 @@ FAILED_REQUEST = "ggml_backend_cuda_buffer_type_alloc_buffer: allocating"
 def installed():
     """The folder of programs, and the simulated GPU's settings."""
     prefix = install.from_conda_forge(ENGINE, PACKAGES, cuda_version="12.9")
-    real = [prefix / "lib" / name for name in ("libcudart.so.12", "libcublas.so.12")]
-    return prefix / "bin", simulate.libraries(harness.folder_of(ENGINE) / "lib", real)
+    return prefix / "bin", simulate.environment()
 
 
 @functools.cache

@@ -5,7 +5,7 @@ import functools
 import re
 from pathlib import Path
 
-from tests.engines import harness, install, simulate
+from tests.engines import install, simulate
 from tests.engines.lmdeploy import models
 from tests.engines.serving import ask
 from tests.engines.serving.scenario import (
@@ -16,7 +16,7 @@ from tests.engines.serving.scenario import (
     Scenario,
     logged,
 )
-from tests.support import MIB, TRACER
+from tests.support import MIB
 
 HERE = Path(__file__).parent
 
@@ -24,23 +24,18 @@ HERE = Path(__file__).parent
 @functools.cache
 def prepare():
     venv = install.from_pypi("lmdeploy", HERE / "requirements.txt")
-    folder = harness.folder_of("lmdeploy") / "lib"
-    env = simulate.environment(venv, folder)
-    kernels = simulate.preload(folder, HERE / "host_kernels.c")
-    env |= {"HOME": install.CACHE / "lmdeploy.compiled", "SIM_COLLECT_LATE": 1}
-    return venv / "bin", env, kernels
+    env = {"HOME": install.CACHE / "lmdeploy.compiled", "SIM_COLLECT_LATE": 1}
+    return venv / "bin", simulate.environment() | env
 
 
 class _LMDeploy(Scenario):
     ENGINE, READY = "lmdeploy", "Uvicorn running"
 
     def command(self):
-        programs, env, kernels = prepare()
+        programs, env = prepare()
         words = [programs / "python", programs / "lmdeploy", "serve", "api_server", ask.MODEL]
         words += ["--backend", self.BACKEND, *self.flags]
         words += ["--log-level", "INFO", "--server-name", ask.HOST, "--server-port", ask.PORT]
-        if self.BACKEND == "turbomind":
-            env = env | {"LD_PRELOAD": f"{TRACER}:{kernels}"}
         return words, env
 
     def figures(self, log):
@@ -93,12 +88,12 @@ class Notebook(Scenario):
     has_stranger: bool = False
 
     def command(self):
-        programs, env, kernels = prepare()
+        programs, env = prepare()
         words = [programs / "python", HERE / "notebook.py", self.how, ",".join(self.images)]
-        return [*words, *self.flags], env | {"LD_PRELOAD": f"{TRACER}:{kernels}"}
+        return [*words, *self.flags], env
 
     def asking(self, command):
-        stranger = ["env", f"LD_PRELOAD={prepare()[2]}", *self.command()[0][:2], "linger"]
+        stranger = ["env", "LD_PRELOAD=", *self.command()[0][:2], "linger"]
         return [*stranger, *command] if self.has_stranger else command
 
     def fixed(self, fix):

@@ -38,10 +38,9 @@ class Served(harness.EngineTestCase):
     @classmethod
     def setUpClass(cls):
         prefix = install.from_conda_forge(ENGINE, PACKAGES, cuda_version="13.0")
-        folder, bundled = harness.folder_of(ENGINE), prefix / "lib" / "ollama" / "cuda_v13"
-        real = [bundled / "libcudart.so.13", bundled / "libcublas.so.13"]
+        folder = harness.folder_of(ENGINE)
         write_model(folder / "models")
-        env = {**simulate.libraries(folder / "lib", real), "LD_PRELOAD": None, "HOME": folder}
+        env = {**simulate.environment(), "LD_PRELOAD": None, "HOME": folder}
         env.update(OLLAMA_MODELS=folder / "models", OLLAMA_CONTEXT_LENGTH=8192)
         env.update(OLLAMA_HOST="127.0.0.1:11434")
         command = [sys.executable, Path(__file__).with_name("ask.py")]

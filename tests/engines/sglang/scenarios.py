@@ -5,7 +5,7 @@ import functools
 import os
 from pathlib import Path
 
-from tests.engines import harness, install, simulate
+from tests.engines import install, simulate
 from tests.engines.lmdeploy import models
 from tests.engines.serving import ask
 from tests.engines.serving.scenario import (
@@ -33,7 +33,7 @@ def prepare(version=OLD):
         return venv, env | {"PYTHONPATH": path, "SGLANG_SKIP_SGL_KERNEL_VERSION_CHECK": 1}
     venv = install.from_pypi("sglang", HERE / "requirements.txt")
     return venv, {
-        **simulate.environment(venv, harness.folder_of("sglang") / "lib"),
+        **simulate.environment(),
         "HOME": install.CACHE / "sglang.compiled",
         "PATH": f"{venv / 'bin'}:{os.environ['PATH']}",
         "SGLANG_HOST_IP": ask.HOST,

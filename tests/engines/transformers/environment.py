@@ -4,7 +4,7 @@ import functools
 import os
 from pathlib import Path
 
-from tests.engines import harness, install, simulate
+from tests.engines import install, simulate
 
 ENGINE = "transformers"
 HERE = Path(__file__).parent
@@ -14,8 +14,7 @@ HERE = Path(__file__).parent
 def prepare():
     """The Python that has transformers 5, and the settings that put it on the simulated GPU."""
     venv = install.from_pypi(ENGINE, HERE / "requirements.txt")
-    env = simulate.environment(venv, harness.folder_of(ENGINE) / "lib")
-    return venv / "bin" / "python", env
+    return venv / "bin" / "python", simulate.environment()
 
 
 def prepare_with(name, requirements):

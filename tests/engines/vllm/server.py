@@ -28,7 +28,7 @@ _SERIALS = itertools.count()
 def prepare(version):
     """Returns the folder of vLLM's commands, and its environment."""
     venv = install.from_pypi(f"vllm-{version}", HERE / f"requirements-{version}.txt")
-    env = simulate.environment(venv, harness.folder_of("vllm") / f"lib-{version}")
+    env = simulate.environment()
     caches = install.CACHE / f"vllm-{version}.compiled"
     audio = install.layer_from_pypi(
         "vllm-audio", HERE / "requirements-audio.txt", venv / "bin" / "python"

@@ -84,6 +84,24 @@ def skip_compiler(jit: ModuleType) -> None:
     jit.JITFunction.__call__ = call_from_a_kernel
 
 
+def skip_c_compiler(driver: ModuleType) -> None:
+    """Triton builds a C module to ask about the GPU."""
+
+    def properties(device: int) -> dict[str, int]:
+        known = importlib.import_module("torch").cuda.get_device_properties(device)
+        return {
+            "max_shared_mem": known.shared_memory_per_block_optin,
+            "max_num_regs": known.regs_per_multiprocessor,
+            "multiprocessor_count": known.multi_processor_count,
+            "warpSize": known.warp_size,
+            "sm_clock_rate": 1410000,
+            "mem_clock_rate": 1215000,
+            "mem_bus_width": 5120,
+        }
+
+    driver.CudaUtils = lambda: SimpleNamespace(get_device_properties=properties)  # type: ignore[attr-defined]
+
+
 def shorten_tuning(autotuner: ModuleType) -> None:
     """Tuning takes the memory that it takes on a machine's first start, whatever ran before."""
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import ctypes
 import gc
+import importlib.util
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -12,6 +12,7 @@ from types import ModuleType
 
 # Beside this file, whose folder is on PYTHONPATH.
 import sim_flashinfer  # type: ignore[import-not-found]
+import sim_safetensors  # type: ignore[import-not-found]
 import sim_triton  # type: ignore[import-not-found]
 
 # Collections take much of an import's time, and can free no GPU memory before CUDA has started.
@@ -26,7 +27,7 @@ def start_collecting(_: ModuleType) -> None:
 
 
 def prepare_torch(torch: ModuleType) -> None:
-    ctypes.CDLL(os.environ["SIM_TORCH_KERNELS"])
+    importlib.import_module("sim_integers").install()
     if COLLECTS_LATE:
         torch.cuda._lazy_call(gc.enable)
 
@@ -35,9 +36,24 @@ AFTER_IMPORT: dict[str, Callable[[ModuleType], None]] = {
     "torch": prepare_torch,
     "triton.runtime.jit": sim_triton.skip_compiler,
     "triton.runtime.autotuner": sim_triton.shorten_tuning,
+    "triton.backends.nvidia.driver": sim_triton.skip_c_compiler,
+    "safetensors": sim_safetensors.open_headers,
     "flashinfer.jit.core": sim_flashinfer.skip_nvcc,
     "cutlass.cute": sim_flashinfer.skip_cute_compiler,
 }
+
+
+def in_sim_vllm(name: str) -> Callable[[ModuleType], None]:
+    return lambda module: getattr(importlib.import_module("sim_vllm"), name)(module)
+
+
+if "SIM_VLLM" in os.environ:
+    AFTER_IMPORT |= {
+        "vllm": in_sim_vllm("leave_kernels_for_later"),
+        "vllm.config": in_sim_vllm("skip_compiler"),
+        "vllm.model_executor.models.registry": in_sim_vllm("inspect_models_in_a_fork"),
+        "vllm.v1.worker.gpu_worker": in_sim_vllm("take_overheads"),
+    }
 
 
 class ActAfterImport:
@@ -45,7 +61,11 @@ class ActAfterImport:
     def find_spec(
         name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path, target) if name in AFTER_IMPORT else None
+        if name not in AFTER_IMPORT:
+            return None
+        # An editable install has a finder of its own.
+        finders = (each for each in sys.meta_path if not isinstance(each, ActAfterImport))
+        spec = next(filter(None, (each.find_spec(name, path, target) for each in finders)), None)
         if spec and spec.loader:
             run_module = spec.loader.exec_module
 
@@ -62,3 +82,9 @@ if COLLECTS_AFTER:
 if COLLECTS_LATE or COLLECTS_AFTER:
     gc.disable()
 sys.meta_path.insert(0, ActAfterImport())
+
+# This file hides the installation's own, if there is one.
+elsewhere = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
+hidden = PathFinder.find_spec("sitecustomize", elsewhere)
+if hidden and hidden.loader:
+    hidden.loader.exec_module(importlib.util.module_from_spec(hidden))

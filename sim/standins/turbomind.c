@@ -1,7 +1,7 @@
-/* A preload that runs two of TurboMind's kernels on the host. TurboMind counts a sequence's tokens
- * on the GPU, so without them no request ever ends. Every token that it samples is 0. */
-#include <stdbool.h>
-#include <string.h>
+/* Runs two of TurboMind's kernels on the host. TurboMind counts a sequence's tokens on the GPU, so
+ * without them no request ever ends. Every token that it samples is 0. */
+#include "../runtime/runtime.h"
+#include "standin.h"
 
 struct dim3 {
     unsigned x, y, z;
@@ -33,7 +33,8 @@ int __cudaPopCallConfiguration(struct dim3 *grid)
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
-int cudaLaunchKernel(const void *function, struct dim3 grid, struct dim3 block, void **arguments)
+cudaError_t cudaLaunchKernel(const void *function, struct dim3 grid, struct dim3 block,
+                             void **arguments)
 {
     (void)block;
     if (function == sampling) {
@@ -48,5 +49,5 @@ int cudaLaunchKernel(const void *function, struct dim3 grid, struct dim3 block, 
         for (int i = 0; i < *(int *)arguments[3]; i++)
             finished[i] |= lengths[i] >= limits[i];
     }
-    return 0;
+    return runtime_make_context();
 }

@@ -1,1 +1,0 @@
-"""The simulated GPU: builds the libraries that let a real engine run on it."""
