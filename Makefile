@@ -19,7 +19,7 @@ UNWIND := $(CACHE)/libunwind
 # Not a prerequisite: under `sudo make install` it would be looked for in another home.
 NEED_DEPS = test -f $(UNWIND)/lib/libunwind.a || \
 	{ echo "vlmtrace: $(UNWIND) is missing. Run 'make deps' first." >&2; exit 1; }
-PACKAGES := gcc g++ libc6-dev libzstd-dev uthash-dev libjansson-dev libyaml-dev \
+PACKAGES := gcc g++ libc6-dev libzstd-dev uthash-dev libjansson-dev libyaml-dev libevent-dev libpng-dev \
 	libarchive-dev zlib1g-dev libbz2-dev liblzma-dev nettle-dev dpkg-dev autoconf automake libtool \
 	libcmocka-dev python3 python3-venv libjemalloc2 libtcmalloc-minimal4 iproute2 valgrind
 RULES := $(BUILD)/objects/built-in.rules
@@ -36,8 +36,9 @@ ANALYZER := $(call objects,analyzer/*.c analyzer/*/*.c analyzer/*/*/*.c)
 # libsupc++ is there for its demangler, which is plain C.
 DEMANGLER := -l:libsupc++.a
 ARCHIVE_NEEDS ?= -l:libz.a -l:libbz2.a -l:liblzma.a -l:libnettle.a
-ANALYZER_LIBRARIES := -Wl,--gc-sections -l:libjansson.a -l:libyaml.a -l:libarchive.a $(ARCHIVE_NEEDS) -l:libzstd.a $(DEMANGLER) -lm -pthread
-ANALYZER_PARTS := $(filter-out $(call objects,analyzer/cli/*.c analyzer/doctor/*.c analyzer/launcher/*.c),$(ANALYZER))
+ANALYZER_LIBRARIES := -Wl,--gc-sections -l:libjansson.a -l:libyaml.a -l:libevent.a -l:libpng16.a \
+	-l:libarchive.a $(ARCHIVE_NEEDS) -l:libzstd.a $(DEMANGLER) -lresolv -lm -pthread
+ANALYZER_PARTS := $(filter-out $(call objects,analyzer/cli/*.c analyzer/doctor/*.c analyzer/fit/*.c analyzer/launcher/*.c),$(ANALYZER))
 
 .PHONY: all install uninstall deps libunwind pythons test test-programs layers lint clean
 .DELETE_ON_ERROR:
@@ -73,10 +74,12 @@ $(call objects,interpose/entry/dlsym.c interpose/entry/signals.c interpose/base/
 	interpose/base/fault_guard.c): override CFLAGS += -fno-sanitize=all
 # Link-time optimisation cannot follow the symbols that assembly or --wrap names.
 $(call objects,interpose/entry/dlsym.c interpose/cuda/wrappers.c interpose/stacks/native.c common/labels/rules.c \
-	common/engines/engines.c common/engines/places.c analyzer/render/html.c analyzer/doctor/allocation_checks.c analyzer/cli/help.c): override CFLAGS += -fno-lto
+	common/engines/engines.c common/engines/places.c analyzer/render/html.c analyzer/fit/cards.c \
+	analyzer/doctor/allocation_checks.c analyzer/cli/help.c): override CFLAGS += -fno-lto
 
 $(BUILD)/objects/analyzer/render/html.o: $(wildcard analyzer/render/page/*)
 $(BUILD)/objects/analyzer/doctor/allocation_checks.o: analyzer/doctor/probe.py
+$(BUILD)/objects/analyzer/fit/cards.o: analyzer/fit/cards.json
 $(BUILD)/objects/analyzer/cli/help.o: analyzer/cli/manual.man
 $(BUILD)/objects/common/labels/rules.o: $(RULES)
 $(BUILD)/objects/common/engines/engines.o: $(ENGINE_DATA)

@@ -2,8 +2,8 @@
 # usage: build-library.sh NAME PREFIX
 #
 # Builds a static, position-independent library into PREFIX, with its licence, using $CC.
-# NAME is libunwind, libzstd, jansson, libyaml, zlib or libarchive. The source is the distribution's
-# own source package, or the unpacked release that LIBUNWIND_SOURCE, ZLIB_SOURCE and so on name.
+# NAME is libunwind, libzstd, jansson, libyaml, zlib, libarchive, libevent or libpng. The source is
+# the distribution's own source package, or the unpacked release that LIBUNWIND_SOURCE, ZLIB_SOURCE and so on name.
 #
 # Every build needs this for libunwind: distributions' libunwind.a cannot go into a shared library,
 # and their libunwind.so would replace the traced program's C++ exception runtime.
@@ -12,6 +12,8 @@ set -eu
 name=$1 prefix=$2
 licence=$prefix/share/licenses/$name.txt
 [ ! -f "$licence" ] || exit 0
+package=$name
+[ "$name" != libpng ] || package=libpng1.6
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 log=$work/log
@@ -31,8 +33,8 @@ fetch_source_package() {
     set -- -qq -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/parts" \
         -o "Dir::State::Lists=$work/lists" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=
     apt-get "$@" update || true # one unreachable repository need not be the one that matters
-    for version in $(apt-cache "$@" madison "$name" | awk '/Sources/ { print $3 }'); do
-        if (cd "$work/fetched" && apt-get "$@" source "$name=$version"); then
+    for version in $(apt-cache "$@" madison "$package" | awk '/Sources/ { print $3 }'); do
+        if (cd "$work/fetched" && apt-get "$@" source "$package=$version"); then
             mv "$work"/fetched/*/ "$work/source"
             return
         fi
@@ -59,7 +61,8 @@ build() {
         make -C lib -j"$(nproc)" PREFIX="$prefix" ZSTD_LEGACY_SUPPORT=0 ZSTD_LIB_DICTBUILDER=0 \
             ZSTD_LIB_DEPRECATED=0 DEBUGFLAGS= install-static install-includes
         ;;
-    jansson | libyaml) with_autotools ;;
+    jansson | libyaml | libpng) with_autotools ;;
+    libevent) with_autotools --disable-openssl --disable-samples --disable-libevent-regress ;;
     zlib) ./configure --static --prefix="$prefix" && make -j"$(nproc)" install ;;
     libarchive)
         with_autotools --disable-bsdtar --disable-bsdcat --disable-bsdcpio --disable-bsdunzip \

@@ -4,7 +4,9 @@
 enum exit_status {
     EXIT_REPORTED,
     EXIT_UNREADABLE,
-    EXIT_WRONG_CALL
+    EXIT_WRONG_CALL,
+    EXIT_FAILS, /* it does not fit */
+    EXIT_CANNOT_TELL
 };
 
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))

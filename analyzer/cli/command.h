@@ -46,6 +46,7 @@ struct command {
 #define COMMANDS(X) \
     X(run)          \
     X(report)       \
+    X(fit)          \
     X(list)         \
     X(diff)         \
     X(top)          \

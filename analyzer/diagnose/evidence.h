@@ -35,6 +35,7 @@ struct evidence {
     const struct gpu_snapshot *gpu, *gpus;
     size_t gpu_count;
     enum happening happening;
+    uint64_t spare_bytes; /* that a fix is to leave over */
 };
 
 /* Fills in `setup`, `engine` and the two flags. */

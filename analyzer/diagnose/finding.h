@@ -44,8 +44,9 @@ extern const char *const change_names[CHANGE_KIND_COUNT];
 
 struct change {
     enum change_kind kind;
-    double factor;    /* 0 if the kind has none */
-    bool is_replayed; /* the interrupted work fits under this edit; otherwise it is an estimate */
+    double factor;     /* 0 if the kind has none */
+    bool is_replayed;  /* the interrupted work fits under this edit; otherwise it is an estimate */
+    bool is_simulated; /* the whole command was run with it, and fits */
 };
 
 struct fix {
@@ -89,10 +90,10 @@ typedef LIST(struct finding) finding_list;
 
 static inline struct change replayed(enum change_kind kind, double factor)
 {
-    return (struct change){kind, factor, true};
+    return (struct change){kind, factor, .is_replayed = true};
 }
 
 static inline struct change estimated(enum change_kind kind, double factor)
 {
-    return (struct change){kind, factor, false};
+    return (struct change){kind, factor, .is_replayed = false};
 }

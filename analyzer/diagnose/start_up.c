@@ -332,7 +332,8 @@ struct start_up start_up_of(const struct evidence *evidence, const struct foreca
 
     bool has_figures = has_finished(evidence, STAGE_PROFILE) &&
                        evidence->setup->observed.knows[FACT_AVAILABLE_BYTES];
-    start_up.doubt_bytes = (double)gpu->total_bytes * (has_figures ? 0.002 : 0.01);
+    start_up.doubt_bytes =
+        (double)gpu->total_bytes * (has_figures ? 0.002 : 0.01) + (double)evidence->spare_bytes;
     if (grows && !has_finished(evidence, STAGE_WARM_UP))
         start_up.doubt_bytes += ATTENTION_BYTES + (evidence->model->has_windows ? WINDOW_BYTES : 0);
     return start_up;

@@ -72,6 +72,20 @@ static void render_comparison(const struct comparison *comparison, FILE *out)
     print_page(out, data);
 }
 
+static void render_answer(const struct fit_answer *answer, FILE *out)
+{
+    fputs("<!doctype html>\n<meta charset=\"utf-8\">\n<title>vlmtrace fit</title>\n", out);
+    FOR_EACH (sentence, answer->sentences) {
+        fputs("<p>", out);
+        for (const char *at = *sentence; *at; at++)
+            if (strchr("<>&", *at))
+                fprintf(out, "&#%d;", *at);
+            else
+                fputc(*at, out);
+        fputs("</p>\n", out);
+    }
+}
+
 static size_t slots(size_t gpu_count)
 {
     return page_timeline_slots(PAGE_FULL_DETAIL, gpu_count);
@@ -86,6 +100,7 @@ const struct output_format html_format = {
     "html",
     "*.html|*.htm",
     .render = render,
+    .render_answer = render_answer,
     .extras = {slots, .samples_holders = true, .has_close_up = true, .has_slack_segments = true},
     .render_comparison = render_comparison,
     .comparison_extras = {slots_of_a_side, .samples_holders = true, .has_close_up = true,

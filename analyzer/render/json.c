@@ -243,7 +243,10 @@ static void fill_finding(json_t *object, const struct finding *finding)
         set(row, "text", json_string(fix->text));
         add_texts(row, "args", fix->args);
         add_variables(row, fix->env);
-        set(row, "checked", json_string(fix->change.is_replayed ? "replayed" : "estimated"));
+        set(row, "checked",
+            json_string(fix->change.is_simulated  ? "simulated"
+                        : fix->change.is_replayed ? "replayed"
+                                                  : "estimated"));
         set(row, "change",
             json_pack("{s:s, s:o}", "kind", change_names[fix->change.kind], "factor",
                       fix->change.factor > 0 && isfinite(fix->change.factor)
@@ -304,6 +307,35 @@ static void add_hosts(json_t *root, const struct hosts *hosts)
     }
 }
 
+static json_t *fit_json(const struct fit_answer *answer)
+{
+#define VERDICT_NAME(enumerator, name) name,
+    static const char *const verdicts[] = {VERDICTS(VERDICT_NAME)};
+    const struct pass_input *largest = &answer->largest;
+    json_t *object = json_object();
+    set(object, "verdict", json_string(verdicts[answer->verdict]));
+    set(object, "margin_bytes",
+        answer->has_margin ? json_integer(answer->margin_bytes) : json_null());
+    set(object, "error_bytes", number(answer->error_bytes));
+    set(object, "weights_bytes", number_if(answer->weights_bytes, answer->weights_bytes));
+    set(object, "kv_cache_tokens", number_if(answer->cache_tokens, answer->cache_tokens));
+    set(object, "largest",
+        largest->kind ? json_pack("{s:o, s:o, s:o, s:s}", "width", number(largest->width), "height",
+                                  number(largest->height), "frames",
+                                  number_if(largest->frames, largest->frames), "limit",
+                                  answer->is_largest_capped ? "engine" : "memory")
+                      : json_null());
+    add_texts(object, "sentences", answer->sentences);
+    return object;
+}
+
+static void render_answer(const struct fit_answer *answer, FILE *out)
+{
+    print(need(json_pack("{s:i, s:b, s:o, s:[], s:[]}", "schema", JSON_SCHEMA, "simulated", true,
+                         "fit", fit_json(answer), "findings", "devices")),
+          out);
+}
+
 static void render(const struct postmortem *report, FILE *out)
 {
     const struct launch_summary *summary = report->summary;
@@ -312,6 +344,8 @@ static void render(const struct postmortem *report, FILE *out)
     set(root, "complete", json_boolean(summary->is_complete));
     set(root, "outcome", json_string(outcome_names[report->outcome]));
     set(root, "may_be_running", json_boolean(summary->may_be_running));
+    set(root, "simulated", json_boolean(report->is_simulated));
+    set(root, "fit", report->fit ? fit_json(report->fit) : json_null());
     add_launch(root, report);
     add_setup(root, &report->setup);
     set(root, "model",
@@ -391,5 +425,9 @@ static void render_comparison(const struct comparison *comparison, FILE *out)
     print(root, out);
 }
 
-const struct output_format json_format = {"json", "*.json", .is_private = true, .render = render,
+const struct output_format json_format = {"json",
+                                          "*.json",
+                                          .is_private = true,
+                                          .render = render,
+                                          .render_answer = render_answer,
                                           .render_comparison = render_comparison};

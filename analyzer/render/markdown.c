@@ -174,4 +174,11 @@ static void render(const struct postmortem *report, FILE *out)
         fprintf(out, "- %s\n", plain_block(*note));
 }
 
-const struct output_format markdown_format = {"markdown", "*.md|*.markdown", .render = render};
+static void render_answer(const struct fit_answer *answer, FILE *out)
+{
+    FOR_EACH (sentence, answer->sentences)
+        fprintf(out, "%s\n", plain_block(*sentence));
+}
+
+const struct output_format markdown_format = {"markdown", "*.md|*.markdown", .render = render,
+                                              .render_answer = render_answer};

@@ -14,6 +14,9 @@ struct output_format {
     void (*render)(const struct postmortem *report, FILE *out);
     struct extras_wanted extras;
 
+    /* For a dry run that left no trace. An export has none. */
+    void (*render_answer)(const struct fit_answer *answer, FILE *out);
+
     void (*render_comparison)(const struct comparison *comparison, FILE *out); /* or NULL */
     struct extras_wanted comparison_extras;                                    /* of each side */
 };

@@ -128,7 +128,14 @@ static void tell_ending(text_list *lines, const struct postmortem *report)
 text_list phrase_verdict(const struct postmortem *report)
 {
     text_list lines = {0};
-    (report->failure ? tell_failure : tell_ending)(&lines, report);
+    if (report->fit)
+        FOR_EACH (sentence, report->fit->sentences)
+            *LIST_ADD(lines) = *sentence;
+    if (!report->fit || report->fit->verdict == VERDICT_DOES_NOT_FIT)
+        (report->failure ? tell_failure : tell_ending)(&lines, report);
+    if (report->is_simulated &&
+        !(report->focus && text_matches("Simulated *", report->focus->gpu->name)))
+        *LIST_ADD(lines) = "This was a simulation, on no real GPU.";
     if (!report->summary->is_complete)
         *LIST_ADD(lines) = "The trace is incomplete, so figures may be wrong. See the notes below.";
     return lines;

@@ -218,5 +218,12 @@ static void render_comparison(const struct comparison *comparison, FILE *out)
     print_side(out, "B: ", comparison->sides[SIDE_B]);
 }
 
+static void render_answer(const struct fit_answer *answer, FILE *out)
+{
+    FOR_EACH (sentence, answer->sentences)
+        paragraph(out, "", 0, *sentence);
+}
+
 const struct output_format text_format = {"text", .is_private = true, .render = render,
+                                          .render_answer = render_answer,
                                           .render_comparison = render_comparison};

@@ -12,6 +12,9 @@
 #include "analyzer/privacy/scrub.h"
 #include "analyzer/report/notes.h"
 
+/* The simulator's end in "simulated-gp". */
+#define SIMULATED_UUID "GPU-*-7369-6d75-6c61-7465642d6770"
+
 static int by_host_and_ordinal(const void *left, const void *right)
 {
     return gpu_compare((*(const struct gpu_snapshot *const *)left)->gpu,
@@ -125,7 +128,7 @@ static struct moment moment_to_diagnose(const struct launch_summary *summary)
 }
 
 static void diagnose(struct postmortem *report, const struct gpu_snapshot *gpus,
-                     const struct work *work)
+                     const struct work *work, uint64_t spare_bytes)
 {
     const struct launch_summary *summary = report->summary;
     long sizing = gpu_at_sizing(summary);
@@ -137,7 +140,8 @@ static void diagnose(struct postmortem *report, const struct gpu_snapshot *gpus,
                                 .is_at_sizing = sizing >= 0,
                                 .is_failure_shown = report->shown_failure,
                                 .gpus = gpus,
-                                .gpu_count = summary->gpus.count};
+                                .gpu_count = summary->gpus.count,
+                                .spare_bytes = spare_bytes};
     evidence_set_config(&evidence, &report->setup);
     if (report->failure)
         evidence.gpu = report->failure_gpu = &evidence.gpus[report->failure->gpu->index];
@@ -243,6 +247,8 @@ struct postmortem *postmortem_make(struct launch_summary *summary,
                                   .failure = summary->failures.fatal.step ? &summary->failures.fatal
                                                                           : NULL,
                                   .holder_limit = DEFAULT_HOLDERS};
+    FOR_EACH (gpu, summary->replay->gpus)
+        report->is_simulated |= text_matches(SIMULATED_UUID, (*gpu)->uuid);
     struct scrubber *scrubber = request->scrubber;
     if (request->hides_names && !scrubber)
         scrubber = scrubber_new(&report->summary, 1, false);
@@ -255,7 +261,7 @@ struct postmortem *postmortem_make(struct launch_summary *summary,
     if (request->model && scrubber)
         report->model.path = scrub_path(scrubber, report->model.path);
     report->setup = launch_config_learn(summary->replay, report->model.type);
-    diagnose(report, diagnosed, &work);
+    diagnose(report, diagnosed, &work, request->spare_bytes);
     FOR_EACH (finding, report->findings)
         report->shows_slack_segments |= report->failure && !strcmp(finding->id, "fragmentation");
     return report;

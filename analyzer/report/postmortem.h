@@ -4,6 +4,7 @@
 #include "analyzer/diagnose/account.h"
 #include "analyzer/diagnose/finding.h"
 #include "analyzer/report/extras.h"
+#include "analyzer/report/fit_answer.h"
 
 enum {
     DEFAULT_HOLDERS = 5
@@ -38,6 +39,9 @@ struct postmortem {
     finding_list findings; /* main cause first */
     bool has_cause;        /* the first finding is why the launch ended */
     text_list notes;
+
+    bool is_simulated;            /* its GPUs were */
+    const struct fit_answer *fit; /* or NULL */
 };
 
 /* Any of it may be left zeroed. */
@@ -48,7 +52,8 @@ struct postmortem_request {
     bool hides_names;          /* of users and hosts, and addresses and folders */
     struct scrubber *scrubber; /* for that, if launches are shown together */
     struct extras_wanted extras;
-    uint64_t step_limit; /* of the map's changes: how many steps before the moment */
+    uint64_t step_limit;  /* of the map's changes: how many steps before the moment */
+    uint64_t spare_bytes; /* that each fix is to leave over */
 };
 
 /* Replays a launch twice, whatever is asked for. `request` may be NULL. */

@@ -98,6 +98,7 @@ static bool read_engine(struct command_parts *command, const char *name, int at,
             command->engine = engine;
             command->names_engine = true;
             command->takes_model = known->takes_model;
+            command->is_server = known->is_server;
             command->target = at;
             command->arguments = at + 1;
             for (const char *const *word = known->subcommand; *word; word++)

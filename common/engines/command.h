@@ -10,6 +10,7 @@
 struct command_parts {
     const struct engine *engine; /* whose flags it takes, or NULL */
     bool names_engine;           /* if not, only a telltale flag shows that */
+    bool is_server;              /* that engine's, with OpenAI's API */
     bool is_wrapper;             /* a shell, or a program such as `timeout` */
     bool is_launcher;            /* of ranks */
     bool is_code;                /* its interpreter was given code, not a script */

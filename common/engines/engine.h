@@ -85,6 +85,9 @@
     X(LIST_OTHER_FLAGS, "other-flags")             /* that have one dash and several letters */  \
     X(LIST_OTHER_OPTIONS, "other-options")         /* whose value may look like a flag */        \
     X(LIST_OTHER_MODELS, "other-models")           /* flags that name some other model */        \
+    X(LIST_DRY_RUN_FLAGS, "dry-run-flags") /* for its server; PORT and KEY are filled in */      \
+    X(LIST_DRY_RUN_DROPS, "dry-run-drops") /* flags, with a value each, that would hide it */    \
+    X(LIST_DRY_RUN_VARIABLES, "dry-run-variables")                                               \
     X(LIST_WRAPPERS, "wrappers")                                                                 \
     X(LIST_LAUNCHERS, "launchers")
 
@@ -140,6 +143,7 @@ struct engine_command {
     const char *program; /* a pattern for a program, a script or a module */
     const char *subcommand[MAX_SUBCOMMAND_WORDS + 1];
     bool takes_model; /* as its first argument */
+    bool is_server;   /* of OpenAI's API */
 };
 
 struct engine {
@@ -157,6 +161,11 @@ struct engine {
     const char *quantises_as_it_loads; /* from this version on */
     uint64_t first_build; /* if not 0, version 0.0.N is build N, and is right from this one on */
     uint64_t warm_up_image_tokens;
+
+    /* For a dry run. */
+    const char *health_path;                       /* that answers once its server is ready */
+    uint64_t dry_run_words;                        /* of a prompt that fills a batch */
+    const char *logs_cache_tokens, *logs_requests; /* the words before those figures in its log */
 };
 
 static inline bool engine_has_trait(const struct engine *engine, enum trait trait)

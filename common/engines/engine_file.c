@@ -44,6 +44,10 @@ static const struct key engine_keys[] = {
     {"quantises-as-it-loads", TEXT, OF_ENGINE(quantises_as_it_loads)},
     {"first-build", NUMBER, OF_ENGINE(first_build)},
     {"warm-up-image-tokens", NUMBER, OF_ENGINE(warm_up_image_tokens)},
+    {"health-path", TEXT, OF_ENGINE(health_path)},
+    {"dry-run-words", NUMBER, OF_ENGINE(dry_run_words)},
+    {"logs-cache-tokens", TEXT, OF_ENGINE(logs_cache_tokens)},
+    {"logs-requests", TEXT, OF_ENGINE(logs_requests)},
     {0},
 };
 
@@ -208,11 +212,12 @@ static void begin_setting(struct parser *parser, const char *key, char *text)
     parser->next_setting = &setting->next;
 }
 
-static void add_command(struct parser *parser, char *text)
+static void add_command(struct parser *parser, char *text, bool is_server)
 {
     struct engine_command *command = make(parser, sizeof *command);
     if (!command)
         return;
+    command->is_server = is_server;
     command->program = take_word(&text);
     size_t count = 0;
     for (const char *word; *(word = take_word(&text));) {
@@ -236,8 +241,8 @@ static void parse_engine_line(struct parser *parser, const char *key, char *text
         engine->lists[list] = join(text, '|');
     else if (text_matches("setting|keep", key))
         begin_setting(parser, key, text);
-    else if (!strcmp(key, "command"))
-        add_command(parser, text);
+    else if (text_matches("command|server", key))
+        add_command(parser, text, !strcmp(key, "server"));
     else if (!strcmp(key, "fraction-of"))
         engine->fraction_base = parse_name(parser, take_word(&text), base_names, COUNT(base_names));
     else

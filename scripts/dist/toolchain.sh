@@ -34,7 +34,7 @@ exec $compiler --sysroot="$sysroot" -nostdinc -isystem "$($compiler -print-file-
     -L"$folder/lib" -L"$sysroot/usr/lib64" -L"$sysroot/lib64" -Wl,-rpath-link,"$sysroot/lib64" "\$@"
 END
 chmod +x "$folder/cc"
-for name in libunwind libzstd jansson libyaml zlib libarchive; do
+for name in libunwind libzstd jansson libyaml zlib libarchive libevent libpng; do
     CC=$folder/cc "$scripts/build-library.sh" "$name" "$folder"
 done
 cp /usr/include/uthash.h /usr/include/utlist.h "$folder/include"

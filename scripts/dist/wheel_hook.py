@@ -19,6 +19,8 @@ HEADERS = {
     "uthash.h": "uthash-dev",
     "jansson.h": "libjansson-dev",
     "yaml.h": "libyaml-dev",
+    "event2/http.h": "libevent-dev",
+    "png.h": "libpng-dev",
     "archive.h": "libarchive-dev",
     "zlib.h": "zlib1g-dev",
     "bzlib.h": "libbz2-dev",

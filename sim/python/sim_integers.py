@@ -38,6 +38,8 @@ LEFT_ALONE = re.compile(
     r"backward|loss|linalg|fft|upsample|pool|special|foreach|fused|sparse|nested|quant|cudnn|amp_|"
     r"dropout|uniform|_pad\dd|grid_sampler|assert|segment|rnn|lstm|gru|gamma|embedding"
 )
+# Their callers pass a number as a tensor on the GPU, which cannot be handed to Python.
+INNER_FORMS = {"pow.Tensor_Tensor_out", "isin.Tensor_Tensor_out"}
 
 # The last floating-point results that have true values, by their memory.
 _quotients: collections.deque[weakref.ref[Any]] = collections.deque(maxlen=4)
@@ -220,7 +222,7 @@ def install() -> None:
     ]:
         space, _, name = full_name.partition("::")
         is_wanted = space == "aten" and not LEFT_ALONE.search(name.partition(".")[0])
-        if is_wanted and not has_kernel(full_name, "BackendSelect"):
+        if is_wanted and name not in INNER_FORMS and not has_kernel(full_name, "BackendSelect"):
             _library.impl(name, _unobserved(Operator(name)), "BackendSelect", with_keyset=True)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about replacing a kernel

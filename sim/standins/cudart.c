@@ -43,12 +43,14 @@ void **__cudaRegisterFatBinary(void)
     return &module;
 }
 
+/* CUB wants a version that its code was built for. Every build has 8.0 for the cards of 8.x. */
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes)
 {
+    int version = card_capability() / 10 == 8 ? 80 : card_capability();
     *attributes = (struct cudaFuncAttributes){.maxThreadsPerBlock = 1024,
                                               .numRegs = 32,
-                                              .ptxVersion = card_capability(),
-                                              .binaryVersion = card_capability()};
+                                              .ptxVersion = version,
+                                              .binaryVersion = version};
     return cudaSuccess;
 }
 

@@ -32,7 +32,7 @@ struct finding find_load_peak(const struct account *account)
              stack_inner_title(evidence->failure->process, evidence->failure->stack));
     if (final_bytes)
         EVIDENCE(finding, "Once loaded they would take about %s.", BYTES(final_bytes));
-    struct change change = {CHANGE_LOAD_ON_CPU, 0, final_bytes != 0};
+    struct change change = {CHANGE_LOAD_ON_CPU, 0, .is_replayed = final_bytes != 0};
     if (is_converting)
         FIX(finding, change,
             "Use a checkpoint that is already in its final form, such as a pre-quantised one.");

@@ -112,7 +112,7 @@ struct finding find_other_process(const struct account *account)
             1.2 * (double)evidence->model->weight_bytes + (double)GIB)
         offer_fraction(&finding, evidence, fitting - 0.005,
                        "asks only for what is free; the KV cache will be smaller");
-    struct change change = {CHANGE_REMOVE_PROCESS, 0, evidence->failure != NULL};
+    struct change change = {CHANGE_REMOVE_PROCESS, 0, .is_replayed = evidence->failure != NULL};
     if (evidence_is_shared(evidence) && gpu->others_bytes <= bytes / 2)
         FIX(finding, estimated(CHANGE_REMOVE_PROCESS, 0),
             "End other programs on the host. `top` shows the largest.");

@@ -29,7 +29,7 @@ static struct finding describe(const struct account *account, const struct gpu_s
         .knock_on_bytes = has_failed ? account->deficit.likely_bytes : 0};
     EVIDENCE(finding, "%s has about %s on GPU %u, with its CUDA context.", process_title(process),
              BYTES(bytes), gpu->gpu->ordinal);
-    struct change change = {CHANGE_REMOVE_PROCESS, 0, evidence->failure != NULL};
+    struct change change = {CHANGE_REMOVE_PROCESS, 0, .is_replayed = evidence->failure != NULL};
     if (home) {
         EVIDENCE(finding, "Its weights are on GPU %u.", home->gpu->ordinal);
         FIX(finding, change,

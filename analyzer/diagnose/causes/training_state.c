@@ -34,7 +34,7 @@ static void offer_fixes(struct finding *finding, const struct account *account)
     while (share > 0.01 && missing_bytes(account, share, share))
         share /= 2;
     struct change fewer = {CHANGE_SCALE_TRAINABLE, verify_rounded(share),
-                           !missing_bytes(account, share, share)};
+                           .is_replayed = !missing_bytes(account, share, share)};
     FIX(*finding, fewer,
         "Train adapters such as LoRA, or at most %.2g%% of these parameters, and freeze the rest.",
         100 * verify_rounded(share));

@@ -68,7 +68,7 @@ bool offer_smaller_cache(struct finding *finding, const struct account *account,
         return false;
     struct change change = {CHANGE_SCALE_CACHE,
                             verify_rounded(1 - (double)bytes / (double)cache_bytes),
-                            account->deficit.likely_bytes && !is_for_cache};
+                            .is_replayed = account->deficit.likely_bytes && !is_for_cache};
     if (!offer_remedy(finding, account, SHRINK_CACHE, (double)bytes, change)) {
         if (evidence->setup->engine &&
             (bytes > cache_bytes / 10 * 9 ||

@@ -62,7 +62,8 @@ static uint64_t missing_bytes(const struct account *account, struct edit edit, b
     if (is_cautious)
         keep_larger(&peak.bytes, other_models_bytes(account, &edit));
     uint64_t margin_bytes =
-        waste_bytes(account, &peak) + results_bytes(account, &edit) +
+        account->evidence->spare_bytes + waste_bytes(account, &peak) +
+        results_bytes(account, &edit) +
         smaller(128 * MIB, account->evidence->gpu->total_bytes / 100) +
         less_by(account->rows[ROW_STRANDED], account->pinned[ROW_WORK] / 2) / 4 * 3;
     return less_by(peak.bytes + (is_cautious ? margin_bytes : 0),
