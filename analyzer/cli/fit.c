@@ -9,6 +9,7 @@
 #include "analyzer/cli/output.h"
 #include "analyzer/cli/select_launch.h"
 #include "analyzer/fit/fixes.h"
+#include "analyzer/fit/hollow_gguf.h"
 #include "analyzer/fit/like.h"
 #include "analyzer/fit/requests.h"
 #include "analyzer/render/formats.h"
@@ -198,6 +199,7 @@ static int fit_main(struct operands command)
     if (simulation_why_missing())
         die(EXIT_UNREADABLE, "%s", simulation_why_missing());
     question.folder = make_folder();
+    hollow_gguf_replace(question.command, question.folder);
 
     struct trial trial = trial_make(&question);
     if (trial.answer.verdict == VERDICT_DOES_NOT_FIT && !request.skips_fixes)

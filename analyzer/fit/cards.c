@@ -107,7 +107,7 @@ bool cards_measurement(const struct card *card, const char *engine_folder, const
                        struct measurement *measurement)
 {
     const json_t *versions = part(engine_folder), *row = NULL;
-    for (size_t i = 0; i < json_array_size(versions); i++)
+    for (size_t i = 0; *version && i < json_array_size(versions); i++)
         if (!row || strverscmp(text_in(json_array_get(versions, i), "since"), version) <= 0)
             row = json_array_get(versions, i);
     if (row)

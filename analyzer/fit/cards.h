@@ -34,6 +34,6 @@ struct measurement {
     uint64_t graph_doubt_bytes; /* by which graphs were seen to exceed what is simulated */
 };
 
-/* Returns false if the table has nothing on the engine. */
+/* Returns false if the table has nothing on the engine, or the version is "". */
 bool cards_measurement(const struct card *card, const char *engine_folder, const char *version,
                        struct measurement *measurement);

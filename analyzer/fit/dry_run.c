@@ -156,7 +156,7 @@ static const char *complaint_in(json_t *body, const char *text)
 {
     if (json_unpack(body, "{s:{s:s}}", "error", "message", &text))
         json_unpack(body, "{s:s}", "message", &text);
-    return clip(text, 300);
+    return clip(keep_clean(text, strlen(text)), 300);
 }
 
 struct response dry_run_ask(struct dry_run *run, const struct pass_input *input)

@@ -68,5 +68,5 @@ const char *engine_log_error(const char *path)
     }
     if (log)
         fclose(log);
-    return clip(last, SHOWN_BYTES);
+    return clip(keep_clean(last, strlen(last)), SHOWN_BYTES);
 }

@@ -102,9 +102,10 @@ struct margin margin_of_work(const struct dry_run *run, const struct postmortem 
     const struct replay *replay = report->summary->replay;
     struct tightest tightest = {.since_us = since_us};
     replay_repeat(replay, (observer_list){(struct observer[]){tightest_observer(&tightest)}, 1});
-    struct margin margin = {INT64_MAX, .error_bytes = cache_grows(report) && since_us
-                                           ? error_after_sizing(run->question, report)
-                                           : margin_error_bytes(run->question, report, &reason)};
+    struct margin margin = {
+        INT64_MAX, .error_bytes = cache_grows(report) && since_us
+                                      ? error_after_sizing(run->question, report)
+                                      : margin_error_bytes(run->question, report, &reason)};
     FOR_EACH (gpu, tightest.gpus) {
         uint64_t total_bytes = replay->gpus.items[gpu - tightest.gpus.items]->total_bytes;
         int64_t room = (int64_t)total_bytes -

@@ -1,4 +1,4 @@
-/* Walks the key-value pairs at the start of a GGUF file. */
+/* Walks the key-value pairs at the start of a GGUF file, and then its list of tensors. */
 #include "common/model/gguf.h"
 
 #include <inttypes.h>
@@ -12,6 +12,9 @@ enum {
     TYPE_ARRAY = 9,
     MAX_PAIRS = 256,
     MAX_ITEMS = 1 << 22,
+    MAX_RANK = 8,
+    MAX_TENSOR_TYPES = 256,
+    MAX_PADDING_BYTES = 1 << 16,
 };
 
 /* By type. 6 and 12 are floats. */
@@ -63,18 +66,70 @@ static bool read_pair(FILE *file, model_fact_sink *sink, void *argument)
     return true;
 }
 
+static bool read_start(FILE *file, uint64_t *tensors, uint64_t *pairs)
+{
+    char magic[4];
+    uint64_t version;
+    return fread(magic, sizeof magic, 1, file) == 1 && !memcmp(magic, "GGUF", 4) &&
+           read_number(file, 4, &version) && version >= 2 && read_number(file, 8, tensors) &&
+           read_number(file, 8, pairs);
+}
+
 bool gguf_read(const char *path, model_fact_sink *sink, void *argument)
 {
     FILE *file = fopen(path, "re");
     if (!file)
         return false;
-    char magic[4];
-    uint64_t version, tensors, pairs;
-    bool is_gguf = fread(magic, sizeof magic, 1, file) == 1 && !memcmp(magic, "GGUF", 4) &&
-                   read_number(file, 4, &version) && version >= 2 &&
-                   read_number(file, 8, &tensors) && read_number(file, 8, &pairs);
+    uint64_t tensors, pairs;
+    bool is_gguf = read_start(file, &tensors, &pairs);
     for (uint64_t i = 0; is_gguf && i < pairs && i < MAX_PAIRS && read_pair(file, sink, argument);)
         i++;
     fclose(file);
     return is_gguf;
+}
+
+struct tensor_info {
+    double elements;
+    uint64_t type, offset;
+};
+
+static bool read_tensor(FILE *file, struct tensor_info *tensor)
+{
+    uint64_t rank, size;
+    if (!skip_values(file, TYPE_STRING, 1) || !read_number(file, 4, &rank) || rank > MAX_RANK)
+        return false;
+    for (tensor->elements = 1; rank-- && read_number(file, 8, &size);)
+        tensor->elements *= (double)size;
+    return read_number(file, 4, &tensor->type) && read_number(file, 8, &tensor->offset) &&
+           tensor->type < MAX_TENSOR_TYPES && tensor->elements > 0 && tensor->elements < 1e12;
+}
+
+static void ignore(void *argument, const char *key, const char *value)
+{
+    (void)argument, (void)key, (void)value;
+}
+
+/* The last tensor takes as much for each element as another of its type, or else as a float. */
+bool gguf_measure(const char *path, struct gguf_extent *extent)
+{
+    FILE *file = fopen(path, "re");
+    uint64_t tensors = 0, pairs = 0;
+    bool is_read = file && read_start(file, &tensors, &pairs) && tensors;
+    while (is_read && pairs--)
+        is_read = read_pair(file, ignore, NULL);
+    double element_bytes[MAX_TENSOR_TYPES] = {0};
+    struct tensor_info last = {0}, next;
+    for (; is_read && tensors-- && (is_read = read_tensor(file, &next)); last = next)
+        if (next.offset > last.offset && last.elements > 0)
+            element_bytes[last.type] = (double)(next.offset - last.offset) / last.elements;
+    if (is_read) {
+        double width = element_bytes[last.type] > 0 ? element_bytes[last.type] : 4;
+        double bytes = last.elements * (width < 8 ? width : 8);
+        extent->header_bytes = (uint64_t)ftell(file);
+        extent->least_bytes = extent->header_bytes + last.offset + 1;
+        extent->enough_bytes = extent->least_bytes + (uint64_t)bytes + MAX_PADDING_BYTES;
+    }
+    if (file)
+        fclose(file);
+    return is_read;
 }
