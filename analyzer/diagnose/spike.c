@@ -1,6 +1,8 @@
 /* Names the phase that failed, unless that is innocent beside another. */
 #include "analyzer/diagnose/spike.h"
 
+#include "analyzer/measure/stack_names.h"
+
 static enum phase choose_phase(const struct forecast *forecast)
 {
     const struct need *failed = forecast_failed(forecast);
@@ -52,12 +54,50 @@ static enum need_kind choose_kind(const struct evidence *evidence, const struct 
     if (failed->kind != NEED_OUTSIDE || failed->phase != phase ||
         2 * bytes < forecast->peak.phase_bytes[phase])
         return NEED_PLAIN;
+    /* Between a model's pass and its backward pass lies its loss. */
+    if (forecast->purpose.is_training && evidence->work->rounds.now.site)
+        return NEED_PLAIN;
     bool stands_out =
         failed->bytes > 2 * forecast->held_bytes && !has_run_before(evidence, forecast);
     return evidence->work->rounds.has_seen_model || stands_out ? NEED_OUTSIDE : NEED_PLAIN;
 }
 
-static enum phase choose_part(const struct evidence *evidence, enum phase phase)
+static bool has_linear_layers(const struct evidence *evidence, const struct forecast *forecast)
+{
+    for (const struct need *need = forecast->needs.items; need <= forecast_failed(forecast); need++)
+        if (stack_mentions(evidence->failure->process, need->stack, "*Linear|*LayerNorm|*RMSNorm",
+                           2))
+            return true;
+    return false;
+}
+
+/* A model that no rule knows is told by what it is given. What is given text or pictures may also
+ * make sound or pictures of them, and then has convolutions where a tower has linear layers. */
+static enum phase part_of_own_model(const struct evidence *evidence,
+                                    const struct forecast *forecast)
+{
+    const struct round *round = &evidence->work->rounds.now;
+    const struct catalog *catalog = evidence_catalog(evidence);
+    enum input_kind kind = pass_input_of(round, catalog, PHASE_ACTIVATIONS).kind;
+    const char *class_name = catalog_string(catalog, round->model_class);
+    if (!round->site || forecast->purpose.is_training ||
+        pass_input_has(round, catalog, "t|timestep*|noise*|sigma*|*latent*"))
+        return PHASE_ACTIVATIONS;
+    if (kind == INPUT_AUDIO)
+        return PHASE_AUDIO_ACTIVATIONS;
+    if (!has_linear_layers(evidence, forecast))
+        return PHASE_ACTIVATIONS;
+    if (kind == INPUT_IMAGE || kind == INPUT_VIDEO)
+        return PHASE_VISION_ACTIVATIONS;
+    bool keeps_a_cache = pass_input_has(round, catalog, "past*|*kv*|*cache*") ||
+                         forecast->peak.kind_bytes[NEED_CACHE];
+    return keeps_a_cache || text_matches("*Decoder|*Text*|*Caption*", class_name)
+               ? PHASE_LLM_ACTIVATIONS
+               : PHASE_ACTIVATIONS;
+}
+
+static enum phase choose_part(const struct evidence *evidence, const struct forecast *forecast,
+                              enum phase phase)
 {
     const struct catalog *catalog = evidence_catalog(evidence);
     struct verdict verdict = catalog_stack(catalog, evidence->failure->stack)->verdict;
@@ -67,6 +107,8 @@ static enum phase choose_part(const struct evidence *evidence, enum phase phase)
         return phase;
     uint32_t owner;
     enum phase part = pass_input_part(&evidence->work->rounds.now, catalog, &owner);
+    if (part == PHASE_UNKNOWN && phase == PHASE_ACTIVATIONS && !is_no_tower)
+        return part_of_own_model(evidence, forecast);
     if (part == PHASE_UNKNOWN ||
         (phase == PHASE_ACTIVATIONS ? is_no_tower && part != PHASE_LLM_ACTIVATIONS
                                     : owner == evidence->work->rounds.now.model_class))
@@ -129,9 +171,9 @@ struct spike spike_of(const struct evidence *evidence, const struct forecast *fo
     if (spike.phase == PHASE_COUNT)
         return spike;
     spike.kind = choose_kind(evidence, forecast, spike.phase);
-    spike.part = choose_part(evidence, spike.phase);
+    spike.part = choose_part(evidence, forecast, spike.phase);
     spike.peak_bytes = forecast->peak.phase_bytes[spike.phase];
-    spike.earlier = rounds_earlier_peaks(rounds, rounds->now.model_class, spike.phase);
+    spike.earlier = rounds_earlier_peaks(rounds, spike.phase);
     /* A warm-up makes the most logits that the settings allow, and with the KV cache in the way. */
     if (spike.kind == NEED_LOGITS && stage_is_start_up(evidence->failure->label.stage))
         spike.earlier = (struct earlier_peaks){0};

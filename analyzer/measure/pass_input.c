@@ -15,7 +15,7 @@ static struct pass_input read_pictures(const struct argument *argument, const ch
 {
     const uint64_t *sizes = argument->sizes;
     bool is_video = text_matches("*video*|*frames*|clip|clips", name);
-    bool is_named = is_video || text_matches("*pixel*|*image*|*img*", name);
+    bool is_named = is_video || text_matches("*pixel*|*image*|*img*|*photo*|*picture*", name);
     if (argument->rank == 2 && is_named && sizes[1] >= 256)
         return (struct pass_input){is_video ? INPUT_VIDEO : INPUT_IMAGE, .patches = sizes[0]};
     if (argument->rank == 4 && (sizes[1] == 3 || (is_named && is_channels(sizes[1]))))
@@ -40,7 +40,10 @@ static struct pass_input read_argument(const struct argument *argument, const ch
                    : (struct pass_input){INPUT_TEXT, .tokens = sizes[0]};
     if (text_matches("inputs_embeds", name) && argument->rank == 2)
         return (struct pass_input){INPUT_TEXT, .tokens = sizes[0]};
-    if (text_matches("*audio*|input_features|input_values|mel|mels|*wave*|*spectrogram*", name) ||
+    if (text_matches("*audio*|input_features|input_values|mel|mels|*_mel|mel_*|wav|wavs|*wave*|*"
+                     "spectrogram*|"
+                     "speech*|pcm*|fbank*|mfcc*|sound*",
+                     name) ||
         (phase == PHASE_AUDIO_ACTIVATIONS && !argument->owner && argument->rank == 3))
         return (struct pass_input){INPUT_AUDIO, .items = argument->rank > 1 ? sizes[0] : 1};
     return read_pictures(argument, name);

@@ -16,7 +16,7 @@ enum {
 };
 
 struct peak_record {
-    uint32_t model_class;
+    uint32_t model_class, model;
     enum phase phase;
     uint64_t start_up_bytes;
     uint64_t peaks[KEPT_PEAKS]; /* each was the highest yet */
@@ -29,26 +29,30 @@ void rounds_begin(struct rounds *rounds, struct stack_roles roles)
         (struct rounds){roles, .last_steps = keep_zeroed(roles.count, sizeof *rounds->last_steps)};
 }
 
-static struct peak_record *find_record(const struct rounds *rounds, uint32_t model_class,
+/* Only activations that no rule gives to a tower differ from class to class. Two objects of one
+ * class, such as a teacher and its student, are two models. */
+static struct peak_record *find_record(const struct rounds *rounds, const struct round *round,
                                        enum phase phase)
 {
-    /* Only activations that no rule gives to a tower differ from model to model. */
-    FOR_EACH (record, rounds->records)
-        if (record->phase == phase &&
-            (phase != PHASE_ACTIVATIONS || record->model_class == model_class))
+    FOR_EACH (record, rounds->records) {
+        bool is_alike = record->model_class != round->model_class
+                            ? phase != PHASE_ACTIVATIONS
+                            : !record->model || !round->model || record->model == round->model;
+        if (record->phase == phase && is_alike)
             return record;
+    }
     return NULL;
 }
 
 static void record_peak(struct rounds *rounds, const struct round *round, enum phase phase)
 {
-    struct peak_record *record = find_record(rounds, round->model_class, phase);
+    struct peak_record *record = find_record(rounds, round, phase);
     uint64_t bytes = round->peak_phase_bytes[phase];
     if (!record && rounds->records.count == MAX_RECORDS)
         return;
     if (!record)
         *(record = LIST_ADD(rounds->records)) =
-            (struct peak_record){round->model_class, phase, 0, {0}, 0};
+            (struct peak_record){round->model_class, round->model, .phase = phase};
     if (round->is_start_up) {
         keep_larger(&record->start_up_bytes, bytes);
     } else if (!record->count || bytes > record->peaks[record->count - 1]) {
@@ -58,10 +62,15 @@ static void record_peak(struct rounds *rounds, const struct round *round, enum p
     }
 }
 
-struct earlier_peaks rounds_earlier_peaks(const struct rounds *rounds, uint32_t model_class,
-                                          enum phase phase)
+void rounds_see_load(struct rounds *rounds)
 {
-    const struct peak_record *record = find_record(rounds, model_class, phase);
+    FOR_EACH (record, rounds->records)
+        record->model = 0;
+}
+
+struct earlier_peaks rounds_earlier_peaks(const struct rounds *rounds, enum phase phase)
+{
+    const struct peak_record *record = find_record(rounds, &rounds->now, phase);
     if (!record)
         return (struct earlier_peaks){0};
     return (struct earlier_peaks){record->start_up_bytes,
@@ -81,7 +90,7 @@ void rounds_were_start_up(struct rounds *rounds)
 {
     FOR_EACH (record, rounds->records) {
         keep_larger(&record->start_up_bytes, record->count ? record->peaks[record->count - 1] : 0);
-        *record = (struct peak_record){record->model_class, record->phase,
+        *record = (struct peak_record){record->model_class, record->model, record->phase,
                                        .start_up_bytes = record->start_up_bytes};
     }
     FOR_EACH (round, rounds->highest) {
@@ -202,13 +211,29 @@ static bool ends_set_up(const struct rounds *rounds, const struct allocation *al
     return changes <= 2;
 }
 
+/* A line such as `self.stem(x.half()).contiguous()` makes a tensor, calls a module and makes
+ * another. The tracer takes that other for the first of a new pass. */
+static bool is_first_line_again(const struct rounds *rounds, const struct allocation *allocation)
+{
+    const struct round *round = &rounds->now;
+    const struct stack_role *role = stack_role(rounds->roles, allocation->stack);
+    return round->count <= LINE_TENSORS && round->model == rounds->announced_model &&
+           role->site == round->site && role->depth == 1 && role->innermost == FRAME_MODEL &&
+           round->live_bytes && !round->is_spoilt;
+}
+
 static bool begins_round(struct rounds *rounds, const struct allocation *allocation)
 {
     const struct round *round = &rounds->now;
     const struct use *first = round->uses, *last = &round->uses[round->count - 1];
     const struct stack_role *role = stack_role(rounds->roles, allocation->stack);
-    if (rounds->is_pass_announced || round->count == MAX_USES)
+    if (round->count == MAX_USES)
         return true;
+    if (rounds->is_pass_announced) {
+        bool goes_on = is_first_line_again(rounds, allocation);
+        rounds->announced_count = goes_on ? 0 : rounds->announced_count;
+        return !goes_on;
+    }
     if (role->site)
         return !rounds->sees_passes &&
                (role->site != round->site || !stack_role(rounds->roles, last->stack)->site ||
@@ -255,6 +280,7 @@ void rounds_see(struct rounds *rounds, const struct allocation *allocation)
         rounds->starts[rounds->count++ % ROUNDS_REMEMBERED] = allocation->step->number;
         round->site = role->site;
         round->model_class = role->model_class;
+        round->model = rounds->is_pass_announced ? rounds->announced_model : 0;
         round->is_start_up = stage_is_start_up(allocation->label.stage);
     }
     for (size_t i = 0; i < rounds->announced_count; i++)
@@ -294,6 +320,7 @@ void rounds_see_fact(struct rounds *rounds, const struct record *record)
 {
     if (record->type == VLMT_PASS) {
         rounds->is_pass_announced = rounds->sees_passes = true;
+        rounds->announced_model = (uint32_t)record->pass.model;
         rounds->announced_count = 0;
     } else if (rounds->announced_count < ROUND_MAX_ARGUMENTS) {
         struct argument *argument = &rounds->announced[rounds->announced_count++];

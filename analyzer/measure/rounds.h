@@ -31,8 +31,8 @@ struct argument {
 struct round {
     struct use *uses;
     uint32_t count, capacity;
-    uint64_t site, kind; /* rounds of one kind run the same parts of the same model */
-    uint32_t model_class;
+    uint64_t site, kind;         /* rounds of one kind run the same parts of the same model */
+    uint32_t model_class, model; /* the second tells one object from another, or is 0 */
     bool is_start_up, has_backward;
     bool is_spoilt; /* it failed, or some of its events are missing */
     uint64_t live_bytes, peak_bytes;
@@ -63,6 +63,7 @@ struct rounds {
     uint32_t last_stack, same_stack_count;
     unsigned loop_depth; /* of the outermost loop that has been seen outside any model, or 0 */
     bool is_pass_announced, sees_passes;
+    uint32_t announced_model;
     struct argument announced[ROUND_MAX_ARGUMENTS];
     size_t announced_count;
 };
@@ -87,8 +88,11 @@ void rounds_leave_out(struct rounds *rounds, uint32_t stack, uint64_t step);
 /* Takes all rounds so far for start-up, as when a KV cache is set aside after them. */
 void rounds_were_start_up(struct rounds *rounds);
 
-struct earlier_peaks rounds_earlier_peaks(const struct rounds *rounds, uint32_t model_class,
-                                          enum phase phase);
+/* A model that is loaded now may take the place of any so far. */
+void rounds_see_load(struct rounds *rounds);
+
+/* Of the current round's model. */
+struct earlier_peaks rounds_earlier_peaks(const struct rounds *rounds, enum phase phase);
 
 /* Whether a backward pass has followed a pass from this site, or with 0 from any. */
 bool rounds_have_trained(const struct rounds *rounds, uint64_t site);

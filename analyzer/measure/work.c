@@ -29,6 +29,9 @@ static void see_allocation(struct work *work, const struct allocation *allocatio
         work->start_us = work->rounds.now.count == 1 ? allocation->step->time_us : work->start_us;
     } else if (!stack_role(work->rounds.roles, allocation->stack)->site) {
         rounds_cut(&work->rounds, work->loads.loader_lines.count > load_count);
+        if (work->is_loading && work->loads.all.count &&
+            work->loads.all.items[work->loads.all.count - 1].count == 1)
+            rounds_see_load(&work->rounds);
     }
     if (work->is_setting_aside && !work->has_set_aside)
         rounds_were_start_up(&work->rounds);

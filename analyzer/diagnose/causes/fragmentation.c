@@ -48,6 +48,15 @@ static void offer_expandable(struct finding *finding, const struct account *acco
             "lets PyTorch give back the unused pages of a segment, at almost no cost", expand);
 }
 
+/* A tensor that is replaced by ever larger ones leaves each old block behind. */
+static bool is_of_regrowth(const struct evidence *evidence)
+{
+    FOR_EACH (kept, evidence->work->kept)
+        if (kept->is_regrown && kept->stack == evidence->failure->stack)
+            return true;
+    return false;
+}
+
 struct finding find_fragmentation(const struct account *account)
 {
     const struct evidence *evidence = account->evidence;
@@ -74,7 +83,8 @@ struct finding find_fragmentation(const struct account *account)
             ? "Enough memory was cached, but live tensors kept it in pieces that were too small."
             : "An allocator kept unused memory that this allocation could not reach.",
         "the stranded cache",
-        account_is_mostly_stranded(account) ? STANDING_CHANGED : STANDING_WORK,
+        account_is_mostly_stranded(account) && !is_of_regrowth(evidence) ? STANDING_CHANGED
+                                                                         : STANDING_WORK,
         .excess_bytes = cached_bytes};
     EVIDENCE(finding, "%s was cached and unused.", BYTES(cached_bytes));
     if (is_pinned) {

@@ -26,7 +26,8 @@ struct finding find_load_peak(const struct account *account)
                         "held together.",
         "the extra copy",
         STANDING_WASTE,
-        final_bytes ? peak_bytes - final_bytes : evidence_failed_bytes(evidence),
+        final_bytes ? peak_bytes - final_bytes
+                    : larger(reached_bytes / 3, evidence_failed_bytes(evidence)),
         .knock_on_bytes = account->rows[ROW_STRANDED]};
     EVIDENCE(finding, "The weights had reached %s, in %s.", BYTES(reached_bytes),
              stack_inner_title(evidence->failure->process, evidence->failure->stack));

@@ -1,12 +1,59 @@
 /* no-headroom: a KV cache that was set aside in advance left too little for ordinary work. */
 #include "analyzer/diagnose/causes/cause.h"
+#include "analyzer/measure/stack_names.h"
 
 enum {
-    TIGHT_PERCENT = 15
+    TIGHT_PERCENT = 15,
+    RESERVE_PERCENT = 40
 };
+
+/* The tensors that a constructor's one line made, with no name and once the weights were there. */
+static bool is_reserve(const struct evidence *evidence, const struct holder *holder)
+{
+    const struct work *work = evidence->work;
+    if (holder->process != evidence->failure->process || holder->label.phase != PHASE_UNKNOWN ||
+        waves_are_many(holder->waves, holder->label) ||
+        work->loads.unnamed_bytes >= holder->bytes ||
+        role_is_in_model(evidence_role(evidence, holder->stack)) || !work->loads.all.count ||
+        work->loads.all.items[0].step > holder->first.step ||
+        holder->bytes < 2 * usage_weights(&evidence->gpu->usage))
+        return false;
+    return stack_mentions(holder->process, holder->stack, "__init__", 2);
+}
+
+/* What it is for is unknown, but it is the same trouble. */
+static struct finding find_unnamed_reserve(const struct account *account)
+{
+    const struct evidence *evidence = account->evidence;
+    const struct holder *holder = evidence->gpu->holders.items;
+    if (!evidence->gpu->holders.count || !is_reserve(evidence, holder) ||
+        percent_of_gpu(holder->bytes, evidence->gpu) < RESERVE_PERCENT)
+        return NO_FINDING;
+    bool is_unfinished = holder->stack == evidence->failure->stack;
+    uint64_t bytes = holder->bytes + (is_unfinished ? evidence_failed_bytes(evidence) : 0);
+    const char *place = stack_inner_title(holder->process, holder->stack);
+    struct finding finding = {
+        "no-headroom",
+        "Memory that was set aside in advance left too little of the GPU for the work itself.",
+        "what was set aside",
+        STANDING_RESERVE,
+        bytes - bytes / 8,
+        .is_own_need = true};
+    EVIDENCE(finding, "%s made %s (%u%% of the GPU), after the weights had loaded.", place,
+             BYTES(holder->bytes), percent_of_gpu(holder->bytes, evidence->gpu));
+    uint64_t wanted_bytes =
+        larger(2 * account->deficit.likely_bytes, bytes / (is_unfinished ? 2 : 3));
+    double share =
+        verify_rounded(1 - (double)smaller(wanted_bytes, finding.excess_bytes) / (double)bytes);
+    FIX(finding, estimated(CHANGE_SCALE_CACHE, share), "Have %s take %.0f%% of that, or less.",
+        place, 100 * share);
+    return finding;
+}
 
 struct finding find_no_headroom(const struct account *account)
 {
+    if (!account->rows[ROW_CACHE] && !account->evidence->work->is_setting_aside)
+        return find_unnamed_reserve(account);
     const struct evidence *evidence = account->evidence;
     const struct gpu_snapshot *gpu = evidence->gpu;
     bool is_cache = evidence->work->is_setting_aside;
@@ -20,10 +67,7 @@ struct finding find_no_headroom(const struct account *account)
     bool is_tight = percent_of_gpu(room_bytes, gpu) <= TIGHT_PERCENT;
     if (!gpu->is_free_measured || (is_cache && !evidence->fraction_flag) ||
         cache_bytes <= room_bytes ||
-        cache_bytes < (is_buffer  ? 1
-                       : is_tight ? 2
-                                  : 3) *
-                          work_bytes)
+        cache_bytes < (is_buffer ? work_bytes / 2 : (is_tight ? 2 : 3) * work_bytes))
         return NO_FINDING;
 
     /* The cache must still hold what the work puts into it. */
@@ -32,6 +76,7 @@ struct finding find_no_headroom(const struct account *account)
                               "the spare KV cache",
                               STANDING_RESERVE,
                               cache_bytes - larger(is_buffer ? 0 : work_bytes, cache_bytes / 8),
+                              is_buffer ? less_by(work_bytes, 256 * MIB) : 0,
                               .is_own_need = true};
     EVIDENCE(finding, "It was set aside in advance, and takes %s (%u%% of the GPU).",
              BYTES(cache_bytes), percent_of_gpu(cache_bytes, gpu));

@@ -29,6 +29,11 @@ static bool has_no_head(const struct evidence *evidence, const struct forecast *
     if (has_head_run || forecast->earlier)
         return !has_head_run;
     const struct failure *failure = evidence->failure;
+    const char *class_name =
+        catalog_string(evidence_catalog(evidence), work->rounds.now.model_class);
+    /* Such a model may be built on one that has a head, and never call that. */
+    if (text_matches("*Embed*|*Encoder|*Retriev*|*Rerank*|*Classifi*|*Reward*", class_name))
+        return true;
     if (stack_mentions(failure->process, failure->stack, "*CausalLM|*Generation|*LMHead*",
                        SIZE_MAX))
         return false;
@@ -37,8 +42,6 @@ static bool has_no_head(const struct evidence *evidence, const struct forecast *
         has_files |= load->held_bytes && load->files.bytes;
         has_head |= load->held_bytes && load->files.has_head;
     }
-    const char *class_name =
-        catalog_string(evidence_catalog(evidence), work->rounds.now.model_class);
     return (has_files && !has_head) ||
            (evidence->setup->engine && text_matches("*Model", class_name));
 }

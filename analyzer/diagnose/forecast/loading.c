@@ -4,7 +4,8 @@
 #include "analyzer/diagnose/budget.h"
 
 enum {
-    MAX_LAYERS = 256
+    MAX_LAYERS = 256,
+    LEAST_BUFFER_BYTES = 256 * MIB
 };
 
 const struct model_load *loading_current(const struct evidence *evidence)
@@ -201,6 +202,9 @@ uint64_t loading_cache_to_come(const struct evidence *evidence)
 {
     uint64_t done = evidence->work->set_aside_count, bytes = evidence_failed_bytes(evidence);
     uint64_t layers = loading_layer_count(evidence, PHASE_LLM_ACTIVATIONS);
+    /* An engine without tensors makes its buffers next, and then loads the vision model. */
+    if (!evidence_has_tensors(evidence) && evidence->setup->engine && !evidence->fraction_flag)
+        return evidence->model->projector_bytes + LEAST_BUFFER_BYTES;
     if (!done || !layers || !evidence_has_tensors(evidence))
         return 0;
     uint64_t lines = larger(

@@ -93,10 +93,20 @@ static bool is_training(const struct evidence *evidence, const struct stack_role
     return evidence->work->optimizer || has_loss || role_is_within(role, FRAME_TRAINING);
 }
 
+/* A step that records may turn autograd off for a line or two, as for a target. */
+static struct stack_role role_of_step(const struct evidence *evidence)
+{
+    const struct round *round = &evidence->work->rounds.now;
+    struct stack_role role = *evidence_role(evidence, evidence->failure->stack);
+    if (round->site && !role.site && role.grad_mode == GRAD_OFF)
+        role.grad_mode = evidence_role(evidence, round->uses[0].stack)->grad_mode;
+    return role;
+}
+
 struct purpose purpose_of(const struct evidence *evidence)
 {
     const struct round *round = &evidence->work->rounds.now;
-    const struct stack_role *role = evidence_role(evidence, evidence->failure->stack);
+    const struct stack_role step_role = role_of_step(evidence), *role = &step_role;
     bool has_loss = role_is_within(role, FRAME_LOSS) ||
                     pass_input_has(round, evidence_catalog(evidence), "labels|targets|target");
     struct purpose purpose = {.is_training = is_training(evidence, role, has_loss),
