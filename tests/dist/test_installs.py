@@ -3,12 +3,17 @@
 import os
 import platform
 import re
+from pathlib import Path
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 from tests.dist.case import made, unpacked
 from tests.engines.transformers.environment import prepare
+from tests.engines.vllm.server import NEW
+from tests.engines.vllm.whole_models import MODELS
+from tests.fit import asking
 from tests.support import MIB, ROOT, TracedTestCase, clean_environment
 
 FILL = """
@@ -75,6 +80,25 @@ class Wheel(InstallTestCase):
         doctor = ["doctor", "--python", python]
         run = self.trace(venv / "bin" / "vlmtrace", *doctor, env={**env, "LD_PRELOAD": None})
         self.assertRegex(run.stdout, r"ok +PyTorch")
+
+    def test_fit_answers_for_vllm_with_no_compiler(self):
+        folder = self.scratch()
+        MODELS["qwen3-8b"].write(folder / "model")
+        report = asking.answer(
+            *("--gpu", "L40S", "--", "vllm", "serve", "model"),
+            analyzer=self.install() / "bin" / "vlmtrace",
+            folder=folder,
+            env={"PATH": f"{asking.vllm_programs(NEW)}:{self.without_compilers()}"},
+        )
+        self.assertEqual(report["fit"]["verdict"], "fits", report["fit"])
+
+    def without_compilers(self):
+        """A folder with the system's other programs."""
+        folder = self.scratch()
+        for program in Path("/usr/bin").iterdir():
+            if not re.search(r"gcc|g\+\+|clang|^(cc|c\+\+|c89|c99|as|ld|nm)$", program.name):
+                (folder / program.name).symlink_to(program)
+        return folder
 
     def test_the_module_labels_tensors_and_does_nothing_untraced(self):
         venv, (python, env) = self.install(), prepare()

@@ -11,10 +11,12 @@ from tests.dist.case import sysroot, unpacked
 from tests.preload.case import PATTERN
 from tests.support import BUILD, Counts, TracedTestCase
 
-GLIBC = {"libc.so.6", "libdl.so.2", "libpthread.so.0", "libm.so.6", "ld-linux-aarch64.so.1"}
+GLIBC = {"libc.so.6", "libdl.so.2", "libpthread.so.0", "libm.so.6", "libresolv.so.2", "ld-linux-aarch64.so.1"}
 LINKED_IN = {
     "libunwind",
     "libzstd",
+    "libevent",
+    "libpng",
     "uthash",
     "jansson",
     "libyaml",
@@ -35,13 +37,14 @@ class Contents:
         cls.library = cls.release / "lib" / "libvlmtrace.so"
 
     def test_needed_libraries_and_symbol_versions(self):
-        for path in (self.library, self.release / "bin" / "vlmtrace"):
+        simulator = (self.release / "lib" / "vlmtrace-sim").glob("*.so*")
+        for path in (self.library, self.release / "bin" / "vlmtrace", *simulator):
             dynamic = output_of("readelf", "--dynamic", path)
             self.assertLessEqual(set(re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic)), GLIBC)
             self.assertNotRegex(dynamic, "RPATH|RUNPATH")
-            needs = output_of("readelf", "--version-info", path).split("Version needs")[1]
+            needs = output_of("readelf", "--version-info", path).partition("Version needs")[2]
             versions = re.findall(r"Name: (\S+)", needs)
-            self.assertTrue(versions)
+            self.assertTrue(versions or path.parent.name == "vlmtrace-sim")
             for version in versions:
                 self.assertRegex(version, r"^GLIBC_2\.(\d|1\d|2[0-8])(\.\d+)?$")
 

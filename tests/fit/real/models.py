@@ -44,12 +44,12 @@ def _eight_bits(config, kind):
     return config | {"quantization_config": method}
 
 
-def _gemma3_27b():
-    small = models.gemma3(text_layers=62, max_tokens=131072)
-    text = {"hidden_size": 5376, "intermediate_size": 21504, "head_dim": 128}
-    text |= {"num_attention_heads": 32, "num_key_value_heads": 16}
-    config = small.config | {"text_config": small.config["text_config"] | text}
-    return dataclasses.replace(small, config=config)
+def _gemma3(layers, **text):
+    """Its global layers stretch their positions eightfold, which takes a table as much longer."""
+    model = models.gemma3(text_layers=layers, max_tokens=131072)
+    text |= {"rope_scaling": {"factor": 8.0, "rope_type": "linear"}}
+    config = model.config | {"text_config": model.config["text_config"] | text}
+    return dataclasses.replace(model, config=config)
 
 
 def _llava_next():
@@ -98,7 +98,14 @@ TEXT = {
     | {"model_type": "qwen3_moe", "head_dim": 128},
 }
 MODELS = {name: Model(config) for name, config in TEXT.items()} | {
-    "Gemma-3-4B": models.gemma3(text_layers=34, max_tokens=131072),
-    "Gemma-3-27B": _gemma3_27b(),
+    "Gemma-3-4B": _gemma3(34),
+    "Gemma-3-27B": _gemma3(
+        62,
+        hidden_size=5376,
+        intermediate_size=21504,
+        head_dim=128,
+        num_attention_heads=32,
+        num_key_value_heads=16,
+    ),
     "LLaVA-1.6-7B": _llava_next(),
 }
