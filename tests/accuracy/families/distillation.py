@@ -125,7 +125,6 @@ KINDS = (
     *("training-state", "activation-spike", "logits-spike", "autograd-enabled"),
     *("memory-limit", "healthy"),
 )
-SHARE = 1.8
 
 
 def plan(case, habits):

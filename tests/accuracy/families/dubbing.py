@@ -172,7 +172,6 @@ KINDS = (
     *("audio-spike", "activation-spike", "large-request", "quadratic-attention"),
     *("weights-too-large", "wide-weights", "load-peak", "memory-limit", "healthy"),
 )
-SHARE = 1.8
 
 
 def plan(case, habits):

@@ -148,7 +148,6 @@ KINDS = (
     *("vision-spike", "prefill-spike", "large-request", "no-headroom", "fragmentation"),
     *("memory-limit", "healthy"),
 )
-SHARE = 1.8
 
 
 def plan(case, habits):

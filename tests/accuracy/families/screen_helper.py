@@ -185,7 +185,6 @@ KINDS = (
     *("quadratic-attention", "prefill-spike", "logits-spike", "weights-too-large"),
     *("wide-weights", "load-peak", "memory-limit", "healthy"),
 )
-SHARE = 1.8
 
 
 def plan(case, habits):
