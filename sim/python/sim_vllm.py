@@ -71,12 +71,29 @@ def take_overheads(worker_module: ModuleType) -> None:
     _before(worker_module.Worker, "compile_or_warm_up_model", take_graphs)
 
 
-def skip_compiler(config_module: ModuleType) -> None:
-    def turn_off(config: Any) -> None:
-        compilation = config.compilation_config
-        setattr(compilation, "mode" if hasattr(compilation, "mode") else "level", 0)
+def _turn_compiler_off(config: Any) -> None:
+    compilation = config.compilation_config
+    setattr(compilation, "mode" if hasattr(compilation, "mode") else "level", 0)
 
-    _before(config_module.VllmConfig, "__post_init__", turn_off)
+
+def _quantise_the_usual_layers(owner: Any) -> None:
+    """vLLM asks a GPTQ checkpoint's headers which layers are quantised. With no headers, it would
+    take none or all. GPTQ's tools quantise the decoder's layers."""
+    choose = getattr(owner, "_get_quantization_config", None)
+
+    def choose_with_layers(*arguments: Any, **keywords: Any) -> Any:
+        chosen = choose(*arguments, **keywords)  # type: ignore[misc]
+        if getattr(chosen, "modules_in_block_to_quantize", None) == []:
+            chosen.modules_in_block_to_quantize = ["model.layers."]
+        return chosen
+
+    if choose:
+        owner._get_quantization_config = staticmethod(choose_with_layers)
+
+
+def adapt_config(config_module: ModuleType) -> None:
+    _before(config_module.VllmConfig, "__post_init__", _turn_compiler_off)
+    _quantise_the_usual_layers(config_module.VllmConfig)
 
 
 def inspect_models_in_a_fork(registry: ModuleType) -> None:

@@ -50,7 +50,7 @@ def in_sim_vllm(name: str) -> Callable[[ModuleType], None]:
 if "SIM_VLLM" in os.environ:
     AFTER_IMPORT |= {
         "vllm": in_sim_vllm("leave_kernels_for_later"),
-        "vllm.config": in_sim_vllm("skip_compiler"),
+        "vllm.config": in_sim_vllm("adapt_config"),
         "vllm.model_executor.models.registry": in_sim_vllm("inspect_models_in_a_fork"),
         "vllm.v1.worker.gpu_worker": in_sim_vllm("take_overheads"),
     }

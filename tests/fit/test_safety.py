@@ -41,7 +41,8 @@ class Safety(FitTestCase):
         self.assertFalse((self.folder / "ran").exists())
 
     def test_the_machines_own_driver_is_never_loaded(self):
-        source = '#include <stdio.h>\n__attribute__((constructor)) void f(void) { fopen("loaded", "w"); }'
+        source = "#include <stdio.h>\n__attribute__((constructor))"
+        source += ' void f(void) { fopen("loaded", "w"); }'
         for name in ("libcuda.so.1", "libcuda.so.580.95", "libnvidia-ml.so.1"):
             command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", self.folder / name]
             subprocess.run(command, input=source, text=True, check=True)

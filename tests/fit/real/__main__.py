@@ -61,8 +61,8 @@ def run(row):
     fit = asking.answer(*options, "--", *command.split(), folder=folder, programs=programs)["fit"]
     (folder / "fit.json").write_text(json.dumps(fit, indent=1))
     log = (folder / "runs" / "1" / "engine.log").read_text(errors="replace")
-    peaks = re.findall(r"torch peak memory increase: ([\d.]+)", log)
-    result = Result(row, fit, max(map(float, peaks), default=0))
+    by_rank = sorted(re.findall(r"^(\S*).*torch peak memory increase: ([\d.]+)", log, re.M))
+    result = Result(row, fit, float(by_rank[0][1]) if by_rank else 0)
     print(result, flush=True)
     return result
 
