@@ -145,6 +145,7 @@ static bool find_cache_slack(const struct dry_run *run, const struct postmortem 
 {
     const struct launch_config *setup = &report->setup;
     if (!setup->engine || !engine_has_trait(setup->engine, TRAIT_CACHE_HOLDS_CONTEXT) ||
+        !launch_config_setting(setup, ROLE_MEMORY_FRACTION) ||
         launch_config_value(setup, ROLE_CACHE_BYTES) ||
         launch_config_value(setup, ROLE_CACHE_BLOCKS) ||
         chooses_its_context(run->question, setup->engine))

@@ -1,6 +1,8 @@
-# `make accuracy` scores the diagnosis on programs made from seeds, on the simulated GPU.
+# `make accuracy` scores the diagnosis on programs made from seeds, and then the fixes on real
+# engines, all on the simulated GPU. It takes over an hour.
 # `make accuracy-quick` is a small part of that, and fails below its thresholds.
-# ACCURACY takes the options of `python3 -m tests.accuracy --help`.
+# ACCURACY takes the options of `python3 -m tests.accuracy --help`, and ENGINE_ACCURACY those of
+# `python3 -m tests.accuracy.engines --help`.
 
 ACCURACY_THRESHOLDS ?= --min-right 90 --max-wrong 3 --min-fixed 90 --max-without-fix 1 \
 	--max-false-alarms 0 --max-least-too-high 0
@@ -9,6 +11,7 @@ JUDGE_PYTHON = TEST_BUILD="$(BUILD)" ENGINE_CACHE="$(ENGINE_CACHE)" CC="$(CC)" C
 .PHONY: accuracy accuracy-quick
 accuracy: all sim
 	$(JUDGE_PYTHON) -m tests.accuracy $(ACCURACY)
+	$(JUDGE_PYTHON) -m tests.accuracy.engines $(ENGINE_ACCURACY)
 
 accuracy-quick: all sim
 	$(JUDGE_PYTHON) -m tests.accuracy --failures 50 --healthy 20 $(ACCURACY_THRESHOLDS) $(ACCURACY)

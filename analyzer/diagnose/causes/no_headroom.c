@@ -99,9 +99,12 @@ struct finding find_no_headroom(const struct account *account)
              !account->spike.is_unusual)
         EVIDENCE(finding, "This pass needs about %s.", BYTES(work_bytes));
 
-    /* What start-up had still to allocate is unknown; the engines' defaults leave this much. */
-    bool is_starting = is_cache || stage_is_start_up(evidence->failure->label.stage) ||
-                       (!evidence->fraction_flag && !account->spike.earlier.serving_bytes);
+    /* What start-up had still to allocate is unknown; the engines' defaults leave this much.
+     * An engine that is not seen to serve may be warming up. */
+    enum stage stage = evidence->failure->label.stage;
+    bool is_starting =
+        is_cache || stage_is_start_up(stage) ||
+        (evidence->fraction_flag ? stage != STAGE_SERVE : !account->spike.earlier.serving_bytes);
     uint64_t margin_bytes = is_starting ? larger(gpu->total_bytes / 16, is_buffer ? 512 * MIB : 0) +
                                               evidence->model->projector_bytes * 3 / 2
                                         : gpu->total_bytes / 50;

@@ -152,6 +152,7 @@ class LlamaCpp(FitTestCase):
         fit = self.ask("--gpu T4 --image 1280x720", command)
         self.assert_fits(fit)
         self.assertEqual(fit["kv_cache_tokens"], 32768)
+        self.assertGreater(fit["margin_bytes"], 6 * GIB)
         self.assert_has_a_fix_that_was_run(self.ask("--gpu 7GiB", [*command, "--fit", "off"]))
 
 
