@@ -21,7 +21,6 @@
 
 #include "analyzer/launcher/child.h"
 #include "analyzer/launcher/preload.h"
-#include "analyzer/launcher/simulation_environment.h"
 #include "common/base/text.h"
 
 enum {

@@ -4,14 +4,7 @@
 
 #include <stdint.h>
 
-#include "analyzer/base/list.h"
-
-struct simulation {
-    const char *folder;  /* exists, and gets engine.log and traces/ */
-    text_list command;   /* with its arguments */
-    text_list variables; /* NAME=value: the simulator's settings, and the engine's */
-    bool has_own_home;   /* if not, only the caches that are known are moved */
-};
+#include "analyzer/launcher/simulation_environment.h"
 
 /* Returns NULL, or why it cannot. */
 const char *simulation_start(const struct simulation *simulation);

@@ -1,7 +1,14 @@
 /* Turns the calling process into one whose programs see only simulated GPUs. */
 #pragma once
 
-#include "analyzer/launcher/simulation.h"
+#include "analyzer/base/list.h"
+
+struct simulation {
+    const char *folder;  /* exists, and gets engine.log and traces/ */
+    text_list command;   /* with its arguments */
+    text_list variables; /* NAME=value: the simulator's settings, and the engine's */
+    bool has_own_home;   /* if not, only the caches that are known are moved */
+};
 
 /* The folder of the simulator's libraries, or NULL. */
 const char *simulation_home(void);

@@ -31,6 +31,7 @@ static const struct replacement {
 
 /* The loader's lock is held. */
 static char standin[PATH_MAX], stub[PATH_MAX];
+static const char *home, *stubs;
 
 unsigned la_version(unsigned version)
 {
@@ -44,7 +45,7 @@ static bool make_stub(const char *real, const struct stat *status, const char *n
     char folder[PATH_MAX], draft[PATH_MAX];
     if (stat(standin, &own) != 0)
         return false;
-    snprintf(folder, sizeof folder, "%s/%lx-%lx-%lx", getenv("SIM_LIBRARIES"), (long)status->st_ino,
+    snprintf(folder, sizeof folder, "%s/%lx-%lx-%lx", stubs, (long)status->st_ino,
              (long)status->st_size, (long)own.st_mtime);
     errno = ENAMETOOLONG;
     if (snprintf(stub, sizeof stub, "%s/%s", folder, name) >= PATH_MAX ||
@@ -60,9 +61,8 @@ static bool make_stub(const char *real, const struct stat *status, const char *n
 static const char *replace(const struct replacement *row, const char *path, const char *name,
                            unsigned step)
 {
-    const char *stubs = getenv("SIM_LIBRARIES");
     struct stat status;
-    snprintf(standin, sizeof standin, "%s/%s", getenv("SIM_HOME"), row->standin);
+    snprintf(standin, sizeof standin, "%s/%s", home, row->standin);
     if (!row->has_stub || !strcmp(name, row->standin))
         return standin;
     if (name == path || !strncmp(path, stubs, strlen(stubs)))
@@ -79,7 +79,9 @@ char *la_objsearch(const char *path, uintptr_t *cookie, unsigned step)
 {
     (void)cookie;
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    if (!getenv("SIM_HOME") || !getenv("SIM_LIBRARIES"))
+    home = getenv("SIM_HOME");
+    stubs = getenv("SIM_LIBRARIES");
+    if (!home || !stubs)
         return (char *)path;
     for (size_t i = 0; i < sizeof replacements / sizeof *replacements; i++)
         if (!fnmatch(replacements[i].pattern, name, 0) || !strcmp(replacements[i].standin, name))

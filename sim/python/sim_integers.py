@@ -201,6 +201,12 @@ def _empty(size: Any, *, memory_format: Any = None, **options: Any) -> Any:
     return tensor
 
 
+def _copy_each(targets: Any, sources: Any, non_blocking: bool = False) -> None:
+    """The real one is one kernel for them all. Engines fill their input buffers with it."""
+    for target, source in zip(targets, sources):
+        target.copy_(source, non_blocking)
+
+
 def _unobserved(function: Callable[..., Any]) -> Callable[..., Any]:
     """A program's own modes and subclasses must not take these calls for its own."""
 
@@ -227,3 +233,4 @@ def install() -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about replacing a kernel
         _library.impl("empty.memory_format", _unobserved(_empty), "CUDA")
+        _library.impl("_foreach_copy_", _unobserved(_copy_each), "CUDA")

@@ -11,9 +11,9 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
 # Beside this file, whose folder is on PYTHONPATH.
-import sim_flashinfer  # type: ignore[import-not-found]
-import sim_safetensors  # type: ignore[import-not-found]
-import sim_triton  # type: ignore[import-not-found]
+import sim_flashinfer
+import sim_safetensors
+import sim_triton
 
 # Collections take much of an import's time, and can free no GPU memory before CUDA has started.
 COLLECTS_LATE = "SIM_COLLECT_LATE" in os.environ

@@ -47,10 +47,8 @@ void **__cudaRegisterFatBinary(void)
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes)
 {
     int version = card_capability() / 10 == 8 ? 80 : card_capability();
-    *attributes = (struct cudaFuncAttributes){.maxThreadsPerBlock = 1024,
-                                              .numRegs = 32,
-                                              .ptxVersion = version,
-                                              .binaryVersion = version};
+    *attributes = (struct cudaFuncAttributes){
+        .maxThreadsPerBlock = 1024, .numRegs = 32, .ptxVersion = version, .binaryVersion = version};
     return cudaSuccess;
 }
 
