@@ -82,7 +82,7 @@ const char *cards_list(const char *start)
     start = squeezed(start);
     for (size_t i = 0; i < json_array_size(part("cards")); i++) {
         const char *name = card_of(json_array_get(part("cards"), i)).name;
-        if (!strncmp(squeezed(name), start, strlen(start)))
+        if (name && !strncmp(squeezed(name), start, strlen(start)))
             list = format("%s%s%s", list, *list ? ", " : "", name);
     }
     return list;

@@ -16,6 +16,11 @@
 #include "common/base/text.h"
 #include "common/settings/settings.h"
 
+/* Engines put sockets in TMPDIR, and a socket's whole path has at most 107 bytes. */
+enum {
+    MOST_SCRATCH_LENGTH = 60
+};
+
 /* What is compiled or tuned on a GPU that computes nothing must not be found by a real run. */
 static const char *const caches[] = {"XDG_CACHE_HOME",
                                      "CUDA_CACHE_PATH",
@@ -99,8 +104,11 @@ static void move_caches(const struct simulation *simulation)
                format("%s/%s", kept_places[i].is_in_cache ? cache : home, kept_places[i].path), 0);
     for (size_t i = 0; i < COUNT(caches); i++)
         setenv(caches[i], made(scratch, caches[i]), 1);
-    if (simulation->has_own_home)
-        setenv("HOME", made(scratch, "home"), 1);
+    if (!simulation->has_own_home)
+        return;
+    setenv("HOME", made(scratch, "home"), 1);
+    if (strlen(scratch) <= MOST_SCRATCH_LENGTH)
+        setenv("TMPDIR", made(scratch, "tmp"), 1);
 }
 
 /* NVIDIA's driver is reached by ioctls of type 'F', and on WSL of type 'G'. */

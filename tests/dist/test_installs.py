@@ -85,6 +85,7 @@ class Wheel(InstallTestCase):
         folder = self.scratch()
         MODELS["qwen3-8b"].write(folder / "model")
         report = asking.answer(
+            "--folder=runs",
             *("--gpu", "L40S", "--", "vllm", "serve", "model"),
             analyzer=self.install() / "bin" / "vlmtrace",
             folder=folder,

@@ -18,8 +18,8 @@ def vllm_programs(version):
 
 
 def start(*arguments, folder, env=None, programs=None, analyzer=ANALYZER):
-    """Its own folders are made in `folder`. `programs` come first on its PATH."""
-    settings = {**clean_environment(), **network.ENVIRONMENT, "TMPDIR": folder, **(env or {})}
+    """It runs in `folder`. `programs` come first on its PATH."""
+    settings = {**clean_environment(), **network.ENVIRONMENT, **(env or {})}
     if programs:
         settings["PATH"] = f"{programs}{os.pathsep}{settings['PATH']}"
     return subprocess.Popen(

@@ -16,7 +16,7 @@ class FitTestCase(TracedTestCase):
         super().setUp()
         self.folder = self.scratch()
         (self.folder / "vllm").write_text(Path(__file__).with_name("toy_server.py").read_text())
-        self.env = {"PYTHONPATH": TOYS, "VLMTRACE_RULES": TOYS / "toy.rules"}
+        self.env = {"PYTHONPATH": TOYS, "VLMTRACE_RULES": TOYS / "toy.rules", "TMPDIR": self.folder}
 
     def server(self, *flags):
         return ["--", sys.executable, "vllm", "serve", "model", *flags]

@@ -78,6 +78,7 @@ own = socket.create_server(("", 0)); open("seen", "w").write(own.getsockname()[0
         home, triton = self.scratch(), self.scratch()
         self.env |= {
             "HOME": home,
+            "TMPDIR": home,
             "TRITON_CACHE_DIR": triton,
             "HF_HOME": None,
             "XDG_CACHE_HOME": None,

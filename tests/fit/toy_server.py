@@ -12,6 +12,7 @@ import os
 import struct
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -66,6 +67,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 
 def leave_notes(server):
+    tempfile.mkstemp()
     """Also starts a child that leaves the session, and ignores SIGTERM."""
     child = subprocess.Popen(["sh", "-c", "trap '' TERM; sleep 1000"], start_new_session=True)
     for cache in (Path.home() / ".cache" / "vllm", Path(os.environ["TRITON_CACHE_DIR"])):

@@ -33,7 +33,8 @@ class FitTestCase(harness.EngineTestCase):
 
     def ask(self, options, command):
         env = {**NO_COMPILER, "HOME": self.folder / "home", "XDG_CACHE_HOME": None}
-        words = [*options.split(), "--", *command]
+        self.runs = self.folder / f"runs-{len(list(self.folder.glob('runs-*')))}"
+        words = [*options.split(), "--folder", self.runs, "--", *command]
         self.report = asking.answer(*words, folder=self.folder, programs=self.programs(), env=env)
         print("\n ", options, "->", *self.report["fit"]["sentences"], flush=True)
         return self.report["fit"]
@@ -61,9 +62,9 @@ class Vllm(FitTestCase):
 
     def test_it_gives_the_engines_own_figures_and_leaves_the_caches(self):
         command = self.serve("qwen3-vl-8b", "--max-model-len 32768")
-        fit = self.ask("--gpu L40S --image 4000x3000 --video 640x480x16 --folder runs", command)
+        fit = self.ask("--gpu L40S --image 4000x3000 --video 640x480x16", command)
         self.assert_fits(fit)
-        log = (self.folder / "runs" / "1" / "engine.log").read_text()
+        log = (self.runs / "1" / "engine.log").read_text()
         self.assertIn(f"Model loading took {fit['weights_bytes'] / GIB:.2f} GiB", log)
         self.assertIn(f"KV cache size: {fit['kv_cache_tokens']:,} tokens", log)
         self.assertEqual(list((self.folder / "home").iterdir()), [])
