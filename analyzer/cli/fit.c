@@ -87,17 +87,20 @@ static void read_gpus(struct question *question, const char *text)
     if (cards_find(name, &question->card))
         bytes = question->card.total_bytes;
     else if (*name && *cards_list(name) && !strchr("0123456789", *name))
-        die(EXIT_WRONG_CALL, "--gpu '%s' could be several things; did you mean %s?", name,
+        die(EXIT_WRONG_CALL, "--gpu does not know the card '%s'; did you mean %s?", name,
             cards_list(name));
     else if (!setting_parse_size(name, &bytes))
         die(EXIT_WRONG_CALL,
-            "--gpu does not know the card '%s'. Give its size, such as 24GiB, or one of: %s", name,
-            cards_list(""));
+            "--gpu does not know the card '%s'. Give the size that PyTorch reports for it, such as "
+            "22.5GiB, or one of: %s",
+            name, cards_list(""));
     else if (bytes < GIB || bytes > 1024 * GIB)
         die(EXIT_WRONG_CALL, "--gpu takes a size from 1GiB to 1024GiB, with its unit, not '%s'",
             name);
     else
         question->card = cards_any(bytes);
+    question->card.is_size_nominal =
+        !question->card.name && text_matches("*G|*g|*GB|*Gb|*gb", name);
     while (count--)
         LIST_ADD(question->gpus)->total_bytes = bytes;
 }

@@ -52,7 +52,8 @@ static struct card card_of(const json_t *row)
                          count_in(row, "ranks"),
                          count_in(row, "all_reduce"),
                          strstr(guessed, "context"),
-                         strstr(guessed, "all_reduce")};
+                         strstr(guessed, "all_reduce"),
+                         false};
 }
 
 bool cards_find(const char *name, struct card *card)

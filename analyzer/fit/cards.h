@@ -12,6 +12,7 @@ struct card {
     uint64_t total_bytes, reserved_mib, capability, multiprocessors;
     uint64_t context_mib, ranks_mib, all_reduce_mib;
     bool is_context_guessed, are_ranks_guessed;
+    bool is_size_nominal; /* the one in its name, which is more than CUDA reports */
 };
 
 /* By one of its names or the driver's, in any case and with any separators. */

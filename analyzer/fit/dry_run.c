@@ -166,7 +166,8 @@ struct response dry_run_ask(struct dry_run *run, const struct pass_input *input)
         client_ask(&run->client, request.path, request.body, run->question->timeout_s);
     free(request.body);
     json_t *body = json_loads(reply.body, JSON_ALLOW_NUL, NULL);
-    json_int_t prompt_tokens = 0, made_tokens = 0;
+    json_int_t prompt_tokens = 0,
+               made_tokens = json_object_get(body, "choices") && !json_object_get(body, "usage");
     json_unpack(body, "{s:{s:I, s:I}}", "usage", "prompt_tokens", &prompt_tokens,
                 "completion_tokens", &made_tokens);
     struct response response = {ANSWERED, (uint64_t)prompt_tokens, complaint_in(body, reply.body)};

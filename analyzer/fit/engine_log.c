@@ -8,6 +8,9 @@
 #include "analyzer/base/arena.h"
 #include "common/base/text.h"
 
+#define POST_MORTEM_STARTS \
+    "Exited with status *|Killed by signal *|A process was killed*|The trace stops after *"
+
 enum {
     LINE_BYTES = 4096,
     SHOWN_BYTES = 300
@@ -57,7 +60,8 @@ const char *engine_log_error(const char *path)
     bool is_in_traceback = false, is_found = false;
     while (log && !is_found && fgets(line, sizeof line, log)) {
         line[strcspn(line, "\r\n")] = '\0';
-        if (text_matches("vlmtrace: *", line) && !text_matches("vlmtrace: cannot run *", line))
+        if (text_matches("vlmtrace: *|" POST_MORTEM_STARTS, line) &&
+            !text_matches("vlmtrace: cannot run *", line))
             break;
         is_in_traceback |= strstr(line, "Traceback (most") && !strstr(line, "WARNING");
         is_found =

@@ -97,8 +97,9 @@ static struct trial run_with(const struct question *asked, const struct fix *fix
     return trial_make(question);
 }
 
-/* Changes `fix` to what was run last. Returns whether that fits. */
-static bool settle(struct fix *fix, size_t index, const struct trial *first, int *runs_left)
+/* Changes `fix` to what was run last. Returns whether that fits, and else says how it went. */
+static bool settle(struct fix *fix, size_t index, const struct trial *first, int *runs_left,
+                   const char **last_words)
 {
     const struct question *question = first->run.question;
     struct trial failed = *first;
@@ -113,6 +114,7 @@ static bool settle(struct fix *fix, size_t index, const struct trial *first, int
                                BYTES((uint64_t)trial.answer.margin_bytes));
             return true;
         }
+        *last_words = format("Also tried: %s. %s", spelled(fix), trial.answer.sentences.items[0]);
         if (trial.answer.verdict == VERDICT_DOES_NOT_FIT) {
             failed = trial;
             before = *fix;
@@ -138,8 +140,16 @@ void fixes_try(struct trial *trial)
     report->findings = dry_run_report(&trial->run, trial->answer.error_bytes)->findings;
     int runs_left = MOST_RUNS, wanted = WANTED_FIXES;
     size_t count = 0;
-    for (struct fix *fix; wanted && (fix = fix_at(report, question, count)); count++)
-        wanted -= settle(fix, count, trial, &runs_left);
+    text_list misses = {0};
+    for (struct fix *fix; wanted && (fix = fix_at(report, question, count)); count++) {
+        const char *words = NULL;
+        if (fix->change.kind == CHANGE_REMOVE_PROCESS && has_neighbours(question))
+            fix->text = "End the other process of the trace, for which this one stands in.";
+        if (settle(fix, count, trial, &runs_left, &words))
+            wanted--;
+        else if (words)
+            *LIST_ADD(misses) = words;
+    }
 
     FOR_EACH (finding, report->findings) {
         __typeof__(finding->fixes) kept = {0};
@@ -151,7 +161,6 @@ void fixes_try(struct trial *trial)
                 *LIST_ADD(kept) = *fix;
         finding->fixes = kept;
     }
-    if (count && wanted == WANTED_FIXES)
-        *LIST_ADD(trial->answer.sentences) =
-            "None of the flags that were tried makes it fit with that to spare.";
+    if (wanted == WANTED_FIXES)
+        trial->answer.sentences = joined(trial->answer.sentences, misses);
 }

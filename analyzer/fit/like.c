@@ -61,15 +61,31 @@ static void take_input(struct question *question, const struct postmortem *repor
                                 .width = input.width,
                                 .height = input.height};
     if (requests_why_not(&input))
-        question->doubt = format("the %s that failed in the trace could not be made again",
+        question->doubt = format("the %s that failed in the trace could not be made again; give "
+                                 "one with --image or --video",
                                  input.kind ? input_kind_names[input.kind] : "request");
     else
         *LIST_ADD(question->inputs) = input;
 }
 
+/* For GPUs that the user has named. */
+static void take_neighbours(struct question *question, const struct postmortem *report)
+{
+    struct question like = {0};
+    take_gpus(&like, report);
+    for (size_t i = 0; i < smaller(like.gpus.count, question->gpus.count); i++) {
+        like.gpus.items[i].total_bytes = question->gpus.items[i].total_bytes;
+        question->gpus.items[i] = like.gpus.items[i];
+    }
+}
+
 const char *like_fill(struct question *question, const struct postmortem *report)
 {
-    const char *trouble = question->gpus.count ? NULL : take_gpus(question, report);
+    const char *trouble = NULL;
+    if (question->gpus.count)
+        take_neighbours(question, report);
+    else
+        trouble = take_gpus(question, report);
     if (report->failure && !stage_is_start_up(report->failure->label.stage) && question->server &&
         !question->inputs.count && !question->largest)
         take_input(question, report);

@@ -12,6 +12,7 @@ enum {
     MEASURED_MIB = 300,
     UNMEASURED_MIB = 512,
     GUESSED_CONTEXT_MIB = 128,
+    NOMINAL_PERCENT = 9,
     MEASURED_RANKS_MIB = 300,
     UNMEASURED_RANKS_MIB = 1024,
     UNMEASURED_GRAPHS_MIB = 768,
@@ -45,6 +46,7 @@ uint64_t margin_error_bytes(const struct question *question, const struct postmo
     bool has_ranks = report && report->summary->gpus.count > 1;
     uint64_t mib = measurement.is_of_this_card ? MEASURED_MIB : UNMEASURED_MIB;
     mib += card->is_context_guessed ? GUESSED_CONTEXT_MIB : 0;
+    mib += card->is_size_nominal ? card->total_bytes / MIB * NOMINAL_PERCENT / 100 : 0;
     if (has_ranks)
         mib += measurement.is_of_this_card && !card->are_ranks_guessed ? MEASURED_RANKS_MIB
                                                                        : UNMEASURED_RANKS_MIB;
@@ -52,11 +54,14 @@ uint64_t margin_error_bytes(const struct question *question, const struct postmo
         mib += UNMEASURED_GRAPHS_MIB;
     const char *engine =
         report && report->setup.engine ? postmortem_engine(report) : "this program";
-    *reason = !card->name ? "only the card's size is known"
-              : !measurement.is_of_this_card
-                  ? format("no run of %s on a real %s was measured", engine, card->name)
-              : has_ranks ? "what ranks take to talk to each other varies"
-                          : NULL;
+    *reason =
+        card->is_size_nominal
+            ? "a card has up to 9% less than the GB in its name; give its name, or its size in GiB"
+        : !card->name ? "only the card's size is known"
+        : !measurement.is_of_this_card
+            ? format("no run of %s on a real %s was measured", engine, card->name)
+        : has_ranks ? "what ranks take to talk to each other varies"
+                    : NULL;
     return mib * MIB;
 }
 

@@ -9,6 +9,7 @@
 
 enum {
     LEAST_WORDS = 32,
+    MOST_REPEATS = 8,
     AMPLE_BYTES = 2048 * MIB, /* of margin, which no allocator wastes */
 };
 
@@ -41,6 +42,30 @@ static void ask_text(struct dry_run *run, struct pass_input text, struct asking 
         }
 }
 
+static uint64_t bytes_in_use(const struct dry_run *run)
+{
+    const struct postmortem *report = dry_run_report(run, 0);
+    uint64_t bytes = 0;
+    for (size_t i = 0; report && i < report->summary->gpus.count; i++)
+        bytes += usage_in_use(gpu_usage(report->summary->replay->gpus.items[i]));
+    return bytes;
+}
+
+/* An engine keeps what it made of earlier pictures, which leaves less room for a later one. */
+static struct response ask_until_steady(struct dry_run *run, const struct pass_input *input)
+{
+    uint64_t before_bytes = bytes_in_use(run);
+    for (int count = 1;; count++) {
+        struct response response = dry_run_ask(run, input);
+        if (response.answer != ANSWERED || count == MOST_REPEATS)
+            return response;
+        uint64_t bytes = bytes_in_use(run);
+        if (bytes < before_bytes + MIB)
+            return response;
+        before_bytes = bytes;
+    }
+}
+
 static struct asking ask_all(struct dry_run *run)
 {
     const struct question *question = run->question;
@@ -57,7 +82,7 @@ static struct asking ask_all(struct dry_run *run)
             continue;
         const char *words = requests_describe(input);
         warn("sending %s", words);
-        struct response response = dry_run_ask(run, input);
+        struct response response = ask_until_steady(run, input);
         if (response.answer == REFUSED)
             asking.refusal = format("it refused %s: %s", words, response.complaint);
         else
@@ -111,7 +136,8 @@ static void tell_largest(struct trial *trial, const struct largest *largest)
     trial->answer.largest = largest->input;
     trial->answer.is_largest_capped = largest->limit != LIMIT_MEMORY;
     if (largest->limit == LIMIT_MEMORY)
-        SAY(trial, "The largest input that is safe is %s. Memory is the limit.", words);
+        SAY(trial, "%s largest input that is safe is %s. Memory is the limit.",
+            trial->answer.verdict == VERDICT_FITS ? "The" : "If it starts, the", words);
     else if (largest->limit == LIMIT_CAP)
         SAY(trial,
             "The engine's own cap is the limit, not memory: it cuts any larger input down to about "
@@ -136,13 +162,33 @@ static void tell_lack(struct trial *trial)
         bytes ? format(": it lacks about %s", BYTES(bytes)) : "");
 }
 
+static const char *ending_in_words(const struct launch_summary *summary)
+{
+    return summary->signal ? format("it was killed by signal %d", summary->signal)
+                           : format("it ended with status %d", summary->exit_status);
+}
+
+/* A script that ends well may not have done its work. Returns NULL if nothing suggests that. */
+static const char *why_script_fell_short(const struct launch_summary *summary)
+{
+    if (summary->outcome != OUTCOME_OK)
+        return format("%s, for another reason than the GPU's memory", ending_in_words(summary));
+    FOR_EACH (process, summary->replay->processes) {
+        enum outcome outcome = summary_process_outcome(summary, process->trace);
+        if (process->ledger->counts.peak_bytes && outcome != OUTCOME_OK)
+            return format("a process that used the GPU %s",
+                          outcome == OUTCOME_FAILED ? "failed" : "crashed, or had not finished");
+    }
+    return NULL;
+}
+
 static const char *why_unsettled(const struct trial *trial, const struct asking *asking)
 {
     const struct postmortem *report = trial->report;
     const struct question *question = trial->run.question;
     const char *trouble = trial->run.trouble;
-    if (!trouble && !question->server && report && report->outcome != OUTCOME_OK)
-        trouble = "it failed for another reason than the GPU's memory";
+    if (!trouble && !question->server && report)
+        trouble = why_script_fell_short(report->summary);
     if (!trouble && (!report || !report->focus))
         trouble = "it ended without using a GPU";
     if (trouble) {
@@ -151,6 +197,8 @@ static const char *why_unsettled(const struct trial *trial, const struct asking 
     }
     if (!report->summary->is_complete)
         return "its trace is incomplete.";
+    if (!question->server && report->summary->failures.other_count)
+        return "it ran out of memory and went on, perhaps without that part of its work.";
     if (asking->refusal)
         return asking->refusal;
     if (question->largest && !asking->largest.input.kind)
@@ -205,8 +253,9 @@ static void tell_margin(struct trial *trial, const struct asking *asking)
     if (question->largest)
         tell_largest(trial, &asking->largest);
     else if (question->server)
-        SAY(trial, "It started%s%s.", asking->answered ? ", and answered " : "",
-            asking->answered ? asking->answered : "");
+        SAY(trial, "It started, %s.",
+            asking->answered ? format("and answered %s", asking->answered)
+                             : "but took no prompt, so only its start-up was tried");
 }
 
 struct trial trial_make(const struct question *question)

@@ -134,7 +134,7 @@ text_list phrase_verdict(const struct postmortem *report)
     if (!report->fit || report->fit->verdict == VERDICT_DOES_NOT_FIT)
         (report->failure ? tell_failure : tell_ending)(&lines, report);
     if (report->is_simulated &&
-        !(report->focus && text_matches("Simulated *", report->focus->gpu->name)))
+        (report->fit || !report->focus || !text_matches("Simulated *", report->focus->gpu->name)))
         *LIST_ADD(lines) = "This was a simulation, on no real GPU.";
     if (!report->summary->is_complete)
         *LIST_ADD(lines) = "The trace is incomplete, so figures may be wrong. See the notes below.";

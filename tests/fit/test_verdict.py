@@ -42,6 +42,19 @@ release(*tensor_or_die(4400, "llm_activations"))"""
         self.assertEqual((fit["verdict"], fit["margin_bytes"]), ("unknown", None))
         self.assertIn("KeyError: 'layer'", self.words())
 
+    def test_a_silent_failure_is_named_by_its_status(self):
+        self.answer(*CARD, *self.script("take(100); print('bye'); raise SystemExit(7)"))
+        self.assertRegex(self.words(), r"ended with status 7.*Its log says: bye$")
+
+    def test_a_script_that_ends_well_without_its_work_settles_nothing(self):
+        crash = self.script("import os; take(100); os.abort()")
+        for command, words in (
+            (self.script("take(100); attempt(20000)"), "ran out of memory and went on"),
+            ([*crash[:2], "sh", "-c", '"$@" | cat', "sh", *crash[2:]], "crashed"),
+        ):
+            self.assertEqual(self.answer(*CARD, *command)["verdict"], "unknown")
+            self.assertIn(words, self.words())
+
     def test_a_command_that_uses_no_gpu_settles_nothing_in_any_format(self):
         self.assertEqual(self.answer(*CARD, "--any-command", "true")["verdict"], "unknown")
         for form in ("text", "markdown", "html"):
@@ -59,6 +72,11 @@ class Cards(FitTestCase):
     def test_a_card_has_its_true_size_however_it_is_typed(self):
         for name in ("RTX4090", "rtx 4090", "4090", "NVIDIA GeForce RTX 4090", "1 x RTX-4090"):
             self.assertEqual(self.device(name), ("NVIDIA GeForce RTX 4090", 24095), name)
+
+    def test_the_size_in_a_cards_name_is_more_than_it_has(self):
+        for size, verdict in (("24GiB", "fits"), ("24GB", "unknown"), ("24 gb", "unknown")):
+            fit = self.answer("--gpu", size, *self.script("take(23000)"))
+            self.assertEqual(fit["verdict"], verdict)
 
     def test_the_driver_gives_its_attributes(self):
         source = """value = ctypes.c_int()
@@ -115,6 +133,10 @@ class Servers(FitTestCase):
             fit = self.ask(option, size)
             self.assertEqual((fit["verdict"], fit["kv_cache_tokens"]), ("fits", 40000))
             self.assertEqual(fit["margin_bytes"], (self.ROOM_MIB - 400) * MIB)
+
+    def test_an_image_is_sent_until_the_engine_keeps_no_more_of_it(self):
+        fit = self.ask("--image", "2000x1000", flags=("--keeps", 3))
+        self.assertEqual(fit["margin_bytes"], (self.ROOM_MIB - 200 - 3 * 50) * MIB)
 
     def test_a_refused_input_settles_nothing(self):
         fit = self.ask("--image", "2000x1000", flags=("--refuse-over", 1))
@@ -179,6 +201,13 @@ class Like(FitTestCase):
         fix = self.report["findings"][0]["fixes"][0]
         self.assertEqual(
             (fix["change"]["kind"], fix["checked"]), ("remove-other-process", "simulated")
+        )
+
+    def test_the_neighbours_stay_on_another_card(self):
+        self.answer("--like", self.real_run(), "--gpu", "L40S", *self.script("take(100)"))
+        (device,) = self.report["devices"]
+        self.assertEqual(
+            (device["name"], device["other_processes_bytes"]), ("NVIDIA L40S", 3300 * MIB)
         )
 
     def test_the_command_never_comes_from_the_trace(self):

@@ -1,7 +1,8 @@
 """Passes for `vllm serve`, to test what `fit` does around an engine. It proves no real engine.
 
 Sizes are MiB. It takes --weights, and gives its KV cache the rest of its fraction. An image takes
---mib-a-megapixel, up to --cap megapixels; one over --refuse-over is refused.
+--mib-a-megapixel, up to --cap megapixels; one over --refuse-over is refused. It keeps 50 MiB of
+each of the first --keeps.
 """
 
 import argparse
@@ -27,6 +28,7 @@ for name, usual in {
     "gpu-memory-utilization": 0.9,
     "mib-a-megapixel": 100,
     "cap": 1000,
+    "keeps": 0,
     "refuse-over": 1000,
 }.items():
     parser.add_argument(f"--{name}", type=float, default=usual)
@@ -62,6 +64,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         size = min(size, options.cap)
         if size:
             toy.give_back(toy.serve(size * options.mib_a_megapixel, "vision_activations"))
+        if size and options.keeps:
+            options.keeps -= 1
+            toy.take(50)
         usage = {"prompt_tokens": 32 + round(1000 * size), "completion_tokens": 2}
         return self.reply(200, {"usage": usage})
 

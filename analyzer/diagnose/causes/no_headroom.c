@@ -118,7 +118,7 @@ struct finding find_no_headroom(const struct account *account)
             smaller(wanted_bytes, larger(finding.excess_bytes, account->deficit.likely_bytes));
     if (!offer_smaller_cache(&finding, account, wanted_bytes))
         FIX(finding, estimated(CHANGE_OTHER, 0),
-            "Free about %s. A smaller KV cache is not enough alone, so shrink the batch or the "
+            "Free about %s. The KV cache cannot give all of that, so shrink the batch or the "
             "model too.",
             BYTES(wanted_bytes));
     return finding;

@@ -121,6 +121,17 @@ static bool starts_with_cheap_changes(const struct start_up *start_up, struct pl
     return false;
 }
 
+/* A fix must still serve the input that failed. */
+static bool may_end_video(const struct start_up *start_up)
+{
+    const struct evidence *evidence = start_up->evidence;
+    if (evidence->work && evidence->work->inputs.failed.kind == INPUT_VIDEO)
+        return false;
+    return evidence->setup->observed.knows[FACT_VIDEO_TOKENS]
+               ? start_up->video_tokens > start_up->image_tokens
+               : !launch_config_requested(evidence->setup, ROLE_VIDEO_LIMIT);
+}
+
 /* With the whole context, or else a shorter one, or else with smaller images too. */
 static bool complete(const struct start_up *start_up, struct plan *plan)
 {
@@ -133,10 +144,7 @@ static bool complete(const struct start_up *start_up, struct plan *plan)
             (start_up->image_tokens * plan->pixel_share < LEAST_IMAGE_TOKENS &&
              plan->pixel_share < LEAST_PIXEL_SHARE))
             return false;
-        plan->ends_video =
-            start_up->evidence->setup->observed.knows[FACT_VIDEO_TOKENS]
-                ? start_up->video_tokens > start_up->image_tokens
-                : !launch_config_requested(start_up->evidence->setup, ROLE_VIDEO_LIMIT);
+        plan->ends_video = may_end_video(start_up);
     }
     return true;
 }
