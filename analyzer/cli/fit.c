@@ -231,7 +231,7 @@ const struct command fit_command = {
         "whether it fits. If not, it prints the post-mortem, with a fix that it has run. "
         "It exits with 0 if it fits, 3 if it does not, and 4 if it cannot tell.",
     .options = options,
-    .example = "--gpu L40S --image 4000x3000 -- vllm serve ./Qwen3-VL-8B --max-model-len 32768",
+    .example = "--gpu L40S --image 4000x3000 -- vllm serve ./Qwen3-VL-8B",
     .takes_a_command = true,
     .main = fit_main,
 };

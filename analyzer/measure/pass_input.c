@@ -40,9 +40,8 @@ static struct pass_input read_argument(const struct argument *argument, const ch
                    : (struct pass_input){INPUT_TEXT, .tokens = sizes[0]};
     if (text_matches("inputs_embeds", name) && argument->rank == 2)
         return (struct pass_input){INPUT_TEXT, .tokens = sizes[0]};
-    if (text_matches("*audio*|input_features|input_values|mel|mels|*_mel|mel_*|wav|wavs|*wave*|*"
-                     "spectrogram*|"
-                     "speech*|pcm*|fbank*|mfcc*|sound*",
+    if (text_matches("*audio*|input_features|input_values|mel|mels|*_mel|mel_*|wav|wavs|*wave*|"
+                     "*spectrogram*|speech*|pcm*|fbank*|mfcc*|sound*",
                      name) ||
         (phase == PHASE_AUDIO_ACTIVATIONS && !argument->owner && argument->rank == 3))
         return (struct pass_input){INPUT_AUDIO, .items = argument->rank > 1 ? sizes[0] : 1};

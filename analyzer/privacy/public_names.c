@@ -42,7 +42,7 @@ static const char identifiers[] =
     "pixel_values|pixel_values_videos|input_ids|decoder_input_ids|token_ids|ids|tokens|labels|"
     "target|targets|input_features|input_values|mel|mels|waveform|clip|clips|image|images|video|"
     "videos|frames|audio|src|tgt|query|attention_mask|position_ids|hidden_states|inputs_embeds|"
-    "image_grid_thw|video_grid_thw|"
+    "image_grid_thw|video_grid_thw|wav|wavs|"
     "SGD|Adam|AdamW|Adam8bit|AdamW8bit|Adafactor|Lion|MHA|__deepcopy__";
 
 static const char *const fragments[] = {"pixel",      "pixel_values",  "image",
@@ -57,7 +57,12 @@ static const char *const fragments[] = {"pixel",      "pixel_values",  "image",
                                         "Conv3d",     "Conv1D",        "ConvTranspose",
                                         "Embed",      "RMSNorm",       "Norm2d",
                                         "Attention2", "AttentionBase", "AttnProcessor",
-                                        "MultiHead",  "Block2D",       "Block3D"};
+                                        "MultiHead",  "Block2D",       "Block3D",
+                                        "Retriev",    "Rerank",        "Classifi",
+                                        "Reward",     "photo",         "picture",
+                                        "_mel",       "mel_",          "speech",
+                                        "pcm",        "fbank",         "mfcc",
+                                        "sound"};
 
 static const char machine_words[] =
     "root|user|users|admin|nobody|ubuntu|debian|linux|gnu|localhost|localdomain|host|address|dir|"

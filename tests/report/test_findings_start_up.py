@@ -198,9 +198,8 @@ class Cache(FindingsTestCase):
         ids = self.ids(script, f"vllm serve m --kv-cache-memory-bytes {16000 * MIB}")
         self.assertEqual(ids, ["no-headroom"])
         self.assertIn("by at least 300 MiB", self.evidence())  # the context
-        self.assertEqual(
-            self.fix()["args"], ["--kv-cache-memory-bytes", str((15700 - 20000 // 16) * MIB)]
-        )
+        three_digits = (15700 - 20000 // 16) * MIB // 10**8 * 10**8
+        self.assertEqual(self.fix()["args"], ["--kv-cache-memory-bytes", str(three_digits)])
 
     def test_not_graphs_that_were_captured_in_good_order(self):
         script = self.TIGHT + '    capture(600); serve(900, "llm_activations")'

@@ -30,7 +30,8 @@ TRAINING = """
 def patterns_of_the_diagnosis():
     """Those for the names of arguments, optimisers and classes."""
     analyzer = ROOT / "analyzer"
-    texts = re.findall(r'text_matches\("(.*?)"', (analyzer / "measure/pass_input.c").read_text())
+    joined = re.sub(r'"\s+"', "", (analyzer / "measure/pass_input.c").read_text())
+    texts = re.findall(r'text_matches\("(.*?)"', joined)
     for path in analyzer.glob("diagnose/forecast/*.c"):
         code = path.read_text()
         texts += re.findall(r'(?:stack_mentions|pass_input_has)\([^";]*"(.*?)"', code)

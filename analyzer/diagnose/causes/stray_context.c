@@ -1,6 +1,10 @@
 /* stray-context: a process of the launch holds memory on a GPU that is not its own. */
 #include "analyzer/diagnose/causes/cause.h"
 
+enum {
+    ENCODER_TIMES = 6 /* what encoding an image takes, over what preparing it takes */
+};
+
 static const struct gpu_snapshot *home_of(const struct evidence *evidence,
                                           const struct replay_process *process)
 {
@@ -30,6 +34,16 @@ static struct finding describe(const struct account *account, const struct gpu_s
     EVIDENCE(finding, "%s has about %s on GPU %u, with its CUDA context.", process_title(process),
              BYTES(bytes), gpu->gpu->ordinal);
     struct change change = {CHANGE_REMOVE_PROCESS, 0, .is_replayed = evidence->failure != NULL};
+    /* An image that could not be prepared has still to be encoded. */
+    uint64_t encoder_bytes = has_failed && evidence_phase(evidence) == PHASE_VISION_ACTIVATIONS
+                                 ? ENCODER_TIMES * account->forecast.peak.bytes
+                                 : 0;
+    if (!home && encoder_bytes > bytes + gpu->free_bytes + gpu->usage.cached_bytes &&
+        offer_smaller_cache(&finding, account, bytes + encoder_bytes)) {
+        EVIDENCE(finding,
+                 "The vision encoder, which comes next, will need room for this input too.");
+        return finding;
+    }
     if (home) {
         EVIDENCE(finding, "Its weights are on GPU %u.", home->gpu->ordinal);
         FIX(finding, change,

@@ -27,7 +27,10 @@ struct finding find_vision_unbudgeted(const struct account *account)
     struct finding finding = {
         "vision-unbudgeted",
         "The vision model loads after the LLM and its KV cache have taken the GPU.",
-        "the vision model", STANDING_WORK, .excess_bytes = weights_bytes + work_bytes};
+        "the vision model",
+        STANDING_WORK,
+        .excess_bytes = weights_bytes + work_bytes,
+        .knock_on_bytes = less_by(account->forecast.peak.bytes, weights_bytes + work_bytes)};
     EVIDENCE(finding, "They left %s. Its weights take %s, and it needs room to work as well.",
              BYTES_BESIDE(room_bytes, weights_bytes), BYTES_BESIDE(weights_bytes, room_bytes));
     offer_remedy(&finding, account, EVEN_SPLIT, 0, estimated(CHANGE_EVEN_SPLIT, 0));
