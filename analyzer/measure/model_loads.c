@@ -148,9 +148,31 @@ static void add_files(struct model_files *files, const struct model_files *more)
     }
 }
 
+static bool has_padded(size_list sizes, uint64_t bytes)
+{
+    FOR_EACH (size, sizes)
+        if (bytes >= *size && bytes - *size <= PADDING_BYTES)
+            return true;
+    return false;
+}
+
+/* A model may go to the GPU before its checkpoint is opened. */
+static void give_late_files(struct model_loads *loads)
+{
+    struct model_load *load = &loads->all.items[loads->all.count - 1];
+    if (load->model && !load->files.bytes && !loads->announced_model && !loads->has_worked &&
+        (has_padded(loads->opened.sizes, load->first_bytes) ||
+         has_padded(loads->opened.wide_sizes, load->first_bytes))) {
+        add_files(&load->files, &loads->opened);
+        loads->opened = (struct model_files){0};
+    }
+}
+
 static void see_weights(struct model_loads *loads, const struct allocation *allocation,
                         struct model_load fresh)
 {
+    if (loads->all.count)
+        give_late_files(loads);
     if (!loads->all.count || (loads->all.count < MAX_LOADS && begins_load(loads, allocation)))
         *LIST_ADD(loads->all) = fresh;
     struct model_load *load = &loads->all.items[loads->all.count - 1];
@@ -169,14 +191,6 @@ static void see_weights(struct model_loads *loads, const struct allocation *allo
     loads->last_stack = allocation->stack;
     loads->announced_model = 0;
     loads->has_worked = false;
-}
-
-static bool has_padded(size_list sizes, uint64_t bytes)
-{
-    FOR_EACH (size, sizes)
-        if (bytes >= *size && bytes - *size <= PADDING_BYTES)
-            return true;
-    return false;
 }
 
 static uint32_t line_of(const struct model_loads *loads, uint32_t stack)

@@ -4,7 +4,8 @@
 
 enum {
     TIGHT_PERCENT = 15,
-    RESERVE_PERCENT = 40
+    RESERVE_PERCENT = 40,
+    CONSTRUCTOR_FRAMES = 4, /* a helper of its own, and two comprehensions */
 };
 
 /* The tensors that a constructor's one line made, with no name and once the weights were there. */
@@ -18,7 +19,7 @@ static bool is_reserve(const struct evidence *evidence, const struct holder *hol
         work->loads.all.items[0].step > holder->first.step ||
         holder->bytes < 2 * usage_weights(&evidence->gpu->usage))
         return false;
-    return stack_mentions(holder->process, holder->stack, "__init__", 2);
+    return stack_mentions(holder->process, holder->stack, "__init__", CONSTRUCTOR_FRAMES);
 }
 
 /* What it is for is unknown, but it is the same trouble. */

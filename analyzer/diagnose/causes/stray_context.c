@@ -1,5 +1,6 @@
 /* stray-context: a process of the launch holds memory on a GPU that is not its own. */
 #include "analyzer/diagnose/causes/cause.h"
+#include "common/base/text.h"
 
 enum {
     ENCODER_TIMES = 6 /* what encoding an image takes, over what preparing it takes */
@@ -12,6 +13,16 @@ static const struct gpu_snapshot *home_of(const struct evidence *evidence,
         if (account_model_bytes(&evidence->gpus[i], process))
             return &evidence->gpus[i];
     return NULL;
+}
+
+/* An engine's switch moves only the work of transformers' processors, and not that of its own. */
+static bool is_in_own_processor(const struct failure *failure)
+{
+    struct named_frame frame;
+    for (uint32_t stack = failure->stack; stack_next_frame(failure->process, &stack, &frame);)
+        if (text_matches("*/transformers/*|*/processors/*", frame.file))
+            return !text_matches("*/transformers/*", frame.file);
+    return false;
 }
 
 static struct finding describe(const struct account *account, const struct gpu_snapshot *gpu,
@@ -38,8 +49,11 @@ static struct finding describe(const struct account *account, const struct gpu_s
     uint64_t encoder_bytes = has_failed && evidence_phase(evidence) == PHASE_VISION_ACTIVATIONS
                                  ? ENCODER_TIMES * account->forecast.peak.bytes
                                  : 0;
-    if (!home && encoder_bytes > bytes + gpu->free_bytes + gpu->usage.cached_bytes &&
-        offer_smaller_cache(&finding, account, bytes + encoder_bytes)) {
+    if (!home && encoder_bytes &&
+        (encoder_bytes > bytes + gpu->free_bytes + gpu->usage.cached_bytes ||
+         is_in_own_processor(evidence->failure)) &&
+        offer_smaller_cache(&finding, account,
+                            larger(bytes + encoder_bytes, gpu->total_bytes / 25))) {
         EVIDENCE(finding,
                  "The vision encoder, which comes next, will need room for this input too.");
         return finding;

@@ -26,5 +26,10 @@ class RecordedFaults(faults.FaultTestCase):
     def check_recording(self, fault):
         self.check_report(fault, Recording(Path(__file__).parent / fault.name, type(self)).report())
 
+    def test_a_projector_that_comes_after_large_buffers(self):
+        report = Recording(Path(__file__).with_name("projector-after-buffers"), type(self)).report()
+        self.assertEqual(harness.causes(report), ["vision-unbudgeted"])
+        self.assertEqual(harness.first_fix(report)["args"], ["--no-mmproj-offload"])
+
 
 harness.add_tests(RecordedFaults, FAULTS, RecordedFaults.check_recording)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tests.engines import harness
+from tests.engines.recording import Recording
 from tests.engines.serving import checks
 from tests.engines.sglang.scenarios import SCENARIOS
 
@@ -10,7 +11,12 @@ HERE = Path(__file__).parent
 
 
 class Recorded(checks.ScenarioTestCase):
-    pass
+    def test_where_preparing_images_on_the_cpu_is_no_cure_the_cache_gives_way(self):
+        """With --image-processor-backend pil, both servers ran out again."""
+        for name in ("encoder-comes-next", "own-processor"):
+            report = Recording(HERE / name, type(self)).report()
+            self.assertEqual(harness.causes(report)[0], "stray-context")
+            self.assertEqual(harness.first_fix(report)["args"][0], "--mem-fraction-static", name)
 
 
 harness.add_tests(
