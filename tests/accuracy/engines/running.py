@@ -45,7 +45,7 @@ def _body(request):
 
 def _refusal(run, request):
     """Why the request was not answered, or None."""
-    connection = network.Connection(run.pid, ask.PORT, starting.PATIENCE_S)
+    connection = network.Connection(run.pid, ask.PORT, harness.PATIENCE_S)
     try:
         headers = {"Content-Type": "application/json"}
         connection.request("POST", "/v1/chat/completions", json.dumps(_body(request)), headers)

@@ -16,7 +16,7 @@ with vlmtrace.phase("kv_cache"):
 class OwnCommand(harness.EngineTestCase):
     def test_it_keeps_its_variables_and_is_no_engine(self):
         python, _ = environment.prepare()
-        simulate = [sys.executable, "-m", "tests.engines.simulate", python.parent.parent]
+        simulate = [sys.executable, "-m", "tests.engines.simulate"]
         command = [*simulate, python, "-c", PROGRAM]
         env = {"PYTHONPATH": f"{ROOT / 'python'}:{ROOT}"}
         run = harness.run_engine(environment.ENGINE, "own-command", command, gpus="4GiB", env=env)

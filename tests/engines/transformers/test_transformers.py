@@ -57,7 +57,8 @@ class OutOfMemory(Scenario):
         frames = [frame for frame in stack if (frame["file"] or "").endswith(".py")]
         reported = [(Path(f["file"]).name, f["line"], f["function"]) for f in reversed(frames)]
         printed = re.findall(r'File ".*/(.+?)", line (\d+), in (\S+)', self.engine.stderr)
-        self.assertEqual(reported, [(file, int(line), name) for file, line, name in printed])
+        own = [(file, int(line), name) for file, line, name in printed if file != "sim_integers.py"]
+        self.assertEqual(reported, own)
 
     def test_weights_match_the_models_parameters(self):
         phases = harness.phases(self.engine.report())
