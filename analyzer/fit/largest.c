@@ -60,11 +60,10 @@ static double next_extent(const struct probe *earlier, const struct probe *last)
     return last->extent * fmin(factor > 1.2 ? 1 + 0.8 * (factor - 1) : 0.99 * factor, 3);
 }
 
-/* Tokens follow the extent up to the cap, if they follow it at all. */
+/* Tokens follow the extent up to the cap. */
 static void settle_at_cap(struct probe *first, const struct probe *before, struct pass_input shape)
 {
-    double extent =
-        before->tokens ? before->extent * (double)first->tokens / (double)before->tokens : 0;
+    double extent = before->extent * (double)first->tokens / (double)before->tokens;
     first->found.limit = LIMIT_CAP;
     if (extent > before->extent && extent < first->extent)
         first->found.input = sized(shape, extent);
@@ -101,7 +100,12 @@ struct largest largest_find(struct dry_run *run, struct pass_input shape)
         } else if (last.extent > 0 && point.tokens == last.tokens) {
             if (point.extent >= (is_video ? SURE_FRAMES : SURE_PIXELS) &&
                 point.extent >= 1.3 * last.extent) {
-                settle_at_cap(&last, &earlier, shape);
+                if (earlier.tokens) {
+                    settle_at_cap(&last, &earlier, shape);
+                } else {
+                    last = point;
+                    last.found.limit = LIMIT_SCALE;
+                }
                 break;
             }
             extent = fmax(point.extent * (point.extent < SURE_PIXELS ? 2 : 1.4), point.extent + 2);

@@ -9,6 +9,7 @@ struct largest {
     enum largest_limit {
         LIMIT_MEMORY,
         LIMIT_CAP,     /* the engine scales down what is larger */
+        LIMIT_SCALE,   /* it makes as many tokens of every size */
         LIMIT_REFUSAL, /* it does not take what is larger */
         LIMIT_SEARCH,  /* nothing larger can be sent */
     } limit;

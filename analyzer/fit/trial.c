@@ -143,6 +143,11 @@ static void tell_largest(struct trial *trial, const struct largest *largest)
             "The engine's own cap is the limit, not memory: it cuts any larger input down to about "
             "%s.",
             words);
+    else if (largest->limit == LIMIT_SCALE)
+        SAY(trial,
+            "The engine's own cap is the limit, not memory: it scales every input to one size. The "
+            "largest that was tried is %s.",
+            words);
     else if (largest->limit == LIMIT_REFUSAL)
         SAY(trial,
             "The engine's own limit comes before memory's: it takes %s, and refuses more: %s",

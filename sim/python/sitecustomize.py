@@ -13,6 +13,7 @@ from types import ModuleType
 # Beside this file, whose folder is on PYTHONPATH.
 import sim_flashinfer
 import sim_safetensors
+import sim_sglang
 import sim_triton
 
 # Collections take much of an import's time, and can free no GPU memory before CUDA has started.
@@ -39,6 +40,7 @@ AFTER_IMPORT: dict[str, Callable[[ModuleType], None]] = {
     "triton.backends.nvidia.driver": sim_triton.skip_c_compiler,
     "safetensors": sim_safetensors.open_headers,
     "flashinfer.jit.core": sim_flashinfer.skip_nvcc,
+    "sglang.kernels.ops.memory.small_copy": sim_sglang.copy_with_pytorch,
     "cutlass.cute": sim_flashinfer.skip_cute_compiler,
 }
 

@@ -171,6 +171,12 @@ class Servers(FitTestCase):
             self.assertAlmostEqual(largest["width"] * largest["height"] / 3e6, 1, delta=0.1)
             self.assertIn(words, self.words())
 
+    def test_an_engine_that_scales_every_image_alike_takes_a_large_one(self):
+        largest = self.ask("--largest", "image", flags=("--cap", 0.01))["largest"]
+        self.assertEqual(largest["limit"], "engine")
+        self.assertGreater(largest["width"] * largest["height"], 8e6)
+        self.assertIn("scales every input to one size", self.words())
+
     def test_a_crash_and_a_hang_are_named(self):
         for mishap, words in {
             "crashes": "ended before it was ready. Its log says: KeyError: 'no such layer'",
