@@ -13,6 +13,7 @@
 #include "common/engines/engines.h"
 
 enum {
+    MOST_REPEATS = 8,
     LOOK_MS = 100,
     HEARTBEAT_S = 20,
     DYING_MS = 10 * 1000, /* that an engine gets to end by itself, after it has failed a request */
@@ -199,4 +200,27 @@ struct postmortem *dry_run_report(const struct dry_run *run, uint64_t spare_byte
                                                          .spare_bytes = spare_bytes});
     report->launch_count = 1;
     return report;
+}
+
+static uint64_t bytes_in_use(const struct dry_run *run)
+{
+    const struct postmortem *report = dry_run_report(run, 0);
+    uint64_t bytes = 0;
+    for (size_t i = 0; report && i < report->summary->gpus.count; i++)
+        bytes += usage_in_use(gpu_usage(report->summary->replay->gpus.items[i]));
+    return bytes;
+}
+
+struct response dry_run_ask_until_steady(struct dry_run *run, const struct pass_input *input)
+{
+    uint64_t before_bytes = bytes_in_use(run);
+    for (int count = 1;; count++) {
+        struct response response = dry_run_ask(run, input);
+        if (response.answer != ANSWERED || count == MOST_REPEATS)
+            return response;
+        uint64_t bytes = bytes_in_use(run);
+        if (bytes < before_bytes + MIB)
+            return response;
+        before_bytes = bytes;
+    }
 }

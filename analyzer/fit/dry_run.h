@@ -35,6 +35,10 @@ struct dry_run dry_run_start(const struct question *question, uint64_t ballast_b
 /* One that goes unanswered sets `trouble`. */
 struct response dry_run_ask(struct dry_run *run, const struct pass_input *input);
 
+/* An engine keeps what it made of earlier pictures, which leaves less room for a later one. So this
+ * asks until it keeps no more. */
+struct response dry_run_ask_until_steady(struct dry_run *run, const struct pass_input *input);
+
 /* Of the traces so far, or NULL if there is none. Its fixes leave `spare_bytes` over. */
 struct postmortem *dry_run_report(const struct dry_run *run, uint64_t spare_bytes);
 

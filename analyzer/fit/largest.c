@@ -14,6 +14,7 @@ enum {
     /* Below these, an engine that makes no more tokens of a larger input may only be rounding. */
     SURE_PIXELS = 8 * 1000 * 1000,
     SURE_FRAMES = 64,
+    MOST_KEPT_BYTES = 1024 * MIB, /* that an engine keeps of earlier pictures */
 };
 
 #define CLOSE_ENOUGH 1.03
@@ -69,6 +70,25 @@ static void settle_at_cap(struct probe *first, const struct probe *before, struc
         first->found.input = sized(shape, extent);
 }
 
+/* Has no report if the input was too much for the server. */
+static struct probe try_input(struct dry_run *run, struct pass_input input,
+                              struct response *response)
+{
+    uint64_t since_us = dry_run_now_us();
+    for (bool is_again = false;; is_again = true) {
+        *response = (is_again ? dry_run_ask_until_steady : dry_run_ask)(run, &input);
+        struct postmortem *report = dry_run_report(run, 0);
+        if (!report || report->failure || response->answer == UNANSWERED)
+            return (struct probe){0};
+        struct probe point = {extent_of(&input),
+                              response->prompt_tokens,
+                              {input, margin_of_work(run, report, since_us), .report = report}};
+        if (is_again || response->answer == REFUSED || spare_bytes(&point) < 0 ||
+            spare_bytes(&point) > MOST_KEPT_BYTES)
+            return point;
+    }
+}
+
 struct largest largest_find(struct dry_run *run, struct pass_input shape)
 {
     bool is_video = shape.kind == INPUT_VIDEO;
@@ -83,16 +103,12 @@ struct largest largest_find(struct dry_run *run, struct pass_input shape)
         if (extent_of(&input) <= last.extent || extent_of(&input) >= ceiling)
             break;
         warn("trying %s", requests_describe(&input));
-        uint64_t since_us = dry_run_now_us();
-        struct response response = dry_run_ask(run, &input);
-        struct postmortem *report = dry_run_report(run, 0);
-        if (!report || report->failure || response.answer == UNANSWERED) {
+        struct response response;
+        struct probe point = try_input(run, input, &response);
+        if (!point.found.report) {
             last.found.limit = LIMIT_MEMORY;
             break;
         }
-        struct probe point = {extent_of(&input),
-                              response.prompt_tokens,
-                              {input, margin_of_work(run, report, since_us), .report = report}};
         if (response.answer == REFUSED || !margin_is_clear(point.found.margin)) {
             ceiling = point.extent;
             last.found.limit = response.answer == REFUSED ? LIMIT_REFUSAL : LIMIT_MEMORY;

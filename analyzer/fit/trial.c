@@ -9,7 +9,6 @@
 
 enum {
     LEAST_WORDS = 32,
-    MOST_REPEATS = 8,
     AMPLE_BYTES = 2048 * MIB, /* of margin, which no allocator wastes */
 };
 
@@ -42,30 +41,6 @@ static void ask_text(struct dry_run *run, struct pass_input text, struct asking 
         }
 }
 
-static uint64_t bytes_in_use(const struct dry_run *run)
-{
-    const struct postmortem *report = dry_run_report(run, 0);
-    uint64_t bytes = 0;
-    for (size_t i = 0; report && i < report->summary->gpus.count; i++)
-        bytes += usage_in_use(gpu_usage(report->summary->replay->gpus.items[i]));
-    return bytes;
-}
-
-/* An engine keeps what it made of earlier pictures, which leaves less room for a later one. */
-static struct response ask_until_steady(struct dry_run *run, const struct pass_input *input)
-{
-    uint64_t before_bytes = bytes_in_use(run);
-    for (int count = 1;; count++) {
-        struct response response = dry_run_ask(run, input);
-        if (response.answer != ANSWERED || count == MOST_REPEATS)
-            return response;
-        uint64_t bytes = bytes_in_use(run);
-        if (bytes < before_bytes + MIB)
-            return response;
-        before_bytes = bytes;
-    }
-}
-
 static struct asking ask_all(struct dry_run *run)
 {
     const struct question *question = run->question;
@@ -82,7 +57,7 @@ static struct asking ask_all(struct dry_run *run)
             continue;
         const char *words = requests_describe(input);
         warn("sending %s", words);
-        struct response response = ask_until_steady(run, input);
+        struct response response = dry_run_ask_until_steady(run, input);
         if (response.answer == REFUSED)
             asking.refusal = format("it refused %s: %s", words, response.complaint);
         else

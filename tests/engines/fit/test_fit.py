@@ -114,7 +114,8 @@ class SGLang(FitTestCase):
         command = ["sglang", "serve", "--model-path", "model"]
         fit = self.ask("--gpu A100-80GB --image 1920x1080", command)
         self.assert_fits(fit)
-        self.assertGreater(fit["kv_cache_tokens"] * 56 * 1024, 40 * GIB)
+        cache_bytes = harness.phases(self.report)["kv_cache"]
+        self.assert_within_one_percent(fit["kv_cache_tokens"] * 56 * 1024, cache_bytes)
 
 
 class LMDeploy(FitTestCase):
