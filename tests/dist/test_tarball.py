@@ -11,7 +11,14 @@ from tests.dist.case import sysroot, unpacked
 from tests.preload.case import PATTERN
 from tests.support import BUILD, Counts, TracedTestCase
 
-GLIBC = {"libc.so.6", "libdl.so.2", "libpthread.so.0", "libm.so.6", "libresolv.so.2", "ld-linux-aarch64.so.1"}
+GLIBC = {
+    "libc.so.6",
+    "libdl.so.2",
+    "libpthread.so.0",
+    "libm.so.6",
+    "libresolv.so.2",
+    "ld-linux-aarch64.so.1",
+}
 LINKED_IN = {
     "libunwind",
     "libzstd",
@@ -40,7 +47,9 @@ class Contents:
         simulator = (self.release / "lib" / "vlmtrace-sim").glob("*.so*")
         for path in (self.library, self.release / "bin" / "vlmtrace", *simulator):
             dynamic = output_of("readelf", "--dynamic", path)
-            self.assertLessEqual(set(re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic)), GLIBC)
+            # The simulator, unlike the tracer, may ask the loader for its thread-local variables.
+            loader = {"ld-linux-x86-64.so.2"} if path.parent.name == "vlmtrace-sim" else set()
+            self.assertLessEqual(set(re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic)), GLIBC | loader)
             self.assertNotRegex(dynamic, "RPATH|RUNPATH")
             needs = output_of("readelf", "--version-info", path).partition("Version needs")[2]
             versions = re.findall(r"Name: (\S+)", needs)
