@@ -3,8 +3,6 @@
 import os
 import platform
 import re
-from pathlib import Path
-import re
 import subprocess
 import sys
 from pathlib import Path
