@@ -5,6 +5,7 @@
 
 #include "analyzer/fit/engine_log.h"
 #include "analyzer/measure/tightest.h"
+#include "common/base/text.h"
 #include "common/engines/engines.h"
 
 /* docs/development/fit.md says where these come from. */
@@ -13,6 +14,7 @@ enum {
     UNMEASURED_MIB = 512,
     GUESSED_CONTEXT_MIB = 128,
     NOMINAL_PERCENT = 9,
+    WIDE_MIB = 300, /* at 32 bits the layers set the peak, and compiled ones take more */
     MEASURED_RANKS_MIB = 300,
     UNMEASURED_RANKS_MIB = 1024,
     UNMEASURED_GRAPHS_MIB = 768,
@@ -47,6 +49,9 @@ uint64_t margin_error_bytes(const struct question *question, const struct postmo
     uint64_t mib = measurement.is_of_this_card ? MEASURED_MIB : UNMEASURED_MIB;
     mib += card->is_context_guessed ? GUESSED_CONTEXT_MIB : 0;
     mib += card->is_size_nominal ? card->total_bytes / MIB * NOMINAL_PERCENT / 100 : 0;
+    const char *type = report ? launch_config_value(&report->setup, ROLE_DTYPE) : NULL;
+    bool is_wide = type && text_matches("float32|float|fp32", type);
+    mib += is_wide ? WIDE_MIB : 0;
     if (has_ranks)
         mib += measurement.is_of_this_card && !card->are_ranks_guessed ? MEASURED_RANKS_MIB
                                                                        : UNMEASURED_RANKS_MIB;
@@ -60,6 +65,7 @@ uint64_t margin_error_bytes(const struct question *question, const struct postmo
         : !card->name ? "only the card's size is known"
         : !measurement.is_of_this_card
             ? format("no run of %s on a real %s was measured", engine, card->name)
+        : is_wide   ? "compiled layers take more at 32 bits"
         : has_ranks ? "what ranks take to talk to each other varies"
                     : NULL;
     return mib * MIB;

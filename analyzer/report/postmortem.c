@@ -121,9 +121,10 @@ static struct moment moment_to_diagnose(const struct launch_summary *summary)
     long sizing = gpu_at_sizing(summary);
     if (summary->failures.fatal.step)
         return moment_of(&summary->failures.fatal);
-    if (sizing >= 0)
-        return (struct moment){AT_FAILURE, summary->gpus.items[sizing].query_step,
-                               .time_us = summary->gpus.items[sizing].query_us};
+    /* An engine that was given its cache's size last asks before it loads the model. */
+    const struct gpu_summary *gpu = sizing >= 0 ? &summary->gpus.items[sizing] : NULL;
+    if (gpu && gpu->queried_bytes >= usage_weights(&gpu->peak) / 2)
+        return (struct moment){AT_FAILURE, gpu->query_step, .time_us = gpu->query_us};
     return (struct moment){AT_PEAK, .is_once_started = true};
 }
 

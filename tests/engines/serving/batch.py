@@ -1,12 +1,13 @@
 """A small image and then a batch of large ones, for any engine that has a Qwen2 tower.
 
-Its patches are 14 pixels a side, and four of them make a token.
+Its patches are 14 pixels a side, and four of them make a token. No two images have as many
+patches, or SGLang would take them for one.
 """
 
 from tests.engines import harness
 
-REQUESTS = ("1120x840", "2240x1680+1680x2240+1960x1960")
-PATCHES = 2 * 160 * 120 + 140 * 140
+REQUESTS = ("1120x840", "2240x1680+1680x2128+1960x1960")
+PATCHES = 160 * 120 + 120 * 152 + 140 * 140
 
 
 class BatchTestCase(harness.EngineTestCase):

@@ -8,7 +8,7 @@ import shutil
 from tests.engines import harness
 from tests.engines.vllm import launch, models
 from tests.engines.vllm.server import NEW, run_script
-from tests.support import json_report
+from tests.support import MIB, json_report
 
 PLAIN = "--kv-cache-memory-bytes 20000000 --max-model-len 8000 --enforce-eager"
 WAYS = {
@@ -60,6 +60,7 @@ class Ways(harness.EngineTestCase):
 
     def test_plainly(self):
         self.assertEqual(harness.causes(self.plain), ["kv-budget-refused"])
+        self.assertIn("The weights take 4.2 GiB", " ".join(self.plain["findings"][0]["evidence"]))
         expected = {
             "--kv-cache-memory-bytes": "20000000",
             "--max-model-len": "8000",
@@ -78,7 +79,7 @@ class Ways(harness.EngineTestCase):
         self.assertEqual(told(self.report("yaml")), told(self.plain))
 
     def test_by_python_keywords(self):
-        """Only the spelling of the fixes differs."""
+        """The fixes are spelt otherwise, and vLLM imports a module that makes 1 KiB of tensors."""
         folder = harness.folder_of("vllm") / "settings-python"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
@@ -90,6 +91,10 @@ class Ways(harness.EngineTestCase):
                 (each["id"], each["evidence"], [fix["change"] for fix in each["fixes"]])
                 for each in report["findings"]
             ]
-            return told(report) | {"findings": findings}
+            sizes = {
+                part: {name: round(size / MIB) for name, size in told(report)[part].items()}
+                for part in ("phases", "account")
+            }
+            return told(report) | {"findings": findings} | sizes
 
         self.assertEqual(without_spelling(report), without_spelling(self.plain))

@@ -123,7 +123,7 @@ def main():
         results = list(pool.map(run, rows.SCORED))
         print("\nMade to miss:\n")
         missed = list(pool.map(run, itertools.islice(misses(), MISS_COUNT)))
-    figures = list(judge(results, missed))
+    figures = list(judge([r for r in results if not r.row.sets_the_error], missed))
     print("", *(f"{text}{'' if is_good else ': TOO FAR'}" for text, is_good in figures), sep="\n")
     return 0 if all(is_good for _, is_good in figures) else 1
 

@@ -16,6 +16,7 @@ class Row(NamedTuple):
     gpus: int = 1
     version: str = "0.19.0"
     usual_flags: str = SET_C
+    sets_the_error: bool = False  # so it is not scored, but is made to miss like the others
 
     @property
     def title(self):
@@ -49,7 +50,7 @@ SCORED = [
     Row("Qwen1.5-MoE-A2.7B", 26.67, 2.47, 45.83, 250304),
     Row("Qwen3-30B-A3B", 56.88, 2.68, 15.41, 168288),
     Row("Llama-3.1-8B", 8.49, 1.89, 64.61, 529248, "--quantization fp8"),
-    Row("Llama-3.1-8B", 29.98, 2.21, 42.8, 175296, "--dtype float32"),
+    Row("Llama-3.1-8B", 29.98, 2.21, 42.8, 175296, "--dtype float32", sets_the_error=True),
     Row("Llama-3.1-8B w8a8", 8.49, 1.89, 64.6, 529200, "--dtype float16"),
     Row("Llama-3.1-8B w4a16", 5.38, 1.89, 67.71, 554704, "--dtype float16"),
     Row("Llama-3.1-8B", 7.51, 1.1, 66.54, 1075312, "-pp 2", 2),
