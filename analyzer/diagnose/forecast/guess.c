@@ -18,6 +18,8 @@ enum {
     LOGITS_COPIES = 3,
     LOSS_COPIES = 5,
     TRAINING_COPIES = 7,
+    /* A sampler sorts them at 32 bits, with indices of 64, and the sort needs as much again. */
+    SORTING_COPIES = 20,
     LINE_NEEDS = 4, /* that one line may make */
 };
 
@@ -131,6 +133,9 @@ void guess_rest(const struct evidence *evidence, struct forecast *forecast)
     if (!evidence_has_tensors(evidence))
         future_add_possible(forecast, need_follows_input(&failed) ? failed.bytes / 2 : 0,
                             failed.kind);
+    else if (failed.kind == NEED_LOGITS &&
+             stack_mentions(evidence->failure->process, failed.stack, "*TopPSampler", 3))
+        future_add(forecast, copies_to_come(forecast, SORTING_COPIES), failed.kind);
     else if (failed.kind == NEED_LOGITS && !purpose->has_loss) /* not every program widens them */
         future_add_possible(forecast, copies_to_come(forecast, LOGITS_COPIES), failed.kind);
     else if (failed.kind == NEED_MATRIX || failed.kind == NEED_LOGITS)
