@@ -19,7 +19,7 @@ from tests.fit.real import rows
 from tests.fit.real.models import MODELS
 from tests.support import BUILD, GIB
 
-MISSES_GIB = (0.03, 0.1, 0.2, 0.35, 0.5, 0.9)
+MISSES_GIB = (0.7, 0.02, 0.25, 0.07, 0.95, 0.15, 0.45)
 MISS_COUNT = 20
 
 
@@ -72,6 +72,7 @@ def misses():
     plain = [
         r for r in rows.SCORED if r.version == "0.19.0" and not re.search("Gemma-|-pp", r.title)
     ]
+    plain = [row for row in plain if not row.sets_the_error]
     for row, miss_gib in zip(itertools.cycle(plain), itertools.cycle(MISSES_GIB)):
         context = int(re.findall(r"--max-model-len (\d+)", f"{row.usual_flags} {row.flags}")[-1])
         lower_gib = row.cache * (1 - context / row.tokens) + miss_gib
