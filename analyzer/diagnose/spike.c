@@ -160,7 +160,8 @@ static bool is_unusual(const struct spike *spike, bool is_squared)
     uint64_t usual_bytes =
         larger(spike->earlier.usual_bytes,
                trusts_start_up || spike->earlier.usual_bytes ? spike->earlier.start_up_bytes : 0);
-    return spike->rise_bytes && usual_bytes &&
+    /* What prepares a pass may take a few bytes under the same name. */
+    return spike->rise_bytes && usual_bytes >= MIB &&
            spike->peak_bytes >= usual_bytes + usual_bytes / (is_squared ? 1 : 2);
 }
 

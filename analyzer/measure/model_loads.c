@@ -383,6 +383,8 @@ static bool may_repeat(const struct model_loads *loads, const struct model_load 
 
 void model_loads_compare(struct model_loads *loads)
 {
+    if (loads->all.count)
+        give_late_files(loads);
     FOR_EACH (load, loads->all) {
         LIST_SORT(load->sizes, smallest_first);
         LIST_SORT(load->files.sizes, smallest_first);

@@ -147,9 +147,11 @@ void rounds_cut(struct rounds *rounds, bool is_spoilt)
     struct round *round = &rounds->now;
     if (!round->count)
         return;
+    /* A loss and its backward pass may seem a round of their own. */
+    uint64_t site = rounds->last_site = round->site ? round->site : rounds->last_site;
     if (round->has_backward && rounds->trained_sites.count < MAX_SITES &&
-        !(round->site && rounds_have_trained(rounds, round->site)))
-        *LIST_ADD(rounds->trained_sites) = round->site;
+        !(site && rounds_have_trained(rounds, site)))
+        *LIST_ADD(rounds->trained_sites) = site;
     if (!is_spoilt && !round->is_spoilt)
         learn_from(rounds, round);
     memset(&round->site, 0, offsetof(struct round, arguments) - offsetof(struct round, site));

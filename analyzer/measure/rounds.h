@@ -59,7 +59,7 @@ struct rounds {
     LIST(uint64_t) trained_sites;
     uint64_t starts[ROUNDS_REMEMBERED]; /* a ring of the latest ones' first steps */
     uint64_t *last_steps;               /* by stack */
-    uint64_t last_free_step;
+    uint64_t last_free_step, last_site;
     uint32_t last_stack, same_stack_count;
     unsigned loop_depth; /* of the outermost loop that has been seen outside any model, or 0 */
     bool is_pass_announced, sees_passes;

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #include "common/base/hash.h"
 #include "common/base/text.h"
@@ -65,14 +66,22 @@ static void cache_add(uint64_t fingerprint, uint32_t id)
     row[way < WAYS ? way : evictions++ % WAYS] = (fingerprint & ~(uint64_t)ID_MASK) | id;
 }
 
+static bool is_autograds_thread(void)
+{
+    char name[16] = "";
+    prctl(PR_GET_NAME, name);
+    return text_matches("pt_autograd_*", name);
+}
+
+/* `own_phase` is as thread.phase. */
 static uint32_t define(const struct python_frame *python, const struct native_stack *native,
-                       enum autograd autograd)
+                       enum autograd autograd, uint8_t own_phase)
 {
     uint32_t stack = 0;
     has_any = true;
-    if (thread.phase) {
+    if (own_phase) {
         struct frame_key key = {VLMT_FRAME_PHASE,
-                                .function = intern_string(phase_names[thread.phase - 1])};
+                                .function = intern_string(phase_names[own_phase - 1])};
         if (!(stack = intern_stack(0, intern_frame(&key))))
             return 0;
     }
@@ -86,7 +95,10 @@ static uint32_t define(const struct python_frame *python, const struct native_st
     uint32_t encoder = 0;
     if (python && !(stack = python_intern(python, stack, &verdict, &entry, &encoder)))
         return 0;
-    enum phase phase = thread.phase ? thread.phase - 1 : verdict_label(verdict).phase;
+    enum phase phase = own_phase ? own_phase - 1 : verdict_label(verdict).phase;
+    /* Python code that a backward pass calls, such as a hook, has no caller that says so. */
+    if (python && !native && !own_phase && phase == PHASE_UNKNOWN && is_autograds_thread())
+        return define(python, native, autograd, 1 + PHASE_GRADIENTS);
     if (entry.is_load != phase_is_weights(phase))
         entry = (struct stack_entry){.is_load = phase_is_weights(phase)};
     stack = native ? native_intern(native, stack, !python) : stack;
@@ -112,7 +124,7 @@ static uint32_t identify(const struct python_frame *python, const struct native_
 {
     uint64_t fingerprint = fingerprint_of(python, native, autograd);
     uint32_t id = cache_find(fingerprint);
-    if (!id && (id = define(python, native, autograd)))
+    if (!id && (id = define(python, native, autograd, thread.phase)))
         cache_add(fingerprint, id);
     return id;
 }

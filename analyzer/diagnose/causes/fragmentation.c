@@ -67,7 +67,8 @@ struct finding find_fragmentation(const struct account *account)
     if (!evidence->failure->bytes ||
         percent_of_gpu(cached_bytes, evidence->gpu) < (cached_bytes > 2 * rest_bytes ? 5U : 8U) ||
         cached_bytes < forecast->peak.bytes / 3 ||
-        cached_bytes + evidence_free_bytes(evidence) < rest_bytes + rest_bytes / 16)
+        cached_bytes + evidence_free_bytes(evidence) <
+            rest_bytes + account_waste_of(less_by(rest_bytes, evidence_failed_bytes(evidence))))
         return NO_FINDING;
 
     const struct holder *pin = NULL;

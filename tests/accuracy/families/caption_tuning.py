@@ -130,7 +130,6 @@ KINDS = (
     *("training-state", "logits-spike", "activation-spike", "autograd-enabled"),
     *("memory-limit", "healthy"),
 )
-SHARE = 2.5
 
 
 def plan(case, habits):

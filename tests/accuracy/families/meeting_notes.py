@@ -129,7 +129,6 @@ KINDS = (
     *("audio-spike", "prefill-spike", "large-request", "quadratic-attention", "no-headroom"),
     *("duplicate-model", "weights-too-large", "wide-weights", "memory-limit", "healthy"),
 )
-SHARE = 2.5
 
 
 def plan(case, habits):

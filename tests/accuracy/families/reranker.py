@@ -139,7 +139,6 @@ KINDS = (
     *("prefill-spike", "logits-spike", "quadratic-attention", "unused-kv-cache"),
     *("weights-too-large", "wide-weights", "load-peak", "memory-limit", "healthy"),
 )
-SHARE = 2.5
 
 
 def plan(case, habits):

@@ -113,7 +113,6 @@ with job.Session():
 
 BESIDE = ("leak", "other-process", "autograd-enabled")
 KINDS = (*BESIDE, "vision-spike", "large-request", "fragmentation", "memory-limit", "healthy")
-SHARE = 2.5
 
 
 def plan(case, habits):
