@@ -38,7 +38,7 @@ DEMANGLER := -l:libsupc++.a
 ARCHIVE_NEEDS ?= -l:libz.a -l:libbz2.a -l:liblzma.a -l:libnettle.a
 ANALYZER_LIBRARIES := -Wl,--gc-sections -l:libjansson.a -l:libyaml.a -l:libevent.a -l:libpng16.a \
 	-l:libarchive.a $(ARCHIVE_NEEDS) -l:libzstd.a $(DEMANGLER) -lresolv -lm -pthread
-ANALYZER_PARTS := $(filter-out $(call objects,analyzer/cli/*.c analyzer/doctor/*.c analyzer/fit/*.c analyzer/launcher/*.c),$(ANALYZER))
+ANALYZER_PARTS := $(filter-out $(call objects,analyzer/cli/*.c analyzer/doctor/*.c analyzer/fit/*.c analyzer/monitor/*.c analyzer/launcher/*.c),$(ANALYZER))
 
 .PHONY: all install uninstall deps libunwind pythons test test-programs layers lint clean
 .DELETE_ON_ERROR:

@@ -9,10 +9,12 @@
 #define VLMT_VERSION 2
 #define VLMT_SUFFIX ".vlmt"
 
-/* The last two kinds of chunk repeat what earlier events say, for a reader that lacks those. */
+/* The last three kinds of chunk repeat what earlier events say, for a reader that lacks or skips
+ * those. */
 #define VLMT_EVENTS_MAGIC 0x4b4e4843U      /* "CHNK" */
 #define VLMT_DEFINITIONS_MAGIC 0x53464544U /* "DEFS" */
 #define VLMT_STATE_MAGIC 0x54415453U       /* "STAT" */
+#define VLMT_SUMMARY_MAGIC 0x4d4d5553U     /* "SUMM" */
 
 enum {
     VLMT_LAUNCH_ID_SIZE = 64,
@@ -128,6 +130,25 @@ enum vlmt_record_type {
     VLMT_MODEL_FILE,
     VLMT_RAISE,
     VLMT_INPUT,
+    VLMT_STRETCH,
+    VLMT_PHASES,
+    VLMT_POINT,
+};
+
+/* Flags of a stretch. */
+enum {
+    VLMT_IS_EVENTFUL = 1, /* its summary cannot stand for it */
+    VLMT_HAS_FAILURE = 2,
+    VLMT_HAS_RAISE = 4,
+    VLMT_HAS_PASS = 8,
+    VLMT_HAS_PEAK = 16,        /* more was held than ever before */
+    VLMT_HAS_RISE = 32,        /* a phase rose further above its floor than ever before */
+    VLMT_HAS_PHASE_PEAK = 256, /* shifted left by a phase: that had more than ever before */
+};
+
+/* A summary packs a phase into a number as its remainder by this. */
+enum {
+    VLMT_PHASE_CODES = 32
 };
 
 /* The kind of an input, and its flags. */

@@ -5,7 +5,7 @@ enum exit_status {
     EXIT_REPORTED,
     EXIT_UNREADABLE,
     EXIT_WRONG_CALL,
-    EXIT_FAILS, /* it does not fit */
+    EXIT_FAILS, /* it does not fit, or a check fails */
     EXIT_CANNOT_TELL
 };
 

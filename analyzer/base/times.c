@@ -97,3 +97,20 @@ bool time_parse(const char *text, uint64_t start_us, uint64_t *date_us)
     return parse_date(text, "%Y-%m-%dT%H:%M:%S", date_us) ||
            parse_date(text, "%Y-%m-%d %H:%M:%S", date_us);
 }
+
+static uint64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * SECOND_US + (uint64_t)now.tv_nsec / 1000;
+}
+
+uint64_t time_now_us(void)
+{
+    return read_clock(CLOCK_REALTIME);
+}
+
+uint64_t time_steady_us(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}

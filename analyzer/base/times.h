@@ -8,6 +8,10 @@ enum {
     SECOND_US = 1000 * 1000
 };
 
+/* The date; and a time that only moves forward. */
+uint64_t time_now_us(void);
+uint64_t time_steady_us(void);
+
 const char *time_iso(uint64_t date_us);      /* 2025-03-01T04:00:40.125Z */
 const char *time_readable(uint64_t date_us); /* 2025-03-01 04:00:40 UTC */
 const char *time_span(uint64_t span_us);     /* 12m 41s */

@@ -50,6 +50,8 @@ struct command {
     X(list)         \
     X(diff)         \
     X(top)          \
+    X(metrics)      \
+    X(check)        \
     X(pack)         \
     X(export)       \
     X(doctor)

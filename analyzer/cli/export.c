@@ -36,6 +36,7 @@ static int export_main(struct operands paths)
         die(EXIT_WRONG_CALL, "export needs --to perfetto, --to pytorch or --to folded");
     const struct output_format *chosen = formats_choose(request.format, NULL);
     request.selection.request.extras = chosen->extras;
+    request.selection.reads_whole = true;
     request.selection.request.step_limit = request.event_limit;
     output_protect(request.output, paths);
     const struct postmortem *report = select_report(&request.selection, paths);

@@ -113,6 +113,7 @@ static int pack_main(struct operands paths)
     if (request.output && !strcmp(request.output, "-") && isatty(STDOUT_FILENO))
         die(EXIT_WRONG_CALL, "a zip file cannot be shown on a terminal; name a file with -o");
     output_protect(request.output, paths);
+    request.selection.reads_whole = true;
     const struct postmortem *original = select_report(&request.selection, paths);
     if (original->selection_note)
         warn("%s", original->selection_note);

@@ -87,8 +87,10 @@ struct postmortem *select_report(const struct selection *selection, struct opera
             "--at takes failure, peak, end, or a time such as 90s, 12m41s or 04:00:40, not '%s'",
             request.at);
     struct launches launches = select_launches(paths);
-    FOR_EACH (launch, launches.all)
+    FOR_EACH (launch, launches.all) {
         launch->rules_text = selection->rules_text;
+        launch->is_read_whole = selection->reads_whole;
+    }
     struct triage triage = selection->launch
                                ? triage_take(select_by_id(&launches, selection->launch), &request)
                                : triage_launches(&launches, &request);

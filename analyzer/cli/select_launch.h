@@ -20,6 +20,7 @@ const char *select_list_ids(const struct launches *launches);
 struct selection {
     const char *launch, *rules_text;
     bool keeps_names; /* of users and hosts, and addresses and folders */
+    bool reads_whole; /* it replays every event */
     struct postmortem_request request;
 };
 

@@ -264,3 +264,15 @@ const struct launch_setting *launch_config_obstacle(const struct launch_config *
     }
     return NULL;
 }
+
+bool launch_config_has_growing_cache(const struct launch_config *config)
+{
+    return config->engine && config->observed.facts[FACT_CACHE_GROWS] > 0 &&
+           !launch_config_value(config, ROLE_CACHE_BYTES) &&
+           !launch_config_value(config, ROLE_CACHE_BLOCKS);
+}
+
+bool launch_config_is_wide(const char *type)
+{
+    return type && text_matches("float32|float|fp32", type);
+}

@@ -64,6 +64,12 @@ enum switch_state {
 };
 enum switch_state launch_config_state(const struct launch_config *config, enum role role);
 
+/* Whether the engine sizes its KV cache last, from what its warm-up leaves. */
+bool launch_config_has_growing_cache(const struct launch_config *config);
+
+/* Whether a value of ROLE_DTYPE, which may be NULL, is of 32 bits. */
+bool launch_config_is_wide(const char *type);
+
 /* A setting in force because of which a change of the role's would be ignored or refused, or NULL.
  */
 const struct launch_setting *launch_config_obstacle(const struct launch_config *config,

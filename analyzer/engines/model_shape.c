@@ -196,6 +196,9 @@ static void read_gguf(struct model *model, text_list facts)
     model->vision_heads =
         (uint64_t)count_of(facts, "projector.gguf=clip.vision.attention.head_count");
     model->patch_pixels = bounded(patch * patch);
+    /* These take an image at its own size. Most others scale it to one. */
+    model->patches_a_token =
+        patch > 0 && count_of(facts, "model.gguf=qwen*vl*.block_count") > 0 ? 4 : 0;
     model->is_quantized = count_of(facts, "model.gguf=general.file_type") > 1;
 }
 

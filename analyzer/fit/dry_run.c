@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #include "analyzer/base/times.h"
 #include "analyzer/fit/requests.h"
@@ -18,13 +17,6 @@ enum {
     HEARTBEAT_S = 20,
     DYING_MS = 10 * 1000, /* that an engine gets to end by itself, after it has failed a request */
 };
-
-uint64_t dry_run_now_us(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * SECOND_US + (uint64_t)now.tv_nsec / 1000;
-}
 
 static void add_count(text_list *variables, const char *name, uint64_t count)
 {
@@ -102,11 +94,11 @@ static bool is_ready(struct dry_run *run)
 static void wait_for_start(struct dry_run *run)
 {
     const struct question *question = run->question;
-    uint64_t start_us = dry_run_now_us(), told_s = 0;
+    uint64_t start_us = time_now_us(), told_s = 0;
     while (simulation_wait(LOOK_MS)) {
-        uint64_t spent_s = less_by(dry_run_now_us(), start_us) / SECOND_US;
+        uint64_t spent_s = less_by(time_now_us(), start_us) / SECOND_US;
         if (question->server && is_ready(run)) {
-            run->ready_us = dry_run_now_us();
+            run->ready_us = time_now_us();
             return;
         }
         if (spent_s >= question->timeout_s) {

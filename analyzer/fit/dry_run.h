@@ -46,5 +46,3 @@ static inline const char *dry_run_log_path(const struct dry_run *run)
 {
     return format("%s/engine.log", run->simulation.folder);
 }
-
-uint64_t dry_run_now_us(void);

@@ -1,6 +1,7 @@
 /* Comes from below, since an input that is too large ends the server. Each step goes most of the
  * way to where the last two say that the margin will meet the error. */
 #include "analyzer/fit/largest.h"
+#include "analyzer/base/times.h"
 
 #include <math.h>
 
@@ -74,7 +75,7 @@ static void settle_at_cap(struct probe *first, const struct probe *before, struc
 static struct probe try_input(struct dry_run *run, struct pass_input input,
                               struct response *response)
 {
-    uint64_t since_us = dry_run_now_us();
+    uint64_t since_us = time_now_us();
     for (bool is_again = false;; is_again = true) {
         *response = (is_again ? dry_run_ask_until_steady : dry_run_ask)(run, &input);
         struct postmortem *report = dry_run_report(run, 0);

@@ -50,7 +50,7 @@ uint64_t margin_error_bytes(const struct question *question, const struct postmo
     mib += card->is_context_guessed ? GUESSED_CONTEXT_MIB : 0;
     mib += card->is_size_nominal ? card->total_bytes / MIB * NOMINAL_PERCENT / 100 : 0;
     const char *type = report ? launch_config_value(&report->setup, ROLE_DTYPE) : NULL;
-    bool is_wide = type && text_matches("float32|float|fp32", type);
+    bool is_wide = launch_config_is_wide(type);
     mib += is_wide ? WIDE_MIB : 0;
     if (has_ranks)
         mib += measurement.is_of_this_card && !card->are_ranks_guessed ? MEASURED_RANKS_MIB
@@ -69,13 +69,6 @@ uint64_t margin_error_bytes(const struct question *question, const struct postmo
         : has_ranks ? "what ranks take to talk to each other varies"
                     : NULL;
     return mib * MIB;
-}
-
-static bool cache_grows(const struct postmortem *report)
-{
-    return report->setup.observed.facts[FACT_CACHE_GROWS] > 0 &&
-           !launch_config_value(&report->setup, ROLE_CACHE_BYTES) &&
-           !launch_config_value(&report->setup, ROLE_CACHE_BLOCKS);
 }
 
 static uint64_t error_after_sizing(const struct question *question, const struct postmortem *report)
@@ -99,7 +92,7 @@ static uint64_t kept_back_bytes(const struct dry_run *run, const struct postmort
 {
     struct measurement measurement = {0};
     measurement_of(run->question, report, &measurement);
-    if (cache_grows(report))
+    if (launch_config_has_growing_cache(&report->setup))
         return report->setup.engine->reserve_mib * MIB;
     return launch_config_state(&report->setup, ROLE_NO_GRAPHS) == SWITCH_ON
                ? 0
@@ -114,7 +107,7 @@ struct margin margin_of_work(const struct dry_run *run, const struct postmortem 
     struct tightest tightest = {.since_us = since_us};
     replay_repeat(replay, (observer_list){(struct observer[]){tightest_observer(&tightest)}, 1});
     struct margin margin = {
-        INT64_MAX, .error_bytes = cache_grows(report) && since_us
+        INT64_MAX, .error_bytes = launch_config_has_growing_cache(&report->setup) && since_us
                                       ? error_after_sizing(run->question, report)
                                       : margin_error_bytes(run->question, report, &reason)};
     FOR_EACH (gpu, tightest.gpus) {
@@ -126,7 +119,8 @@ struct margin margin_of_work(const struct dry_run *run, const struct postmortem 
         int64_t free_bytes = room - (int64_t)gpu->held_bytes;
         int64_t bytes = room - (int64_t)(usage_in_use(&gpu->usage) + work_bytes / WASTE_PARTS);
         bytes = bytes > free_bytes ? bytes : free_bytes;
-        margin.counts_on_cache |= free_bytes < (int64_t)margin.error_bytes && !cache_grows(report);
+        margin.counts_on_cache |= free_bytes < (int64_t)margin.error_bytes &&
+                                  !launch_config_has_growing_cache(&report->setup);
         if (bytes < margin.bytes) {
             margin.bytes = bytes;
             margin.work_bytes = work_bytes;
@@ -176,11 +170,12 @@ static bool find_cache_slack(const struct dry_run *run, const struct postmortem 
 struct margin margin_of_run(const struct dry_run *run, const struct postmortem *report)
 {
     const char *reason;
-    struct margin work = margin_of_work(run, report, cache_grows(report) ? run->ready_us : 0);
+    struct margin work = margin_of_work(
+        run, report, launch_config_has_growing_cache(&report->setup) ? run->ready_us : 0);
     struct margin cache = {.error_bytes = margin_error_bytes(run->question, report, &reason),
                            .is_of_cache = true,
                            .counts_on_cache = work.counts_on_cache};
-    if (cache_grows(report) && !run->ready_us)
+    if (launch_config_has_growing_cache(&report->setup) && !run->ready_us)
         work.bytes = INT64_MAX;
     bool is_cache_tighter =
         find_cache_slack(run, report, &cache.bytes) &&

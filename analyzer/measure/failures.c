@@ -235,6 +235,13 @@ static void see(struct observer *observer, const struct step *step)
         for (size_t i = failures->open.count; i--;)
             see_gain(failures, &failures->open.items[i], step);
     }
+    /* What becomes of a failure is told by the allocations that follow it. */
+    if (failures->open.count || step->process->wants_events) {
+        step->process->wants_events = false;
+        FOR_EACH (open, failures->open)
+            step->process->wants_events |=
+                open->first.process == step->process && !open->has_worked;
+    }
     observer_want(observer, SEES_THE_REST | (failures->open.count ? SEES_ALLOCATIONS : 0));
 }
 

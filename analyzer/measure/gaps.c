@@ -1,10 +1,10 @@
-/* A reader gives a state only where the events before it are missing. */
+/* A reader gives a state only where the events before it are missing, or were skipped. */
 #include "analyzer/measure/gaps.h"
 
 static void see(struct observer *observer, const struct step *step)
 {
     gap_list *gaps = observer->subject;
-    if (step->record->type == VLMT_STATE)
+    if (step->record->type == VLMT_STATE && !step->process->skipped)
         *LIST_ADD(*gaps) =
             (struct gap){step->process->original, step->process->last_event_us, step->time_us};
 }

@@ -1,6 +1,9 @@
 /* Follows the steps that name a GPU. */
 #include "analyzer/measure/gpu_summary.h"
 
+#include "analyzer/measure/allocation.h"
+#include "common/format/traits.h"
+
 static void see_peaks(struct gpu_summary *gpu, const struct step *step)
 {
     const struct usage *usage = step->usage;
@@ -19,12 +22,55 @@ static void see_peaks(struct gpu_summary *gpu, const struct step *step)
         gpu->started_peak_step = step->number;
         gpu->started_peak_us = step->time_us;
     }
-    if (step->record->type == VLMT_TENSOR) {
-        enum phase phase = step->process->ledger->last_label.phase;
-        keep_larger(&gpu->peak_phase_bytes[phase], usage->phase_bytes[phase]);
-    } else {
-        for (int phase = 0; phase < PHASE_COUNT; phase++)
-            keep_larger(&gpu->peak_phase_bytes[phase], usage->phase_bytes[phase]);
+}
+
+static inline void see_phase(struct gpu_summary *gpu, const struct step *step, enum phase phase)
+{
+    if (step->usage->phase_bytes[phase] > gpu->peak_phase_bytes[phase]) {
+        gpu->peak_phase_bytes[phase] = step->usage->phase_bytes[phase];
+        gpu->peak_phase_steps[phase] = step->number;
+    }
+}
+
+static void note_last(struct failure *last, const struct allocation *allocation)
+{
+    const struct step *step = allocation->step;
+    if (last->process != step->process) {
+        uint32_t ordinal = (uint32_t)record_device(step->record);
+        if (last->step &&
+            2 * step->process->ledger->devices[ordinal].usage.held_bytes < step->usage->held_bytes)
+            return;
+        *last = (struct failure){.process = step->process, .gpu = step->gpu, .ordinal = ordinal};
+    }
+    last->step = step->number;
+    last->time_us = step->time_us;
+    last->stack = allocation->stack;
+    last->label = allocation->label;
+}
+
+/* Weights may turn out to be a tower's, or change hands, with no allocation in their new phase. */
+static void see_allocation(struct gpu_summary *gpu, const struct allocation *allocation)
+{
+    const struct step *step = allocation->step;
+    enum phase phase = allocation->label.phase;
+    see_phase(gpu, step, phase);
+    if (phase_is_weights(phase) || phase_is_weights(gpu->last_phase))
+        for (enum phase other = 0; other < PHASE_COUNT; other++)
+            if (phase_is_weights(other))
+                see_phase(gpu, step, other);
+    gpu->last_phase = phase;
+    note_last(&gpu->last_allocation, allocation);
+
+    uint64_t used_bytes = usage_in_use(step->usage);
+    keep_larger(&gpu->peak_used_bytes, used_bytes);
+    if (stage_is_start_up(allocation->label.stage)) {
+        keep_larger(&gpu->warm_up_vision_bytes,
+                    phase == PHASE_VISION_ACTIVATIONS ? step->usage->phase_bytes[phase] : 0);
+    } else if (!phase_is_weights(phase) &&
+               used_bytes + gpu->gauge.beyond_bytes >
+                   usage_in_use(&gpu->busiest) + gpu->busiest_beyond_bytes) {
+        gpu->busiest = *step->usage;
+        gpu->busiest_beyond_bytes = gpu->gauge.beyond_bytes;
     }
 }
 
@@ -66,7 +112,13 @@ static void see(struct observer *observer, const struct step *step)
         *LIST_ADD(*gpus) =
             (struct gpu_summary){.peak_step = step->number, .peak_us = step->time_us};
     struct gpu_summary *gpu = &gpus->items[step->gpu->index];
+    struct allocation allocation;
+    gauge_see(&gpu->gauge, step);
     see_peaks(gpu, step);
+    if (allocation_read(&allocation, step) && !allocation.has_failed)
+        see_allocation(gpu, &allocation);
+    else if (step->record->type == VLMT_GRAPH_MEMORY)
+        see_phase(gpu, step, PHASE_CUDA_GRAPHS);
     see_start_up(gpu, step);
 }
 

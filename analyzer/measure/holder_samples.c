@@ -170,7 +170,7 @@ void holder_sampler_bookmark(struct holder_sampler *sampler, const struct replay
             table->bookmarks[bookmark].step = 0;
             continue;
         }
-        bool is_known = catch_up(sampler, table, user);
+        bool is_known = !user->process->skipped && catch_up(sampler, table, user);
         table->bookmarks[bookmark] =
             (struct bookmark){sampler->replay->steps, table->version++, is_known};
     }

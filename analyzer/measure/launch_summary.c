@@ -1,6 +1,9 @@
 /* Plays a launch through once. */
 #include "analyzer/measure/launch_summary.h"
 
+#include "analyzer/replay/seeking.h"
+#include "common/base/text.h"
+
 #define OUTCOME_NAME(enumerator, name) name,
 const char *const outcome_names[] = {OUTCOMES(OUTCOME_NAME)};
 
@@ -103,11 +106,34 @@ static void observe_text(struct launch_summary *summary, observer_list *observer
     *LIST_ADD(*observers) = tracer_notes_observer(&summary->tracer_notes);
 }
 
-struct launch_summary *summary_make(struct launch_files *launch, const char *at)
+/* The steps at which a report may look at what is live. */
+static void want_moments(const struct launch_summary *summary)
 {
-    struct launch_summary *summary = keep_zeroed(1, sizeof *summary);
-    *summary = (struct launch_summary){.launch = launch, .replay = replay_new(launch)};
-    moment_parse(at, launch->start_us, &summary->moment);
+    const struct failure *recovered = failures_recovered(&summary->failures);
+    for (size_t i = 0; i < summary->gpus.count; i++) {
+        const struct gpu_summary *own = &summary->gpus.items[i];
+        const struct replay_gpu *gpu = summary->replay->gpus.items[i];
+        const uint64_t steps[] = {own->peak_step,
+                                  own->started_peak_step,
+                                  own->last.step,
+                                  own->last_allocation.step,
+                                  own->has_started ? 0 : own->query_step,
+                                  summary->moment.step,
+                                  summary->failures.fatal.step,
+                                  recovered ? recovered->step : 0};
+        for (size_t at = 0; at < COUNT(steps) + PHASE_COUNT; at++) {
+            uint64_t step =
+                at < COUNT(steps) ? steps[at] : own->peak_phase_steps[at - COUNT(steps)];
+            if (step)
+                seeking_want_step(summary->replay, gpu, step);
+        }
+    }
+}
+
+static void play(struct launch_summary *summary, struct replay *replay, struct moment moment)
+{
+    struct launch_files *launch = replay->launch;
+    *summary = (struct launch_summary){.launch = launch, .replay = replay, .moment = moment};
     observer_list observers = {0};
     *LIST_ADD(observers) = moment_observer(&summary->moment);
     *LIST_ADD(observers) = failures_observer(&summary->failures);
@@ -127,6 +153,23 @@ struct launch_summary *summary_make(struct launch_files *launch, const char *at)
     failures_close(&summary->failures, summary->outcome == OUTCOME_OK, summary->may_be_running);
     if (summary->failures.fatal.step)
         summary->outcome = OUTCOME_OOM;
+}
+
+struct launch_summary *summary_make(struct launch_files *launch, const char *at)
+{
+    struct launch_summary *summary = keep_zeroed(1, sizeof *summary);
+    struct replay *replay = replay_new(launch);
+    struct moment moment;
+    moment_parse(at, launch->start_us, &moment);
+    if (!launch->is_read_whole)
+        seeking_begin(replay);
+    seeking_want_report(replay, COUNT(summary->marks.items));
+    if (moment.kind == AT_TIME)
+        seeking_want_time(replay, moment.time_us);
+    for (; replay; replay = seeking_try_again(replay)) {
+        play(summary, replay, moment);
+        want_moments(summary);
+    }
     return summary;
 }
 

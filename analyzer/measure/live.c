@@ -1,14 +1,14 @@
 /* Samples each holder's bytes at intervals of the trace's own time. */
 #include "analyzer/measure/live.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "analyzer/base/times.h"
 #include "analyzer/measure/allocation.h"
-#include "analyzer/measure/gauge.h"
+#include "analyzer/replay/seeking.h"
 #include "common/base/hash.h"
+#include "common/base/text.h"
 
 enum {
     SAMPLES = 12,
@@ -32,12 +32,14 @@ struct gpu_trend {
     struct gauge gauge;
     uint64_t peak_bytes, failures;
     samples used_bytes;
+    struct last_minute minute;
 };
 
 struct live {
     const struct launch_files *launch;
     struct replay *replay;
-    struct observer observer;
+    bool follows_growth;
+    struct observer observers[2]; /* for the trends, and for the last minute */
     LIST(struct gpu_trend) gpus;
     struct trend *trends;
     samples times_us;
@@ -128,19 +130,50 @@ static void see(struct observer *observer, const struct step *step)
         return;
     struct gpu_trend *gpu = trend_of_gpu(observer->subject, step->gpu);
     gauge_see(&gpu->gauge, step);
+    last_minute_see(&gpu->minute, &gpu->gauge, step);
     keep_larger(&gpu->peak_bytes, usage_in_use(step->usage));
     if (record_is_out_of_memory(step->record)) /* for a segment, PyTorch tries again or reports */
         gpu->failures += !allocation_is_segment(step);
 }
 
-struct live *live_new(struct launch_files *launch)
+static uint64_t pass_time(struct observer *observer, struct replay *replay, uint64_t time_us)
+{
+    uint64_t next_us = 0;
+    FOR_EACH (gpu, replay->gpus) {
+        struct gpu_trend *trend = trend_of_gpu(observer->subject, *gpu);
+        next_us = last_minute_pass(&trend->minute, &trend->gauge, *gpu, time_us);
+    }
+    return next_us;
+}
+
+static void begin(struct live *live, struct replay *replay)
+{
+    bool follows_growth = live->follows_growth;
+    HASH_FREE_ALL(live->trends);
+    *live = (struct live){replay->launch, replay, .follows_growth = follows_growth};
+    live->observers[0] =
+        (struct observer){live, .see = see, .interests = SEES_ALLOCATIONS | SEES_THE_REST,
+                          .wake = follows_growth ? take_samples : NULL,
+                          .alarm_us = larger(live->launch->start_us,
+                                             less_by(present_us(live), SAMPLES * MAX_INTERVAL_US))};
+    live->observers[1] = (struct observer){live, .wake = pass_time};
+}
+
+struct live *live_new(struct launch_files *launch, bool follows_growth)
 {
     struct live *live = keep_zeroed(1, sizeof *live);
-    live->launch = launch;
-    live->replay = replay_new(launch);
-    live->observer = (struct observer){
-        live, .see = see, .interests = SEES_ALLOCATIONS | SEES_THE_REST, .wake = take_samples,
-        .alarm_us = larger(launch->start_us, less_by(present_us(live), SAMPLES * MAX_INTERVAL_US))};
+    live->follows_growth = follows_growth;
+    begin(live, replay_new(launch));
+    seeking_begin(live->replay);
+    uint64_t now_us = present_us(live), times_us[SAMPLES] = {0};
+    seeking_want_time(live->replay, less_by(now_us, MINUTE_SECONDS * SECOND_US));
+    size_t count = 0;
+    for (uint64_t due_us = live->observers[0].alarm_us;
+         follows_growth && due_us <= now_us && due_us < UINT64_MAX / 2;
+         due_us += interval_at(live, due_us))
+        times_us[count++ % SAMPLES] = due_us;
+    for (size_t i = 0; i < smaller(count, SAMPLES); i++)
+        seeking_want_time(live->replay, times_us[i]);
     return live;
 }
 
@@ -152,12 +185,26 @@ void live_free(struct live *live)
 
 void live_advance(struct live *live)
 {
+    if (live->replay->steps)
+        replay_resume(live->replay);
+    for (struct replay *next = live->replay; next;) {
+        replay_play(next, (observer_list){live->observers, COUNT(live->observers)});
+        if ((next = seeking_try_again(next)))
+            begin(live, next);
+    }
     struct replay *replay = live->replay;
-    if (replay->steps)
-        replay_resume(replay);
-    replay_play(replay, (observer_list){&live->observer, 1});
-    replay_drop_the_ended(replay);
-    live->observer.alarm_us = take_samples(&live->observer, replay, present_us(live));
+    replay_drop_the_ended(replay, false);
+    if (live->follows_growth)
+        live->observers[0].alarm_us = take_samples(live->observers, replay, present_us(live));
+    /* Nothing more comes of a launch that has ended, so it is at rest. */
+    uint64_t rest_us = launch_is_running(live->launch) ? 0 : SECOND_US / 2;
+    pass_time(&live->observers[1], replay, present_us(live) + rest_us);
+}
+
+void live_bury(struct live *live, uint64_t time_us)
+{
+    replay_drop_the_ended(live->replay, true);
+    pass_time(&live->observers[1], live->replay, larger(time_us, present_us(live)));
 }
 
 static uint64_t least_of(const uint64_t *values, size_t count)
@@ -197,11 +244,13 @@ static struct live_gpu view_gpu(const struct live *live, struct replay_gpu *gpu)
     uint64_t room_bytes = less_by(gpu->total_bytes, view.usage.held_bytes);
     view.beyond_bytes = smaller(whole->gauge.beyond_bytes, room_bytes);
     view.free_bytes = gauge_free_bytes(&whole->gauge, &view.usage, gpu->total_bytes);
-    view.headroom_bytes = view.free_bytes + view.usage.cached_bytes;
-    if (view.bytes_a_minute && gpu->total_bytes)
-        view.time_left_us =
-            1 + (uint64_t)(fmin((double)view.headroom_bytes / (double)view.bytes_a_minute, 1e9) *
-                           60 * SECOND_US);
+    view.room =
+        room_of(&view.usage, whole->minute.pinned_bytes, view.beyond_bytes, gpu->total_bytes);
+    view.last_minute = last_minute_extremes(&whole->minute);
+    view.last_minute.room = room_tighter(view.last_minute.room, view.room);
+    view.was_starting =
+        whole->minute.start_up_us &&
+        present_us(live) <= whole->minute.start_up_us + (MINUTE_SECONDS + 1) * SECOND_US;
     for (const struct trend *trend = live->trends; trend; trend = trend->hh.next) {
         uint64_t rate = trend->key.gpu == gpu->index ? bytes_a_minute(live, trend->bytes) : 0;
         if (rate)
@@ -218,14 +267,6 @@ static int in_order(const void *left, const void *right)
     return gpu_compare(((const struct live_gpu *)left)->gpu, ((const struct live_gpu *)right)->gpu);
 }
 
-/* A time of 0 is never. */
-static bool is_tighter(const struct live_gpu *gpu, const struct live_gpu *other)
-{
-    return gpu->time_left_us != other->time_left_us
-               ? gpu->time_left_us - 1 < other->time_left_us - 1
-               : gpu->headroom_bytes < other->headroom_bytes;
-}
-
 struct live_view live_view(struct live *live)
 {
     uint64_t now_us = present_us(live);
@@ -239,8 +280,5 @@ struct live_view live_view(struct live *live)
     FOR_EACH (gpu, live->replay->gpus)
         *LIST_ADD(view.gpus) = view_gpu(live, *gpu);
     LIST_SORT(view.gpus, in_order);
-    FOR_EACH (gpu, view.gpus)
-        if (!view.tightest || is_tighter(gpu, view.tightest))
-            view.tightest = gpu;
     return view;
 }

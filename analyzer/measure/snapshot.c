@@ -115,7 +115,7 @@ static void see_allocation(struct gpu_snapshot *snapshot, const struct step *ste
 static void see_on_gpu(struct watch *watch, const struct step *step)
 {
     const struct record *record = step->record;
-    if (record->type == VLMT_TENSOR || record->type == VLMT_ALLOC) {
+    if (record->type == VLMT_TENSOR || record->type == VLMT_ALLOC || record->type == VLMT_POINT) {
         if (!watch->is_taken)
             see_allocation(watch->snapshot, step);
     } else if (record->type == VLMT_NEIGHBOURS) {

@@ -7,8 +7,10 @@ static void see_change(const struct holding *holding, int sign, void *watcher)
     const struct record *record = &work->process->next;
     if (holding->device != work->failure->ordinal)
         return;
+    /* What was known before a state keeps its step. All else has that of the record before. */
     growth_see_change(work->growth, holding->stack, sign,
-                      record->type == VLMT_LIVE_TENSOR || record->type == VLMT_LIVE_BLOCK);
+                      (record->type == VLMT_LIVE_TENSOR || record->type == VLMT_LIVE_BLOCK) &&
+                          holding->birth.step + 1 >= work->process->ledger->now.step);
     if (sign < 0)
         rounds_see_free(&work->rounds, holding,
                         record->type == VLMT_TENSOR ? 0 : work->process->ledger->now.step);
@@ -63,7 +65,7 @@ static void see(struct observer *observer, const struct step *step)
     } else if (record->type == VLMT_STATE) {
         rounds_cut(&work->rounds, true);
         growth_forget_live(work->growth);
-        work->inputs.has_gap = true;
+        work->inputs.has_gap |= !step->process->skipped;
     }
 }
 

@@ -25,7 +25,7 @@ struct writer {
     uint64_t position;
     uint64_t time_us, thread; /* of the next record */
     uint64_t written_us, written_thread;
-    const struct stretch *stretch; /* or NULL */
+    const struct excerpt *excerpt; /* or NULL */
     struct record host;            /* the last one that was dropped */
     bool is_thinned;
 };
@@ -97,23 +97,23 @@ static void add_text(struct writer *writer, enum vlmt_record_type type, bool is_
 
 static void copy_step(struct writer *writer, const struct step *step)
 {
-    const struct stretch *stretch = writer->stretch;
+    const struct excerpt *excerpt = writer->excerpt;
     writer->time_us = step->time_us - step->process->trace->header.start_time_us;
     writer->thread = step->thread;
-    if (!stretch || stretch->is_kept || record_outlasts_thinning(step->record))
+    if (!excerpt || excerpt->is_kept || record_outlasts_thinning(step->record))
         add(step->record, writer);
     else if (step->record->type == VLMT_HOST)
         writer->host = *step->record;
-    if (!stretch || step->number < stretch->last_step)
+    if (!excerpt || step->number < excerpt->last_step)
         return;
-    if (stretch->ends_in_state) {
+    if (excerpt->ends_in_state) {
         ledger_save(step->process->ledger, add, writer);
         if (writer->host.type && !writer->host.text)
             add(&writer->host, writer);
         writer->host = (struct record){0};
         writer->is_thinned = true;
     }
-    writer->stretch++;
+    writer->excerpt++;
 }
 
 static void see(struct observer *observer, const struct step *step)
@@ -163,7 +163,7 @@ static void finish(struct writer *writer, struct copy *copy, const struct launch
     memcpy(copy->bytes, &header, sizeof header);
 }
 
-struct copy *copy_launch(struct launch_files *launch, const stretch_list *plans)
+struct copy *copy_launch(struct launch_files *launch, const excerpt_list *plans)
 {
     size_t count = launch->traces.count;
     struct copy *copies = keep_zeroed(count, sizeof *copies);
@@ -175,7 +175,7 @@ struct copy *copy_launch(struct launch_files *launch, const stretch_list *plans)
     for (size_t i = 0; i < count; i++) {
         writers[i] =
             (struct writer){compressor, need(open_memstream(&copies[i].bytes, &copies[i].size)),
-                            .stretch = plans ? plans[i].items : NULL};
+                            .excerpt = plans ? plans[i].items : NULL};
         fwrite(&(struct vlmt_header){0}, sizeof(struct vlmt_header), 1, writers[i].out);
         if (launch->rules_text && *launch->rules_text)
             add_text(&writers[i], VLMT_RULES, false, launch->rules_text);

@@ -10,4 +10,4 @@ struct copy {
 
 /* Returns a copy of each trace: whole if `plans` is NULL. What is wrong with the originals goes
  * into the copies as notes. */
-struct copy *copy_launch(struct launch_files *launch, const stretch_list *plans);
+struct copy *copy_launch(struct launch_files *launch, const excerpt_list *plans);

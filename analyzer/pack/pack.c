@@ -40,7 +40,7 @@ static la_ssize_t write_to_stream(struct archive *zip, void *stream, const void 
 }
 
 static struct pack zip_up(const struct launch_summary *summary, const char *markdown,
-                          const stretch_list *plans)
+                          const excerpt_list *plans)
 {
     struct launch_files *launch = summary->launch;
     struct pack pack = {.is_thinned = plans};

@@ -1,11 +1,11 @@
-/* Cuts each trace into stretches, and ranks them by what the report reads in them. */
+/* Cuts each trace into excerpts, and ranks them by what the report reads in them. */
 #include "analyzer/pack/thinning_plan.h"
 
 #include <string.h>
 
 enum {
-    STRETCHES_IN_BUDGET = 256, /* of each process */
-    MIN_STRETCH_RECORDS = 256,
+    EXCERPTES_IN_BUDGET = 256, /* of each process */
+    MIN_EXCERPT_RECORDS = 256,
     STATE_ITEM_BYTES = 10,
     CHECKPOINTS = 32,
 };
@@ -18,7 +18,7 @@ enum worth {
 };
 
 struct place_in_plan {
-    size_t process, stretch;
+    size_t process, excerpt;
 };
 
 /* The last peak may be the one that failed, and is then compared with the one before. */
@@ -29,12 +29,12 @@ struct high_water {
 
 struct planner {
     const struct launch_summary *summary;
-    stretch_list *plans;
+    excerpt_list *plans;
     struct high_water (*marks)[STAGE_COUNT][PHASE_COUNT]; /* by GPU */
-    uint64_t stretch_records;
+    uint64_t excerpt_records;
 };
 
-static void raise_worth(stretch_list *plan, size_t at, enum worth worth)
+static void raise_worth(excerpt_list *plan, size_t at, enum worth worth)
 {
     if (at < plan->count && plan->items[at].worth < worth)
         plan->items[at].worth = (uint8_t)worth;
@@ -44,7 +44,7 @@ static void see_allocation(struct planner *planner, const struct step *step)
 {
     const struct record *record = step->record;
     const struct ledger *ledger = step->process->ledger;
-    stretch_list *plan = &planner->plans[step->process->index];
+    excerpt_list *plan = &planner->plans[step->process->index];
     struct label label = record->type == VLMT_TENSOR
                              ? ledger->last_label
                              : ledger_label(ledger, record->alloc.stack, step->thread);
@@ -56,7 +56,7 @@ static void see_allocation(struct planner *planner, const struct step *step)
     uint64_t bytes = step->usage->phase_bytes[label.phase];
     if (bytes <= mark->bytes)
         return;
-    if (here.process != mark->places[0].process || here.stretch != mark->places[0].stretch)
+    if (here.process != mark->places[0].process || here.excerpt != mark->places[0].excerpt)
         mark->places[1] = mark->places[0];
     mark->places[0] = here;
     mark->bytes = bytes;
@@ -71,32 +71,32 @@ static bool may_cut_after(const struct record *record)
 static void see(struct observer *observer, const struct step *step)
 {
     struct planner *planner = observer->subject;
-    stretch_list *plan = &planner->plans[step->process->index];
-    struct stretch *stretch = &plan->items[plan->count - 1];
+    excerpt_list *plan = &planner->plans[step->process->index];
+    struct excerpt *excerpt = &plan->items[plan->count - 1];
     enum vlmt_record_type type = step->record->type;
     if (step->gpu && step->gpu->index < planner->summary->gpus.count &&
         (type == VLMT_TENSOR || type == VLMT_ALLOC))
         see_allocation(planner, step);
     else if (type == VLMT_FAILURE)
         raise_worth(plan, plan->count - 1, WORTH_RECORD);
-    if (++stretch->records < planner->stretch_records || !may_cut_after(step->record))
+    if (++excerpt->records < planner->excerpt_records || !may_cut_after(step->record))
         return;
-    stretch->last_step = step->number;
-    stretch->state_bytes = STATE_ITEM_BYTES * ledger_item_count(step->process->ledger);
+    excerpt->last_step = step->number;
+    excerpt->state_bytes = STATE_ITEM_BYTES * ledger_item_count(step->process->ledger);
     LIST_ADD(*plan)->last_step = UINT64_MAX;
 }
 
-static void cut(struct planner *planner, uint64_t stretch_records)
+static void cut(struct planner *planner, uint64_t excerpt_records)
 {
     const struct replay *first = planner->summary->replay;
-    planner->stretch_records = stretch_records;
+    planner->excerpt_records = excerpt_records;
     FOR_EACH (process, first->processes)
         LIST_ADD(planner->plans[process->index])->last_step = UINT64_MAX;
     replay_repeat(first, OBSERVER(planner, .see = see, .interests = SEES_ALL));
 }
 
-/* The stretches on either side have the nearest readings, and show how a failure ended. */
-static void require_step(stretch_list *plan, uint64_t step)
+/* The excerpts on either side have the nearest readings, and show how a failure ended. */
+static void require_step(excerpt_list *plan, uint64_t step)
 {
     size_t at = 0;
     while (plan->items[at].last_step < step)
@@ -109,7 +109,7 @@ static void rank(struct planner *planner)
 {
     const struct launch_summary *summary = planner->summary;
     FOR_EACH (process, summary->replay->processes) {
-        stretch_list *plan = &planner->plans[process->index];
+        excerpt_list *plan = &planner->plans[process->index];
         raise_worth(plan, 0, WORTH_ALL);
         require_step(plan, UINT64_MAX);
         require_step(plan, summary->failures.fatal.step);
@@ -122,7 +122,7 @@ static void rank(struct planner *planner)
     for (size_t i = 0; i < summary->gpus.count; i++) {
         const struct gpu_summary *gpu = &summary->gpus.items[i];
         FOR_EACH (user, summary->replay->gpus.items[i]->users) {
-            stretch_list *plan = &planner->plans[user->process->index];
+            excerpt_list *plan = &planner->plans[user->process->index];
             require_step(plan, gpu->peak_step);
             require_step(plan, gpu->started_peak_step);
             require_step(plan, gpu->has_started ? 0 : gpu->query_step);
@@ -131,37 +131,37 @@ static void rank(struct planner *planner)
             for (int phase = 0; phase < PHASE_COUNT; phase++)
                 for (int which = 0; which < 2; which++) {
                     struct place_in_plan place = planner->marks[i][stage][phase].places[which];
-                    raise_worth(&planner->plans[place.process], place.stretch, WORTH_RECORD);
+                    raise_worth(&planner->plans[place.process], place.excerpt, WORTH_RECORD);
                 }
     }
 }
 
 /* Returns what is left of the budget. Start-up is kept from its start, and all else from its end.
  */
-static int64_t keep_some(stretch_list *plan, enum worth worth, double record_bytes, int64_t left)
+static int64_t keep_some(excerpt_list *plan, enum worth worth, double record_bytes, int64_t left)
 {
     for (size_t i = 0; i < plan->count; i++) {
         size_t at = worth >= WORTH_START_UP ? i : plan->count - 1 - i;
-        struct stretch *stretch = &plan->items[at];
-        if (stretch->worth != worth)
+        struct excerpt *excerpt = &plan->items[at];
+        if (excerpt->worth != worth)
             continue;
         bool has_kept_neighbour =
-            !at || stretch[-1].is_kept || (at + 1 < plan->count && stretch[1].is_kept);
-        int64_t bytes = (int64_t)((double)stretch->records * record_bytes) +
-                        (int64_t)(has_kept_neighbour ? 0 : stretch[-1].state_bytes);
+            !at || excerpt[-1].is_kept || (at + 1 < plan->count && excerpt[1].is_kept);
+        int64_t bytes = (int64_t)((double)excerpt->records * record_bytes) +
+                        (int64_t)(has_kept_neighbour ? 0 : excerpt[-1].state_bytes);
         if (bytes > left && worth != WORTH_ALL)
             break;
-        stretch->is_kept = true;
+        excerpt->is_kept = true;
         left -= bytes;
     }
     return left;
 }
 
-static void place_states(stretch_list *plan, int64_t checkpoint_bytes)
+static void place_states(excerpt_list *plan, int64_t checkpoint_bytes)
 {
     uint64_t largest_bytes = 1;
-    FOR_EACH (stretch, *plan)
-        keep_larger(&largest_bytes, stretch->state_bytes);
+    FOR_EACH (excerpt, *plan)
+        keep_larger(&largest_bytes, excerpt->state_bytes);
     uint64_t count = smaller(CHECKPOINTS, (uint64_t)checkpoint_bytes / largest_bytes);
     size_t spacing = plan->count / (count + 1) + 1;
     for (size_t at = 0; at + 1 < plan->count; at++)
@@ -169,21 +169,21 @@ static void place_states(stretch_list *plan, int64_t checkpoint_bytes)
             !plan->items[at].is_kept && (plan->items[at + 1].is_kept || (at + 1) % spacing == 0);
 }
 
-stretch_list *plan_make(const struct launch_summary *summary, double record_bytes,
+excerpt_list *plan_make(const struct launch_summary *summary, double record_bytes,
                         uint64_t budget_bytes)
 {
     size_t count = summary->replay->processes.count;
     struct planner planner = {summary, keep_zeroed(count, sizeof *planner.plans),
                               .marks = keep_zeroed(summary->gpus.count, sizeof *planner.marks)};
     double affordable_records = (double)budget_bytes / record_bytes;
-    cut(&planner, larger((uint64_t)(affordable_records / (double)(STRETCHES_IN_BUDGET * count)),
-                         MIN_STRETCH_RECORDS));
+    cut(&planner, larger((uint64_t)(affordable_records / (double)(EXCERPTES_IN_BUDGET * count)),
+                         MIN_EXCERPT_RECORDS));
     rank(&planner);
     for (size_t i = 0; i < count; i++) {
-        stretch_list *plan = &planner.plans[i];
+        excerpt_list *plan = &planner.plans[i];
         uint64_t records = 0;
-        FOR_EACH (stretch, *plan)
-            records += stretch->records;
+        FOR_EACH (excerpt, *plan)
+            records += excerpt->records;
         int64_t share = (int64_t)((double)budget_bytes * (double)records /
                                   (double)larger(summary->replay->steps, 1));
         int64_t left = share - share / 8;

@@ -81,3 +81,12 @@ uint8_t *unpacking_finish(struct unpacking *unpacking, size_t *size)
     *unpacking = (struct unpacking){0};
     return records;
 }
+
+bool chunk_is_valid(const struct vlmt_chunk *chunk)
+{
+    return (chunk->magic == VLMT_EVENTS_MAGIC || chunk->magic == VLMT_DEFINITIONS_MAGIC ||
+            chunk->magic == VLMT_STATE_MAGIC || chunk->magic == VLMT_SUMMARY_MAGIC) &&
+           chunk->checksum == record_checksum(chunk, offsetof(struct vlmt_chunk, checksum)) &&
+           chunk->record_bytes && chunk->record_bytes <= VLMT_MAX_CHUNK_BYTES &&
+           chunk->packed_bytes <= ZSTD_COMPRESSBOUND(VLMT_MAX_CHUNK_BYTES);
+}

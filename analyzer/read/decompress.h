@@ -6,6 +6,9 @@
 
 #include "common/format/record.h"
 
+/* Whether these bytes are the header of a chunk. */
+bool chunk_is_valid(const struct vlmt_chunk *chunk);
+
 struct unpacking {
     struct vlmt_chunk chunk;
     uint64_t offset;    /* of the frame in its file */

@@ -15,6 +15,7 @@ struct launch_files {
     text_list unreadable;        /* a sentence for each file that is, by its name, part of it */
     text_list notes;
     const char *rules_text; /* NULL, or valid rules that take precedence over those in the traces */
+    bool is_read_whole;     /* no stretch of it is skipped */
     bool is_loaded;
 };
 

@@ -233,6 +233,7 @@ void trace_resume(struct trace_reader *reader)
         return;
     }
     forget_unpacking(reader);
+    reader->stretches = (stretch_list){0};
     if (fresh.inode != trace->inode || fresh.header.rewrites != trace->header.rewrites)
         reader->offset = sizeof trace->header;
     reader->journal = need(realloc(reader->journal, fresh.journal_bytes + 1));
@@ -260,15 +261,6 @@ void trace_end(struct trace_reader *reader)
     reader->records = reader->journal = NULL;
 }
 
-static bool is_chunk(const struct vlmt_chunk *chunk)
-{
-    return (chunk->magic == VLMT_EVENTS_MAGIC || chunk->magic == VLMT_DEFINITIONS_MAGIC ||
-            chunk->magic == VLMT_STATE_MAGIC) &&
-           chunk->checksum == record_checksum(chunk, offsetof(struct vlmt_chunk, checksum)) &&
-           chunk->record_bytes && chunk->record_bytes <= VLMT_MAX_CHUNK_BYTES &&
-           chunk->packed_bytes <= ZSTD_COMPRESSBOUND(VLMT_MAX_CHUNK_BYTES);
-}
-
 static bool expands_too_much(const struct vlmt_chunk *chunk)
 {
     return chunk->record_bytes / MAX_EXPANSION > chunk->packed_bytes + sizeof *chunk;
@@ -287,7 +279,7 @@ static bool find_chunk(struct trace_reader *reader, int fd, struct vlmt_chunk *c
             break;
         for (size_t at = 0; at + sizeof *chunk <= size && reader->offset < end; at++) {
             memcpy(chunk, window + at, sizeof *chunk);
-            if (is_chunk(chunk)) {
+            if (chunk_is_valid(chunk)) {
                 reader->offset += sizeof *chunk;
                 return true;
             }
@@ -317,9 +309,11 @@ static void start_run(struct trace_reader *reader, uint64_t position, const uint
 static bool is_needed(const struct trace_reader *reader, const struct vlmt_chunk *chunk)
 {
     uint64_t end = chunk->position + (chunk->magic == VLMT_EVENTS_MAGIC ? chunk->record_bytes : 0);
-    if (end < reader->skipped_position)
+    if (end < reader->skipped_position || chunk->magic == VLMT_SUMMARY_MAGIC ||
+        (reader->skipping && chunk->magic != VLMT_DEFINITIONS_MAGIC))
         return false;
-    return end > reader->position || (chunk->magic == VLMT_STATE_MAGIC && reader->has_gap);
+    return end > reader->position ||
+           (chunk->magic == VLMT_STATE_MAGIC && (reader->has_gap || reader->needs_state));
 }
 
 static void read_frame(struct trace_reader *reader, int fd, const struct vlmt_chunk *chunk,
@@ -334,7 +328,7 @@ static void read_frame(struct trace_reader *reader, int fd, const struct vlmt_ch
 static void read_ahead(struct trace_reader *reader, int fd, uint64_t offset)
 {
     struct vlmt_chunk chunk;
-    if (read_at(fd, &chunk, sizeof chunk, offset) == sizeof chunk && is_chunk(&chunk) &&
+    if (read_at(fd, &chunk, sizeof chunk, offset) == sizeof chunk && chunk_is_valid(&chunk) &&
         offset + sizeof chunk + chunk.packed_bytes <= reader->trace->header.chunks_end &&
         is_needed(reader, &chunk) && !expands_too_much(&chunk) &&
         unpacking_is_worth_starting(&chunk)) {
@@ -363,11 +357,56 @@ static void read_chunk(struct trace_reader *reader, int fd, const struct vlmt_ch
 }
 
 /* A finished file is opened for each chunk, so that the limit on descriptors limits no launch. */
+static int open_for_a_while(const struct trace *trace)
+{
+    return trace->fd >= 0 ? trace->fd : open(trace->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+stretch_list trace_stretches(const struct trace *trace)
+{
+    int fd = open_for_a_while(trace);
+    stretch_list stretches =
+        fd >= 0 ? stretches_find(fd, trace->header.chunks_end) : (stretch_list){0};
+    if (fd >= 0 && fd != trace->fd)
+        close(fd);
+    return stretches;
+}
+
+/* Returns whether the next records are a summary's. */
+static bool load_summary(struct trace_reader *reader)
+{
+    stretch_list all = reader->stretches;
+    reader->summarised = NULL;
+    while (reader->next_stretch < all.count &&
+           all.items[reader->next_stretch].offset < reader->offset)
+        reader->next_stretch++;
+    if (reader->next_stretch < all.count &&
+        all.items[reader->next_stretch].offset == reader->offset) {
+        struct stretch *next = &all.items[reader->next_stretch++];
+        next->is_skipped &= !reader->wants_events && !reader->has_gap &&
+                            reader->position == next->head.stretch.position;
+        reader->skipping = next->is_skipped ? next : NULL;
+    }
+    struct stretch *stretch = reader->skipping;
+    if (!stretch || (stretch->has_definitions && reader->offset < stretch->end_offset))
+        return false;
+    reader->cursor.next = stretch->records;
+    reader->cursor.end = stretch->records + stretch->size;
+    reader->offset = stretch->end_offset;
+    reader->position = stretch->end_position;
+    reader->summarised = stretch;
+    reader->skipping = NULL;
+    reader->needs_state = true;
+    return true;
+}
+
 static bool load_chunk(struct trace_reader *reader)
 {
     const struct trace *trace = reader->trace;
     struct vlmt_chunk chunk;
-    int fd = trace->fd >= 0 ? trace->fd : open(trace->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (load_summary(reader))
+        return true;
+    int fd = open_for_a_while(trace);
     bool is_found = fd >= 0 && find_chunk(reader, fd, &chunk);
     if (is_found && expands_too_much(&chunk))
         trace_refuse(reader, "a chunk that expands more than 16,384 times");
@@ -413,7 +452,7 @@ bool trace_next(struct trace_reader *reader, struct record *record)
         enum record_result result = record_next(&reader->cursor, record);
         if (result == RECORD_OK && record->type == VLMT_STATE_END && reader->state_position) {
             reader->position = reader->state_position;
-            reader->has_gap = false;
+            reader->has_gap = reader->needs_state = false;
         }
         if (result == RECORD_OK && record->text && trace->filter &&
             !trace->filter(trace->filter_argument, record))

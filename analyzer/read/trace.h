@@ -4,6 +4,7 @@
 #pragma once
 
 #include "analyzer/read/decompress.h"
+#include "analyzer/read/stretches.h"
 #include "common/format/header.h"
 
 struct trace {
@@ -54,9 +55,17 @@ static inline uint64_t trace_record_bytes(const struct trace *trace)
     return trace->header.journal_end & HEADER_VALUE_MASK;
 }
 
+stretch_list trace_stretches(const struct trace *trace);
+
 struct trace_reader {
     struct record_cursor cursor; /* gives the time and thread of the last record */
     uint64_t skipped_position;   /* if set, chunks that end before this are taken for lost */
+
+    /* Of those that are skipped, it gives the definitions and then the summary. While it
+     * `wants_events`, it takes back the choice to skip the next. */
+    stretch_list stretches;
+    bool wants_events;
+    struct stretch *summarised; /* whose summary the last record is from, or NULL */
 
     /* Private. */
     struct trace *trace;
@@ -64,9 +73,11 @@ struct trace_reader {
     uint8_t *records;
     struct unpacking unpacking; /* of the chunk that seems to come next */
     uint64_t state_position;
+    size_t next_stretch;
+    struct stretch *skipping;
     uint64_t text_bytes, facts, rules;
     uint8_t *journal; /* once it has resumed */
-    bool is_in_journal, has_gap, is_refused;
+    bool is_in_journal, has_gap, needs_state, is_refused;
 };
 
 /* The reader must stay in place until trace_end. */

@@ -10,24 +10,27 @@ enum {
     LINES_A_GPU = 16,
 };
 
-static const char *outlook(const struct live_view *view, const struct live_gpu *gpu)
+static const char *outlook(const struct live_view *view, const struct live_row *row)
 {
+    const struct live_gpu *gpu = row->gpu;
     if (!view->running_count)
         return "";
     if (!gpu->bytes_a_minute)
         return view->window_us && !gpu->growers.count ? "; not growing" : "";
     return format("; +%s a minute%s", BYTES(gpu->bytes_a_minute),
-                  gpu->time_left_us ? format(", full in %s", time_span(gpu->time_left_us)) : "");
+                  row->time_left_us ? format(", full in %s", time_span(row->time_left_us)) : "");
 }
 
-static const char *headroom(const struct live_view *view, const struct live_gpu *gpu)
+static const char *headroom(const struct live_view *view, const struct live_row *row)
 {
-    return format("Headroom %s%s", gpu->gpu->total_bytes ? BYTES(gpu->headroom_bytes) : "unknown",
-                  outlook(view, gpu));
+    return format("Headroom %s%s",
+                  row->gpu->gpu->total_bytes ? BYTES(row->headroom_bytes) : "unknown",
+                  outlook(view, row));
 }
 
-static void print_gpu(FILE *out, const struct live_view *view, const struct live_gpu *gpu)
+static void print_gpu(FILE *out, const struct live_view *view, const struct live_row *row)
 {
+    const struct live_gpu *gpu = row->gpu;
     const char *stage = stage_names[gpu->stage];
     fputc('\n', out);
     paragraph_in(INK_BOLD, out, "", 2,
@@ -36,12 +39,12 @@ static void print_gpu(FILE *out, const struct live_view *view, const struct live
                         gpu->gpu->total_bytes ? BYTES(gpu->gpu->total_bytes) : "size unknown",
                         gpu->stage ? format(": %s", stage) : ""));
     breakdown rows = breakdown_of_live(gpu);
-    FOR_EACH (row, rows) {
-        print_bar(out, row);
+    FOR_EACH (bar, rows) {
+        print_bar(out, bar);
         fputc('\n', out);
     }
-    paragraph_in(gpu->time_left_us && view->running_count ? INK_ALARM : INK_PLAIN, out, "  ", 4,
-                 format("%s. Peak in use %s.", headroom(view, gpu), BYTES(gpu->peak_bytes)));
+    paragraph_in(row->time_left_us && view->running_count ? INK_ALARM : INK_PLAIN, out, "  ", 4,
+                 format("%s. Peak in use %s.", headroom(view, row), BYTES(gpu->peak_bytes)));
     if (gpu->failures)
         paragraph_in(INK_ALARM, out, "  ", 4,
                      format("Failed allocations so far: %llu", (unsigned long long)gpu->failures));
@@ -57,8 +60,9 @@ static void print_gpu(FILE *out, const struct live_view *view, const struct live
     }
 }
 
-void render_live(const struct live_view *view, const char *launch_id, size_t lines, FILE *out)
+void render_live(const struct live_report *report, const char *launch_id, size_t lines, FILE *out)
 {
+    const struct live_view *view = &report->view;
     const char *state = view->running_count
                             ? format("%zu process%s %s, %s in", view->running_count,
                                      view->running_count == 1 ? "" : "es",
@@ -69,15 +73,22 @@ void render_live(const struct live_view *view, const char *launch_id, size_t lin
     const char *command = view->replay->processes.items[0].command;
     fprintf(out, "%s$ %s%s\n", ink(INK_FAINT), clip_middle(command, WIDTH - 2), ink(INK_PLAIN));
 
+    if (report->headroom.largest.kind)
+        paragraph(out, "", 2,
+                  format("%s to spare%s.", BYTES(report->headroom.bytes),
+                         headroom_enough_for(&report->headroom)));
+    if (headroom_warning(&report->headroom))
+        paragraph_in(INK_ALARM, out, "", 2, headroom_warning(&report->headroom));
+
     bool has_room = view->gpus.count <= larger(lines / LINES_A_GPU, 1);
-    FOR_EACH (gpu, view->gpus)
-        if (has_room || gpu == view->tightest)
-            print_gpu(out, view, gpu);
+    FOR_EACH (row, report->rows)
+        if (has_room || row == report->tightest)
+            print_gpu(out, view, row);
     fputs(has_room ? "" : "\n", out);
-    FOR_EACH (gpu, view->gpus)
-        if (!has_room && gpu != view->tightest)
-            fprintf(
-                out, "%s\n",
-                clip(format("%s: %s", phrase_gpu_name(view->replay, gpu->gpu), headroom(view, gpu)),
-                     WIDTH));
+    FOR_EACH (row, report->rows)
+        if (!has_room && row != report->tightest)
+            fprintf(out, "%s\n",
+                    clip(format("%s: %s", phrase_gpu_name(view->replay, row->gpu->gpu),
+                                headroom(view, row)),
+                         WIDTH));
 }

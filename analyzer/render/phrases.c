@@ -125,6 +125,21 @@ static void tell_ending(text_list *lines, const struct postmortem *report)
     *LIST_ADD(*lines) = format("%s%s", ending, verdict);
 }
 
+static void tell_headroom(text_list *lines, const struct postmortem *report)
+{
+    const struct headroom *headroom = &report->outlook.headroom;
+    const struct replay *replay = report->summary->replay;
+    if (!headroom->gpu)
+        return;
+    *LIST_ADD(*lines) = format(
+        "%s %s %s to spare%s.",
+        replay->gpus.count > 1 ? phrase_gpu_name(replay, headroom->gpu) : "It",
+        report->summary->outcome == OUTCOME_RUNNING ? "has" : "had",
+        headroom->bytes < MIB ? "nothing" : BYTES(headroom->bytes), headroom_enough_for(headroom));
+    if (headroom_warning(headroom))
+        *LIST_ADD(*lines) = headroom_warning(headroom);
+}
+
 text_list phrase_verdict(const struct postmortem *report)
 {
     text_list lines = {0};
@@ -133,6 +148,8 @@ text_list phrase_verdict(const struct postmortem *report)
             *LIST_ADD(lines) = *sentence;
     if (!report->fit || report->fit->verdict == VERDICT_DOES_NOT_FIT)
         (report->failure ? tell_failure : tell_ending)(&lines, report);
+    if (!report->fit)
+        tell_headroom(&lines, report);
     if (report->is_simulated &&
         (report->fit || !report->focus || !text_matches("Simulated *", report->focus->gpu->name)))
         *LIST_ADD(lines) = "This was a simulation, on no real GPU.";

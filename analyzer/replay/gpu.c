@@ -16,6 +16,7 @@ __attribute__((noinline)) static const struct usage *sum_usage(struct replay_gpu
         sum.held_bytes += usage->held_bytes;
         sum.managed_bytes += usage->managed_bytes;
         sum.tensor_bytes += usage->tensor_bytes;
+        sum.pinned_bytes += usage->pinned_bytes;
     }
     gpu->sum = sum;
     return &gpu->sum;
@@ -26,6 +27,18 @@ const struct usage *gpu_usage(struct replay_gpu *gpu)
     const struct gpu_user *first = gpu->living.items;
     return gpu->living.count == 1 ? &first->process->ledger->devices[first->ordinal].usage
                                   : sum_usage(gpu);
+}
+
+uint64_t gpu_least_pinned_bytes(struct replay_gpu *gpu, bool starts_anew)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (user, gpu->living) {
+        struct ledger_device *device = &user->process->ledger->devices[user->ordinal];
+        bytes += device->least_pinned_bytes;
+        if (starts_anew)
+            device->least_pinned_bytes = device->usage.pinned_bytes;
+    }
+    return bytes;
 }
 
 int gpu_compare(const struct replay_gpu *a, const struct replay_gpu *b)
@@ -109,13 +122,14 @@ static void drop_the_dead(struct replay_gpu *gpu, uint64_t used_bytes, uint64_t 
 void gpu_learn(struct replay_gpu *gpu, const struct replay_process *process)
 {
     const struct record *record = &process->next;
-    if (record->type == VLMT_STATE_END ||
+    if ((record->type == VLMT_STATE_END && !process->skipped) ||
         (record->type == VLMT_CONTEXT_END && record->context.id)) {
         count_context_changes(process);
     } else if (record->type == VLMT_CONTEXT_END) {
         if (record->context.device < VLMT_MAX_DEVICES && process->gpus[record->context.device])
             process->gpus[record->context.device]->context_changes++;
-    } else if (!gpu || record_has_flag(record->type, RECORD_IS_SAMPLE)) {
+    } else if (!gpu || record_has_flag(record->type, RECORD_IS_SAMPLE) ||
+               (record->type == VLMT_CONTEXT && process->skipped)) {
         return;
     } else if (record->type == VLMT_CONTEXT) {
         gpu->context_changes++;

@@ -32,6 +32,9 @@ typedef LIST(struct replay_gpu *) gpu_list;
 /* What the launch's living processes hold on `gpu`. Valid until the next step. */
 const struct usage *gpu_usage(struct replay_gpu *gpu);
 
+/* The least cache that was pinned at any moment since this last started anew. For one observer. */
+uint64_t gpu_least_pinned_bytes(struct replay_gpu *gpu, bool starts_anew);
+
 /* Orders GPUs by host and ordinal. */
 int gpu_compare(const struct replay_gpu *a, const struct replay_gpu *b);
 

@@ -22,6 +22,7 @@ struct package_name {
 void process_fetch(struct replay_process *process)
 {
     const struct trace *trace = process->trace;
+    process->reader.wants_events = process->wants_events;
     process->has_next = trace_next(&process->reader, &process->next);
     uint64_t time_us = trace->header.start_time_us + process->reader.cursor.time_us;
     if (process->has_next) {

@@ -32,7 +32,12 @@ struct replay_process {
     bool has_run_out;
     struct raised raised; /* the last, unless a model has run or been loaded since */
 
+    /* From a summary's start until the state that follows is whole: what is live is not known. */
+    struct stretch *skipped;
+    bool wants_events; /* an observer of the first replay may set this, and no stretch is skipped */
+
     /* Private to this folder. */
+    uint64_t others_changes; /* seeking.c */
     struct trace_reader reader;
     struct rules *rules;
     const char *first_rules; /* the user's, which take precedence over the trace's; or NULL */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analyzer/base/progress.h"
+#include "analyzer/replay/seeking.h"
 #include "common/format/traits.h"
 
 enum {
@@ -48,9 +49,9 @@ void replay_resume(struct replay *replay)
     }
 }
 
-void replay_drop_the_ended(struct replay *replay)
+void replay_drop_the_ended(struct replay *replay, bool drops_the_last)
 {
-    bool is_running = false;
+    bool is_running = drops_the_last;
     FOR_EACH (process, replay->processes)
         is_running |= process->trace->is_running;
     FOR_EACH (process, replay->processes)
@@ -169,9 +170,11 @@ __attribute__((flatten)) static void play_record(struct player *player,
     keep_larger(&replay->record_us, process->next_time_us);
     process->ledger->now.step = ++replay->steps;
     process->ledger->now.time_us = process->next_time_us;
+    enum interest interest = interest_in(record->type);
+    if (interest == SEES_THE_REST)
+        seeking_before(replay, process);
     ledger_apply(process->ledger, record, process->reader.cursor.thread);
 
-    enum interest interest = interest_in(record->type);
     struct replay_gpu *gpu = gpu_named(replay, process);
     if (interest == SEES_THE_REST)
         process_learn(process);
@@ -192,6 +195,8 @@ __attribute__((flatten)) static void play_record(struct player *player,
         process->last_event_us = step->time_us;
     if (step->number >= player->audience.due_step)
         audience_reach(&player->audience, step);
+    if (process->skipped)
+        seeking_after(process);
 }
 
 /* The same for the records that follow, while they are usual tensors and their frees. Those leave
@@ -253,8 +258,10 @@ void replay_play(struct replay *replay, observer_list observers)
 static struct replay *new_repeat(const struct replay *first, struct launch_files *launch)
 {
     struct replay *replay = replay_new(launch);
-    FOR_EACH (process, replay->processes)
+    FOR_EACH (process, replay->processes) {
         process->original = &first->processes.items[process->index];
+        process->reader.stretches = process->original->reader.stretches;
+    }
     return replay;
 }
 

@@ -14,6 +14,10 @@ struct replay {
     uint64_t steps;
     uint64_t record_us; /* the latest time of a record */
     uint64_t time_us;   /* likewise, of a record or a death */
+
+    /* Private to seeking.c. */
+    bool has_skipped_too_much;
+    unsigned tries;
 };
 
 struct replay *replay_new(struct launch_files *launch);
@@ -32,8 +36,9 @@ void replay_repeat_in_view(struct replay *first, const struct launch_files *view
 
 /* After playing to the end: lets the next steps be what live processes have written since. */
 void replay_resume(struct replay *replay);
-/* Likewise then: takes the processes that have ended off their GPUs, if others still run. */
-void replay_drop_the_ended(struct replay *replay);
+/* Likewise then: takes the processes that have ended off their GPUs, if others still run or it
+ * `drops_the_last`. */
+void replay_drop_the_ended(struct replay *replay, bool drops_the_last);
 
 /* The value of a recorded variable in the first process that has it, or NULL. */
 const char *replay_variable(const struct replay *replay, const char *name);

@@ -116,14 +116,12 @@ static bool is_same(const struct launch_setting *a, const struct launch_setting 
     return gap <= (a->source == SOURCE_INFERRED || b->source == SOURCE_INFERRED ? 0.021 : 0);
 }
 
-/* An engine's own command shows all that it was given. What is only inferred there is a default,
- * and its figure an effect of something else. */
-static bool was_set_by_neither(const struct comparison *comparison, const struct launch_setting *a,
-                               const struct launch_setting *b)
+/* What is only inferred is an effect of something else. A default is a difference only beside
+ * another value that was seen. */
+static bool was_had(const struct launch_setting *setting, const struct launch_setting *other)
 {
-    return comparison->sides[SIDE_A]->setup.takes_flags &&
-           comparison->sides[SIDE_B]->setup.takes_flags && (!a || a->source == SOURCE_INFERRED) &&
-           (!b || b->source == SOURCE_INFERRED);
+    return setting && setting->source != SOURCE_INFERRED &&
+           (!setting->is_default || (other && other->source != SOURCE_INFERRED));
 }
 
 static void compare_settings(struct comparison *comparison)
@@ -132,12 +130,13 @@ static void compare_settings(struct comparison *comparison)
                          b = full_setup(comparison->sides[SIDE_B]);
     FOR_EACH (setting, a.settings) {
         const struct launch_setting *other = setting_named(&b, setting->name);
-        if ((!other || !is_same(setting, other)) && !was_set_by_neither(comparison, setting, other))
+        if ((!other || !is_same(setting, other)) &&
+            (was_had(setting, other) || was_had(other, setting)))
             *LIST_ADD(comparison->settings) =
                 (struct setting_change){setting->name, {setting, other}};
     }
     FOR_EACH (setting, b.settings)
-        if (!setting_named(&a, setting->name) && !was_set_by_neither(comparison, NULL, setting))
+        if (!setting_named(&a, setting->name) && was_had(setting, NULL))
             *LIST_ADD(comparison->settings) =
                 (struct setting_change){setting->name, {NULL, setting}};
 }
@@ -273,6 +272,51 @@ static void try_as_lead(const struct comparison *comparison, const struct size_c
     }
 }
 
+/* The terms in which a report's own cause would show, as bits. */
+static uint64_t terms_of_cause(const struct postmortem *report)
+{
+    const char *id = report->findings.items[0].id;
+    uint64_t terms = 0;
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
+        bool is_its_own =
+            text_matches("duplicate-model|wide-weights|load-peak", id) ? phase_is_weights(phase)
+            : text_matches("no-headroom|context-too-long", id)         ? phase == PHASE_KV_CACHE
+            : text_matches("training-state", id)
+                ? phase == PHASE_GRADIENTS || phase == PHASE_OPTIMIZER_STATE
+            : text_matches("*-spike|leak|large-request|quadratic-attention|autograd-enabled", id)
+                ? phase_is_activations(phase) || phase == PHASE_UNKNOWN
+                : false;
+        terms |= (uint64_t)is_its_own << phase;
+    }
+    if (text_matches("other-process|stray-context|untracked-growth", id))
+        terms = (uint64_t)1 << SERIES_OTHERS | (uint64_t)1 << SERIES_UNTRACKED;
+    return !strcmp(id, "fragmentation") ? (uint64_t)1 << SERIES_CACHED : terms;
+}
+
+/* A larger difference elsewhere may be harmless, or an effect. So where the side that ran short has
+ * more of what its own report blames, and by enough, that leads. */
+static struct lead find_lead(const struct comparison *comparison, const struct size_change *terms,
+                             const struct postmortem *blaming)
+{
+    const uint64_t *totals = terms[TERM_TOTAL].bytes;
+    uint64_t least_bytes = smaller(totals[SIDE_A], totals[SIDE_B]) / 100,
+             blamed = blaming ? terms_of_cause(blaming) : 0;
+    struct lead lead = {.term = -1,
+                        .bytes = larger(least_bytes, blaming ? blaming->deficit.least_bytes : 0)};
+    for (int term = 0; term < SERIES_FREE; term++)
+        if (blamed >> term & 1)
+            try_as_lead(comparison, terms, term, &lead);
+    if (lead.term >= 0)
+        return lead;
+    lead.bytes = least_bytes;
+    for (int term = 0; term < SERIES_FREE; term++)
+        if (term != SERIES_CACHED || !blaming) /* a spike leaves cache behind it */
+            try_as_lead(comparison, terms, term, &lead);
+    if (lead.term < 0 && blaming)
+        try_as_lead(comparison, terms, SERIES_CACHED, &lead);
+    return lead;
+}
+
 static void choose_lead(struct comparison *comparison, const struct size_change *terms)
 {
     bool is_one_short =
@@ -280,21 +324,16 @@ static void choose_lead(struct comparison *comparison, const struct size_change 
     enum side short_side = has_run_short(comparison->sides[SIDE_B]);
     const uint64_t *totals = terms[TERM_TOTAL].bytes;
     const struct postmortem *report = comparison->sides[short_side];
-    /* A spike leaves cache behind it. Where another cause is known, that is tried last. */
-    bool is_cache_an_effect = is_one_short && report->has_cause &&
-                              strcmp(report->findings.items[0].id, "fragmentation") != 0;
-    struct lead lead = {.term = -1, .bytes = smaller(totals[SIDE_A], totals[SIDE_B]) / 100};
-    for (int term = 0; term < SERIES_FREE; term++)
-        if (term != SERIES_CACHED || !is_cache_an_effect)
-            try_as_lead(comparison, terms, term, &lead);
-    if (lead.term < 0)
-        try_as_lead(comparison, terms, SERIES_CACHED, &lead);
+    const struct postmortem *blaming = is_one_short && report->has_cause ? report : NULL;
+    struct lead lead = find_lead(comparison, terms, blaming);
     const char *opening =
         is_one_short ? format("Only %s ran short of memory. ", side_names[short_side]) : "";
     /* A refusal is over the budget, so what it happened to hold matters only if that is a lot. */
     bool is_refusal = is_one_short && comparison->sides[short_side]->outcome == OUTCOME_REFUSED &&
                       lead.bytes < totals[short_side] / 20;
-    if (is_one_short && less_by(totals[!short_side], totals[short_side]) > lead.bytes) {
+    if (blaming && !strcmp(postmortem_lead_id(blaming), "memory-limit")) {
+        comparison->summary = format("%sA limit refused it, though its GPU had room.", opening);
+    } else if (is_one_short && less_by(totals[!short_side], totals[short_side]) > lead.bytes) {
         comparison->lead = terms[TERM_TOTAL].name;
         comparison->summary = format("%sIt has %s less GPU memory: %s against %s.", opening,
                                      BYTES(totals[!short_side] - totals[short_side]),

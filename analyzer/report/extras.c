@@ -27,6 +27,10 @@ void extras_observe(struct extras *extras, const struct extras_request *request,
     if (wanted->has_slack_segments && failure->step)
         *LIST_ADD(*observers) =
             slack_segments_observer(&extras->slack_segments, failure->gpu, failure->step);
+    gpu_summary_list gpus = request->summary->gpus;
+    extras->phase_peaks = keep_zeroed(gpus.count, sizeof *extras->phase_peaks);
+    for (size_t i = 0; wanted->has_phase_peaks && i < gpus.count; i++)
+        *LIST_ADD(*observers) = phase_peaks_observer(&extras->phase_peaks[i], &gpus.items[i]);
     for (size_t i = 0; wanted->has_map_changes && i < request->summary->gpus.count; i++) {
         const struct gpu_snapshot *gpu = &request->gpus[i];
         FOR_EACH (user, gpu->gpu->users)

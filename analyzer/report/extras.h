@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/measure/map_changes.h"
+#include "analyzer/measure/phase_peaks.h"
 #include "analyzer/measure/slack_segments.h"
 #include "analyzer/measure/snapshot.h"
 
@@ -9,7 +10,7 @@ struct extras_wanted {
     size_t (*timeline_slots)(size_t gpu_count); /* NULL for no timeline */
     bool samples_holders;                       /* at that timeline's points */
     bool has_close_up; /* that timeline is finer before a failure that is shown */
-    bool has_slack_segments, has_map_changes;
+    bool has_slack_segments, has_map_changes, has_phase_peaks;
 };
 
 /* One process's memory on one GPU, up to that GPU's moment. */
@@ -24,6 +25,7 @@ struct extras {
     struct timeline timeline;             /* finest around the moment, which is one of its points */
     struct slack_segments slack_segments; /* at the failure */
     LIST(struct followed_user) users;     /* by the host and ordinal of their GPUs */
+    struct phase_peaks *phase_peaks;      /* for each of the summary's GPUs */
 };
 
 struct extras_request {

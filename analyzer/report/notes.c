@@ -95,26 +95,19 @@ void notes_on_gpu(text_list *notes, const struct gpu_snapshot *gpu)
 }
 
 /* A bounded cache fills up just as a leak does, so this says only what was seen. */
-void notes_on_rise(text_list *notes, const struct gpu_snapshot *peak, const struct gpu_summary *gpu)
+void notes_on_rise(text_list *notes, const struct gpu_outlook *gpu)
 {
-    const unsigned least_count = 12, least_percent = 2;
-    FOR_EACH (holder, peak->holders) {
-        uint64_t span_us = holder->last.time_us - holder->first.time_us;
-        enum phase phase = holder->label.phase;
-        if ((!phase_is_activations(phase) && phase != PHASE_UNKNOWN) ||
-            holder->count < least_count || !waves_are_many(holder->waves, holder->label) ||
-            percent_of(holder->bytes, peak->total_bytes) < least_percent ||
-            holder->last.step - holder->first.step < gpu->last.step / 3 ||
-            gpu->last.step - holder->last.step >
-                (holder->last.step - holder->first.step) / 4 + holder->count + gpu->last.step / 3)
-            continue;
-        *LIST_ADD(*notes) = format(
-            "what %s holds rose to %s over %s, in %llu allocations. That may be a leak, or a "
-            "cache that is still filling",
-            stack_inner_title(holder->process, holder->stack), BYTES(holder->bytes),
-            time_span(span_us), (unsigned long long)holder->count);
+    const unsigned least_percent = 2;
+    const struct kept *rising = gpu->rising;
+    if (!rising || percent_of(rising->bytes, gpu->rest.last.gpu->total_bytes) < least_percent)
         return;
-    }
+    *LIST_ADD(*notes) =
+        format("what %s holds rose to %s%s. That may be a leak, or a cache that is still filling",
+               stack_inner_title(gpu->process, rising->stack), BYTES(rising->bytes),
+               rising->is_regrown ? ", in one tensor"
+                                  : format(" over %s, in %llu allocations",
+                                           time_span(rising->last_us - rising->first_us),
+                                           (unsigned long long)rising->count));
 }
 
 void notes_on_peak(text_list *notes, const struct gpu_summary *gpu)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analyzer/measure/snapshot.h"
+#include "analyzer/report/outlook.h"
 
 /* What the tracer said, and what is missing from the traces. */
 void notes_on_traces(text_list *notes, const struct launch_summary *summary);
@@ -14,8 +15,7 @@ void notes_on_time(text_list *notes, const struct launch_summary *summary, uint6
 void notes_on_gpu(text_list *notes, const struct gpu_snapshot *gpu);
 
 /* Whether some holder kept rising in a run that did not fail. */
-void notes_on_rise(text_list *notes, const struct gpu_snapshot *peak,
-                   const struct gpu_summary *gpu);
+void notes_on_rise(text_list *notes, const struct gpu_outlook *gpu);
 
 /* Whether its peak is that of start-up. */
 void notes_on_peak(text_list *notes, const struct gpu_summary *gpu);

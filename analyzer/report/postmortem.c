@@ -166,8 +166,11 @@ static void diagnose(struct postmortem *report, const struct gpu_snapshot *gpus,
     report->has_cause = diagnosis.has_cause;
     if (diagnosis.has_cause && evidence.happening == ENGINE_GAVE_UP)
         report->outcome = OUTCOME_REFUSED;
-    if (evidence.happening == NOTHING_FAILED)
-        notes_on_rise(&report->notes, evidence.gpu, &summary->gpus.items[evidence.gpu->gpu->index]);
+    if (diagnosis.has_cause)
+        report->outlook = (struct outlook){0};
+    outlook_end(&report->outlook, summary, &report->setup, &report->model);
+    FOR_EACH (gpu, report->outlook.gpus)
+        notes_on_rise(&report->notes, gpu);
     const char *sign = sign_of_missed_calls(&evidence);
     if (sign)
         *LIST_ADD(report->notes) = format(
@@ -225,6 +228,8 @@ static const struct gpu_snapshot *measure(struct postmortem *report, struct laun
         *LIST_ADD(observers) = snapshots_observer(diagnosed, count);
     if (report->failure)
         *LIST_ADD(observers) = work_observer(work, report->failure);
+    else
+        outlook_observe(&report->outlook, summary, &observers);
     extras_observe(
         &report->extras,
         &(struct extras_request){request->extras, summary, moment, shown, request->step_limit},

@@ -5,6 +5,7 @@
 #include "analyzer/diagnose/finding.h"
 #include "analyzer/report/extras.h"
 #include "analyzer/report/fit_answer.h"
+#include "analyzer/report/outlook.h"
 
 enum {
     DEFAULT_HOLDERS = 5
@@ -39,6 +40,7 @@ struct postmortem {
     finding_list findings; /* main cause first */
     bool has_cause;        /* the first finding is why the launch ended */
     text_list notes;
+    struct outlook outlook; /* empty if there is a cause */
 
     bool is_simulated;            /* its GPUs were */
     const struct fit_answer *fit; /* or NULL */

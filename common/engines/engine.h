@@ -160,7 +160,7 @@ struct engine {
         margin_percent;                /* that a growing cache leaves: at least, and of the peak */
     const char *quantises_as_it_loads; /* from this version on */
     uint64_t first_build; /* if not 0, version 0.0.N is build N, and is right from this one on */
-    uint64_t warm_up_image_tokens;
+    uint64_t warm_up_image_tokens, most_image_tokens;
 
     /* For a dry run. */
     const char *health_path;                       /* that answers once its server is ready */

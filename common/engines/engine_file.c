@@ -44,6 +44,7 @@ static const struct key engine_keys[] = {
     {"quantises-as-it-loads", TEXT, OF_ENGINE(quantises_as_it_loads)},
     {"first-build", NUMBER, OF_ENGINE(first_build)},
     {"warm-up-image-tokens", NUMBER, OF_ENGINE(warm_up_image_tokens)},
+    {"most-image-tokens", NUMBER, OF_ENGINE(most_image_tokens)},
     {"health-path", TEXT, OF_ENGINE(health_path)},
     {"dry-run-words", NUMBER, OF_ENGINE(dry_run_words)},
     {"logs-cache-tokens", TEXT, OF_ENGINE(logs_cache_tokens)},

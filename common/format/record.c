@@ -97,3 +97,21 @@ uint32_t record_checksum_more(uint32_t sum, const void *data, size_t size)
         sum = (sum ^ bytes[i]) * 16777619U;
     return sum;
 }
+
+static inline uint64_t sum_word(uint64_t sum, uint64_t word)
+{
+    return ((sum << 29 | sum >> 35) ^ word) * 0x9e3779b97f4a7c15U;
+}
+
+uint64_t record_sum_chunk(uint64_t sum, const void *chunk, size_t size)
+{
+    const uint8_t *at = chunk;
+    uint64_t word;
+    for (; size >= sizeof word; at += sizeof word, size -= sizeof word) {
+        memcpy(&word, at, sizeof word);
+        sum = sum_word(sum, word);
+    }
+    word = 0;
+    memcpy(&word, at, size);
+    return sum_word(sum, word);
+}

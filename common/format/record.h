@@ -56,6 +56,10 @@ struct record {
         struct { uint64_t bytes; } model_file;
         struct { uint64_t class_name, stack, refusal; } raise;
         struct { uint64_t kind, flags, items, patches, tokens, width, height, parts; } input;
+        struct { uint64_t position, start_us, end_us, flags, devices, marks,
+                          labels_sum, chunks_sum; } stretch;
+        struct { uint64_t device, label, cached_bytes, pinned_bytes, managed_bytes, tensor_bytes,
+                          least_pinned_bytes; } point;
         /* clang-format on */
     };
 };
@@ -146,6 +150,9 @@ __attribute__((always_inline)) static inline bool record_next_tensor(struct reco
 /* The checksum of headers: 32-bit FNV-1a. */
 uint32_t record_checksum(const void *data, size_t size);
 uint32_t record_checksum_more(uint32_t sum, const void *data, size_t size);
+
+/* Carries a stretch's sum on over one chunk, with its header. Any one wrong word changes it. */
+uint64_t record_sum_chunk(uint64_t sum, const void *chunk, size_t size);
 
 static inline bool memory_is_on_host(uint64_t memory)
 {

@@ -80,7 +80,10 @@ enum {
     X(MODEL_FILE,   "model file",   STANDING,   NO_TEXT,       TIMED) \
     X(RAISE,        "raise",        EVENT,      NO_TEXT,       TIMED, STACK(raise), \
       .string_fields = FIELD(raise.class_name)) \
-    X(INPUT,        "input",        EVENT,      TEXT_REQUESTS, 0)
+    X(INPUT,        "input",        EVENT,      TEXT_REQUESTS, 0) \
+    X(STRETCH,      "stretch",      SUMMARY,    NO_TEXT,       0) \
+    X(PHASES,       "phases",       SUMMARY,    NO_TEXT,       0) \
+    X(POINT,        "point",        SUMMARY,    NO_TEXT,       USES, DEVICE(point))
 /* clang-format on */
 
 #define ROW(type, name, role, text, ...) \

@@ -12,6 +12,7 @@ enum record_role {
     RECORD_STANDING,   /* holds until the next of its kind: `pack` keeps all of them */
     RECORD_EVENT,      /* may be dropped, and a state then stands for it */
     RECORD_STATE,      /* occurs only in a state */
+    RECORD_SUMMARY,    /* occurs only in the summary of a stretch */
 };
 
 enum record_text {

@@ -8,6 +8,10 @@
 #include "common/base/demangle.h"
 #include "common/base/text.h"
 
+enum {
+    ALLOCATOR_DEPTH = 8
+};
+
 /* Returns `items` with room for index `id`, new ones zeroed, or NULL leaving it as it was. */
 static void *with_room(void *items, size_t *count, size_t item_size, uint64_t id)
 {
@@ -79,6 +83,8 @@ static enum catalog_result define_frame(struct catalog *catalog, const struct re
     if (frames[id].kind == VLMT_FRAME_NATIVE && !demangle_string(catalog, frames[id].function))
         return CATALOG_NO_MEMORY;
     frames[id].verdict = judge(catalog, &frames[id]);
+    frames[id].is_allocators =
+        text_matches("*/libc10_cuda.so", catalog_string(catalog, frames[id].file));
     return CATALOG_OK;
 }
 
@@ -102,6 +108,12 @@ static enum catalog_result define_stack(struct catalog *catalog, const struct re
                                 catalog_frame(catalog, record->stack.frame)->verdict),
     };
     stacks[id].label = verdict_label(stacks[id].verdict);
+    unsigned above = stacks[record->stack.caller].allocator_depth;
+    stacks[id].allocator_depth = catalog_frame(catalog, record->stack.frame)->is_allocators ? 1
+                                 : above && above < ALLOCATOR_DEPTH ? (uint8_t)(above + 1)
+                                                                    : 0;
+    uint64_t code = id << 16 | (uint64_t)stacks[id].label.stage << 8 | stacks[id].label.phase;
+    catalog->labels_sum += code * code * code;
     return CATALOG_OK;
 }
 

@@ -9,13 +9,15 @@ struct frame {
     uint32_t kind, function, file, class_name, line;
     uint64_t offset; /* of a native frame, in its file */
     struct verdict verdict;
+    bool is_allocators; /* it is of the library that has PyTorch's caching allocator */
 };
 
 struct stack {
     uint32_t caller; /* a stack, always with a smaller id */
     uint32_t frame;
     uint16_t depth;
-    struct label label; /* from the verdict */
+    uint8_t allocator_depth; /* of the innermost such frame, from 1; or 0 if none is near */
+    struct label label;      /* from the verdict */
     struct verdict verdict;
 };
 
@@ -25,6 +27,7 @@ struct catalog {
     struct frame *frames;
     struct stack *stacks;
     size_t string_count, frame_count, stack_count;
+    uint64_t labels_sum; /* differs under rules that label any stack otherwise */
 };
 
 enum catalog_result {

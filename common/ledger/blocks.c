@@ -46,6 +46,7 @@ static void account(struct ledger *ledger, const struct block *block, int64_t si
     count_up(&counts->live_bytes, &counts->peak_bytes, change);
 
     struct usage *usage = usage_of(ledger, &block->holding);
+    ledger->devices[block->holding.device].changes++;
     usage->held_bytes += change;
     if (block->is_carved) {
         usage->cached_bytes += change;

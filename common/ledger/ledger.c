@@ -10,6 +10,8 @@
 #include "common/ledger/state.h"
 #include "common/ledger/tensors.h"
 
+#define TORCH_FACT "package=torch "
+
 struct ledger *ledger_new(const struct rules *rules)
 {
     struct ledger *ledger = calloc(1, sizeof *ledger);
@@ -39,6 +41,7 @@ static void set_graph_memory(struct ledger *ledger, const struct record *record)
     uint64_t change = record->graph.reserved_bytes - device->graph_bytes; /* may wrap */
     device->usage.phase_bytes[PHASE_CUDA_GRAPHS] += change;
     device->usage.held_bytes += change;
+    device->changes++;
     count_up(&ledger->counts.live_bytes, &ledger->counts.peak_bytes, change);
     if (record->graph.reserved_bytes > device->graph_bytes)
         device->graph_stack = (uint32_t)record->graph.stack;
@@ -134,6 +137,10 @@ void ledger_apply(struct ledger *ledger, const struct record *r, uint64_t thread
         if (core_check(ledger, r->device.device, 0, r->device.total_bytes))
             describe_device(ledger, r);
         break;
+    case VLMT_INFO:
+        ledger->has_torch |=
+            r->text_bytes >= strlen(TORCH_FACT) && !memcmp(r->text, TORCH_FACT, strlen(TORCH_FACT));
+        break;
     case VLMT_STRING:
     case VLMT_FRAME:
     case VLMT_STACK:
@@ -155,6 +162,20 @@ void ledger_apply(struct ledger *ledger, const struct record *r, uint64_t thread
 void ledger_save(const struct ledger *ledger, ledger_sink *sink, void *argument)
 {
     state_save(ledger, sink, argument);
+}
+
+void ledger_take_summary(struct ledger *ledger, const struct record *record)
+{
+    state_take_summary(ledger, record);
+}
+
+/* The async backend has no segments. Where no library says so, a process's tensors are taken to
+ * live in its blocks. */
+bool ledger_is_segment(const struct ledger *ledger, uint64_t memory, uint64_t stack)
+{
+    return memory != VLMT_TORCH && memory != VLMT_POOLED &&
+           (catalog_stack(&ledger->catalog, stack)->allocator_depth ||
+            (ledger->counts.tensors && !ledger->has_torch));
 }
 
 struct label ledger_label(const struct ledger *ledger, uint64_t stack, uint64_t thread)

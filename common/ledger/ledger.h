@@ -25,6 +25,13 @@ uint64_t ledger_item_count(const struct ledger *ledger);
 /* Gives the records of a state, from which any ledger that has the same definitions can go on. */
 void ledger_save(const struct ledger *ledger, ledger_sink *sink, void *argument);
 
+/* Takes the phases and the points of a summary, in place of events. A point sets a device's usage,
+ * and until the next state nothing else can be relied on. */
+void ledger_take_summary(struct ledger *ledger, const struct record *record);
+
+/* Whether a block, or a failed call for one, is PyTorch's, for a segment to put tensors in. */
+bool ledger_is_segment(const struct ledger *ledger, uint64_t memory, uint64_t stack);
+
 /* The label of what `thread` would allocate from `stack` now. */
 struct label ledger_label(const struct ledger *ledger, uint64_t stack, uint64_t thread);
 

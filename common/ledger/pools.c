@@ -36,6 +36,7 @@ static void update(struct ledger *ledger, struct pool *pool, uint64_t reserved, 
     pool->reserved_bytes = reserved;
     pool->used_bytes = used;
     change += spare_bytes(pool);
+    ledger->devices[pool->key.device].changes++;
     ledger->devices[pool->key.device].usage.cached_bytes += change;
     ledger->devices[pool->key.device].usage.held_bytes += change;
     if (!reserved && !used) {

@@ -188,3 +188,39 @@ void state_apply(struct ledger *ledger, const struct record *record)
         restore_live(ledger, record);
     }
 }
+
+/* The weights stay as they are, since only the analyzer tells their towers apart. */
+static void take_point(struct ledger *ledger, const struct record *record)
+{
+    struct ledger_device *device = &ledger->devices[record->point.device];
+    struct usage *usage = &device->usage;
+    usage->held_bytes = usage->cached_bytes = record->point.cached_bytes % RECORD_MAX_BYTES;
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
+        if (!phase_is_weights(phase))
+            usage->phase_bytes[phase] = ledger->point_bytes[phase];
+        usage->held_bytes += usage->phase_bytes[phase];
+    }
+    usage->pinned_bytes = record->point.pinned_bytes % RECORD_MAX_BYTES;
+    usage->managed_bytes = record->point.managed_bytes % RECORD_MAX_BYTES;
+    usage->tensor_bytes = record->point.tensor_bytes % RECORD_MAX_BYTES;
+    if (record->point.least_pinned_bytes < device->least_pinned_bytes)
+        device->least_pinned_bytes = record->point.least_pinned_bytes;
+    device->changes++;
+    uint64_t code = record->point.label - 1;
+    ledger->last_label = (struct label){code % VLMT_PHASE_CODES % PHASE_COUNT,
+                                        code / VLMT_PHASE_CODES % STAGE_COUNT};
+}
+
+void state_take_summary(struct ledger *ledger, const struct record *record)
+{
+    if (record->type == VLMT_PHASES) {
+        for (int i = 0; i < RECORD_MAX_FIELDS; i++)
+            if (record->field[i] && record->field[i] % VLMT_PHASE_CODES < PHASE_COUNT)
+                ledger->point_bytes[record->field[i] % VLMT_PHASE_CODES] =
+                    record->field[i] / VLMT_PHASE_CODES % RECORD_MAX_BYTES;
+        return;
+    }
+    if (core_check(ledger, record->point.device, 0, 0))
+        take_point(ledger, record);
+    memset(ledger->point_bytes, 0, sizeof ledger->point_bytes);
+}

@@ -10,3 +10,5 @@ void state_apply(struct ledger *ledger, const struct record *record);
 
 /* Forgets all that is live, and any state that is half read. Keeps the definitions. */
 void state_clear(struct ledger *ledger);
+
+void state_take_summary(struct ledger *ledger, const struct record *record);

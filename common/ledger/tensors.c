@@ -23,6 +23,29 @@ static uint64_t overlap(const struct range *range, const struct tensor *tensor)
     return end > start ? end - start : 0;
 }
 
+static inline uint64_t pinned_in(const struct block *block)
+{
+    return block->claimed_bytes ? block->holding.bytes - block->claimed_bytes : 0;
+}
+
+/* `change` wraps for a free. */
+static inline void count_claim(struct ledger *ledger, struct range *range, enum phase phase,
+                               uint64_t change)
+{
+    struct block *block = range->block;
+    struct ledger_device *device = &ledger->devices[block->holding.device];
+    uint64_t others_bytes = device->usage.pinned_bytes - pinned_in(block);
+    device->changes++;
+    block->claimed_bytes += change;
+    range->claimed_bytes[phase] += change;
+    device->usage.phase_bytes[phase] += change;
+    device->usage.cached_bytes -= change;
+    device->usage.pinned_bytes = others_bytes + pinned_in(block);
+    if ((int64_t)change < 0)
+        device->least_pinned_bytes =
+            smaller(device->least_pinned_bytes, device->usage.pinned_bytes);
+}
+
 static void claim(struct ledger *ledger, struct range *range, enum phase phase, uint64_t bytes)
 {
     struct block *block = range->block;
@@ -39,20 +62,12 @@ static void claim(struct ledger *ledger, struct range *range, enum phase phase, 
         ledger->counts.paged_segments += block->memory == VLMT_VMM && is_page;
     }
     bytes = smaller(bytes, block->holding.bytes - block->claimed_bytes); /* if mapped twice */
-    block->claimed_bytes += bytes;
-    range->claimed_bytes[phase] += bytes;
-    usage->phase_bytes[phase] += bytes;
-    usage->cached_bytes -= bytes;
+    count_claim(ledger, range, phase, bytes);
 }
 
 static void unclaim(struct ledger *ledger, struct range *range, enum phase phase, uint64_t bytes)
 {
-    struct usage *usage = usage_of(ledger, &range->block->holding);
-    bytes = smaller(bytes, range->claimed_bytes[phase]);
-    range->block->claimed_bytes -= bytes;
-    range->claimed_bytes[phase] -= bytes;
-    usage->phase_bytes[phase] -= bytes;
-    usage->cached_bytes += bytes;
+    count_claim(ledger, range, phase, -smaller(bytes, range->claimed_bytes[phase]));
 }
 
 /* Returns the lowest range that overlaps `tensor` at or above `from`, or NULL. */
@@ -105,6 +120,7 @@ __attribute__((noinline)) static void tell_whole(const struct ledger *ledger,
 static void count_orphan(struct ledger *ledger, const struct tensor *tensor, int64_t sign)
 {
     struct usage *usage = &ledger->devices[tensor->device].usage;
+    ledger->devices[tensor->device].changes++;
     usage->phase_bytes[tensor->label.phase] += (uint64_t)sign * tensor->bytes;
     usage->held_bytes += (uint64_t)sign * tensor->bytes;
 }
@@ -259,12 +275,8 @@ static inline struct range *usual_range(struct ledger *ledger, uint64_t address,
 static inline void count_usual(struct ledger *ledger, struct range *range, enum phase phase,
                                uint64_t change)
 {
-    struct usage *usage = usage_of(ledger, &range->block->holding);
-    range->block->claimed_bytes += change;
-    range->claimed_bytes[phase] += change;
-    usage->phase_bytes[phase] += change;
-    usage->cached_bytes -= change;
-    usage->tensor_bytes += change;
+    count_claim(ledger, range, phase, change);
+    usage_of(ledger, &range->block->holding)->tensor_bytes += change;
     count_up(&ledger->counts.tensor_live_bytes, &ledger->counts.tensor_peak_bytes, change);
 }
 

@@ -9,6 +9,7 @@ struct usage {
     uint64_t held_bytes;    /* all of the above */
     uint64_t managed_bytes; /* the part that need not be on the GPU */
     uint64_t tensor_bytes;
+    uint64_t pinned_bytes; /* the part of the cache that shares a block with a live tensor */
 };
 
 static inline uint64_t usage_in_use(const struct usage *usage)
@@ -35,7 +36,9 @@ static inline bool usage_exceeds(const struct usage *usage, const struct usage *
 
 struct ledger_device {
     struct usage usage;
-    uint32_t uuid, name; /* strings */
+    uint64_t changes;            /* goes up with each change of the usage */
+    uint64_t least_pinned_bytes; /* after any free, since the caller last set this */
+    uint32_t uuid, name;         /* strings */
     uint64_t total_bytes;
     uint64_t graph_bytes;
     uint32_t graph_stack;
@@ -100,7 +103,8 @@ struct ledger {
     struct ledger_watch *watches;
 
     /* Private. */
-    bool is_freeing;
+    bool is_freeing, has_torch;
+    uint64_t point_bytes[PHASE_COUNT]; /* of a point that is yet to come */
     uint64_t block_count, range_count;
     struct block *blocks; /* by address or handle */
     struct block *all_blocks;

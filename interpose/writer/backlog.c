@@ -19,7 +19,7 @@ static uint8_t *packed;
 
 static struct {
     struct pieces chunks;
-    uint64_t next_number;
+    uint64_t next_number, sum;
 } backlog;
 AT_FORK_RESET(backlog);
 
@@ -49,7 +49,8 @@ static size_t compress(uint64_t position, const void *records, size_t size, ZSTD
     return out.pos;
 }
 
-size_t backlog_add(uint32_t magic, uint64_t position, const void *records, size_t size)
+size_t backlog_add(uint32_t magic, uint32_t kept_as, uint64_t position, const void *records,
+                   size_t size)
 {
     struct vlmt_chunk chunk = {
         .magic = magic, .position = position, .record_bytes = (uint32_t)size};
@@ -65,15 +66,24 @@ size_t backlog_add(uint32_t magic, uint64_t position, const void *records, size_
 
     size_t bytes = sizeof chunk + frame_bytes;
     void *data = malloc(bytes);
-    if (!data || !pieces_add(&backlog.chunks,
-                             (struct piece){bytes, landmarks.epoch_start_us, magic, landmarks.epoch,
-                                            .number = backlog.next_number++, .data = data})) {
+    if (!data ||
+        !pieces_add(&backlog.chunks,
+                    (struct piece){bytes, landmarks.epoch_start_us, kept_as, landmarks.epoch,
+                                   .number = backlog.next_number++, .data = data})) {
         free(data);
         journal_give_up("the host is out of memory");
         return 0;
     }
     memcpy(data, packed, bytes);
+    backlog.sum = record_sum_chunk(backlog.sum, packed, bytes);
     return bytes;
+}
+
+uint64_t backlog_take_sum(void)
+{
+    uint64_t sum = backlog.sum;
+    backlog.sum = 0;
+    return sum;
 }
 
 void backlog_thin(uint64_t cap_bytes)

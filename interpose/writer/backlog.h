@@ -9,8 +9,13 @@
 bool backlog_set_up(void);
 
 /* Compresses at most a ring's worth of records into a chunk of the current epoch. Returns its size,
- * or 0 if the journal has had to give up. */
-size_t backlog_add(uint32_t magic, uint64_t position, const void *records, size_t size);
+ * or 0 if the journal has had to give up. It is kept or dropped as a chunk with the magic
+ * `kept_as`. */
+size_t backlog_add(uint32_t magic, uint32_t kept_as, uint64_t position, const void *records,
+                   size_t size);
+
+/* The sum of the chunks that were added since the last call. */
+uint64_t backlog_take_sum(void);
 
 /* Drops what matters least, so that the rest suits a file of at most `cap_bytes`. */
 void backlog_thin(uint64_t cap_bytes);

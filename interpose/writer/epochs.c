@@ -1,4 +1,4 @@
-/* Writes the chunks that let a reader do without an epoch's events. */
+/* Writes the chunks that let a reader do without the events of an epoch, or of a stretch. */
 #include "interpose/writer/epochs.h"
 
 #include <stdlib.h>
@@ -9,6 +9,7 @@
 #include "interpose/journal/journal.h"
 #include "interpose/sampler/sampler.h"
 #include "interpose/writer/backlog.h"
+#include "interpose/writer/highlights.h"
 #include "interpose/writer/landmarks.h"
 
 /* How many bytes of chunks make an epoch. It is small, since the backlog holds a few; but long
@@ -21,8 +22,23 @@ enum {
     EPOCH_SHARE = 32,
 };
 
+/* A stretch is quick to replay, but long enough that its state and summary add little: to its
+ * chunks, or else to each event; and to the writer's work. */
+enum {
+    STRETCH_RECORD_BYTES = 4 << 20,
+    RECORDS_TO_STATE = 400,
+    RECORD_BYTES_AN_ITEM = 256,
+};
+
+static struct {
+    uint64_t position; /* at which it began; 0 for the first */
+    uint64_t events_bytes, extra_bytes;
+} stretch;
+AT_FORK_RESET(stretch);
+
 static struct {
     uint64_t events_bytes, state_bytes;
+    uint32_t state_kept_as;
 
     /* Records on their way to a chunk. A chunk's definitions always fit. */
     uint8_t *records;
@@ -45,10 +61,13 @@ static void add(const struct record *record)
     epoch.size += record->text_bytes;
 }
 
-static void flush(uint32_t magic)
+static void flush(uint32_t magic, uint32_t kept_as)
 {
-    size_t bytes = epoch.size ? backlog_add(magic, epoch.position, epoch.records, epoch.size) : 0;
-    epoch.state_bytes += magic == VLMT_STATE_MAGIC ? bytes : 0;
+    size_t bytes =
+        epoch.size ? backlog_add(magic, kept_as, epoch.position, epoch.records, epoch.size) : 0;
+    epoch.state_bytes += kept_as == VLMT_STATE_MAGIC ? bytes : 0;
+    epoch.events_bytes += kept_as == VLMT_EVENTS_MAGIC ? bytes : 0;
+    stretch.extra_bytes += kept_as != VLMT_DEFINITIONS_MAGIC ? bytes : 0;
     epoch.size = 0;
 }
 
@@ -63,7 +82,7 @@ static void add_to_state(const struct record *record, void *unused)
 {
     (void)unused;
     if (epoch.size >= journal_ring_bytes() / 2)
-        flush(VLMT_STATE_MAGIC);
+        flush(VLMT_STATE_MAGIC, epoch.state_kept_as);
     add(record);
 }
 
@@ -74,21 +93,55 @@ static bool is_over(uint64_t cap_bytes)
             epoch.events_bytes >= EPOCH_TO_STATE * epoch.state_bytes);
 }
 
-bool epochs_after_chunk(const struct ledger *ledger, uint64_t position, size_t chunk_bytes,
+static bool is_stretch_over(const struct ledger *ledger)
+{
+    uint64_t record_bytes = epoch.position - stretch.position;
+    return record_bytes >= STRETCH_RECORD_BYTES &&
+           record_bytes >= RECORD_BYTES_AN_ITEM * ledger_item_count(ledger) &&
+           (stretch.events_bytes >= EPOCH_TO_STATE * stretch.extra_bytes ||
+            record_bytes >= RECORDS_TO_STATE * stretch.extra_bytes);
+}
+
+static void end_stretch(struct ledger *ledger)
+{
+    struct summary summary = highlights_end(ledger);
+    summary.head.stretch.position = stretch.position;
+    summary.head.stretch.chunks_sum = backlog_take_sum();
+    stretch.events_bytes = stretch.extra_bytes = 0;
+    if (stretch.position) {
+        add(&(struct record){VLMT_CLOCK, .clock = {summary.head.stretch.start_us}});
+        add(&summary.head);
+        if (summary.size)
+            memcpy(epoch.records + epoch.size, summary.records, summary.size);
+        epoch.size += summary.size;
+        flush(VLMT_SUMMARY_MAGIC, VLMT_EVENTS_MAGIC);
+    }
+    backlog_take_sum();
+    stretch.position = epoch.position;
+}
+
+bool epochs_after_chunk(struct ledger *ledger, uint64_t position, size_t chunk_bytes,
                         uint64_t cap_bytes)
 {
     epoch.events_bytes += chunk_bytes;
+    stretch.events_bytes += chunk_bytes;
     epoch.position = position;
-    flush(VLMT_DEFINITIONS_MAGIC);
-    if (!is_over(cap_bytes))
+    flush(VLMT_DEFINITIONS_MAGIC, VLMT_DEFINITIONS_MAGIC);
+    bool is_epoch_over = is_over(cap_bytes);
+    if (!is_epoch_over && !is_stretch_over(ledger))
         return false;
 
-    landmarks.epoch++;
-    landmarks.epoch_start_us = ledger->now.time_us;
-    epoch.events_bytes = epoch.state_bytes = 0;
+    end_stretch(ledger);
+    if (is_epoch_over) {
+        landmarks.epoch++;
+        landmarks.epoch_start_us = ledger->now.time_us;
+        epoch.events_bytes = epoch.state_bytes = 0;
+    }
+    epoch.state_kept_as = is_epoch_over ? VLMT_STATE_MAGIC : VLMT_EVENTS_MAGIC;
     add(&(struct record){VLMT_CLOCK, .clock = {ledger->now.time_us}});
     ledger_save(ledger, add_to_state, NULL);
-    flush(VLMT_STATE_MAGIC);
-    sampler_refresh();
-    return true;
+    flush(VLMT_STATE_MAGIC, epoch.state_kept_as);
+    if (is_epoch_over)
+        sampler_refresh();
+    return is_epoch_over;
 }

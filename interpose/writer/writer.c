@@ -14,6 +14,7 @@
 #include "interpose/sampler/sampler.h"
 #include "interpose/writer/backlog.h"
 #include "interpose/writer/epochs.h"
+#include "interpose/writer/highlights.h"
 #include "interpose/writer/landmarks.h"
 #include "interpose/writer/retention.h"
 #include "interpose/writer/stderr_summary.h"
@@ -46,6 +47,7 @@ static void replay(size_t size)
         writer.ledger->now.time_us = writer.cursor.time_us;
         ledger_apply(writer.ledger, &record, writer.cursor.thread);
         landmarks_see(writer.ledger, &record, writer.cursor.thread);
+        highlights_see(writer.ledger, &record, writer.cursor.thread);
         stderr_summary_see(&record, &writer.cursor);
         epochs_see(&record);
     }
@@ -70,8 +72,9 @@ static void drain(bool is_last)
         ring_file_warm(end.position, 2 * (size - seen));
 
     /* The chunk goes first, so that the hooks can fill the journal during the replay. */
-    size_t chunk_bytes =
-        is_cut && size ? backlog_add(VLMT_EVENTS_MAGIC, writer.position, writer.records, size) : 0;
+    size_t chunk_bytes = is_cut && size ? backlog_add(VLMT_EVENTS_MAGIC, VLMT_EVENTS_MAGIC,
+                                                      writer.position, writer.records, size)
+                                        : 0;
     bool is_stored = is_cut && (chunk_bytes || !size);
     if (is_stored) {
         keeper_write(end, is_last);

@@ -112,7 +112,7 @@ def _untimed(data):
         if kind == b"CHNK":
             reached = position + len(records)
             yield from decode(records)
-        elif position > reached:
+        elif kind != b"SUMM" and position > reached:
             for record in decode(records):
                 reached = position if record[0] == STATE_END else reached
                 yield record

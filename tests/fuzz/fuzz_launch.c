@@ -6,10 +6,10 @@
 
 static void watch(struct launch_files *launch, FILE *out)
 {
-    struct live *live = live_new(launch);
+    struct live *live = live_new(launch, true);
     live_advance(live);
-    struct live_view view = live_view(live);
-    render_live(&view, launch->id, 24, out);
+    struct live_report report = live_report_make(live, NULL);
+    render_live(&report, launch->id, 24, out);
     live_free(live);
 }
 

@@ -111,8 +111,7 @@ bool loading_is_wide(const struct evidence *evidence, const struct model_load *l
         return load->is_widened;
     if (model->is_quantized || model->element_bytes == 4 || text_matches("*.gguf", model->path))
         return false;
-    const char *type = launch_config_requested(evidence->setup, ROLE_DTYPE);
-    if (type && text_matches("float32|float|fp32", type))
+    if (launch_config_is_wide(launch_config_requested(evidence->setup, ROLE_DTYPE)))
         return true;
     bool has_replicas = evidence->gpu_count > 1 && evidence->summary->replay->processes.count > 1;
     if (!model->weight_bytes || has_replicas || loading_model_count(evidence) > 1 ||
