@@ -1,6 +1,8 @@
 /* Gives the size in pixels where that is known, and else in what the model counts. */
 #include "analyzer/diagnose/input_words.h"
 
+#include <string.h>
+
 enum {
     IDS_NAMED = 3
 };
@@ -79,7 +81,7 @@ const char *input_sentences(const struct pass_input *input, const struct pass_in
     if (is_trial)
         return format("The engine was trying itself out on %s.", input_words(input));
     return format("The input was %s%s.%s", input_words(input), request_words(input->request_ids),
-                  largest->kind
+                  largest->kind && strcmp(input_words(largest), input_words(input)) != 0
                       ? format(" The largest that had succeeded was %s.", input_words(largest))
                       : "");
 }

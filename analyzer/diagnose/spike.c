@@ -152,6 +152,42 @@ static void make_comparable(struct spike *spike, const struct forecast *forecast
     }
 }
 
+static bool has_line(const struct rounds *rounds, const struct round *round, uint64_t line)
+{
+    for (const struct use *use = round->uses; use < round->uses + round->count; use++)
+        if (stack_role(rounds->roles, use->stack)->line == line)
+            return true;
+    return false;
+}
+
+/* What prepares a pass, or one part of a model that is called by itself, is no pass to compare
+ * with. */
+static bool has_earlier_like(const struct evidence *evidence, const struct forecast *forecast,
+                             enum phase phase)
+{
+    const struct rounds *rounds = &evidence->work->rounds;
+    const struct need *largest = forecast_failed(forecast);
+    if (forecast->earlier || !evidence_has_tensors(evidence) || evidence->fraction_flag)
+        return true;
+    for (const struct need *need = forecast->needs.items; need < forecast_failed(forecast); need++)
+        largest = need->phase == phase && (largest->phase != phase || need->bytes > largest->bytes)
+                      ? need
+                      : largest;
+    uint64_t line = stack_role(rounds->roles, largest->stack)->line,
+             failed_line = stack_role(rounds->roles, forecast_failed(forecast)->stack)->line;
+    FOR_EACH (round, rounds->highest)
+        if (has_line(rounds, round, failed_line) && has_line(rounds, round, line))
+            return true;
+    return false;
+}
+
+/* A step of training may follow a pass of the same size that had autograd off. */
+static bool is_input_as_before(const struct evidence *evidence, const struct spike *spike)
+{
+    struct pass_input largest = inputs_largest(&evidence->work->inputs, &spike->input);
+    return spike->input.tokens && spike->input.tokens <= largest.tokens;
+}
+
 /* Start-up tries the largest image and the most logits, but a prompt of any length. */
 static bool is_unusual(const struct spike *spike, bool is_squared)
 {
@@ -160,7 +196,6 @@ static bool is_unusual(const struct spike *spike, bool is_squared)
     uint64_t usual_bytes =
         larger(spike->earlier.usual_bytes,
                trusts_start_up || spike->earlier.usual_bytes ? spike->earlier.start_up_bytes : 0);
-    /* What prepares a pass may take a few bytes under the same name. */
     return spike->rise_bytes && usual_bytes >= MIB &&
            spike->peak_bytes >= usual_bytes + usual_bytes / (is_squared ? 1 : 2);
 }
@@ -177,6 +212,8 @@ struct spike spike_of(const struct evidence *evidence, const struct forecast *fo
     spike.earlier = rounds_earlier_peaks(rounds, spike.phase);
     /* A warm-up makes the most logits that the settings allow, and with the KV cache in the way. */
     if (spike.kind == NEED_LOGITS && stage_is_start_up(evidence->failure->label.stage))
+        spike.earlier = (struct earlier_peaks){0};
+    if (!has_earlier_like(evidence, forecast, spike.phase))
         spike.earlier = (struct earlier_peaks){0};
     spike.input = inputs_failed(&evidence->work->inputs, &rounds->now, evidence_catalog(evidence),
                                 spike.part);
@@ -202,6 +239,7 @@ struct spike spike_of(const struct evidence *evidence, const struct forecast *fo
     spike.rise_bytes = larger(times(what_if(forecast->needs, &only_input).bytes, risen_share), 1);
     spike.saved_bytes = less_by(rise_bytes, spike.rise_bytes);
     spike.is_unusual =
+        !(forecast->purpose.is_training && is_input_as_before(evidence, &spike)) &&
         is_unusual(&spike, 2 * forecast->peak.kind_bytes[NEED_MATRIX] > spike.peak_bytes &&
                                evidence_has_tensors(evidence));
     spike.rise_bytes += spike.stale_bytes;

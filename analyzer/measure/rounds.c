@@ -252,7 +252,11 @@ static bool begins_round(struct rounds *rounds, const struct allocation *allocat
         rounds->now.is_spoilt = true; /* it was no work to compare a pass with */
         return true;
     }
-    return comes_round_again(rounds, allocation);
+    /* A loss may take many lines and loops, and its graph still leads back into the pass. */
+    bool awaits_backward = round->site && !round->has_backward && role->grad_mode == GRAD_ON &&
+                           stack_role(rounds->roles, first->stack)->grad_mode == GRAD_ON &&
+                           2 * round->live_bytes > round->peak_bytes;
+    return !awaits_backward && comes_round_again(rounds, allocation);
 }
 
 static void add_use(struct round *round, const struct allocation *allocation)

@@ -68,7 +68,9 @@ class Seeking(TracedTestCase):
         run = self.trace(BUILD / "bounds" / "server", EVENTS, 1000, "steady")
         rules = self.scratch() / "mine.rules"
         rules.write_text("stage serve function=decode_step\n")
-        stages = self.assert_same(run.folder, "--rules", rules, "--at", "end")["devices"][0]["stages"]
+        stages = self.assert_same(run.folder, "--rules", rules, "--at", "end")["devices"][0][
+            "stages"
+        ]
         self.assertIn("serve", [stage["stage"] for stage in stages])
 
     def test_two_busy_processes_on_one_gpu_have_the_peak_of_their_sum(self):

@@ -78,3 +78,16 @@ def from_conda_forge(name, packages, cuda_version):
         shutil.rmtree(downloads, ignore_errors=True)
 
     return cached(name, "\n".join([*packages, cuda_version]), make)
+
+
+def from_debian(name, packages):
+    """The files of Debian's `packages`. They are unpacked and not installed, so no service starts."""
+
+    def make(folder):
+        folder.mkdir()
+        subprocess.run(["apt-get", "download", "-qq", *packages], cwd=folder, check=True)
+        for package in folder.glob("*.deb"):
+            subprocess.run(["dpkg-deb", "--extract", package, folder], check=True)
+            package.unlink()
+
+    return cached(name, "\n".join(packages), make) / "usr" / "bin"

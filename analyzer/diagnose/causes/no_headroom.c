@@ -65,9 +65,11 @@ struct finding find_no_headroom(const struct account *account)
     /* A buffer that is made at start-up, for the longest context, follows the cache. */
     bool is_buffer =
         !evidence_has_tensors(evidence) && stage_is_start_up(evidence->failure->label.stage);
+    bool follows_context = is_buffer && evidence_phase(evidence) == PHASE_LLM_ACTIVATIONS &&
+                           !launch_config_requested(evidence->setup, ROLE_BATCH_TOKENS);
     bool is_tight = percent_of_gpu(room_bytes, gpu) <= TIGHT_PERCENT;
     if (!gpu->is_free_measured || (is_cache && !evidence->fraction_flag) ||
-        cache_bytes <= room_bytes ||
+        (cache_bytes <= room_bytes && !follows_context) ||
         cache_bytes < (is_buffer ? work_bytes / 2 : (is_tight ? 2 : 3) * work_bytes))
         return NO_FINDING;
 

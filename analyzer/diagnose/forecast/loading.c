@@ -74,8 +74,8 @@ bool loading_is_staging(const struct model_load *load)
 {
     return load->original && !load->follows_work &&
            (load->is_read != load->original->is_read ||
-            (!load->is_same_code && !load->class_name && !load->is_copied &&
-             load->original->files.bytes));
+            (!load->is_same_code && (!load->class_name || !load->original->class_name) &&
+             !load->is_copied && load->original->files.bytes));
 }
 
 uint64_t loading_reached_bytes(const struct evidence *evidence)

@@ -100,8 +100,19 @@ static bool is_multiple(uint64_t bytes, uint64_t unit_bytes)
     return false;
 }
 
-/* A head is a plain Linear after the last layer. What is made of its output has its size, at some
- * width. */
+static bool may_be_head(const struct sorter *sorter, const struct use *use,
+                        const struct stack_role *role)
+{
+    const struct replay_process *process = sorter->evidence->failure->process;
+    if (role->innermost == FRAME_PROJECTION)
+        return stack_mentions(process, use->stack, "*Linear", 1);
+    return role->innermost == FRAME_MODEL && role->depth == 1 &&
+           use->bytes >= HEAD_WIDTHS * sorter->below[role->depth].bytes &&
+           stack_mentions(process, sorter->round->uses[0].stack, "Embedding", 2);
+}
+
+/* A head is a plain Linear after the last layer, or a product with the embeddings that the model
+ * began with. What is made of its output has its size, at some width. */
 static bool is_logits(struct sorter *sorter, const struct use *use, const struct stack_role *role)
 {
     enum phase phase = use->label.phase;
@@ -110,10 +121,9 @@ static bool is_logits(struct sorter *sorter, const struct use *use, const struct
          !role->is_logits))
         return false;
     const struct layer_end *layer = &sorter->below[role->depth];
-    bool is_head = role->innermost == FRAME_PROJECTION && layer->bytes &&
-                   use - sorter->round->uses - layer->index <= HEAD_DISTANCE &&
+    bool is_head = layer->bytes && use - sorter->round->uses - layer->index <= HEAD_DISTANCE &&
                    !sorter->last_seen[use->stack % sorter->evidence->work->rounds.roles.count] &&
-                   stack_mentions(sorter->evidence->failure->process, use->stack, "*Linear", 1);
+                   may_be_head(sorter, use, role);
     sorter->has_head |= is_head || role->is_logits;
     if (role->is_logits || (is_head && use->bytes >= HEAD_WIDTHS * layer->bytes)) {
         if (use->bytes > 4 * sorter->logits_bytes)

@@ -116,6 +116,8 @@ struct purpose purpose_of(const struct evidence *evidence)
         is_recording(evidence, role) || (purpose.is_training && role->grad_mode == GRAD_ON);
     purpose.is_training &=
         purpose.is_recording || evidence_phase(evidence) == PHASE_OPTIMIZER_STATE;
-    purpose.has_loss = has_loss || purpose.is_training;
+    /* A reference model's pass has autograd off, and is for a loss all the same. */
+    purpose.has_loss = has_loss || purpose.is_training || evidence->work->optimizer ||
+                       rounds_have_trained(&evidence->work->rounds, 0);
     return purpose;
 }

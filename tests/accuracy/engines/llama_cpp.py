@@ -81,7 +81,7 @@ def _cache(rng):
     return types, CACHE_BITS[kind] / 16
 
 
-def _filling(model, cache_gib, step=256):
+def filling(model, cache_gib, step=256):
     return int(cache_gib / model.cache_gib(step)) * step
 
 
@@ -99,7 +99,7 @@ def context(rng):
         )
         return _case(rng, model, (card,), settings | {"-fit --fit FIT": "off"})
     model, card, room = with_room(rng, MODELS, 1.2, 12)
-    tokens = _filling(model, room * rng.uniform(1.2, 3) / share, 4096)
+    tokens = filling(model, room * rng.uniform(1.2, 3) / share, 4096)
     settings |= {"-np --parallel N_PARALLEL": rng.choice([2, 4])} if rng.random() < 0.3 else {}
     return _case(rng, model, (card,), settings | {CONTEXT: tokens})
 
@@ -112,7 +112,7 @@ def no_headroom(rng):
     settings, share = _cache(rng)
     model, card, room = with_room(rng, MODELS, 1.2, 12)
     left_gib = rng.uniform(-1.0 if model.has_tower else 0.05, 0.25)
-    tokens = _filling(model, (room - left_gib) / share)
+    tokens = filling(model, (room - left_gib) / share)
     return _case(rng, model, (card,), settings | {CONTEXT: tokens})
 
 
@@ -122,7 +122,7 @@ def image(rng):
     heavy = Request((rng.choice([(3840, 2160), (4032, 3024), (3508, 2480)]),))
     limit = rng.choice([{}, {"--image-max-tokens IMAGE_MAX_TOKENS": 16384}])
     left_gib = rng.uniform(0.3, 0.6) if limit else rng.uniform(0.15, 0.25)
-    tokens = _filling(model, room - BUFFER_GIB - WARM_UP_GIB - left_gib)
+    tokens = filling(model, room - BUFFER_GIB - WARM_UP_GIB - left_gib)
     return _case(rng, model, (card,), limit | {CONTEXT: tokens}, heavy=heavy)
 
 
@@ -151,7 +151,7 @@ def split(rng):
     count, model, card = rng.choice([2, 3]), rng.choice(VISION), rng.choice([6144, 8188, 12282])
     left_gib = BUFFER_GIB + rng.uniform(0.9, 1.3)
     spread_gib = count * (case.gib(card) - case.CONTEXT_GIB - left_gib)
-    tokens = _filling(model, spread_gib - (model.weights_gib - TOWER_GIB))
+    tokens = filling(model, spread_gib - (model.weights_gib - TOWER_GIB))
     return _case(rng, model, (card,) * count, {CONTEXT: tokens})
 
 

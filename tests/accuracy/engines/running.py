@@ -43,7 +43,7 @@ def _body(request):
     return body | {"max_tokens": 2, "ignore_eos": True, "temperature": 0} | request.options
 
 
-def _refusal(run, request):
+def refusal_of(run, request):
     """Why the request was not answered, or None."""
     connection = network.Connection(run.pid, ask.PORT, harness.PATIENCE_S)
     try:
@@ -59,7 +59,7 @@ def _refusal(run, request):
     return None if is_whole else f"{reply.status} {text[:200]}"
 
 
-def _starts(engine, run):
+def starts(engine, run):
     started = heard = time.monotonic()
     log = ""
     while run.child.poll() is None and engine.READY not in log:
@@ -73,10 +73,10 @@ def _starts(engine, run):
 
 
 def _ending(engine, case, run):
-    if not _starts(engine, run):
+    if not starts(engine, run):
         return "did not start"
     for request in case.requests:
-        if refusal := _refusal(run, request):
+        if refusal := refusal_of(run, request):
             return f"did not answer {request}: {refusal}"
     return SERVED
 
@@ -89,7 +89,8 @@ def _let_end(run):
         run.child.terminate()
 
 
-def serve(engine, case, folder):
+@contextlib.contextmanager
+def launched(engine, case, folder):
     """Leaves `traces` and the log, `stderr`, in `folder`, which holds the model."""
     words, env = starting.prepared(engine.command)
     command = [*_ONE_LOG, "env", f"LD_PRELOAD={env.get('LD_PRELOAD', TRACER)}", *words]
@@ -99,13 +100,18 @@ def serve(engine, case, folder):
         env |= {"PYTHONUNBUFFERED": 1, "LD_PRELOAD": None}
         run = Run([*command, *case.model.flags, *case.flags], folder, gpus=gpus, env=env)
         try:
-            ending = _ending(engine, case, run)
-            if ending != SERVED:
-                _let_end(run)
+            yield run
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(run.pid, signal.SIGKILL)
             run.finish()
+
+
+def serve(engine, case, folder):
+    with launched(engine, case, folder) as run:
+        ending = _ending(engine, case, run)
+        if ending != SERVED:
+            _let_end(run)
     for trace in run.traces:  # a worker holds its trace's lock until it has died
         with trace.open() as file:
             fcntl.flock(file, fcntl.LOCK_SH)

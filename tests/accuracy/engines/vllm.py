@@ -28,7 +28,7 @@ def _short(rng, model):
     return (EAGER, *typed(rng, LENGTH, min(model.max_tokens, rng.choice([8192, 16384]))))
 
 
-def _leaving(rng, room_gib, left_gib):
+def leaving(rng, room_gib, left_gib):
     return typed(rng, CACHE_BYTES, round((room_gib - left_gib) * 100) * GIB // 100)
 
 
@@ -52,7 +52,7 @@ def budget(rng):
 
 def no_headroom(rng):
     model, card, room = with_room(rng, MODELS, 6, 34)
-    flags = (*_short(rng, model), *_leaving(rng, room, rng.uniform(0.1, 0.6)))
+    flags = (*_short(rng, model), *leaving(rng, room, rng.uniform(0.1, 0.6)))
     return Case(model, (card,), flags, heavy=Request(tokens=rng.randint(4000, 7000)))
 
 
@@ -86,7 +86,7 @@ def graphs(rng):
     flags = (*typed(rng, LENGTH, 8192), "--max-num-batched-tokens", 8192)
     left_gib = 0.9 + model.prefill_gib(8192) * rng.uniform(0.8, 1.3)
     return Case(
-        model, (card,), (*flags, "--compilation-config", config, *_leaving(rng, room, left_gib))
+        model, (card,), (*flags, "--compilation-config", config, *leaving(rng, room, left_gib))
     )
 
 

@@ -129,7 +129,6 @@ with job.Session():
 
 import math  # noqa: E402
 
-SHARE = 3
 BESIDE = ("leak", "other-process", "autograd-enabled", "duplicate-model")
 KINDS = (
     *BESIDE,

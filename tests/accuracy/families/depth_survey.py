@@ -148,7 +148,6 @@ with job.Session():
 
 # The judge's part. The program ends here.
 
-SHARE = 3
 BESIDE = ("leak", "other-process", "autograd-enabled")
 KINDS = (
     *BESIDE,

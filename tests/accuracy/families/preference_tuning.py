@@ -128,7 +128,6 @@ with job.Session():
 
 # The judge's part. The program ends here.
 
-SHARE = 3
 BESIDE = ("leak", "other-process")
 KINDS = (
     *BESIDE,
