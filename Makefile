@@ -124,7 +124,7 @@ pythons:
 	@scripts/install-pythons.sh $(CACHE)/python
 
 # Those with the longest tests come first, so that no core is idle at the end.
-SUITES = format bounds share report fit hazards preload python fuzz tooling sim abi \
+SUITES = format bounds monitor share report fit hazards preload python fuzz tooling sim abi \
 	$(patsubst tests/%,%,$(wildcard tests/gpu/recorded tests/engines/*/recorded))
 test: test-programs test-unit
 	TEST_BUILD="$(BUILD)" PYTHON_CACHE="$(CACHE)/python" $(PYTHON) tests/run.py $(SUITES)

@@ -1,5 +1,4 @@
-/* One thread, on libevent. A client can hold one of a few connections, and only until it is needed.
- */
+/* One thread, on libevent. A client can hold one of a few connections, for a few seconds. */
 #include "analyzer/monitor/exporter.h"
 
 #include <errno.h>
@@ -22,7 +21,12 @@ enum {
     FRESH_US = SECOND_US / 10, /* however often it is asked, it reads no more often */
     MOST_CONNECTIONS = 128,
     MOST_HEADER_BYTES = 16 << 10,
-    IDLE_S = 10,
+    CONNECTION_US = 10 * SECOND_US,
+};
+
+struct connection {
+    struct bufferevent *stream;
+    uint64_t due_us;
 };
 
 /* The arena is the follower's, so nothing here lies in it. */
@@ -34,7 +38,7 @@ struct exporter {
     char temporary[PATH_MAX + 32];
     int file_error; /* of the last try */
     struct event_base *base;
-    struct bufferevent *connections[MOST_CONNECTIONS];
+    struct connection connections[MOST_CONNECTIONS];
     size_t connection_count; /* ever */
 };
 
@@ -62,10 +66,27 @@ static int replace_file(const struct exporter *exporter, const struct readings *
     return error;
 }
 
+/* The server clears a connection's callbacks as it closes that. */
+static void hang_up(struct connection *connection)
+{
+    void *owner;
+    if (!connection->stream)
+        return;
+    bufferevent_getcb(connection->stream, NULL, NULL, NULL, &owner);
+    if (owner)
+        bufferevent_trigger_event(connection->stream, BEV_EVENT_READING | BEV_EVENT_TIMEOUT, 0);
+    bufferevent_decref(connection->stream);
+    connection->stream = NULL;
+}
+
 static void on_tick(evutil_socket_t unused, short events, void *argument)
 {
     (void)unused, (void)events;
     struct exporter *exporter = argument;
+    /* The server's own timeout never comes to a client that drips its request, or floods it. */
+    for (size_t i = 0; i < MOST_CONNECTIONS; i++)
+        if (time_steady_us() >= exporter->connections[i].due_us)
+            hang_up(&exporter->connections[i]);
     refresh(exporter);
     int error = exporter->file ? replace_file(exporter, exporter->readings) : 0;
     if (error && error != exporter->file_error)
@@ -103,29 +124,18 @@ static void on_request(struct evhttp_request *request, void *argument)
     evhttp_send_reply(request, HTTP_OK, "OK", NULL);
 }
 
-/* The server clears a connection's callbacks as it closes that. */
-static void hang_up(struct bufferevent *connection)
-{
-    void *owner;
-    if (!connection)
-        return;
-    bufferevent_getcb(connection, NULL, NULL, NULL, &owner);
-    if (owner)
-        shutdown(bufferevent_getfd(connection), SHUT_RDWR);
-    bufferevent_decref(connection);
-}
-
-/* A client that drips its request would never time out. So the oldest makes way for the newest. */
+/* The oldest makes way for the newest. */
 static struct bufferevent *on_connection(struct event_base *base, void *argument)
 {
     struct exporter *exporter = argument;
-    struct bufferevent **slot =
+    struct connection *own =
         &exporter->connections[exporter->connection_count++ % MOST_CONNECTIONS];
-    hang_up(*slot);
-    *slot = need(bufferevent_socket_new(base, -1, 0));
-    bufferevent_incref(*slot);
-    bufferevent_setwatermark(*slot, EV_READ, 0, 2 * MOST_HEADER_BYTES);
-    return *slot;
+    hang_up(own);
+    *own = (struct connection){need(bufferevent_socket_new(base, -1, 0)),
+                               time_steady_us() + CONNECTION_US};
+    bufferevent_incref(own->stream);
+    bufferevent_setwatermark(own->stream, EV_READ, 0, (size_t)2 * MOST_HEADER_BYTES);
+    return own->stream;
 }
 
 static const char *listen_at(struct exporter *exporter, struct evhttp *http,
@@ -141,7 +151,6 @@ static const char *listen_at(struct exporter *exporter, struct evhttp *http,
     evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_max_headers_size(http, MOST_HEADER_BYTES);
     evhttp_set_max_body_size(http, 0);
-    evhttp_set_timeout(http, IDLE_S);
     evhttp_set_bevcb(http, on_connection, exporter);
     evhttp_set_gencb(http, on_request, exporter);
 
@@ -204,7 +213,7 @@ const char *exporter_run(struct follower *follower, struct exporter_place place)
 
     evhttp_free(http);
     for (size_t i = 0; i < MOST_CONNECTIONS; i++)
-        hang_up(exporter.connections[i]);
+        hang_up(&exporter.connections[i]);
     for (size_t i = 0; i < COUNT(events); i++)
         event_free(events[i]);
     event_base_free(exporter.base);

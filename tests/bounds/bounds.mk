@@ -1,5 +1,5 @@
 # The programs that tests/bounds runs. `make test` runs samples of these two:
-# make soak       500 million events at the default cap
+# make soak       500 million events at the default cap, and 400 million past the exporter
 # make kills      1,000 kills at random moments
 
 BOUNDS := $(BUILD)/bounds
@@ -17,6 +17,6 @@ $(BOUNDS)/check_steps: tests/bounds/programs/check_steps.c $(ANALYZER_PARTS) $(C
 
 .PHONY: soak kills
 soak: test-programs
-	SOAK=1 $(PYTHON) tests/run.py -k Soak bounds
+	SOAK=1 $(PYTHON) tests/run.py -k Soak bounds monitor
 kills: test-programs
 	KILLS=1000 $(PYTHON) tests/run.py -k Kills bounds

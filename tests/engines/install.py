@@ -81,7 +81,7 @@ def from_conda_forge(name, packages, cuda_version):
 
 
 def from_debian(name, packages):
-    """The files of Debian's `packages`. They are unpacked and not installed, so no service starts."""
+    """The files of Debian's `packages`. They are only unpacked, so no service starts."""
 
     def make(folder):
         folder.mkdir()

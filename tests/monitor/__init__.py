@@ -1,0 +1,1 @@
+"""Headroom, `vlmtrace metrics` and `vlmtrace check`, on toy programs."""
