@@ -223,11 +223,22 @@ static void see_pass(struct failures *failures, const struct step *step)
         }
 }
 
+/* Nothing more can become of them, and a launch may have thousands of processes. */
+static void set_aside_the_ended(struct failures *failures)
+{
+    for (size_t i = failures->open.count; i--;)
+        if (failures->open.items[i].first.process->is_gone) {
+            *LIST_ADD(failures->ended) = failures->open.items[i];
+            forget(failures, &failures->open.items[i]);
+        }
+}
+
 static void see(struct observer *observer, const struct step *step)
 {
     struct failures *failures = observer->subject;
     const struct record *record = step->record;
     if (record_is_out_of_memory(record)) {
+        set_aside_the_ended(failures);
         see_failure(failures, step);
     } else if (record->type == VLMT_PASS) {
         see_pass(failures, step);
@@ -284,6 +295,8 @@ static void take_off_list(struct failures *failures, uint64_t step)
 
 void failures_close(struct failures *failures, bool is_launch_ok, bool may_be_running)
 {
+    FOR_EACH (ended, failures->ended)
+        *LIST_ADD(failures->open) = *ended;
     /* Of those that nothing survived, the first brought the others on. */
     for (size_t i = failures->open.count; i--;) {
         struct open_failure *open = &failures->open.items[i];

@@ -34,7 +34,7 @@ struct failures {
     uint64_t retry_count;
 
     /* Private. */
-    LIST(struct open_failure) open;
+    LIST(struct open_failure) open, ended;
     struct failure last_raised;
 };
 

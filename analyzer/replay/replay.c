@@ -115,6 +115,7 @@ static void let_die(struct player *player, struct replay_process *process)
         if (process->gpus[ordinal] && process->ledger->devices[ordinal].usage.held_bytes)
             process->gpus[ordinal]->death_step = player->replay->steps;
     gpus_leave(process);
+    ledger_drop_tensors(process->ledger);
 }
 
 /* Returns the process that has the next record, or NULL. */

@@ -164,6 +164,12 @@ void ledger_save(const struct ledger *ledger, ledger_sink *sink, void *argument)
     state_save(ledger, sink, argument);
 }
 
+void ledger_drop_tensors(struct ledger *ledger)
+{
+    free(ledger->tensors.slots);
+    ledger->tensors = (struct tensor_table){0};
+}
+
 void ledger_take_summary(struct ledger *ledger, const struct record *record)
 {
     state_take_summary(ledger, record);

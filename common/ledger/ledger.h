@@ -12,6 +12,9 @@
 struct ledger *ledger_new(const struct rules *rules);
 void ledger_free(struct ledger *ledger);
 
+/* Frees the most of its memory, once its process has ended. Only its totals can then be read. */
+void ledger_drop_tensors(struct ledger *ledger);
+
 /* Takes any record, in the trace's order. `thread` is the one that wrote it. */
 void ledger_apply(struct ledger *ledger, const struct record *record, uint64_t thread);
 

@@ -15,12 +15,17 @@ struct sharded_counter {
     } shards[SHARD_COUNT];
 };
 
-static inline void sharded_counter_add(struct sharded_counter *counter, uint64_t change)
+static inline int shard_of_thread(void)
 {
     static _Atomic uint8_t next_shard;
     if (!thread.shard)
         thread.shard = 1 + next_shard++ % SHARD_COUNT;
-    counter->shards[thread.shard - 1].value += change;
+    return thread.shard - 1;
+}
+
+static inline void sharded_counter_add(struct sharded_counter *counter, uint64_t change)
+{
+    counter->shards[shard_of_thread()].value += change;
 }
 
 static inline uint64_t sharded_counter_sum(const struct sharded_counter *counter)

@@ -149,13 +149,17 @@ def decode():
             total += worker.ask()[1]
     (trace,) = worker.traces
     data = trace.read_bytes()
-    chunks = list(reader.chunks(data))[-6:]
+    chunks = list(reader.chunks(data))
+    first, *_, last = [at for at, chunk in enumerate(chunks) if chunk[1] == b"EVTS"][-6:]
     events = sum(
-        kind > reader.THREAD for chunk in chunks[:-1] for kind, *_ in reader.decode(chunk[3])
+        kind > reader.THREAD
+        for _, tag, _, records in chunks[first:last]
+        for kind, *_ in reader.decode(records)
+        if tag == b"EVTS"
     )
     row(
         "Trace size in those steps",
-        f"{(chunks[-1][0] - chunks[0][0]) / events:.3f} bytes an event",
+        f"{(chunks[last][0] - chunks[first][0]) / events:.3f} bytes an event",
         "",
         "",
     )

@@ -6,14 +6,15 @@ usage: python3 -m tests.bench.run [NAME...]
 import shutil
 import sys
 
-from tests.bench import engines, native
+from tests.bench import engines, native, scaling
 from tests.bench.figures import BENCH, row
 
 ALL = [
     *(engines.tensors, engines.instructions, engines.forward, engines.decode),
     engines.observing,
     *(native.cuda_call, native.threads, engines.tensor_latency, native.call_latency),
-    *(engines.start_up, native.idle_process, engines.report, native.scale),
+    *(engines.start_up, native.idle_process, engines.report),
+    *(scaling.long_runs, scaling.ranks, scaling.ten_times, scaling.crashed_runs, scaling.exporter),
 ]
 
 if __name__ == "__main__":

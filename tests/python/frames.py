@@ -134,6 +134,39 @@ def reused_classes():
         __import__("gc").collect()
 
 
+def reused_frames():
+    """Each stack has the last one's addresses, and differs only far from its top."""
+
+    class Tower:
+        def run(self, depth):
+            return self.run(depth - 1) if depth else recurse(20)
+
+    def in_closure(self):
+        return (lambda: recurse(self and 20))()
+
+    kinds = [type(name, (Tower,), {"closed": in_closure}) for name in ("Vision", "Language")]
+    for kind in kinds:
+        kind().run(0)
+    for kind in kinds:
+        kind().closed()
+    same = kinds[0]()
+    for same.__class__ in kinds:
+        same.run(3)
+    recurse(20)
+    recurse(20)
+    for depth in range(245, 258):  # where a stack becomes too deep to remember
+        recurse(depth)
+
+    def resumed():
+        while True:
+            yield recurse(5)
+
+    shared = resumed()
+    next(shared)
+    shared.send(None)
+    sorted([shared], key=next)
+
+
 def reused_lines():
     for index in range(20):
         exec("\n" * index + "allocate()", globals())
@@ -159,6 +192,7 @@ def main():
     short_lived_code()
     reused_functions()
     reused_classes()
+    reused_frames()
     reused_lines()
     thread = threading.Thread(target=in_thread)
     thread.start()

@@ -1,17 +1,21 @@
 /* A server with a caching allocator that runs for a given number of events, and prints the truth
  * about itself. A third of the way in it peaks; half-way a request fails and it goes on.
  *
- * usage: server EVENTS LIVE_TENSORS steady|leak
- * With `leak`, it keeps answers at such a rate that the GPU fills at the end. */
+ * usage: server EVENTS LIVE_TENSORS steady|leak [killed]
+ * With `leak`, it keeps answers at such a rate that the GPU fills at the end.
+ * SERVER_EVENTS_A_SECOND slows it to about that rate. */
 #include "../../preload/programs/c10.h"
 #include "../../preload/programs/driver.h"
 #include "noise.h"
+#include <signal.h>
 #include <stdbool.h>
 #include <string.h>
+#include <unistd.h>
 #include <vlmtrace.h>
 
 #define SEGMENT_BYTES (32 * MIB)
 #define ANSWER_BYTES MIB
+#define PACED_EVENTS 1000LL
 
 struct arena {
     CUdeviceptr next, end;
@@ -87,10 +91,11 @@ static void print_peak_memory(void)
 
 int main(int argc, char **argv)
 {
-    REQUIRE(argc == 4);
+    REQUIRE(argc == 4 || argc == 5);
     long long wanted = strtoll(argv[1], NULL, 10), live = strtoll(argv[2], NULL, 10);
     bool is_leaking = !strcmp(argv[3], "leak"), has_peaked = false, has_failed = false,
          is_full = false;
+    const char *rate = getenv("SERVER_EVENTS_A_SECOND");
     enter_device(0);
     vlmtrace_set_phase("llm_weights");
     while (live--)
@@ -101,6 +106,8 @@ int main(int argc, char **argv)
     double bytes_an_event = (double)(free_bytes() - SEGMENT_BYTES) / (double)wanted;
     while (is_leaking ? !is_full : events < wanted) {
         decode_step();
+        if (rate && events / PACED_EVENTS != (events - 32) / PACED_EVENTS)
+            usleep((useconds_t)(PACED_EVENTS * 1000000 / strtoll(rate, NULL, 10)));
         if (!has_peaked && (has_peaked = events > wanted / 3))
             encode_large_image();
         CUdeviceptr refused;
@@ -116,5 +123,7 @@ int main(int argc, char **argv)
     fact((long long)answers.held_bytes, "leaked_bytes");
     fact((long long)free_bytes(), "free_bytes");
     print_peak_memory();
+    if (argc == 5 && !fflush(stdout))
+        raise(SIGKILL);
     return is_full;
 }
