@@ -16,6 +16,8 @@
 
 _Thread_local struct thread thread;
 
+int (*_Atomic os_read_clock)(clockid_t, struct timespec *) HOT = clock_gettime;
+
 uint64_t os_monotonic_us(void)
 {
     struct timespec now;

@@ -13,12 +13,15 @@ enum {
 
 uint64_t os_monotonic_us(void);
 
+/* clock_gettime, or the kernel's own code behind it, which saves a hook a cold page of libc. */
+extern int (*_Atomic os_read_clock)(clockid_t clock, struct timespec *now);
+
 /* Changes with each tick of the kernel, which is every 1 to 10 ms. It is only a read of memory,
  * while the processor's counter costs a tenth of a tensor's hook. */
 static inline uint64_t os_tick(void)
 {
     struct timespec now = {0};
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    os_read_clock(CLOCK_MONOTONIC_COARSE, &now);
     return (uint64_t)now.tv_sec << 30 | (uint64_t)now.tv_nsec;
 }
 

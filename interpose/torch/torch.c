@@ -6,6 +6,7 @@
 
 #include "common/format/traits.h"
 #include "interpose/base/loader.h"
+#include "interpose/base/os.h"
 #include "interpose/base/state.h"
 #include "interpose/cuda/backend.h"
 #include "interpose/cuda/driver.h"
@@ -54,6 +55,13 @@ static inline enum autograd autograd_now(void)
     return is_on ? AUTOGRAD_OFF + is_on() : AUTOGRAD_UNKNOWN;
 }
 
+static void find_kernel_clock(void)
+{
+    void *function = loader_find_in("linux-vdso.so.1", "__vdso_clock_gettime", NULL);
+    if (function || (function = loader_find_in("linux-vdso.so.1", "__kernel_clock_gettime", NULL)))
+        os_read_clock = function;
+}
+
 /* Python opens libc10 RTLD_LOCAL, out of RTLD_NEXT's sight. */
 static void *find(struct real *real)
 {
@@ -70,6 +78,7 @@ static void *find(struct real *real)
         loader_pin(function);
         is_grad_mode_on = loader_find_in("libc10.so", "_ZN3c108GradMode10is_enabledEv", NULL);
         tensor_shape_set_up("libc10.so");
+        find_kernel_clock();
         real->function = function;
         state_has_torch = true;
     } else {

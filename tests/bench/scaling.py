@@ -77,7 +77,11 @@ def ranks():
         command = [*named, SERVER, 160_000, 1000, "leak"]
         for run in [Run(command, scratch(), gpus=gpus, folder=folder, env=e) for e in settings]:
             run.finish()
-    compare("report: 10 million events on 64 ranks, beside one", ["report", folder], ["report", served(10)])
+    compare(
+        "report: 10 million events on 64 ranks, beside one",
+        ["report", folder],
+        ["report", served(10)],
+    )
 
 
 def ten_times():
@@ -129,4 +133,9 @@ def exporter():
     finally:
         following.stop()
         run.kill()
-    row("The exporter, at 100,000 events and one scrape a second", shares.show("% of a core", 0.01), resident, "")
+    row(
+        "The exporter, at 100,000 events and one scrape a second",
+        shares.show("% of a core", 0.01),
+        resident,
+        "",
+    )

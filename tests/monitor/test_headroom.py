@@ -46,7 +46,9 @@ class Headroom(MonitorTestCase):
         self.assertEqual(self.left_after("a = take(500); tensor(a, 500); tensor(a, -500)"), 500)
 
     def test_cache_that_a_live_block_pins_does_not(self):
-        line = "a = take(500); tensor(a, 500); tensor(a, -500); tensor(a + 250 * MIB, 2, 'kv_cache')"
+        line = (
+            "a = take(500); tensor(a, 500); tensor(a, -500); tensor(a + 250 * MIB, 2, 'kv_cache')"
+        )
         self.assertEqual(self.left_after(line), 0)
 
     def test_pytorchs_own_cap_counts(self):

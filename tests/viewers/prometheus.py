@@ -67,7 +67,9 @@ def watching(traces, scratch):
     }
     (scratch / "prometheus.yml").write_text(json.dumps(config))
     command = [*network.loopback_only(), "sh", "-c", BOTH, program("prometheus"), ANALYZER, traces]
-    env = {name: value for name, value in clean_environment().items() if name not in network.NO_PROXY}
+    env = {
+        name: value for name, value in clean_environment().items() if name not in network.NO_PROXY
+    }
     with (scratch / "prometheus.log").open("w") as log:
         child = subprocess.Popen(command, cwd=scratch, env=env, stderr=log, start_new_session=True)
     try:

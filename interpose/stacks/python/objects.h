@@ -74,17 +74,24 @@ INLINE bool has_self(const struct interpreter *in, const void *code)
            !memcmp((const char *)name + layout->ascii_data, "self", 4);
 }
 
-/* Before 3.11, an argument that a closure uses moves to a cell after the locals. */
-INLINE const void *old_cell_of_self(const struct interpreter *in, const void *frame,
-                                    const void *code)
+/* Before 3.11, an argument that a closure uses moves to a cell after the locals. Returns its offset
+ * in a frame, or 0. */
+INLINE size_t old_slot_of_self(const struct interpreter *in, const void *code)
 {
     const int64_t *arguments = POINTER(code, OLD_CODE_CELL_TO_ARGUMENT);
     int64_t count = FIELD(int64_t, POINTER(code, OLD_CODE_CELL_NAMES), OBJECT_SIZE);
     for (int64_t i = 0; arguments && i < count; i++)
         if (arguments[i] == 0)
-            return POINTER(frame, in->layout.frame_locals +
-                                      8 * (FIELD(int, code, OLD_CODE_LOCAL_COUNT) + i));
-    return NULL;
+            return in->layout.frame_locals +
+                   8 * (size_t)(FIELD(int, code, OLD_CODE_LOCAL_COUNT) + i);
+    return 0;
+}
+
+INLINE const void *old_cell_of_self(const struct interpreter *in, const void *frame,
+                                    const void *code)
+{
+    size_t slot = old_slot_of_self(in, code);
+    return slot ? POINTER(frame, slot) : NULL;
 }
 
 INLINE const void *class_of(const struct interpreter *in, const void *frame, const void *code)

@@ -15,6 +15,7 @@
 #include "interpose/facts/process_info.h"
 #include "interpose/journal/journal.h"
 #include "interpose/stacks/intern.h"
+#include "interpose/stacks/python/code_watch.h"
 #include "interpose/stacks/python/fingerprint.h"
 
 /* Of a deeper stack the middle is left out: the phase is told inside, and the stage outside. */
@@ -122,7 +123,7 @@ void python_discover(uint64_t loads)
             atomic_exchange(&python.has_first, true) ? malloc(sizeof found) : &python.first;
     if (interpreter) {
         *interpreter = found;
-        fingerprint_set_up(interpreter);
+        code_watch_set_up(interpreter);
         python.known = interpreter;
     }
     if (atomic_exchange(&python.is_found, true))
@@ -311,7 +312,7 @@ uint32_t python_intern(const struct python_frame *top, uint32_t caller, struct v
     if (!scratch)
         return 0;
 
-    fingerprint_watch_frames(in, top);
+    code_watch_frames(in, top);
     size_t depth = 0, count = 0, index = 0;
     for (const void *frame = top; frame; frame = caller_of(in, frame))
         depth++;

@@ -44,7 +44,7 @@ def budget(rng):
         fraction = round(model.weights_gib / case.gib(card) * rng.uniform(0.8, 1.03), 2)
         return Case(model, (card,), (*_short(rng, model), *typed(rng, FRACTION, fraction)))
     model, card = case.pair(
-        rng, MODELS, lambda m, gib: 3 < gib - m.weights_gib < 1.5 + m.cache_gib(m.max_tokens)
+        rng, MODELS, lambda m, gib: 1.5 < gib - m.weights_gib < 1.5 + m.cache_gib(m.max_tokens)
     )
     flags = sometimes(rng, 0.5, *typed(rng, FRACTION, rng.choice([0.85, 0.9, 0.95])))
     return Case(model, (card,), (EAGER, *flags))

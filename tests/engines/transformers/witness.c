@@ -13,7 +13,8 @@ void (*witness)(void);
 
 void report_usage(void *address, int64_t change, size_t allocated, size_t reserved, int16_t device)
 {
-    ((usage_function *)dlsym(RTLD_NEXT, REPORT_USAGE))(address, change, allocated, reserved, device);
+    ((usage_function *)dlsym(RTLD_NEXT, REPORT_USAGE))(address, change, allocated, reserved,
+                                                       device);
     if (witness && change > 0 && (device & 0xff) == 1)
         witness();
 }

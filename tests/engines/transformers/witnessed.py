@@ -40,7 +40,9 @@ inputs = {
     "pixel_values": torch.empty(64, 3 * 2 * qwen2_vl.PATCH**2),
     "image_grid_thw": torch.tensor([[1, 8, 8]]),
 }
-ctypes.c_void_p.in_dll(ctypes.CDLL(None), "witness").value = ctypes.cast(witness, ctypes.c_void_p).value
+ctypes.c_void_p.in_dll(ctypes.CDLL(None), "witness").value = ctypes.cast(
+    witness, ctypes.c_void_p
+).value
 for _ in range(2):
     model.generate(**{name: value.cuda() for name, value in inputs.items()}, max_new_tokens=2)
 Path("stacks.json").write_text(json.dumps(stacks))
