@@ -1,5 +1,5 @@
-# `make accuracy` scores the diagnosis on programs made from seeds, and then the fixes on real
-# engines, all on the simulated GPU. It takes over an hour.
+# `make accuracy` scores the diagnosis on programs made from seeds, and then the fixes and the
+# headroom on real engines, all on the simulated GPU. It takes over an hour.
 # `make accuracy-quick` is a small part of that. Its thresholds are the score in the manual, with
 # room for a seed or two that come out differently from run to run.
 # ACCURACY takes the options of `python3 -m tests.accuracy --help`, and ENGINE_ACCURACY those of
@@ -13,6 +13,7 @@ JUDGE_PYTHON = TEST_BUILD="$(BUILD)" ENGINE_CACHE="$(ENGINE_CACHE)" CC="$(CC)" C
 accuracy: all sim
 	$(JUDGE_PYTHON) -m tests.accuracy $(ACCURACY)
 	$(JUDGE_PYTHON) -m tests.accuracy.engines $(ENGINE_ACCURACY)
+	$(JUDGE_PYTHON) -m tests.accuracy.headroom
 
 accuracy-quick: all sim
 	$(JUDGE_PYTHON) -m tests.accuracy --failures 50 --healthy 20 $(ACCURACY_THRESHOLDS) $(ACCURACY)

@@ -1,7 +1,6 @@
 """How the analyzer's CPU time follows a run's length, its size and the folder around it."""
 
 import functools
-import os
 import subprocess
 import sys
 import time
@@ -16,7 +15,8 @@ UNCAPPED = {"VLMTRACE_MAX_FILE": "1G"}
 USAGE = """\
 import os, sys
 quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
-_, status, used = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
+child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
+_, status, used = os.wait4(child, 0)
 print(os.waitstatus_to_exitcode(status), used.ru_utime + used.ru_stime, used.ru_maxrss)
 """
 COMMANDS = {

@@ -1,4 +1,4 @@
-"""A real Prometheus with the shipped rules, and the exporter that it scrapes, in a private network."""
+"""A real Prometheus with the shipped rules, and its exporter, in a private network."""
 
 import contextlib
 import json
@@ -17,7 +17,8 @@ SHIPPED = ROOT / "docs" / "monitoring"
 PORT, EXPORTER_PORT = 9090, 9835
 BOTH = f"""\
 "$1" metrics "$2" --listen {EXPORTER_PORT} &
-exec "$0" --config.file=prometheus.yml --storage.tsdb.path=data --web.listen-address=127.0.0.1:{PORT}
+exec "$0" --config.file=prometheus.yml --storage.tsdb.path=data \
+    --web.listen-address=127.0.0.1:{PORT}
 """
 
 

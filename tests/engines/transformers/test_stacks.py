@@ -1,4 +1,4 @@
-"""The tracer pays only for the frames that changed, and must still give each tensor its own stack."""
+"""The tracer hashes only the frames that changed, and must still give each tensor its stack."""
 
 import json
 import shutil
