@@ -60,8 +60,9 @@ static void read_limit(const char *word, struct gate_limits *limits)
         die(EXIT_WRONG_CALL, "--max: '%s' is not a phase; %s", name,
             nearest ? format("did you mean %s?", nearest) : format("there are: %s", all));
     }
+    limits->most_bytes[phase] =
+        limits->has_most[phase] ? smaller(bytes, limits->most_bytes[phase]) : bytes;
     limits->has_most[phase] = true;
-    limits->most_bytes[phase] = bytes;
 }
 
 static struct gate_limits read_limits(void)
@@ -78,13 +79,24 @@ static struct gate_limits read_limits(void)
     return limits;
 }
 
+static bool is_json(const char *path)
+{
+    return text_matches("*.json|*.JSON", path);
+}
+
 /* `*note` becomes a sentence on which launch was taken, if there was a choice. */
 static json_t *read_report(struct operands paths, const char *launch, const char **note)
 {
-    if (paths.count != 1 || !text_matches("*.json|*.JSON", *paths.words)) {
+    for (size_t i = 0; i < paths.count && paths.count > 1; i++)
+        if (is_json(paths.words[i]))
+            die(EXIT_WRONG_CALL, "check takes one run at a time; a baseline goes after --baseline");
+    if (paths.count != 1 || !is_json(*paths.words)) {
         struct selection selection = {launch, request.rules_text, true,
                                       .request.extras = formats_choose("json", NULL)->extras};
         const struct postmortem *report = select_report(&selection, paths);
+        if (paths.count > 1 && report->selection_note)
+            die(EXIT_WRONG_CALL, "check takes one run at a time, and these paths have %zu launches",
+                report->launch_count);
         *note = report->selection_note;
         return json_of_report(report);
     }
@@ -116,7 +128,7 @@ static void print_text(const struct gate_verdict *verdict, const struct gate_lim
         paragraph_in(INK_ALARM, stdout, "", 0, "The check fails.");
     else
         paragraph_in(INK_BOLD, stdout, "", 0,
-                     format("The check passes: no lack of memory, no leak%s%s.",
+                     format("The check passes: no fatal failure, no leak%s%s.",
                             request.limits.count || request.least_headroom_bytes
                                 ? ", nothing over its limit"
                                 : "",
@@ -149,6 +161,8 @@ static int check_main(struct operands paths)
 {
     const char *note = NULL;
     struct gate_limits limits = read_limits();
+    if (request.saved && !is_json(request.saved))
+        die(EXIT_WRONG_CALL, "--save takes a name that ends in .json, not '%s'", request.saved);
     output_protect(request.saved, paths);
     json_t *baseline = request.baseline ? read_baseline() : NULL;
     json_t *run = read_report(paths, request.launch, &note);

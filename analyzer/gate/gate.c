@@ -20,15 +20,25 @@ static uint64_t count_in(const json_t *object, const char *key)
     return value > 0 && value < 0x1p60 ? (uint64_t)value : 0;
 }
 
+static const char *keep_text(const json_t *value)
+{
+    const char *text = json_string_value(value);
+    return text ? keep_clean(text, strlen(text)) : "";
+}
+
 static const char *text_in(const json_t *object, const char *key)
 {
-    const char *text = json_string_value(MEMBER(object, key));
-    return text ? keep_clean(text, strlen(text)) : "";
+    return keep_text(MEMBER(object, key));
 }
 
 static const char *name_of(int phase)
 {
     return phase == GATE_TOTAL ? "total" : phase_names[phase];
+}
+
+static const char *title_of(const char *phase)
+{
+    return strcmp(phase, "unknown") != 0 ? phase : "memory of unknown phase";
 }
 
 static const json_t *peak_of(const json_t *device, int phase)
@@ -55,10 +65,17 @@ static bool has_run_out(const json_t *report)
            !strcmp(text_in(MEMBER(report, "fit"), "verdict"), "does-not-fit");
 }
 
+static bool has_broken_off_in_fit(const json_t *report)
+{
+    const json_t *fit = MEMBER(report, "fit");
+    return json_is_object(fit) && !json_is_number(MEMBER(fit, "margin_bytes"));
+}
+
 const char *gate_why_no_baseline(const json_t *report)
 {
     return has_run_out(report)                           ? "ran out of memory"
            : !json_array_size(MEMBER(report, "devices")) ? "used no GPU"
+           : has_broken_off_in_fit(report)               ? "did not get through its work"
            : !json_is_true(MEMBER(report, "complete"))   ? "is of an incomplete trace"
                                                          : NULL;
 }
@@ -73,7 +90,7 @@ static void judge_failure(struct gate_verdict *verdict, const json_t *run)
     uint64_t bytes = count_in(failure, "requested_bytes");
     PROBLEM(verdict, "oom",
             format("It ran out of memory%s.%s",
-                   phase ? format(", asking for %s in %s", BYTES(bytes), phase) : "",
+                   phase ? format(", asking for %s in %s", BYTES(bytes), title_of(phase)) : "",
                    lead ? format(" %s [%s]", text_in(lead, "summary"), text_in(lead, "id")) : ""),
             phase, .bytes = bytes);
 }
@@ -86,8 +103,12 @@ static void judge_ending(struct gate_verdict *verdict, const json_t *run)
     uint64_t status = count_in(run, "exit_status"), signal = count_in(run, "signal");
     signal = signal ? signal : less_by(status, BY_SIGNAL);
     bool was_stopped = signal == SIGTERM || signal == SIGINT || json_is_object(fit);
+    bool is_unsure = !strcmp(text_in(fit, "verdict"), "unknown");
+    const char *answer = keep_text(json_array_get(MEMBER(fit, "sentences"), 0));
     if (has_run_out(run))
         judge_failure(verdict, run);
+    else if (has_broken_off_in_fit(run))
+        PROBLEM(verdict, "incomplete", .text = answer);
     else if (!json_array_size(MEMBER(run, "devices")))
         PROBLEM(verdict, "incomplete", .text = "It shows no use of a GPU.");
     else if (!strcmp(outcome, "failed") && !was_stopped)
@@ -100,13 +121,15 @@ static void judge_ending(struct gate_verdict *verdict, const json_t *run)
                                (unsigned long long)signal));
     else if (text_matches("running|killed", outcome) && !was_stopped)
         *LIST_ADD(verdict->notes) = format("It %s, so only its work so far was checked.",
-                                           *outcome == 'r' ? "is still running" : "was killed");
+                                           *outcome == 'r'     ? "is still running"
+                                           : signal == SIGKILL ? "was killed"
+                                                               : "was killed, or crashed");
     if (!json_is_true(MEMBER(run, "complete")))
         PROBLEM(verdict, "incomplete",
                 .text = "The trace is incomplete, so its peaks may be too low. `vlmtrace report` "
                         "says how.");
-    if (!strcmp(text_in(fit, "verdict"), "unknown"))
-        *LIST_ADD(verdict->notes) = "`vlmtrace fit` could not tell whether it fits.";
+    if (is_unsure && !verdict->problems.count)
+        *LIST_ADD(verdict->notes) = answer;
     if (json_array_size(MEMBER(run, "other_failures")) && !has_run_out(run))
         *LIST_ADD(verdict->notes) = "An allocation failed, and the program went on.";
 }
@@ -150,7 +173,7 @@ static void judge_limit(struct gate_verdict *verdict, struct subject gpu, int ph
     if (bytes <= limit_bytes)
         return;
     PROBLEM(verdict, "over-limit",
-            format("%s reached %s%s, over its limit of %s.", name_of(phase),
+            format("%s reached %s%s, over its limit of %s.", title_of(name_of(phase)),
                    BYTES_BESIDE(bytes, limit_bytes), gpu.where, BYTES_BESIDE(limit_bytes, bytes)),
             name_of(phase), NULL, bytes, limit_bytes);
     name_holder(&verdict->problems.items[verdict->problems.count - 1], peak, NULL);
@@ -167,12 +190,12 @@ static bool judge_growth(struct gate_verdict *verdict, struct subject gpu, int p
     if (bytes <= limit_bytes)
         return false;
     PROBLEM(verdict, "growth",
-            was_bytes ? format("%s grew by %s (%.1f%%)%s, from %s to %s.", name_of(phase),
+            was_bytes ? format("%s grew by %s (%.1f%%)%s, from %s to %s.", title_of(name_of(phase)),
                                BYTES(bytes - was_bytes),
                                100 * (double)(bytes - was_bytes) / (double)was_bytes, gpu.where,
                                BYTES_BESIDE(was_bytes, bytes), BYTES_BESIDE(bytes, was_bytes))
-                      : format("%s reached %s%s, and the baseline has none.", name_of(phase),
-                               BYTES(bytes), gpu.where),
+                      : format("%s reached %s%s, and the baseline has none.",
+                               title_of(name_of(phase)), BYTES(bytes), gpu.where),
             name_of(phase), NULL, bytes, limit_bytes);
     name_holder(&verdict->problems.items[verdict->problems.count - 1], peak, before);
     return true;
@@ -185,7 +208,7 @@ static void judge_gpu(struct gate_verdict *verdict, struct subject gpu,
     if (json_is_object(rising))
         PROBLEM(verdict, "leak",
                 format("A leak in %s%s: what %s holds rose from pass to pass, to %s.",
-                       text_in(rising, "phase"), gpu.where, text_in(rising, "function"),
+                       title_of(text_in(rising, "phase")), gpu.where, text_in(rising, "function"),
                        BYTES(count_in(rising, "bytes"))),
                 text_in(rising, "phase"), text_in(rising, "function"),
                 .bytes = count_in(rising, "bytes"));
@@ -199,18 +222,43 @@ static void judge_gpu(struct gate_verdict *verdict, struct subject gpu,
     }
 }
 
+static bool has_failed_after_start_up(const json_t *run)
+{
+    const json_t *failures = MEMBER(run, "other_failures");
+    for (size_t i = 0; i < json_array_size(failures); i++)
+        if (text_matches("serve|other", text_in(json_array_get(failures, i), "stage")) &&
+            !json_is_true(MEMBER(json_array_get(failures, i), "on_host")))
+            return true;
+    return false;
+}
+
 static void judge_headroom(struct gate_verdict *verdict, const json_t *run, uint64_t limit_bytes)
 {
     const json_t *headroom = MEMBER(run, "headroom");
-    uint64_t bytes = count_in(headroom, "least_bytes");
+    bool has_failed = has_failed_after_start_up(run);
+    uint64_t bytes = has_failed ? 0 : count_in(headroom, "least_bytes");
     if (bytes >= limit_bytes || has_run_out(run))
         return;
     PROBLEM(verdict, "headroom",
-            json_is_object(headroom)
-                ? format("The headroom fell to %s, under the least of %s.",
+            has_failed ? "The headroom ran out: an allocation failed, though the program went on."
+            : json_is_object(headroom)
+                ? format("The headroom fell to %s, under the minimum of %s.",
                          BYTES_BESIDE(bytes, limit_bytes), BYTES_BESIDE(limit_bytes, bytes))
-                : "The headroom is unknown, since free memory was never read.",
+                : "The headroom is unknown: it is a saved baseline, or free memory was never read.",
             .bytes = bytes, .limit_bytes = limit_bytes);
+}
+
+static void note_idle_limits(struct gate_verdict *verdict, const json_t *devices,
+                             const struct gate_limits *limits)
+{
+    for (int phase = 0; phase < GATE_TOTAL; phase++) {
+        bool is_used = false;
+        for (size_t i = 0; i < json_array_size(devices); i++)
+            is_used |= peak_of(json_array_get(devices, i), phase) != NULL;
+        if (limits->has_most[phase] && !is_used)
+            *LIST_ADD(verdict->notes) =
+                format("Nothing has the phase %s, so its limit checked nothing.", name_of(phase));
+    }
 }
 
 struct gate_verdict gate_judge(const json_t *run, const json_t *baseline,
@@ -235,6 +283,11 @@ struct gate_verdict gate_judge(const json_t *run, const json_t *baseline,
         judge_gpu(&verdict, (struct subject){device, json_array_get(before, i), where}, limits);
     }
     judge_headroom(&verdict, run, limits->least_headroom_bytes);
+    note_idle_limits(&verdict, devices, limits);
+    if (text_matches("running|killed", text_in(baseline, "outcome")) &&
+        !MEMBER(MEMBER(baseline, "fit"), "verdict"))
+        *LIST_ADD(verdict.notes) =
+            "The baseline did not end by itself, and may not show all its work.";
     return verdict;
 }
 

@@ -22,6 +22,10 @@ struct stack_growth {
     uint32_t regrowths; /* in a row */
     uint64_t last_bytes;
     bool is_restored;
+
+    /* While a state is read: what was live before it, and what only it tells of. */
+    uint32_t earlier_count, unseen_count;
+    uint64_t unseen_bytes; /* of the last */
 };
 
 struct growth {
@@ -41,37 +45,59 @@ static struct stack_growth *growth_of(const struct growth *growth, uint32_t stac
     return &growth->by_stack[stack < growth->count ? stack : 0];
 }
 
-void growth_see_change(struct growth *growth, uint32_t stack, int sign, bool is_restored)
+void growth_see_change(struct growth *growth, const struct holding *holding, int sign,
+                       bool is_restored)
 {
-    struct stack_growth *own = growth_of(growth, stack);
+    struct stack_growth *own = growth_of(growth, holding->stack);
     own->live_count = sign > 0 ? own->live_count + 1 : (uint32_t)less_by(own->live_count, 1);
     own->is_restored |= is_restored;
+    own->unseen_count += is_restored;
+    own->unseen_bytes = is_restored ? holding->bytes : own->unseen_bytes;
 }
 
 void growth_forget_live(struct growth *growth)
 {
-    for (size_t stack = 0; stack < growth->count; stack++)
-        growth->by_stack[stack].live_count = 0;
+    for (struct stack_growth *own = growth->by_stack; own < growth->by_stack + growth->count;
+         own++) {
+        own->earlier_count = own->live_count;
+        own->live_count = own->unseen_count = 0;
+    }
 }
 
-void growth_see(struct growth *growth, const struct allocation *allocation, uint64_t round)
+/* `held_count` is of the stack's earlier allocations that are still live. */
+static void count_round(struct stack_growth *own, uint32_t held_count, uint64_t bytes)
 {
-    struct stack_growth *own = growth_of(growth, allocation->stack);
-    uint32_t held_count = own->live_count - (!allocation->has_failed && own->live_count);
-    if (own->last_round == (uint32_t)round)
-        return;
-    own->last_round = (uint32_t)round;
-    if (allocation->has_failed && allocation->bytes == own->last_bytes)
-        return;
     own->rounds++;
     if (held_count > own->most_count) {
         own->most_count = held_count;
         own->first_rise = own->rises++ ? own->first_rise : own->rounds;
         own->last_rise = own->rounds;
     }
-    own->regrowths =
-        held_count == 1 && allocation->bytes > own->last_bytes ? own->regrowths + 1 : 0;
+    own->regrowths = held_count == 1 && bytes > own->last_bytes ? own->regrowths + 1 : 0;
+}
+
+void growth_see(struct growth *growth, const struct allocation *allocation, uint64_t round)
+{
+    struct stack_growth *own = growth_of(growth, allocation->stack);
+    if (own->last_round == (uint32_t)round)
+        return;
+    own->last_round = (uint32_t)round;
+    if (allocation->has_failed && allocation->bytes == own->last_bytes)
+        return;
+    count_round(own, own->live_count - (!allocation->has_failed && own->live_count),
+                allocation->bytes);
     own->last_bytes = allocation->has_failed ? own->last_bytes : allocation->bytes;
+}
+
+void growth_see_skipped(struct growth *growth)
+{
+    for (struct stack_growth *own = growth->by_stack; own < growth->by_stack + growth->count; own++)
+        for (uint32_t i = 0; i < own->unseen_count; i++) {
+            bool is_replaced = own->earlier_count == 1 && own->live_count == 1;
+            uint64_t held_count = smaller(own->earlier_count + i, less_by(own->live_count, 1));
+            count_round(own, is_replaced ? 1 : (uint32_t)held_count, own->unseen_bytes);
+            own->last_bytes = own->unseen_bytes;
+        }
 }
 
 struct gathering {

@@ -23,9 +23,13 @@ typedef LIST(struct holding) holding_list;
 /* Follows a process's stacks. */
 struct growth;
 struct growth *growth_new(struct stack_roles roles);
-void growth_see_change(struct growth *growth, uint32_t stack, int sign, bool is_restored);
+void growth_see_change(struct growth *growth, const struct holding *holding, int sign,
+                       bool is_restored);
 void growth_see(struct growth *growth, const struct allocation *allocation, uint64_t round);
 void growth_forget_live(struct growth *growth);
+/* After a state that follows a skipped stretch: each holding that is new in it counts as a round.
+ */
+void growth_see_skipped(struct growth *growth);
 
 /* Sorts `live`, which has all but the weights, and returns what was kept, largest first. What turns
  * out to be part of a pile no longer counts in the current round. */

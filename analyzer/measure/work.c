@@ -8,7 +8,7 @@ static void see_change(const struct holding *holding, int sign, void *watcher)
     if (holding->device != work->failure->ordinal)
         return;
     /* What was known before a state keeps its step. All else has that of the record before. */
-    growth_see_change(work->growth, holding->stack, sign,
+    growth_see_change(work->growth, holding, sign,
                       (record->type == VLMT_LIVE_TENSOR || record->type == VLMT_LIVE_BLOCK) &&
                           holding->birth.step + 1 >= work->process->ledger->now.step);
     if (sign < 0)
@@ -66,6 +66,8 @@ static void see(struct observer *observer, const struct step *step)
         rounds_cut(&work->rounds, true);
         growth_forget_live(work->growth);
         work->inputs.has_gap |= !step->process->skipped;
+    } else if (record->type == VLMT_STATE_END && step->process->skipped) {
+        growth_see_skipped(work->growth);
     }
 }
 

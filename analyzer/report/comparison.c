@@ -310,9 +310,9 @@ static struct lead find_lead(const struct comparison *comparison, const struct s
         return lead;
     lead.bytes = least_bytes;
     for (int term = 0; term < SERIES_FREE; term++)
-        if (term != SERIES_CACHED || !blaming) /* a spike leaves cache behind it */
+        if (term != SERIES_CACHED) /* whatever grows leaves cache behind it */
             try_as_lead(comparison, terms, term, &lead);
-    if (lead.term < 0 && blaming)
+    if (lead.term < 0)
         try_as_lead(comparison, terms, SERIES_CACHED, &lead);
     return lead;
 }

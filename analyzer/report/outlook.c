@@ -28,7 +28,9 @@ void outlook_end(struct outlook *outlook, const struct launch_summary *summary,
             room_of(usage, usage->pinned_bytes, seen->gauge.beyond_bytes, gpu->total_bytes);
         struct room least = room_of(&seen->busiest, usage->pinned_bytes, seen->busiest_beyond_bytes,
                                     gpu->total_bytes);
-        if (seen->gauge.has_reading)
+        /* One that broke off as it started had yet to take much of that. */
+        if (seen->gauge.has_reading &&
+            !(summary->outcome == OUTCOME_FAILED && stage_is_start_up(seen->gauge.stage)))
             headroom_add(&outlook->headroom, gpu, headroom_bytes(room, cap, gpu->total_bytes),
                          headroom_bytes(least, cap, gpu->total_bytes), &own->scaling, setup, model);
     }

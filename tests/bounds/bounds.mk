@@ -3,7 +3,7 @@
 # make kills      1,000 kills at random moments
 
 BOUNDS := $(BUILD)/bounds
-TEST_PROGRAMS += $(addprefix $(BOUNDS)/,server random_server doomed random_calls check_steps)
+TEST_PROGRAMS += $(addprefix $(BOUNDS)/,server random_server rare_keeper doomed random_calls check_steps)
 
 $(BOUNDS)/%: tests/bounds/programs/%.c tests/bounds/programs/noise.h $(BUILD)/preload/libc10.so \
 		$(BUILD)/sim/libcuda.so.1

@@ -73,6 +73,11 @@ class Seeking(TracedTestCase):
         ]
         self.assertIn("serve", [stage["stage"] for stage in stages])
 
+    def test_what_is_seldom_replaced_is_judged_alike(self):
+        for kind, is_leak in ("cache", False), ("history", True):
+            report = self.assert_same(self.trace(SERVER.with_name("rare_keeper"), kind).folder)
+            self.assertEqual(bool(report["devices"][0]["rising"]), is_leak, kind)
+
     def test_two_busy_processes_on_one_gpu_have_the_peak_of_their_sum(self):
         both = f"{SERVER} 3 {EVENTS} exit & {SERVER} 8 {EVENTS} exit; wait"
         run = self.trace("sh", "-c", both, gpus="4GiB,4GiB", env={"VLMTRACE_LAUNCH": "both"})

@@ -106,6 +106,19 @@ class Check(MonitorTestCase):
         self.assertIn("is still running", analyze("check", run.folder).stdout)
         self.assertIn("was killed", analyze("check", run.kill().folder).stdout)
 
+    def test_a_caught_failure_leaves_no_headroom(self):
+        script = "attempt(30000)\nfor _ in range(100): give_back(take(500, 'kv_cache'))"
+        folder = self.play(script, status=0).folder
+        self.assertEqual(self.kinds(folder), [])
+        self.assertEqual(self.kinds(folder, "--min-headroom", "1G"), ["headroom"])
+
+    def test_no_limit_is_dropped_in_silence(self):
+        folder = self.work()
+        self.assertEqual(self.kinds(folder, "--max=total=1G", "--max=total=99G"), ["over-limit"])
+        self.assertIn("checked nothing", analyze("check", folder, "--max=weights=1M").stdout)
+        self.assert_refused(["check", folder, self.work()], 2, "one run at a time")
+        self.assert_refused(["check", folder, "--save", folder / "base"], 2, "ends in .json")
+
     def test_wrong_calls(self):
         folder, file = self.work(), self.scratch() / "a.json"
         self.assert_refused(["check", folder, "--max", "kv-cach=1G"], 2, "did you mean kv_cache")

@@ -167,6 +167,15 @@ def reused_frames():
     sorted([shared], key=next)
 
 
+def reused_names():
+    """Files differ far from their ends, and a name that is no identifier has no hash yet."""
+    for index in range(20):
+        exec(compile("allocate()", f"/models/{index:02}/snapshots/{'0' * 40}/model.py", "exec"))
+    code = (lambda: allocate()).__code__
+    for index in range(20):
+        type(allocate)(code.replace(co_name=f"layer-{index}"), globals())()
+
+
 def reused_lines():
     for index in range(20):
         exec("\n" * index + "allocate()", globals())
@@ -193,6 +202,7 @@ def main():
     reused_functions()
     reused_classes()
     reused_frames()
+    reused_names()
     reused_lines()
     thread = threading.Thread(target=in_thread)
     thread.start()

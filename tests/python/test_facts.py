@@ -157,3 +157,22 @@ class Harm(ReportTestCase):
             self.assertIn("BlockingIOError", said, name)
         files = Scenes(run.finish()).records[None, reader.MODEL_FILE]
         self.assertEqual([fields[0] for fields in files], [5000 + len("model.pt")])
+
+
+class AutogradsThreads(ReportTestCase):
+    def test_python_code_that_they_call_makes_gradients(self):
+        script = """
+            import threading
+            segment = take(100)
+            def hook(name, mib):
+                ctypes.CDLL(None).prctl(15, name)  # PR_SET_NAME
+                tensor(segment + mib * MIB, mib)
+            def other(*arguments):
+                hook(*arguments)
+            for target, *arguments in (hook, b"pt_autograd_0", 10), (other, b"loader", 30):
+                thread = threading.Thread(target=target, args=arguments)
+                thread.start()
+                thread.join()
+        """
+        phases = self.play(script, status=0).report("end")["devices"][0]["phases"]
+        self.assertEqual((phases["gradients"], phases["unknown"]), (10 << 20, 30 << 20))

@@ -111,3 +111,15 @@ class Diff(FindingsTestCase):
         self.assert_refused(["diff", a, a, "--launch", "x"], 2, "twice")
         self.assert_refused(["diff", a, a, "--at", "5s"], 2, "--at takes")
         self.assert_refused(["diff", a, "missing"], 1, "missing")
+
+    def test_what_the_failed_launch_blames_leads_though_more_differs_elsewhere(self):
+        script = """
+            take({weights}, "llm_weights")
+            for _ in range(3):
+                give_back(serve(100, "vision_activations"))
+            serve({image}, "vision_activations")"""
+        good = self.play(script.format(weights=8000, image=100), status=0).folder
+        bad = self.play(script.format(weights=16000, image=5000)).folder
+        self.assertEqual(self.diff(good, bad)["b"]["finding"], "vision-spike")
+        self.assertEqual(self.diff(good, bad)["lead"], "vision_activations")
+        self.assertEqual(self.diff(good, bad)["settings"], [])

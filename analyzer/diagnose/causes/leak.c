@@ -74,8 +74,8 @@ struct finding find_leak(const struct account *account)
                                                 bytes_in_pass(&account->forecast, largest->stack),
                               .is_sure = has_fitted && is_sure};
     if (largest->is_regrown)
-        EVIDENCE(finding, "%s holds one tensor of %s, which has grown in each of %llu passes.",
-                 title, BYTES(largest->bytes), (unsigned long long)largest->rounds);
+        EVIDENCE(finding, "%s holds one tensor of %s, which has grown from pass to pass.", title,
+                 BYTES(largest->bytes));
     else
         EVIDENCE(finding, "%s holds %s, in %llu allocations of about %s.", title,
                  BYTES(largest->bytes), (unsigned long long)largest->count,

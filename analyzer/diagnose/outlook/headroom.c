@@ -101,6 +101,8 @@ static void name_image(struct headroom *found, double size, const struct scaling
         found->admitted_pixels = (uint64_t)admitted;
         found->cap = spell_cap(setup, &found->largest);
     }
+    if (scaling->patches_a_token == 1) /* nothing says how many are merged */
+        found->largest.tokens = 0;
 }
 
 static struct headroom find_largest(uint64_t bytes, const struct scaling *scaling,

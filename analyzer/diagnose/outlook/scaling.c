@@ -33,6 +33,7 @@ struct sorter {
     uint64_t projections[MOST_PROJECTIONS]; /* the sizes that plain layers made */
     size_t projection_count;
     uint64_t attention_bytes[PHASE_COUNT]; /* the largest of those within attention */
+    uint64_t result_bytes[PHASE_COUNT];    /* the last of them, which is attention's result */
     uint64_t outside_bytes[PHASE_COUNT];   /* the largest tensor outside it */
 };
 
@@ -55,8 +56,10 @@ static void survey(struct sorter *sorter)
             keep_larger(&sorter->outside_bytes[use->label.phase], use->bytes);
         if (role->innermost != FRAME_PROJECTION || use->death == USE_IS_LIVE)
             continue;
-        if (is_in_attention)
+        if (is_in_attention) {
             keep_larger(&sorter->attention_bytes[use->label.phase], use->bytes);
+            sorter->result_bytes[use->label.phase] = use->bytes;
+        }
         if (sorter->projection_count < MOST_PROJECTIONS &&
             !is_like_a_projection(sorter, use->bytes))
             sorter->projections[sorter->projection_count++] = use->bytes;
@@ -85,6 +88,11 @@ static bool is_matrix(const struct sorter *sorter, const struct use *use)
 {
     const struct stack_role *role = stack_role(sorter->roles, use->stack);
     enum phase phase = use->label.phase;
+    uint64_t result_bytes = sorter->result_bytes[phase];
+    /* Over a query, a key and a value together, even padded; it may be like a projection by chance.
+     */
+    if (role->innermost == FRAME_ATTENTION && result_bytes && use->bytes > 3 * result_bytes + MIB)
+        return true;
     if (role->innermost == FRAME_PROJECTION || is_like_a_projection(sorter, use->bytes))
         return false;
     if (is_multiple_of_square(use->bytes, sorter->rows) ||

@@ -74,18 +74,19 @@ void code_watch_frames(const struct interpreter *in, const void *top)
         INSERT(watched, code_of(in, frame));
 }
 
-/* A file's name may have no cached hash, and generated ones differ near their ends. */
+/* A string's own hash may not have been worked out, and its address may be reused too. */
+static uint64_t hash_string(const struct interpreter *in, const void *string)
+{
+    const char *characters = characters_of(in, string);
+    uint64_t width = FIELD(unsigned, string, STRING_STATE) >> STRING_KIND_SHIFT & 7;
+    return characters ? hash_bytes(characters, width * FIELD(uint64_t, string, OBJECT_SIZE)) : 0;
+}
+
 static uint64_t hash_names(const struct interpreter *in, const void *code)
 {
-    const void *file = POINTER(code, in->layout.code_file);
-    const char *characters = characters_of(in, file);
-    uint64_t width = FIELD(unsigned, file, STRING_STATE) >> STRING_KIND_SHIFT & 7;
-    uint64_t size = characters ? width * FIELD(uint64_t, file, OBJECT_SIZE) : 0,
-             tail = size < 32 ? size : 32;
     uint64_t hash = hash_mix(1, FIELD(uint32_t, code, in->layout.code_first_line));
-    hash = hash_mix(hash, FIELD(uint64_t, POINTER(code, in->layout.code_name), STRING_HASH) +
-                              (uintptr_t)file);
-    return tail ? hash_mix(hash, hash_bytes(characters + size - tail, tail)) : hash;
+    hash = hash_mix(hash, hash_string(in, POINTER(code, in->layout.code_name)));
+    return hash_mix(hash, hash_string(in, POINTER(code, in->layout.code_file)));
 }
 
 uint64_t code_watch_epoch(const struct interpreter *in)
