@@ -55,6 +55,8 @@ static uint64_t choose(const struct follower *follower, const struct launches *l
 {
     uint64_t signature = 1, since_us = less_by(time_now_us(), (MINUTE_SECONDS + 1) * SECOND_US);
     *count = 0;
+    if (!launches->all.items)
+        return signature;
     for (int wants_running = 1; wants_running >= 0; wants_running--)
         FOR_EACH (launch, launches->all)
             if (launch_is_running(launch) == wants_running && *count < MOST_LAUNCHES &&

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "analyzer/base/progress.h"
-#include "analyzer/replay/seeking.h"
+#include "analyzer/replay/skipping.h"
 #include "common/format/traits.h"
 
 enum {
@@ -173,7 +173,7 @@ __attribute__((flatten)) static void play_record(struct player *player,
     process->ledger->now.time_us = process->next_time_us;
     enum interest interest = interest_in(record->type);
     if (interest == SEES_THE_REST)
-        seeking_before(replay, process);
+        replay->has_skipped_too_much |= !skipping_before(process, replay->steps);
     ledger_apply(process->ledger, record, process->reader.cursor.thread);
 
     struct replay_gpu *gpu = gpu_named(replay, process);
@@ -197,7 +197,7 @@ __attribute__((flatten)) static void play_record(struct player *player,
     if (step->number >= player->audience.due_step)
         audience_reach(&player->audience, step);
     if (process->skipped)
-        seeking_after(process);
+        skipping_after(process);
 }
 
 /* The same for the records that follow, while they are usual tensors and their frees. Those leave

@@ -15,7 +15,7 @@ struct replay {
     uint64_t record_us; /* the latest time of a record */
     uint64_t time_us;   /* likewise, of a record or a death */
 
-    /* Private to seeking.c. */
+    /* For seeking.c. */
     bool has_skipped_too_much;
     unsigned tries;
 };

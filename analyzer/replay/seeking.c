@@ -1,8 +1,7 @@
-/* The choice is made from the summaries' heads, and checked as the replay goes. */
+/* The choice is made from the summaries' heads. */
 #include "analyzer/replay/seeking.h"
 
 #include "analyzer/replay/replay.h"
-#include "common/format/traits.h"
 
 enum {
     LEAST_TRACE_BYTES = 8 << 20, /* of records */
@@ -90,68 +89,4 @@ struct replay *seeking_try_again(struct replay *replay)
             next->processes.items[process->index].reader.stretches = process->reader.stretches;
     replay_free(replay);
     return next;
-}
-
-/* Counts what other processes have done to the GPUs that a stretch changes. */
-static uint64_t changes_by_others(const struct replay_process *process, uint64_t devices)
-{
-    uint64_t count = 0;
-    for (; devices; devices &= devices - 1) {
-        const struct replay_gpu *gpu = process->gpus[__builtin_ctzll(devices)];
-        for (size_t i = 0; gpu && i < gpu->users.count; i++) {
-            const struct gpu_user *user = &gpu->users.items[i];
-            const struct ledger_device *device = &user->process->ledger->devices[user->ordinal];
-            if (user->process != process)
-                count += device->changes + (user->process->is_gone && device->usage.held_bytes);
-        }
-    }
-    return count;
-}
-
-/* The peak of a sum is at no process's own peak, if two of them change at once. */
-static void end_stretch(struct replay *replay, struct replay_process *process)
-{
-    struct stretch *stretch = process->skipped;
-    if (!stretch || process->original != process)
-        return;
-    stretch->last_step = replay->steps;
-    if (changes_by_others(process, stretch->head.stretch.devices) != process->others_changes)
-        take_back(replay, stretch);
-}
-
-static void begin_stretch(struct replay *replay, struct replay_process *process)
-{
-    struct stretch *stretch = process->skipped = process->reader.summarised;
-    if (stretch->head.stretch.flags & VLMT_HAS_PASS)
-        process->raised = (struct raised){0};
-    if (process->original != process)
-        return;
-    stretch->first_step = replay->steps;
-    process->others_changes = changes_by_others(process, stretch->head.stretch.devices);
-    /* Under other rules than the tracer's, a summary has the wrong phases. */
-    if (stretch->head.stretch.labels_sum != process->ledger->catalog.labels_sum) {
-        replay->has_skipped_too_much = true;
-        process->reader.stretches = (stretch_list){0};
-    }
-}
-
-void seeking_before(struct replay *replay, struct replay_process *process)
-{
-    struct record *record = &process->next;
-    bool is_of_summary = record_traits(record->type)->role == RECORD_SUMMARY;
-    if (is_of_summary && !process->reader.summarised) {
-        *record = (struct record){.type = VLMT_TICK};
-    } else if (record->type == VLMT_STRETCH || record->type == VLMT_STATE) {
-        end_stretch(replay, process);
-        if (record->type == VLMT_STRETCH)
-            begin_stretch(replay, process);
-    } else if (is_of_summary) {
-        ledger_take_summary(process->ledger, record);
-    }
-}
-
-void seeking_after(struct replay_process *process)
-{
-    if (process->next.type == VLMT_STATE_END)
-        process->skipped = NULL;
 }

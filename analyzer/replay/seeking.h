@@ -20,8 +20,3 @@ void seeking_want_step(struct replay *replay, const struct replay_gpu *gpu, uint
 /* After playing. If a stretch was skipped that should not have been, this frees the replay and
  * returns one to play in its place. Else it returns NULL, and repeats skip what this one did. */
 struct replay *seeking_try_again(struct replay *replay);
-
-/* The rest is for this folder. It takes each record that is no allocation and no free, before the
- * ledger does, and again after all have seen it. */
-void seeking_before(struct replay *replay, struct replay_process *process);
-void seeking_after(struct replay_process *process);

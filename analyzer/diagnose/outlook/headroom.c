@@ -93,7 +93,7 @@ static void name_image(struct headroom *found, double size, const struct scaling
     if (side < LEAST_SIDE)
         return;
     found->largest = (struct pass_input){INPUT_IMAGE, 1, .width = side, .height = side};
-    if (!has_patches)
+    if (!token_pixels)
         return;
     found->largest.patches = side * side / scaling->patch_pixels;
     found->largest.tokens = side * side / token_pixels;
