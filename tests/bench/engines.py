@@ -189,25 +189,28 @@ def observing():
         )
 
 
-def instructions():
-    counts, prefix = (
-        {},
-        ["valgrind", "--tool=callgrind", "--instr-atstart=no", "--separate-threads=yes"],
-    )
-    with workers("tensors", prefix=prefix) as started:
+def count_events(title, workload):
+    """Callgrind's last level stands for a core's own second level."""
+    prefix = ["valgrind", "--tool=callgrind", "--instr-atstart=no", "--separate-threads=yes"]
+    prefix += ["--cache-sim=yes", "--I1=32768,8,64", "--D1=32768,8,64", "--LL=524288,8,64"]
+    counts = {}
+    with workers(workload, prefix=prefix) as started:
         for mode, worker in started.items():
-            (count,) = worker.ask(f"count {BENCH / 'counting.so'}")
+            (tensors,) = worker.ask(f"count {BENCH / 'counting.so'}")
             (dump,) = worker.folder.parent.glob("callgrind.out.*.1-01")
-            counts[mode] = (
-                int(re.search(r"^(?:summary|totals): (\d+)", dump.read_text(), re.M)[1]) / count
-            )
-    ours, peer = (counts[mode] - counts["untraced"] for mode in MODES[1:])
-    row(
-        "Instructions a tensor, on the program's thread",
-        f"{counts['untraced']:.0f} untraced; +{ours:.0f}",
-        f"+{peer:.0f}",
-        f"{ours / peer:.2f}",
-    )
+            found = re.search(r"^(?:summary|totals): (.*)", dump.read_text(), re.M)
+            each = [int(word) / tensors for word in found[1].split()]
+            counts[mode] = each[0], sum(each[3:6]), sum(each[6:9])
+    for at, name in enumerate(("Instructions", "First-level misses", "Second-level misses")):
+        base = counts["untraced"][at]
+        ours, peer = (counts[mode][at] - base for mode in MODES[1:])
+        cells = f"{base:.0f} untraced; +{ours:.0f}", f"+{peer:.0f}", f"{ours / max(peer, 1):.2f}"
+        row(f"{name} a tensor, {title}", *cells)
+
+
+def instructions():
+    count_events("42 frames deep", "tensors")
+    count_events("in the forward pass", "forward")
 
 
 def tensor_latency():

@@ -134,9 +134,11 @@ def serve(work, answers):
         elif command == "tracer":
             ctypes.CDLL(None).switch_tracer(int(*arguments))
         elif command == "count":
-            counter, before = ctypes.CDLL(*arguments), allocated()
-            counter.counting_start()
-            work()
+            counter = ctypes.CDLL(*arguments)
+            for begin in (int, counter.counting_start):  # the first round's stacks are new
+                before = allocated()
+                begin()
+                work()
             counter.counting_stop()
             figures = (allocated() - before,)
         else:
