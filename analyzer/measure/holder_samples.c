@@ -35,7 +35,7 @@ struct table {
     uint64_t phase_bytes[PHASE_COUNT]; /* of all rows */
     uint64_t version;                  /* goes up after each bookmark */
     struct bookmark {
-        uint64_t step, version;
+        uint64_t step, move, version;
         bool is_known;
     } bookmarks[HOLDER_BOOKMARKS];
 };
@@ -48,6 +48,7 @@ struct holder_sampler {
     const struct replay *replay;
     struct process_tables *processes;
     uint64_t work;
+    LIST(struct gpu_moves { uint64_t counts[HOLDER_BOOKMARKS]; }) moves; /* by GPU */
 };
 
 static struct table *table_of(struct process_tables *tables, uint32_t ordinal)
@@ -164,15 +165,14 @@ static struct table *table_of_user(struct holder_sampler *sampler, const struct 
 void holder_sampler_bookmark(struct holder_sampler *sampler, const struct replay_gpu *gpu,
                              size_t bookmark)
 {
-    FOR_EACH (user, gpu->users) {
+    while (sampler->moves.count <= gpu->index)
+        *LIST_ADD(sampler->moves) = (struct gpu_moves){0};
+    uint64_t move = ++sampler->moves.items[gpu->index].counts[bookmark];
+    FOR_EACH (user, gpu->living) {
         struct table *table = table_of_user(sampler, user);
-        if (user->process->is_gone) {
-            table->bookmarks[bookmark].step = 0;
-            continue;
-        }
         bool is_known = !user->process->skipped && catch_up(sampler, table, user);
         table->bookmarks[bookmark] =
-            (struct bookmark){sampler->replay->steps, table->version++, is_known};
+            (struct bookmark){sampler->replay->steps, move, table->version++, is_known};
     }
 }
 
@@ -212,12 +212,14 @@ const holder_sample *holder_sampler_take(struct holder_sampler *sampler,
                                          const struct replay_gpu *gpu, size_t bookmark,
                                          uint64_t step)
 {
+    uint64_t move =
+        gpu->index < sampler->moves.count ? sampler->moves.items[gpu->index].counts[bookmark] : 0;
     struct sampled_holder room[SAMPLED_HOLDERS + 1];
     holder_sample largest = {room, 0};
     FOR_EACH (user, gpu->users) {
         struct table *table = table_of_user(sampler, user);
-        if (table->bookmarks[bookmark].step != step) /* it had gone, or had not come */
-            continue;
+        if (table->bookmarks[bookmark].step != step || table->bookmarks[bookmark].move != move)
+            continue; /* it had gone, or had not come */
         if (!table->bookmarks[bookmark].is_known || !can_afford(sampler, 2 * table->listed_count))
             return NULL;
         unlist_the_empty(table);

@@ -103,15 +103,16 @@ static inline uint64_t sum_word(uint64_t sum, uint64_t word)
     return ((sum << 29 | sum >> 35) ^ word) * 0x9e3779b97f4a7c15U;
 }
 
+/* Fletcher's two sums, since a reader takes them over a whole file. */
 uint64_t record_sum_chunk(uint64_t sum, const void *chunk, size_t size)
 {
     const uint8_t *at = chunk;
-    uint64_t word;
+    uint64_t word, first = 0, second = 0;
     for (; size >= sizeof word; at += sizeof word, size -= sizeof word) {
         memcpy(&word, at, sizeof word);
-        sum = sum_word(sum, word);
+        second += first += word;
     }
     word = 0;
     memcpy(&word, at, size);
-    return sum_word(sum, word);
+    return sum_word(sum_word(sum, first + word), second);
 }
