@@ -33,6 +33,9 @@ static bool is_near(uint64_t left_bytes, uint64_t limit_bytes, const struct host
     uint64_t seconds = larger(1, (last->time_us - earlier->time_us) / SECOND_US);
     uint64_t growth_bytes =
         earlier->time_us ? less_by(last->resident_bytes, earlier->resident_bytes) / seconds : 0;
+    /* Near a limit, what is resident stays level, since mapped files give up their pages. */
+    if (earlier->limit_bytes)
+        keep_larger(&growth_bytes, less_by(last->group_bytes, earlier->group_bytes) / seconds);
     /* A long call for an integrated GPU's memory shows only in what is left. */
     if (last->shared_bytes && earlier->time_us)
         keep_larger(&growth_bytes, less_by(earlier->available_bytes + earlier->shared_bytes,

@@ -14,7 +14,8 @@ ALL = [
     engines.observing,
     *(native.cuda_call, native.threads, engines.tensor_latency, native.call_latency),
     *(engines.start_up, native.idle_process, engines.report),
-    *(scaling.long_runs, scaling.ranks, scaling.ten_times, scaling.crashed_runs, scaling.exporter),
+    *(scaling.long_runs, scaling.ranks, scaling.crashed_runs, scaling.exporter),
+    *(scaling.many_processes, scaling.many_launches, scaling.many_tensors),
 ]
 
 if __name__ == "__main__":

@@ -44,11 +44,10 @@ def compare(title, large, small, rounds=5):
     row(title, *cells, times[0].over(times[1]))
 
 
-def served(millions, *ending, live=1000, env=None):
+def served(millions, *ending, env=None):
     """It leaks until the GPU is full, and its sizes are random."""
-    gpus = "2GiB" if live <= 1000 else "4GiB"
-    command = [SERVER, int(millions * 10**6), live, "leak", *ending]
-    return Run(command, scratch(), gpus=gpus, env=env).finish(900).folder
+    command = [SERVER, millions * 10**6, 1000, "leak", *ending]
+    return Run(command, scratch(), gpus="2GiB", env=env).finish(900).folder
 
 
 def processes(count):
@@ -84,16 +83,24 @@ def ranks():
     )
 
 
-def ten_times():
-    folders = {
-        "640 processes, beside 64": [processes(n) for n in (640, 64)],
-        "300 launches, beside 30": [crashed(n) for n in (300, 30)],
-        "100,000 live tensors, beside 10,000": [served(1, live=n) for n in (100_000, 10_000)],
-    }
-    written = {"pack": ["pack", "-o", scratch() / "a.zip"], "export": ["export", "--to=perfetto"]}
-    for title, pair in folders.items():
-        for name, words in (COMMANDS | written).items():
-            compare(f"{name}: {title}", *([*words, folder] for folder in pair), rounds=3)
+def compare_commands(title, large, small):
+    pack, export = ["pack", "-o", scratch() / "a.zip"], ["export", "--to=perfetto"]
+    for name, words in (COMMANDS | {"pack": pack, "export": export}).items():
+        compare(f"{name}: {title}", [*words, large], [*words, small], rounds=3)
+
+
+def many_processes():
+    compare_commands("640 processes, beside 64", processes(640), processes(64))
+
+
+def many_launches():
+    compare_commands("300 launches, beside 30", crashed(300), crashed(30))
+
+
+def many_tensors():
+    """The runs do next to nothing else."""
+    runs = (Run([SERVER, 2 * live, live, "steady"], scratch()) for live in (300_000, 30_000))
+    compare_commands("300,000 live tensors, beside 30,000", *(run.finish().folder for run in runs))
 
 
 def crashed(count):
