@@ -145,17 +145,17 @@ def decode():
     with compare("A tensor of vLLM's eager decode steps", "decode") as worker:
         worker.ask("tracer 1")
         total = 0
-        while total < 200_000:
+        while total < 600_000:  # for a whole stretch, with its state and its summary
             total += worker.ask()[1]
     (trace,) = worker.traces
     data = trace.read_bytes()
     chunks = list(reader.chunks(data))
-    first, *_, last = [at for at, chunk in enumerate(chunks) if chunk[1] == b"EVTS"][-6:]
+    first, last = [at for at, chunk in enumerate(chunks) if chunk[1] == b"SUMM"][-2:]
     events = sum(
         kind > reader.THREAD
         for _, tag, _, records in chunks[first:last]
         for kind, *_ in reader.decode(records)
-        if tag == b"EVTS"
+        if tag == b"CHNK"
     )
     row(
         "Trace size in those steps",

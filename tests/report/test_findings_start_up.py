@@ -312,6 +312,19 @@ class Host(FindingsTestCase):
         self.assertEqual(self.killed_in_a_group(990), ["host-oom"])
         self.assertEqual(self.report["hosts"][0]["cgroup_limit_bytes"], 1000 * MIB)
 
+    def test_killed_as_the_group_grows_though_what_is_resident_does_not(self):
+        script = """
+            import pathlib, time
+            take(1000)
+            for mib in range(500, 890, 30):
+                pathlib.Path("/sys/fs/cgroup/next").write_text(str(mib * MIB))
+                os.replace("/sys/fs/cgroup/next", "/sys/fs/cgroup/memory.current")
+                time.sleep(0.1)
+            os.kill(os.getpid(), 9)
+        """
+        ids = self.ids(script, status=-signal.SIGKILL, wrapper=self.in_group(1000, 500))
+        self.assertEqual(ids, ["host-oom"])
+
     def test_not_killed_with_room_in_the_group(self):
         self.assertEqual(self.killed_in_a_group(300), [])
 
