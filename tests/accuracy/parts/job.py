@@ -49,13 +49,13 @@ def _is_out_of_memory(error):
 
 
 def _note(error):
-    """The place is each frame's class and function, then the last line outside PyTorch."""
+    """The place is each frame's class and function, then the program's own last line."""
     names, line = [], ""
     for frame, number in traceback.walk_tb(error.__traceback__):
         code = frame.f_code  # f_locals would keep alive all that a function had at this moment
         owner = frame.f_locals.get("self") if code.co_varnames[:1] == ("self",) else None
         names.append(code.co_name if owner is None else f"{type(owner).__name__}.{code.co_name}")
-        if "/torch/" not in code.co_filename:
+        if "/torch/" not in code.co_filename and "/vlmtrace-sim/" not in code.co_filename:
             line = linecache.getline(code.co_filename, number).strip()
     place = f"{' '.join(names)} | {line}"
     _state.failure = {"step": _state.step, "items": _state.items, "place": place}
