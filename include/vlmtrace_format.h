@@ -133,6 +133,7 @@ enum vlmt_record_type {
     VLMT_STRETCH,
     VLMT_PHASES,
     VLMT_POINT,
+    VLMT_MODULE,
 };
 
 /* Flags of a stretch. */
@@ -185,6 +186,13 @@ enum vlmt_frame_kind {
 /* Flags of an argument. */
 enum {
     VLMT_REQUIRES_GRAD = 1
+};
+
+/* Flags of a module. */
+enum {
+    VLMT_IS_UNFILLED = 1, /* some of it is on the meta device */
+    VLMT_IS_IN_EVAL = 2,
+    VLMT_IS_PRETRAINED = 4, /* it names the checkpoint that it was read from */
 };
 
 enum vlmt_memory {

@@ -30,7 +30,7 @@ static const struct command_option options[] = {
     {"rules", "FILE", "label the stacks again, with these rules first",
      .text = &request.selection.rules_text, .read = options_read_rules},
     {"every-event", NULL,
-     "replay all of a long trace, for holders at every point of the page's chart",
+     "replay all of a long trace, so that the charts have every spike and holder",
      .is_set = &request.selection.reads_whole},
     OPTION_KEEP_NAMES(request.selection.keeps_names),
     {0},

@@ -10,6 +10,7 @@ enum {
     /* A new CUDA context takes between these, on the cards of today. */
     LEAST_CONTEXT_BYTES = 300 * MIB,
     MOST_CONTEXT_BYTES = 640 * MIB,
+    LEAST_LAYERS = 4,
 };
 
 /* With a desktop, and the launch's processes that use no GPU. */
@@ -116,8 +117,24 @@ static enum row row_of_phase(enum phase phase)
 static bool is_of_graph(const struct account *account, const struct kept *kept)
 {
     const struct rounds *rounds = &account->evidence->work->rounds;
-    return role_is_in_model(evidence_role(account->evidence, kept->stack)) ||
-           !rounds->has_seen_model;
+    const struct stack_role *role = evidence_role(account->evidence, kept->stack);
+    /* Where something is trained, another call's graph may be that of the step. */
+    if (account->evidence->work->optimizer && role->site != rounds->now.site)
+        return false;
+    return role_is_in_model(role) || !rounds->has_seen_model;
+}
+
+/* A pass with autograd off may return its layers' outputs. Two tensors from each, or any from its
+ * attention, are keys and values. */
+static bool is_left_cache(const struct account *account, const struct kept *kept)
+{
+    const struct stack_role *role = evidence_role(account->evidence, kept->stack);
+    uint64_t layers = loading_layer_count(account->evidence, kept->label.phase);
+    if (role->grad_mode != GRAD_OFF || kept->rounds > 2 || kept->count < LEAST_LAYERS ||
+        (kept->label.phase != PHASE_LLM_ACTIVATIONS && kept->label.phase != PHASE_ACTIVATIONS))
+        return false;
+    return role_is_within(role, FRAME_ATTENTION) ||
+           (role_is_within(role, FRAME_LAYER) && layers && kept->count >= 2 * layers);
 }
 
 enum row account_row_of(const struct account *account, const struct kept *kept)
@@ -133,7 +150,10 @@ enum row account_row_of(const struct account *account, const struct kept *kept)
     if (kept->rounds >= (kept->label.phase == PHASE_KV_CACHE ? 4U : 3U) && !kept->is_levelled &&
         !kept->is_set_up)
         return ROW_PILED_UP;
-    return kept->label.phase == PHASE_KV_CACHE ? ROW_GROWN_CACHE : ROW_KEPT;
+    return kept->label.phase == PHASE_KV_CACHE ||
+                   (purpose->is_training && is_left_cache(account, kept))
+               ? ROW_GROWN_CACHE
+               : ROW_KEPT;
 }
 
 static void sort_holders(struct account *account)
@@ -172,7 +192,8 @@ static void sort_earlier(struct account *account)
         account->pinned[row] += kept->stranded_bytes;
         account->pinned[ROW_WORK] = less_by(account->pinned[ROW_WORK], kept->stranded_bytes);
     }
-    /* The earlier copy is the one too many, and so is the KV cache that it had. */
+    /* The earlier copy is the one too many, and so is the KV cache, unless it is a larger model's.
+     */
     uint64_t copy_step = 0;
     FOR_EACH (load, work->loads.all) {
         if (load->original && (load->held_bytes || load == loading_current(evidence))) {
@@ -180,9 +201,10 @@ static void sort_earlier(struct account *account)
             copy_step = load->step;
         }
     }
+    bool is_its_cache = 2 * account->rows[ROW_COPY] > account->rows[ROW_WEIGHTS];
     FOR_EACH (holder, evidence->gpu->holders)
-        if (holder->process == evidence->failure->process && holder->first.step < copy_step &&
-            holder_is_set_aside(holder))
+        if (is_its_cache && holder->process == evidence->failure->process &&
+            holder->first.step < copy_step && holder_is_set_aside(holder))
             move(account, ROW_CACHE, ROW_COPY,
                  holder->last.step < copy_step ? holder->bytes : holder->bytes / 2);
     FOR_EACH (load, work->loads.all)
@@ -206,7 +228,11 @@ bool account_is_full_of_weights(const struct account *account)
         return !account->rows[ROW_CACHE] && percent > 96;
     if (evidence->work->is_setting_aside)
         return percent > 90 && evidence_failed_bytes(evidence) < held_bytes / 4;
-    return percent > (percent_of_gpu(account->forecast.peak.bytes, gpu) < 4 ? 96 : 98);
+    /* One buffer of an engine's own says less of a pass than its tensors do. */
+    unsigned pass_percent = percent_of_gpu(account->forecast.peak.bytes, gpu);
+    return percent > (pass_percent < 10 && evidence_has_tensors(evidence) ? 93
+                      : pass_percent < 4                                  ? 96
+                                                                          : 98);
 }
 
 bool account_is_mostly_stranded(const struct account *account)
@@ -214,6 +240,17 @@ bool account_is_mostly_stranded(const struct account *account)
     uint64_t bytes = account->rows[ROW_STRANDED], peak_bytes = account->forecast.peak.bytes;
     return bytes > 2 * peak_bytes || (less_by(bytes, account->pinned[ROW_WORK]) > peak_bytes &&
                                       percent_of_gpu(bytes, account->evidence->gpu) >= 10);
+}
+
+bool account_has_overlap(const struct account *account)
+{
+    const struct evidence *evidence = account->evidence;
+    const struct overlap *overlap = &evidence->work->overlap;
+    return overlap->count && !evidence->work->is_loading &&
+           !account->forecast.purpose.is_recording &&
+           overlap->held_bytes >= evidence_shortfall_bytes(evidence) &&
+           account->forecast.growth < 1.5 &&
+           percent_of_gpu(overlap->held_bytes, evidence->gpu) >= 4;
 }
 
 uint64_t account_room_bytes(const struct account *account)

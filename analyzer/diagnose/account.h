@@ -64,6 +64,9 @@ bool account_is_full_of_weights(const struct account *account);
 /* Whether more is stranded, by tensors from before, than the whole pass needs. */
 bool account_is_mostly_stranded(const struct account *account);
 
+/* Whether other threads' passes held what this one lacked, and it would have fitted alone. */
+bool account_has_overlap(const struct account *account);
+
 /* What the allocator is likely to waste on so many bytes of a pass. */
 static inline uint64_t account_waste_of(uint64_t bytes)
 {

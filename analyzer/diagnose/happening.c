@@ -3,12 +3,12 @@
 
 #include <signal.h>
 
+#include "analyzer/base/exit_status.h"
 #include "analyzer/base/times.h"
 
 enum {
     SLACK_BYTES = 64 * MIB, /* PyTorch rounds up to a segment, and the driver keeps a little back */
     CONTEXT_BYTES = 768 * MIB,
-    BY_SIGNAL = 128, /* what a shell, or a program that handles one, adds for an exit status */
 };
 
 static enum happening judge_failure(const struct evidence *evidence)
@@ -74,7 +74,7 @@ const struct replay_process *happening_host_victim(const struct launch_summary *
 
 static bool was_stopped(const struct launch_summary *summary)
 {
-    int signal = summary->signal ? summary->signal : summary->exit_status - BY_SIGNAL;
+    int signal = summary->signal ? summary->signal : summary->exit_status - EXIT_SIGNAL_BASE;
     return signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
 }
 

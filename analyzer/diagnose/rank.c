@@ -43,8 +43,14 @@ static finding_list one_beyond_doubt(const struct account *account, finding_list
     /* With autograd on, every part of the model that is yet to run adds to the peak. */
     bool is_open_ended =
         account->forecast.purpose.is_recording && account->forecast.source != FORECAST_BY_PASS;
+    const struct forecast *forecast = &account->forecast;
+    uint64_t possible_bytes =
+        forecast->source == FORECAST_GUESSED && account->spike.kind == NEED_LOGITS
+            ? what_if(forecast->needs, &(struct edit){.growth = 1}).bytes - forecast->peak.bytes
+            : 0;
     FOR_EACH (claim, claims) {
         uint64_t doubt_bytes =
+            possible_bytes / 2 +
             less_by(account->forecast.peak.bytes, claim->pass_bytes) / (is_open_ended ? 1 : 3);
         if (claim->standing <= STANDING_WASTE && is_enough(account, claim) &&
             (claim->is_sure || claim->excess_bytes >= account->deficit.likely_bytes + doubt_bytes))
@@ -133,7 +139,7 @@ static const char *sum_sentence(const struct account *account, finding_list told
                 ? i + 1 < lead_count ? "not enough alone" : "enough together"
             : !is_enough(account, finding) ? "not enough"
             : finding->excess_bytes < account->deficit.likely_bytes
-                ? format("enough, since at least %s more comes of it",
+                ? format("enough, with the %s or more that it ties up",
                          BYTES(larger(account->deficit.likely_bytes - finding->excess_bytes, MIB)))
                 : "enough alone";
         sum = format("%s%s%s %s, %s", sum, *sum ? "; " : "", finding->title,

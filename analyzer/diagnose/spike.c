@@ -27,7 +27,9 @@ static enum phase choose_phase(const struct forecast *forecast)
         }
     }
     /* Beside so large a KV cache, the activations are not what rose. */
-    return forecast->peak.kind_bytes[NEED_CACHE] > 32 * chosen_bytes && !forecast->is_cache_unused
+    return (forecast->peak.kind_bytes[NEED_CACHE] > 32 * chosen_bytes ||
+            future_cache_outgrows_input(forecast)) &&
+                   !forecast->is_cache_unused
                ? PHASE_COUNT
                : chosen;
 }
@@ -59,7 +61,10 @@ static enum need_kind choose_kind(const struct evidence *evidence, const struct 
         return NEED_PLAIN;
     bool stands_out =
         failed->bytes > 2 * forecast->held_bytes && !has_run_before(evidence, forecast);
-    return evidence->work->rounds.has_seen_model || stands_out ? NEED_OUTSIDE : NEED_PLAIN;
+    bool has_module = evidence->work->rounds.has_seen_model;
+    FOR_EACH (load, evidence->work->loads.all)
+        has_module |= load->class_name != 0;
+    return has_module || stands_out ? NEED_OUTSIDE : NEED_PLAIN;
 }
 
 static bool has_linear_layers(const struct evidence *evidence, const struct forecast *forecast)
@@ -91,7 +96,8 @@ static enum phase part_of_own_model(const struct evidence *evidence,
         return PHASE_VISION_ACTIVATIONS;
     bool keeps_a_cache = pass_input_has(round, catalog, "past*|*kv*|*cache*") ||
                          forecast->peak.kind_bytes[NEED_CACHE];
-    return keeps_a_cache || text_matches("*Decoder|*Text*|*Caption*", class_name)
+    return (keeps_a_cache && !text_matches("*Encoder", class_name)) ||
+                   text_matches("*Decoder|*Text*|*Caption*", class_name)
                ? PHASE_LLM_ACTIVATIONS
                : PHASE_ACTIVATIONS;
 }
@@ -120,8 +126,17 @@ static uint64_t stale_bytes(const struct evidence *evidence)
 {
     uint64_t bytes = 0;
     FOR_EACH (kept, evidence->work->kept)
-        if (kept->stack == evidence->failure->stack && kept->rounds == 1 &&
-            kept->bytes >= evidence->failure->bytes / 2)
+        if (kept_is_last_result(kept, evidence->failure))
+            bytes += kept->bytes;
+    return bytes;
+}
+
+static uint64_t input_bytes(const struct evidence *evidence)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (kept, evidence->work->kept)
+        if (kept->rounds == 1 && !kept->is_set_up && kept_is_input(kept, &evidence->work->rounds) &&
+            (kept->label.phase == PHASE_UNKNOWN || phase_is_activations(kept->label.phase)))
             bytes += kept->bytes;
     return bytes;
 }
@@ -218,7 +233,10 @@ struct spike spike_of(const struct evidence *evidence, const struct forecast *fo
     spike.input = inputs_failed(&evidence->work->inputs, &rounds->now, evidence_catalog(evidence),
                                 spike.part);
     bool saves_in_vain = forecast->purpose.is_recording && !forecast->purpose.is_training;
-    if (forecast->purpose.is_recording && forecast->earlier)
+    if (forecast->purpose.is_training && forecast->earlier &&
+        evidence_role(evidence, forecast->earlier->uses[0].stack)->grad_mode == GRAD_OFF)
+        spike.earlier = (struct earlier_peaks){0}; /* it says nothing of what a step needs */
+    else if (forecast->purpose.is_recording && forecast->earlier)
         make_comparable(&spike, forecast);
 
     uint64_t highest_bytes = larger(spike.earlier.start_up_bytes, spike.earlier.serving_bytes);
@@ -243,5 +261,16 @@ struct spike spike_of(const struct evidence *evidence, const struct forecast *fo
         is_unusual(&spike, 2 * forecast->peak.kind_bytes[NEED_MATRIX] > spike.peak_bytes &&
                                evidence_has_tensors(evidence));
     spike.rise_bytes += spike.stale_bytes;
+    spike.input_bytes = spike.is_unusual ? input_bytes(evidence) : 0;
     return spike;
+}
+
+const char *spike_id(enum need_kind kind, enum phase part)
+{
+    return kind == NEED_LOGITS                ? "logits-spike"
+           : kind == NEED_OUTSIDE             ? "large-request"
+           : part == PHASE_VISION_ACTIVATIONS ? "vision-spike"
+           : part == PHASE_AUDIO_ACTIVATIONS  ? "audio-spike"
+           : part == PHASE_LLM_ACTIVATIONS    ? "prefill-spike"
+                                              : "activation-spike";
 }

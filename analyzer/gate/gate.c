@@ -5,11 +5,11 @@
 #include <string.h>
 
 #include "analyzer/base/amounts.h"
+#include "analyzer/base/exit_status.h"
 #include "common/base/text.h"
 
 enum {
     LEAST_GROWTH_BYTES = 64 << 10,
-    BY_SIGNAL = 128, /* what a shell, or a program that handles one, adds for an exit status */
 };
 
 #define MEMBER json_object_get
@@ -101,7 +101,7 @@ static void judge_ending(struct gate_verdict *verdict, const json_t *run)
     const char *outcome = text_in(run, "outcome");
     const json_t *fit = MEMBER(run, "fit");
     uint64_t status = count_in(run, "exit_status"), signal = count_in(run, "signal");
-    signal = signal ? signal : less_by(status, BY_SIGNAL);
+    signal = signal ? signal : less_by(status, EXIT_SIGNAL_BASE);
     bool was_stopped = signal == SIGTERM || signal == SIGINT || json_is_object(fit);
     bool is_unsure = !strcmp(text_in(fit, "verdict"), "unknown");
     const char *answer = keep_text(json_array_get(MEMBER(fit, "sentences"), 0));

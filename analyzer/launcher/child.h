@@ -3,14 +3,8 @@
 
 #include <sys/types.h>
 
+#include "analyzer/base/exit_status.h"
 #include "analyzer/base/list.h"
-
-/* As in a shell. */
-enum {
-    EXIT_NOT_EXECUTABLE = 126,
-    EXIT_NOT_FOUND = 127,
-    EXIT_SIGNAL_BASE = 128
-};
 
 /* fork, for a child that is killed when this process ends. */
 pid_t child_fork(void);

@@ -13,6 +13,7 @@ enum {
     PAUSE_US = 8 * 1000,
     PILE_ROUNDS = 3,
     TIGHT_STEPS = 32,
+    INPUT_STEPS = 12,
 };
 
 /* Counted in the rounds in which the stack allocates. */
@@ -98,6 +99,16 @@ void growth_see_skipped(struct growth *growth)
             count_round(own, is_replaced ? 1 : (uint32_t)held_count, own->unseen_bytes);
             own->last_bytes = own->unseen_bytes;
         }
+}
+
+bool kept_is_input(const struct kept *kept, const struct rounds *rounds)
+{
+    return !rounds->now.count || kept->last_step + INPUT_STEPS >= rounds->step_before;
+}
+
+bool kept_is_last_result(const struct kept *kept, const struct failure *failure)
+{
+    return kept->stack == failure->stack && kept->rounds == 1 && kept->bytes >= failure->bytes / 2;
 }
 
 struct gathering {

@@ -20,6 +20,12 @@ struct kept {
 typedef LIST(struct kept) kept_list;
 typedef LIST(struct holding) holding_list;
 
+/* Whether it was made just before the current round. */
+bool kept_is_input(const struct kept *kept, const struct rounds *rounds);
+
+/* Whether it is what the line that failed had made the time before. */
+bool kept_is_last_result(const struct kept *kept, const struct failure *failure);
+
 /* Follows a process's stacks. */
 struct growth;
 struct growth *growth_new(struct stack_roles roles);

@@ -50,21 +50,26 @@ static enum frame_role role_of_class(const struct model_loads *loads, uint32_t c
     return verdict_value(rules_match(loads->catalog->rules, subjects), VERB_ROLE);
 }
 
+static bool is_constructor(const struct catalog *catalog, uint32_t frame)
+{
+    return !strcmp(catalog_string(catalog, catalog_frame(catalog, frame)->function), "__init__");
+}
+
 /* Whether the frame that loads is a constructor, and another constructor is building it in. */
 static bool is_built_into_another(const struct catalog *catalog, uint32_t stack)
 {
     bool is_built = false, has_outer = false;
     for (; stack; stack = catalog_stack(catalog, stack)->caller) {
         const struct frame *frame = catalog_frame(catalog, catalog_stack(catalog, stack)->frame);
-        bool is_constructor = !strcmp(catalog_string(catalog, frame->function), "__init__");
+        bool constructs = is_constructor(catalog, catalog_stack(catalog, stack)->frame);
         if (verdict_value(frame->verdict, VERB_ROLE) == FRAME_LOADER)
             return false;
 
         if (verdict_value(frame->verdict, VERB_PHASE) == PHASE_WEIGHTS && frame->class_name) {
-            is_built = is_constructor;
+            is_built = constructs;
             has_outer = false;
         } else {
-            has_outer |= is_constructor;
+            has_outer |= constructs;
         }
     }
     return is_built && has_outer;
@@ -73,7 +78,9 @@ static bool is_built_into_another(const struct catalog *catalog, uint32_t stack)
 /* A module that is moved or made by itself is a part of a model, and none of its own. */
 void model_loads_see_fact(struct model_loads *loads, const struct record *record)
 {
-    if (record->type == VLMT_MODEL_FILE) {
+    if (record->type == VLMT_MODULE) {
+        loads->counted_bytes = record->module.bytes;
+    } else if (record->type == VLMT_MODEL_FILE) {
         loads->opened.archive_bytes += smaller(record->model_file.bytes, RECORD_MAX_BYTES);
     } else if (role_of_class(loads, (uint32_t)record->load.class_name) == FRAME_PLAIN &&
                !role_is_within(stack_role(loads->roles, record->load.stack), FRAME_COPY) &&
@@ -91,6 +98,27 @@ static bool part_in_program(const struct catalog *catalog, uint32_t one, uint32_
            strcmp(catalog_string(catalog, parting.to->function), "__init__") != 0;
 }
 
+/* A loop over the shards of one checkpoint goes back to an earlier line. */
+static bool is_next_call(const struct catalog *catalog, uint32_t before, uint32_t now)
+{
+    struct parting parting = stacks_part(catalog, before, now);
+    return parting.is_in_one_function && !parting.is_in_loader &&
+           parting.to->line > parting.from->line;
+}
+
+/* Of a class other than PyTorch's. */
+static bool is_in_own_constructor(const struct catalog *catalog, uint32_t stack)
+{
+    for (; stack; stack = catalog_stack(catalog, stack)->caller) {
+        uint32_t frame = catalog_stack(catalog, stack)->frame;
+        if (is_constructor(catalog, frame) &&
+            !text_matches("*/torch/nn/*",
+                          catalog_string(catalog, catalog_frame(catalog, frame)->file)))
+            return true;
+    }
+    return false;
+}
+
 static bool begins_load(const struct model_loads *loads, const struct allocation *allocation)
 {
     const struct model_load *load = &loads->all.items[loads->all.count - 1];
@@ -102,9 +130,23 @@ static bool begins_load(const struct model_loads *loads, const struct allocation
         return false;
     if (loads->has_worked || load->is_read != role_is_within(role, FRAME_CHECKPOINT) ||
         (role_is_within(role, FRAME_RESERVATION) && load->count > 1) ||
-        (loads->announced_model && load->model && loads->announced_model != load->model))
+        (loads->announced_model && load->model && loads->announced_model != load->model) ||
+        (load->is_unnamed && loads->opened.bytes && allocation->label.phase != PHASE_UNKNOWN))
+        return true;
+    /* The file of a line that no rule names may be seen only after its first few tensors. */
+    bool is_same_loader = load->is_unnamed && stack_line(loads->catalog, load->stack) ==
+                                                  stack_line(loads->catalog, allocation->stack);
+    if (loads->opened.bytes && load->files.bytes &&
+        is_next_call(loads->catalog, is_same_loader ? load->stack : loads->last_stack,
+                     allocation->stack))
         return true;
     if (allocation->stack == loads->last_stack)
+        return false;
+    /* A Linear that is made by itself is a part of a model, however like the first it is. */
+    bool is_part = role->innermost == FRAME_PROJECTION && !loads->opened.bytes &&
+                   is_constructor(loads->catalog, stack_line(loads->catalog, allocation->stack));
+    if (is_part && allocation->stack == load->stack &&
+        !is_in_own_constructor(loads->catalog, allocation->stack))
         return false;
     /* With no file and no object to go by, a load that starts over is another. */
     bool starts_over = !load->files.bytes && !load->model && allocation->bytes == load->first_bytes;
@@ -130,6 +172,7 @@ static struct model_load load_from(const struct model_loads *loads,
         .follows_work = loads->has_worked,
         .is_copied = role_is_within(stack_role(loads->roles, allocation->stack), FRAME_COPY),
         .is_read = role_is_within(stack_role(loads->roles, allocation->stack), FRAME_CHECKPOINT),
+        .is_unnamed = allocation->label.phase == PHASE_UNKNOWN,
         .first_bytes = allocation->bytes};
 }
 
@@ -180,32 +223,26 @@ static void see_weights(struct model_loads *loads, const struct allocation *allo
         load->model = loads->announced_model;
         load->class_name = loads->announced_class;
     }
-    if (role_is_within(stack_role(loads->roles, allocation->stack), FRAME_RESERVATION))
+    if (role_is_within(stack_role(loads->roles, allocation->stack), FRAME_RESERVATION)) {
         load->reserved_bytes += smaller(allocation->bytes, RECORD_MAX_BYTES);
+        load->counted_bytes = allocation->has_failed ? loads->counted_bytes : 0;
+    }
+    loads->counted_bytes = 0;
     load->is_first_stack_shared |= load->count && allocation->stack == load->stack &&
                                    (load->count > 1 || loads->last_stack != load->stack);
     load->count++;
     if (loads->opened.bytes || loads->opened.archive_bytes)
         add_files(&load->files, &loads->opened);
     loads->opened = (struct model_files){0};
-    loads->last_stack = allocation->stack;
+    loads->last_stack = load->last_stack = allocation->stack;
     loads->announced_model = 0;
     loads->has_worked = false;
 }
 
-static uint32_t line_of(const struct model_loads *loads, uint32_t stack)
-{
-    while (stack &&
-           catalog_frame(loads->catalog, catalog_stack(loads->catalog, stack)->frame)->kind ==
-               VLMT_FRAME_NATIVE)
-        stack = catalog_stack(loads->catalog, stack)->caller;
-    return catalog_stack(loads->catalog, stack)->frame;
-}
-
-static bool is_loader_line(const struct model_loads *loads, uint32_t stack)
+bool model_loads_is_loader(const struct model_loads *loads, uint32_t stack)
 {
     FOR_EACH (line, loads->loader_lines)
-        if (*line == line_of(loads, stack))
+        if (*line == stack_line(loads->catalog, stack))
             return true;
     return false;
 }
@@ -219,7 +256,7 @@ static bool shows_a_loader(struct model_loads *loads, const struct allocation *a
                                           ? &loads->opened
                                           : &loads->all.items[loads->all.count - 1].files;
     uint64_t bytes = allocation->bytes;
-    uint32_t line = line_of(loads, allocation->stack);
+    uint32_t line = stack_line(loads->catalog, allocation->stack);
     if (!files->sizes.count || !line || (loads->has_worked && !loads->opened.bytes))
         return false;
     if (line != run->line)
@@ -249,7 +286,7 @@ bool model_loads_see(struct model_loads *loads, const struct allocation *allocat
 {
     struct label label = allocation->label;
     struct model_load fresh = load_from(loads, allocation);
-    if (label.phase == PHASE_UNKNOWN && !is_loader_line(loads, allocation->stack)) {
+    if (label.phase == PHASE_UNKNOWN && !model_loads_is_loader(loads, allocation->stack)) {
         if (loads->loader_lines.count == MAX_LOADER_LINES || !shows_a_loader(loads, allocation))
             return false;
         *LIST_ADD(loads->loader_lines) = loads->run.line;
@@ -265,6 +302,7 @@ bool model_loads_see(struct model_loads *loads, const struct allocation *allocat
         return label.phase == PHASE_WORKSPACE && loads->all.count &&
                is_made_with_weights(loads->catalog, allocation->stack);
     }
+    loads->run.line = 0;
     see_weights(loads, allocation, fresh);
     return true;
 }
@@ -272,7 +310,7 @@ bool model_loads_see(struct model_loads *loads, const struct allocation *allocat
 bool model_loads_hold(struct model_loads *loads, const struct holding *holding, bool is_request)
 {
     if (!label_is_weights(holding->label) &&
-        (holding->label.phase != PHASE_UNKNOWN || !is_loader_line(loads, holding->stack)))
+        (holding->label.phase != PHASE_UNKNOWN || !model_loads_is_loader(loads, holding->stack)))
         return false;
     /* What a state restores has its true time, but a later step. */
     struct model_load *load = loads->all.items;
@@ -324,6 +362,11 @@ static bool repeats(const struct model_load *load, const struct model_load *earl
     if (!earlier->held_bytes || (has_files && load->files.bytes != earlier->files.bytes) ||
         (has_classes && load->class_name != earlier->class_name))
         return false;
+    /* A model that is quantised as it loads takes less than it counts. */
+    if (load->counted_bytes && earlier->held_bytes >= earlier->files.bytes &&
+        earlier->files.bytes && !is_near(load->counted_bytes, earlier->held_bytes) &&
+        !is_near(load->counted_bytes, earlier->files.bytes))
+        return false;
     /* transformers takes what is cached off the room that it reserves. */
     if (!load->sizes.count)
         return load->reserved_bytes &&
@@ -362,9 +405,12 @@ static bool is_widened(const struct model_load *load, const struct model_files *
 
 static bool has_same_code(const struct model_loads *loads, const struct model_load *load)
 {
+    const struct catalog *catalog = loads->catalog;
     const struct model_load *original = load->original;
-    return (load->class_name && load->class_name == original->class_name) ||
-           line_of(loads, load->stack) == line_of(loads, original->stack);
+    uint32_t line = stack_line(catalog, load->stack),
+             other = stack_line(catalog, load->is_unnamed ? original->last_stack : original->stack);
+    return (load->class_name && load->class_name == original->class_name) || line == other ||
+           (is_constructor(catalog, line) && is_constructor(catalog, other));
 }
 
 /* Layers that are moved one by one are alike, but many, and each is small beside the whole. */
@@ -398,7 +444,8 @@ void model_loads_compare(struct model_loads *loads)
         for (const struct model_load *earlier = loads->all.items; earlier < load; earlier++)
             if (!load->files.bytes && load->follows_work && !earlier->held_bytes &&
                 earlier->first_bytes == load->first_bytes &&
-                line_of(loads, earlier->stack) == line_of(loads, load->stack))
+                stack_line(loads->catalog, earlier->stack) ==
+                    stack_line(loads->catalog, load->stack))
                 load->files = earlier->files;
         const struct model_load *with_files = load;
         while (with_files > loads->all.items && !with_files->files.bytes &&

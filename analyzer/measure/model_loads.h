@@ -24,8 +24,10 @@ struct model_load {
     bool follows_work;   /* a pass came between the load before and this one */
     bool is_read;        /* it is a checkpoint that was read straight onto the GPU */
     bool is_copied;      /* by copy.deepcopy */
+    bool is_unnamed;     /* no rule names its line, whose tensors have the sizes of a file's */
     uint64_t first_bytes;
     uint64_t reserved_bytes; /* that it first took for the whole model, and freed */
+    uint64_t counted_bytes;  /* of that model's parameters, if it failed then; or 0 */
     struct model_files files;
 
     /* At the end. The sizes have the failed request too, if that was for this load. */
@@ -39,7 +41,7 @@ struct model_load {
 
     /* Private. */
     uint64_t count;
-    uint32_t model;
+    uint32_t model, last_stack;
     bool is_first_stack_shared;
 };
 
@@ -52,6 +54,7 @@ struct model_loads {
     struct stack_roles roles;
     struct model_files opened; /* since the last tensor of weights */
     uint32_t last_stack, announced_class, announced_model;
+    uint64_t counted_bytes;
     bool has_worked;
     LIST(uint32_t) loader_lines; /* frames that no rule names, but that make weights */
     struct unnamed_run {
@@ -72,6 +75,9 @@ void model_loads_see_fact(struct model_loads *loads, const struct record *record
  */
 bool model_loads_hold(struct model_loads *loads, const struct holding *holding, bool is_request);
 void model_loads_compare(struct model_loads *loads);
+
+/* Whether a stack that no rule names has been seen to make weights. */
+bool model_loads_is_loader(const struct model_loads *loads, uint32_t stack);
 
 /* Whether a large, live tensor of weights has this size. It `is_exact` if it has no padding. */
 bool model_loads_have_size(const struct model_loads *loads, uint64_t bytes, bool is_exact);

@@ -99,12 +99,26 @@ void rounds_were_start_up(struct rounds *rounds)
     }
 }
 
+bool rounds_have_passed(const struct rounds *rounds)
+{
+    FOR_EACH (round, rounds->highest)
+        if (round->site || !rounds->sees_passes)
+            return true;
+    return false;
+}
+
 bool rounds_have_trained(const struct rounds *rounds, uint64_t site)
 {
     FOR_EACH (trained, rounds->trained_sites)
         if (!site || *trained == site)
             return true;
     return false;
+}
+
+static void note_trained(struct rounds *rounds, uint64_t site)
+{
+    if (rounds->trained_sites.count < MAX_SITES && !rounds_have_trained(rounds, site))
+        *LIST_ADD(rounds->trained_sites) = site;
 }
 
 /* The round's uses go to the list, and it is given the memory of those that they replace. */
@@ -149,9 +163,8 @@ void rounds_cut(struct rounds *rounds, bool is_spoilt)
         return;
     /* A loss and its backward pass may seem a round of their own. */
     uint64_t site = rounds->last_site = round->site ? round->site : rounds->last_site;
-    if (round->has_backward && rounds->trained_sites.count < MAX_SITES &&
-        !(site && rounds_have_trained(rounds, site)))
-        *LIST_ADD(rounds->trained_sites) = site;
+    if (round->has_backward)
+        note_trained(rounds, site);
     if (!is_spoilt && !round->is_spoilt)
         learn_from(rounds, round);
     memset(&round->site, 0, offsetof(struct round, arguments) - offsetof(struct round, site));
@@ -224,6 +237,40 @@ static bool is_first_line_again(const struct rounds *rounds, const struct alloca
            round->live_bytes && !round->is_spoilt;
 }
 
+/* One operation may make many tensors, and the tracer may take a late one for a new pass's first.
+ */
+static bool is_same_operation(const struct rounds *rounds, const struct allocation *allocation)
+{
+    const struct round *round = &rounds->now;
+    return round->count <= 4 * LINE_TENSORS && round->model == rounds->announced_model &&
+           allocation->stack == rounds->last_stack && !round->is_spoilt &&
+           2 * round->live_bytes > round->peak_bytes;
+}
+
+/* Whether the round has built a graph, and `role` may add to it. */
+static bool awaits_backward(const struct rounds *rounds, const struct stack_role *role)
+{
+    const struct round *round = &rounds->now;
+    return round->site && !round->has_backward && role->grad_mode == GRAD_ON &&
+           stack_role(rounds->roles, round->uses[0].stack)->grad_mode == GRAD_ON;
+}
+
+/* A loss or a head may be a module of its own, which is given what the pass has made. */
+static bool extends_graph(const struct rounds *rounds, const struct stack_role *role)
+{
+    bool is_given_graph = false;
+    for (size_t i = 0; i < rounds->announced_count; i++)
+        is_given_graph |= !rounds->announced[i].owner && rounds->announced[i].requires_grad;
+    return is_given_graph && role->site != rounds->now.site && !rounds->now.is_spoilt &&
+           awaits_backward(rounds, role);
+}
+
+static bool is_of_backward(const struct rounds *rounds, const struct allocation *allocation)
+{
+    return allocation->label.phase == PHASE_GRADIENTS ||
+           role_is_within(stack_role(rounds->roles, allocation->stack), FRAME_RECOMPUTATION);
+}
+
 static bool begins_round(struct rounds *rounds, const struct allocation *allocation)
 {
     const struct round *round = &rounds->now;
@@ -232,7 +279,9 @@ static bool begins_round(struct rounds *rounds, const struct allocation *allocat
     if (round->count == MAX_USES)
         return true;
     if (rounds->is_pass_announced) {
-        bool goes_on = is_first_line_again(rounds, allocation);
+        bool goes_on = is_first_line_again(rounds, allocation) ||
+                       is_same_operation(rounds, allocation) || extends_graph(rounds, role) ||
+                       is_of_backward(rounds, allocation);
         rounds->announced_count = goes_on ? 0 : rounds->announced_count;
         return !goes_on;
     }
@@ -241,8 +290,7 @@ static bool begins_round(struct rounds *rounds, const struct allocation *allocat
                (role->site != round->site || !stack_role(rounds->roles, last->stack)->site ||
                 (allocation->stack == first->stack && last->stack != first->stack &&
                  !role_is_within(role, FRAME_LAYER)));
-    if (allocation->label.phase == PHASE_GRADIENTS || role_is_within(role, FRAME_RECOMPUTATION) ||
-        allocation->label.phase == PHASE_OPTIMIZER_STATE)
+    if (is_of_backward(rounds, allocation) || allocation->label.phase == PHASE_OPTIMIZER_STATE)
         return false;
     if (role_is_within(role, FRAME_LAYER))
         return !role_is_in_model(stack_role(rounds->roles, last->stack));
@@ -253,10 +301,8 @@ static bool begins_round(struct rounds *rounds, const struct allocation *allocat
         return true;
     }
     /* A loss may take many lines and loops, and its graph still leads back into the pass. */
-    bool awaits_backward = round->site && !round->has_backward && role->grad_mode == GRAD_ON &&
-                           stack_role(rounds->roles, first->stack)->grad_mode == GRAD_ON &&
-                           2 * round->live_bytes > round->peak_bytes;
-    return !awaits_backward && comes_round_again(rounds, allocation);
+    return !(awaits_backward(rounds, role) && 2 * round->live_bytes > round->peak_bytes) &&
+           comes_round_again(rounds, allocation);
 }
 
 static void add_use(struct round *round, const struct allocation *allocation)
@@ -283,6 +329,7 @@ void rounds_see(struct rounds *rounds, const struct allocation *allocation)
     if (round->count && begins_round(rounds, allocation))
         rounds_cut(rounds, false);
     if (!round->count) {
+        rounds->step_before = rounds->last_steps[rounds->last_stack % rounds->roles.count];
         rounds->starts[rounds->count++ % ROUNDS_REMEMBERED] = allocation->step->number;
         round->site = role->site;
         round->model_class = role->model_class;
@@ -298,6 +345,9 @@ void rounds_see(struct rounds *rounds, const struct allocation *allocation)
         allocation->stack == rounds->last_stack ? rounds->same_stack_count + 1 : 1;
     rounds->last_stack = allocation->stack;
     rounds->last_steps[allocation->stack % rounds->roles.count] = allocation->step->number;
+    if (rounds->unwound_site && is_of_backward(rounds, allocation))
+        note_trained(rounds, rounds->unwound_site);
+    rounds->unwound_site = 0;
     rounds->has_seen_model |= role_is_in_model(role);
     add_use(round, allocation);
 }
@@ -315,6 +365,11 @@ void rounds_see_free(struct rounds *rounds, const struct holding *holding, uint6
     }
     struct use *use = low < round->count ? &round->uses[low] : NULL;
     keep_larger(&rounds->last_free_step, step);
+    /* A backward pass frees what each model that it goes through has saved. */
+    const struct stack_role *role = stack_role(rounds->roles, holding->stack);
+    if (step && round->count && round->uses[round->count - 1].label.phase == PHASE_GRADIENTS &&
+        role->site && role->grad_mode == GRAD_ON)
+        rounds->unwound_site = role->site;
     if (!use || use->step != holding->birth.step || use->death != USE_IS_LIVE)
         return;
     use->death = round->count;

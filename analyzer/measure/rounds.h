@@ -53,13 +53,14 @@ struct rounds {
     LIST(struct round) highest; /* of each kind */
     bool has_seen_model;
     uint64_t count;
+    uint64_t step_before; /* of the last allocation before the current round */
 
     /* Private. */
     LIST(struct peak_record) records;
     LIST(uint64_t) trained_sites;
     uint64_t starts[ROUNDS_REMEMBERED]; /* a ring of the latest ones' first steps */
     uint64_t *last_steps;               /* by stack */
-    uint64_t last_free_step, last_site;
+    uint64_t last_free_step, last_site, unwound_site;
     uint32_t last_stack, same_stack_count;
     unsigned loop_depth; /* of the outermost loop that has been seen outside any model, or 0 */
     bool is_pass_announced, sees_passes;
@@ -93,6 +94,9 @@ void rounds_see_load(struct rounds *rounds);
 
 /* Of the current round's model. */
 struct earlier_peaks rounds_earlier_peaks(const struct rounds *rounds, enum phase phase);
+
+/* Whether any pass has run to its end. */
+bool rounds_have_passed(const struct rounds *rounds);
 
 /* Whether a backward pass has followed a pass from this site, or with 0 from any. */
 bool rounds_have_trained(const struct rounds *rounds, uint64_t site);

@@ -4,6 +4,7 @@
 #include "analyzer/base/amounts.h"
 #include "analyzer/base/arena.h"
 #include "common/base/hash.h"
+#include "common/base/text.h"
 
 static bool begins_module(enum frame_role role)
 {
@@ -70,6 +71,17 @@ struct parting stacks_part(const struct catalog *catalog, uint32_t one, uint32_t
     return parting;
 }
 
+uint32_t stack_line(const struct catalog *catalog, uint32_t stack)
+{
+    for (; stack; stack = catalog_stack(catalog, stack)->caller) {
+        const struct frame *frame = catalog_frame(catalog, catalog_stack(catalog, stack)->frame);
+        if (frame->kind != VLMT_FRAME_NATIVE &&
+            !text_matches("*/torch/_*|*/torch/utils/*", catalog_string(catalog, frame->file)))
+            break;
+    }
+    return catalog_stack(catalog, stack)->frame;
+}
+
 bool stack_is_set_aside(const struct catalog *catalog, uint32_t stack, struct label label)
 {
     if (label.phase != PHASE_KV_CACHE || label.stage == STAGE_SERVE)
@@ -102,7 +114,8 @@ struct stack_roles stack_roles_of(const struct catalog *catalog)
         *role = roles[stack->caller];
         if (frame->kind == VLMT_FRAME_AUTOGRAD)
             role->grad_mode = frame->line ? GRAD_ON : GRAD_OFF;
-        else
+        else if (!stack
+                      ->allocator_depth) /* a failure comes from another of the allocator's lines */
             enter(role, frame, stack->frame);
         role->is_set_aside = stack_is_set_aside(catalog, (uint32_t)id, stack->label);
     }

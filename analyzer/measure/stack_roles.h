@@ -42,6 +42,9 @@ struct parting {
 };
 struct parting stacks_part(const struct catalog *catalog, uint32_t one, uint32_t other);
 
+/* The innermost frame of Python, outside PyTorch's dispatcher. */
+uint32_t stack_line(const struct catalog *catalog, uint32_t stack);
+
 bool stack_is_set_aside(const struct catalog *catalog, uint32_t stack, struct label label);
 
 static inline const struct stack_role *stack_role(struct stack_roles roles, uint64_t stack)

@@ -11,6 +11,10 @@ static void see_change(const struct holding *holding, int sign, void *watcher)
     growth_see_change(work->growth, holding, sign,
                       (record->type == VLMT_LIVE_TENSOR || record->type == VLMT_LIVE_BLOCK) &&
                           holding->birth.step + 1 >= work->process->ledger->now.step);
+    if (record->type == VLMT_TENSOR || record->type == VLMT_TENSOR_FREE)
+        overlap_see_change(&work->overlap, work->process->reader.cursor.thread,
+                           stack_role(work->rounds.roles, holding->stack), holding->bytes, sign,
+                           work->process->ledger->now.step);
     if (sign < 0)
         rounds_see_free(&work->rounds, holding,
                         record->type == VLMT_TENSOR ? 0 : work->process->ledger->now.step);
@@ -21,6 +25,8 @@ static void see_allocation(struct work *work, const struct allocation *allocatio
     if (work->is_after_failure)
         rounds_cut(&work->rounds, true);
     work->is_after_failure = allocation->has_failed;
+    if (!allocation->has_failed)
+        work->module = (struct module_count){0};
     size_t load_count = work->loads.loader_lines.count;
     work->is_loading = model_loads_see(&work->loads, allocation);
     work->is_setting_aside = stack_role(work->rounds.roles, allocation->stack)->is_set_aside;
@@ -56,15 +62,22 @@ static void see(struct observer *observer, const struct step *step)
             see_allocation(work, &allocation);
     } else if (record->type == VLMT_PASS || record->type == VLMT_ARGUMENT) {
         rounds_see_fact(&work->rounds, record);
+        if (record->type == VLMT_PASS)
+            overlap_see_pass(&work->overlap, step->thread, step->number);
     } else if (record->type == VLMT_INPUT) {
         inputs_see_record(&work->inputs, step);
     } else if (record->type == VLMT_LOAD || record->type == VLMT_MODEL_FILE) {
         model_loads_see_fact(&work->loads, record);
     } else if (record->type == VLMT_OPTIMIZER) {
         work->optimizer = (uint32_t)record->optimizer.class_name;
+        work->optimized_bytes = smaller(record->optimizer.bytes, RECORD_MAX_BYTES);
+    } else if (record->type == VLMT_MODULE && record->module.bytes < RECORD_MAX_BYTES) {
+        work->module = record->module;
+        model_loads_see_fact(&work->loads, record);
     } else if (record->type == VLMT_STATE) {
         rounds_cut(&work->rounds, true);
         growth_forget_live(work->growth);
+        work->overlap = (struct overlap){0};
         work->inputs.has_gap |= !step->process->skipped;
     } else if (record->type == VLMT_STATE_END && step->process->skipped) {
         growth_see_skipped(work->growth);
@@ -88,7 +101,7 @@ static void sort_holding(const struct holding *holding, void *argument)
 
 static uint64_t take(struct observer *observer, struct replay *replay, const struct step *step)
 {
-    (void)replay, (void)step;
+    (void)replay;
     struct work *work = observer->subject;
     const struct failure *failure = work->failure;
     struct sorting sorting = {work, {0}};
@@ -100,6 +113,7 @@ static uint64_t take(struct observer *observer, struct replay *replay, const str
                                            .birth = {failure->step, failure->time_us, 0}},
                          true);
     model_loads_compare(&work->loads);
+    overlap_end(&work->overlap, step->thread);
     if (work->is_loading)
         work->start_us = work->loads.all.items[work->loads.all.count - 1].time_us;
 

@@ -10,6 +10,12 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
     return hash ^ hash >> 29;
 }
 
+/* A cheaper step, whose low bits are poor. No two values give the same result. */
+__attribute__((always_inline)) static inline uint64_t hash_chain(uint64_t hash, uint64_t value)
+{
+    return ((hash << 29 | hash >> 35) ^ value) * 0x9e3779b97f4a7c15U;
+}
+
 /* For long runs of values, two at a time. The multiplication is off the chain, so that those
  * overlap in time. The result needs a last hash_mix. */
 static inline uint64_t hash_chain_pair(uint64_t hash, uint64_t one, uint64_t other)

@@ -1,6 +1,8 @@
 /* Turns a trace's records into bytes and back. */
 #include "common/format/record.h"
 
+#include "common/base/hash.h"
+
 _Static_assert(sizeof(struct vlmt_header) == 256, "the header's size is part of the format");
 _Static_assert(sizeof(struct vlmt_chunk) == 24, "a chunk's header has no padding");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "headers are read and written in place");
@@ -98,11 +100,6 @@ uint32_t record_checksum_more(uint32_t sum, const void *data, size_t size)
     return sum;
 }
 
-static inline uint64_t sum_word(uint64_t sum, uint64_t word)
-{
-    return ((sum << 29 | sum >> 35) ^ word) * 0x9e3779b97f4a7c15U;
-}
-
 /* Fletcher's two sums, since a reader takes them over a whole file. */
 uint64_t record_sum_chunk(uint64_t sum, const void *chunk, size_t size)
 {
@@ -114,5 +111,5 @@ uint64_t record_sum_chunk(uint64_t sum, const void *chunk, size_t size)
     }
     word = 0;
     memcpy(&word, at, size);
-    return sum_word(sum_word(sum, first + word), second);
+    return hash_chain(hash_chain(sum, first + word), second);
 }

@@ -13,6 +13,11 @@ enum {
     RECORD_MAX_HEAD_BYTES = 2 + 10 * (RECORD_MAX_FIELDS + 1),
 };
 
+/* Of a module's parameters and buffers. */
+struct module_count {
+    uint64_t elements, bytes, gpu_elements, gpu_bytes, trained_bytes, flags, layers;
+};
+
 /* The members of the union name each type's fields, in the order of the file. */
 struct record {
     enum vlmt_record_type type;
@@ -52,7 +57,8 @@ struct record {
         struct { uint64_t stack, model; } pass;
         struct { uint64_t stack, model, class_name; } load;
         struct { uint64_t name, owner, flags, sizes[5]; } argument;
-        struct { uint64_t class_name; } optimizer;
+        struct { uint64_t class_name, bytes; } optimizer;
+        struct module_count module;
         struct { uint64_t bytes; } model_file;
         struct { uint64_t class_name, stack, refusal; } raise;
         struct { uint64_t kind, flags, items, patches, tokens, width, height, parts; } input;

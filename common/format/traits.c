@@ -83,7 +83,8 @@ enum {
     X(INPUT,        "input",        EVENT,      TEXT_REQUESTS, 0) \
     X(STRETCH,      "stretch",      SUMMARY,    NO_TEXT,       0) \
     X(PHASES,       "phases",       SUMMARY,    NO_TEXT,       0) \
-    X(POINT,        "point",        SUMMARY,    NO_TEXT,       USES, DEVICE(point))
+    X(POINT,        "point",        SUMMARY,    NO_TEXT,       USES, DEVICE(point)) \
+    X(MODULE,       "module",       EVENT,      NO_TEXT,       0)
 /* clang-format on */
 
 #define ROW(type, name, role, text, ...) \

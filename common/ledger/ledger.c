@@ -166,8 +166,7 @@ void ledger_save(const struct ledger *ledger, ledger_sink *sink, void *argument)
 
 void ledger_drop_tensors(struct ledger *ledger)
 {
-    free(ledger->tensors.slots);
-    ledger->tensors = (struct tensor_table){0};
+    table_clear(&ledger->tensors);
 }
 
 void ledger_take_summary(struct ledger *ledger, const struct record *record)

@@ -87,8 +87,7 @@ static void end_restoration(struct ledger *ledger)
 
 static void forget_the_live(struct ledger *ledger)
 {
-    free(ledger->tensors.slots);
-    ledger->tensors = (struct tensor_table){0};
+    table_clear(&ledger->tensors);
     blocks_clear(ledger);
     pools_clear(ledger);
     core_clear(ledger);

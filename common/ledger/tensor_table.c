@@ -45,3 +45,9 @@ void table_remove(struct tensor_table *table, struct tensor *tensor)
     table->slots[hole].is_used = false;
     table->count--;
 }
+
+void table_clear(struct tensor_table *table)
+{
+    free(table->slots);
+    *table = (struct tensor_table){0};
+}

@@ -62,3 +62,4 @@ struct tensor *table_find(const struct tensor_table *table, uint64_t address);
 /* Like table_probe, but counts the slot, and returns NULL without memory. */
 struct tensor *table_claim(struct tensor_table *table, uint64_t address);
 void table_remove(struct tensor_table *table, struct tensor *tensor);
+void table_clear(struct tensor_table *table);

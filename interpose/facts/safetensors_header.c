@@ -37,7 +37,7 @@ static struct {
     pthread_mutex_t lock;
     struct mapped_files known, found;
     uint32_t last_stack;
-    uint64_t last_time_us, debt_us, glance_debt_us, total_bytes;
+    uint64_t last_time_us, debt_us, glance_debts_us[GLANCE_COUNT], total_bytes;
 } watch;
 
 static bool contains(const struct mapped_files *files, uint64_t id)
@@ -186,12 +186,10 @@ void safetensors_header_look(uint32_t stack)
     pthread_mutex_unlock(&watch.lock);
 }
 
-/* It has a budget of its own: a checkpoint is often opened just after a load has spent the other.
- */
-void safetensors_header_glance(void)
+void safetensors_header_glance(enum glance reason)
 {
     pthread_mutex_lock(&watch.lock);
-    if (os_rate_allows(&watch.glance_debt_us, os_monotonic_us(), SEARCH_COST_US,
+    if (os_rate_allows(&watch.glance_debts_us[reason], os_monotonic_us(), SEARCH_COST_US,
                        SEARCH_BURST_US / 4))
         search();
     pthread_mutex_unlock(&watch.lock);

@@ -9,5 +9,14 @@
 /* Call before recording a tensor of weights, with its stack and none of our locks held. */
 void safetensors_header_look(uint32_t stack);
 
+/* Each has a budget of its own: a checkpoint is often opened just after a load has spent another.
+ */
+enum glance {
+    GLANCE_AT_NEW_LINE,
+    GLANCE_AT_LOAD,
+    GLANCE_AT_FAILURE,
+    GLANCE_COUNT
+};
+
 /* Likewise, where a stack might be loading weights. */
-void safetensors_header_glance(void);
+void safetensors_header_glance(enum glance reason);

@@ -93,7 +93,8 @@ static uint32_t define(const struct python_frame *python, const struct native_st
     struct verdict verdict = {0};
     struct stack_entry entry = {0};
     uint32_t encoder = 0;
-    if (python && !(stack = python_intern(python, stack, &verdict, &entry, &encoder)))
+    /* Under the simulator, a thread of autograd's may have no Python frames but the simulator's. */
+    if (python && !(stack = python_intern(python, stack, &verdict, &entry, &encoder)) && !native)
         return 0;
     enum phase phase = own_phase ? own_phase - 1 : verdict_label(verdict).phase;
     /* Python code that a backward pass calls, such as a hook, has no caller that says so. */
@@ -151,7 +152,7 @@ uint32_t stacks_of_call(void)
     uint32_t stack = identify_call();
     if (state_has_torch && atomic_load_explicit(&is_unlabelled[stack], memory_order_relaxed) &&
         atomic_exchange(&is_unlabelled[stack], false))
-        safetensors_header_glance();
+        safetensors_header_glance(GLANCE_AT_NEW_LINE);
     return stack;
 }
 

@@ -5,15 +5,17 @@
 #include "common/base/hash.h"
 #include "common/base/text.h"
 #include "interpose/base/os.h"
+#include "interpose/facts/safetensors_header.h"
 #include "interpose/journal/journal.h"
 #include "interpose/stacks/intern.h"
 #include "interpose/stacks/python/python.h"
 #include "interpose/stacks/python/tensor_shape.h"
 #include "interpose/stacks/python/variables.h"
+#include "interpose/torch/census.h"
+#include "interpose/torch/training.h"
 
 enum {
     MAX_ARGUMENTS = 4, /* of one frame, besides those that describe images */
-    MAX_MODELS = 12,   /* in a failure's stack */
     FAILURE_COST_US = 100 * MILLISECOND_US,
     FAILURE_BURST_US = 5 * SECOND_US,
 };
@@ -40,15 +42,17 @@ static void record_arguments(const struct python_frame *frame, uint32_t owner)
 struct entry {
     const struct python_frame *frame;
     const char *class_name;
+    const void *owner;
     uint32_t model;   /* tells its object from others that are alive */
     uint32_t modules; /* likewise, for all the objects from there inward */
 };
 
 static struct entry entry_at(unsigned depth)
 {
-    struct entry entry = {python_top_frame(), NULL, 0, 0};
+    struct entry entry = {.frame = python_top_frame()};
     for (; entry.frame; entry.frame = python_caller(entry.frame)) {
-        const void *owner = variables_owner(python_interpreter(), entry.frame, &entry.class_name);
+        const void *owner = entry.owner =
+            variables_owner(python_interpreter(), entry.frame, &entry.class_name);
         entry.model = owner ? 1 + (uint32_t)(hash_mix(0, (uintptr_t)owner) >> 44) : 0;
         entry.modules = (uint32_t)hash_mix(entry.modules, (uintptr_t)owner);
         if (!depth--)
@@ -61,12 +65,14 @@ static void see_load(uint32_t stack, struct stack_entry where)
 {
     struct entry entry = entry_at(where.depth);
     uint32_t load = where.site ^ entry.model;
-    if (entry.frame && entry.model && load != thread.load)
+    if (entry.frame && entry.model && load != thread.load) {
+        safetensors_header_glance(GLANCE_AT_LOAD);
         JOURNAL(VLMT_LOAD, load, stack, entry.model, intern_string(entry.class_name));
+    }
     thread.load = load;
 }
 
-void passes_see(uint32_t stack)
+void passes_see(uint32_t stack, enum autograd autograd)
 {
     struct stack_entry where = stacks_entry(stack);
     if (passes_go_on((struct known_stack){stack, where.is_load ? 0 : where.site, where.path})) {
@@ -90,29 +96,51 @@ void passes_see(uint32_t stack)
     thread.load = 0;
     JOURNAL(VLMT_PASS, pass, stack, entry.model);
     record_arguments(entry.frame, 0);
+    if (autograd == AUTOGRAD_ON && entry.owner)
+        training_see_pass(entry.owner);
 }
 
-void passes_describe_failure(bool may_train)
+/* A loader may take room for a whole model before it opens a file. */
+static const void *loaded_model(void)
+{
+    struct variable first;
+    for (const struct python_frame *frame = python_top_frame(); frame; frame = python_caller(frame))
+        if (variables_argument(python_interpreter(), frame, 0, &first) &&
+            !strcmp(first.name, "model"))
+            return first.object;
+    return NULL;
+}
+
+void passes_describe_failure(uint32_t stack, enum autograd autograd)
 {
     static _Atomic uint64_t shared_debt_us;
     uint64_t debt_us = shared_debt_us;
     const struct python_frame *top = python_top_frame();
     thread.pass_site = 0; /* whatever comes next is another pass */
-    if (!top || !os_rate_allows(&debt_us, os_monotonic_us(), FAILURE_COST_US, FAILURE_BURST_US))
+    if (!os_rate_allows(&debt_us, os_monotonic_us(), FAILURE_COST_US, FAILURE_BURST_US))
         return;
     shared_debt_us = debt_us;
 
     int count = 0;
-    for (const struct python_frame *frame = top; frame && count < MAX_MODELS;
-         frame = python_caller(frame)) {
+    const void *outermost = NULL; /* of the modules that are at work, or are being moved */
+    struct census_parts parts = {0};
+    for (const struct python_frame *frame = top; frame; frame = python_caller(frame)) {
         const char *class_name;
-        if (python_is_named(frame, "forward") &&
-            variables_owner(python_interpreter(), frame, &class_name)) {
+        bool is_forward = python_is_named(frame, "forward");
+        const void *owner = is_forward || python_is_named(frame, "_apply")
+                                ? variables_owner(python_interpreter(), frame, &class_name)
+                                : NULL;
+        if (owner && is_forward && count++ < CENSUS_MAX_PARTS) {
             record_arguments(frame, intern_string(class_name));
-            count++;
+            if (strcmp(class_name, "Sequential") != 0)
+                parts.types[parts.count++] = POINTER(owner, OBJECT_TYPE);
         }
+        outermost = owner ? owner : outermost;
     }
-    char name[VARIABLES_NAME_SIZE];
-    if (may_train && variables_find_instance(python_interpreter(), top, "Optimizer", name))
-        JOURNAL(VLMT_OPTIMIZER, optimizer, intern_string(name));
+    if (!outermost && stacks_entry(stack).is_load)
+        outermost = loaded_model();
+    if (outermost)
+        census_record_module(python_interpreter(), (uintptr_t)outermost, &parts);
+    if (autograd != AUTOGRAD_OFF || !stacks_entry(stack).site)
+        training_describe_failure(outermost);
 }

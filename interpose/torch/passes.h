@@ -23,7 +23,8 @@ static inline bool passes_go_on(struct known_stack stack)
 }
 
 /* Inside the tracer, before the record of a tensor or of a failure with that stack. */
-void passes_see(uint32_t stack);
+void passes_see(uint32_t stack, enum autograd autograd);
 
-/* Then, for a failure: what each model in the stack was given, and whether the program trains. */
-void passes_describe_failure(bool may_train);
+/* Then, for a failure: what each model in the stack was given, the size of the outermost, and
+ * whether the program trains. */
+void passes_describe_failure(uint32_t stack, enum autograd autograd);

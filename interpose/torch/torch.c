@@ -11,6 +11,7 @@
 #include "interpose/cuda/backend.h"
 #include "interpose/cuda/driver.h"
 #include "interpose/events/on_memory.h"
+#include "interpose/facts/safetensors_header.h"
 #include "interpose/journal/journal.h"
 #include "interpose/observe/layer.h"
 #include "interpose/observe/observe.h"
@@ -115,7 +116,7 @@ __attribute__((noinline)) static void record_usage(uintptr_t address, int64_t ch
         uint32_t device = driver_valid_device(where.index);
         driver_describe(device);
         uint32_t stack = tensor_stack();
-        passes_see(stack);
+        passes_see(stack, autograd_now());
         observe_tensor(stack, (uint64_t)change);
         JOURNAL(VLMT_TENSOR, tensor, address, (uint64_t)change, device, stack);
     }
@@ -156,8 +157,10 @@ __attribute__((hot)) void report_usage(void *address, int64_t change, size_t all
 static void record_failure(size_t size, uint32_t device)
 {
     uint32_t stack = tensor_stack();
-    passes_see(stack);
-    passes_describe_failure(autograd_now() != AUTOGRAD_OFF || !stacks_entry(stack).site);
+    if (stacks_entry(stack).is_load || !stacks_entry(stack).site)
+        safetensors_header_glance(GLANCE_AT_FAILURE);
+    passes_see(stack, autograd_now());
+    passes_describe_failure(stack, autograd_now());
     observe_failed_input(stack);
     on_failure(&cuda_backend, (struct request){VLMT_TORCH, size, device, NULL}, VLMT_OUT_OF_MEMORY,
                intern_string(RECORD_TORCH_CALL), stack);

@@ -6,7 +6,17 @@ import threading
 import weakref
 
 from toy import mark, take, tensor, torch_fails
-from toy_torch import AdamW, Module, Optimizer, Tensor, set_grad_enabled, shaped
+from toy_torch import (
+    BFLOAT16,
+    CPU,
+    META,
+    AdamW,
+    Module,
+    Optimizer,
+    Tensor,
+    set_grad_enabled,
+    shaped,
+)
 
 segment = take(100)
 
@@ -122,6 +132,51 @@ def failure():
     Net()(shaped(2, 7), fail)
 
 
+class Counted(Module):
+    def __init__(self, *parts, **parameters):
+        self.training, self._parameters, self._buffers = True, parameters, {}
+        self._modules = dict(enumerate(parts))
+
+    def forward(self, then):
+        work()
+        return self._modules[0](then) if self._modules else then()
+
+    def _apply(self):
+        fail()
+
+
+class Stage(Counted):
+    pass
+
+
+def counted():
+    """Of 1,160 elements, since one tensor is there twice. 1,000 are trained."""
+    tied = shaped(10, 100, requires_grad=True)
+    stages = [Stage(weight=shaped(5, 10, dtype=BFLOAT16, device=CPU), bias=None) for _ in range(3)]
+    model = Counted(*stages, None, embedding=tied, head=tied, scale=shaped())
+    model._buffers["table"] = shaped(10, is_old=True)
+    return model, tied
+
+
+@scene
+def counted_in_a_pass():
+    counted()[0](fail)
+
+
+@scene
+def counted_as_it_moves():
+    model = Counted(weight=shaped(7, device=META))
+    model.training, model.name_or_path = False, "somewhere"
+    model._apply()
+
+
+@scene
+def uncounted():
+    for odd in (Shy(), Counted(weight=shaped(2, table=8)), Counted(weight=shaped(2, dtype=99))):
+        Counted(odd, weight=shaped(2))._apply()
+    Counted(*(Counted(weight=shaped(2)) for _ in range(5000)))._apply()
+
+
 @scene
 def in_a_local():
     optimizer = AdamW()
@@ -194,6 +249,17 @@ def dropped():
     del made.optimizer
     made.run()
     return kept
+
+
+@scene
+def on_the_backward_thread():
+    (model, weight), optimizer = counted(), AdamW()
+    optimizer.param_groups = [{"params": [weight, shaped(3)]}, {"params": [weight]}]
+    fail()
+    model(work)
+    thread = threading.Thread(target=fail)
+    thread.start()
+    thread.join()
 
 
 for index in range(1000):

@@ -10,7 +10,7 @@ from tests.python.test_frames import SUPPORTED, FramesTestCase
 from tests.report.case import HERE, ReportTestCase
 
 SCRIPT = Path(__file__).with_name("facts.py")
-FACTS = (reader.PASS, reader.LOAD, reader.ARGUMENT, reader.OPTIMIZER)
+FACTS = (reader.PASS, reader.LOAD, reader.ARGUMENT, reader.OPTIMIZER, reader.MODULE)
 OPTIMISERS = {
     "failure": [],
     "in_a_local": ["AdamW"],
@@ -97,6 +97,17 @@ class Facts(FramesTestCase):
         )
         found = {scene: scenes.names(scene, reader.OPTIMIZER, 0) for scene in OPTIMISERS}
         self.assertEqual(found, OPTIMISERS)
+
+        def counts(scene):
+            return [fields[:7] for fields in scenes.records[scene, reader.MODULE]]
+
+        whole = [1160, 4340, 1010, 4040, 4000, 0]
+        self.assertEqual(counts("counted_in_a_pass"), [[*whole, 3]])
+        self.assertEqual(counts("counted_as_it_moves"), [[7, 28, 0, 0, 0, 1 | 2 | 4, 0]])
+        self.assertEqual(counts("uncounted"), [])
+        self.assertEqual(counts("on_the_backward_thread"), [[*whole, 0]])
+        optimised = scenes.records["on_the_backward_thread", reader.OPTIMIZER]
+        self.assertEqual([fields[1] for fields in optimised], [4000, 4000])
 
     def test_an_unknown_interpreter_is_not_read(self):
         kinds = {kind for _, kind in self.scenes("3.14t").records}

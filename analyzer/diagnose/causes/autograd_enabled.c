@@ -1,6 +1,10 @@
 /* autograd-enabled: activations are kept for a backward pass that never comes. */
 #include "analyzer/diagnose/causes/cause.h"
 
+enum {
+    WORKSPACE_BYTES = 36 * MIB /* cuBLAS's, which the first pass makes, lie among its graph */
+};
+
 struct finding find_autograd_enabled(const struct account *account)
 {
     const struct forecast *forecast = &account->forecast;
@@ -26,10 +30,14 @@ struct finding find_autograd_enabled(const struct account *account)
     if (pass_bytes >= MIB)
         EVIDENCE(finding, "This pass needs about %s with it, and %s without.",
                  BYTES(forecast->peak.bytes), BYTES(forecast->peak.bytes - pass_bytes));
-    if (earlier_bytes >= MIB)
+    if (earlier_bytes > WORKSPACE_BYTES)
         EVIDENCE(finding, "The graphs of earlier passes still hold %s.", BYTES(earlier_bytes));
-    FIX(finding, replayed(CHANGE_INFERENCE_MODE, 0),
-        "Run the model under `with torch.inference_mode():`.");
+    /* A loss cannot save a tensor that was made in inference mode. */
+    FIX(finding, replayed(CHANGE_INFERENCE_MODE, 0), "%s",
+        account->evidence->work->optimizer ||
+                rounds_have_trained(&account->evidence->work->rounds, 0)
+            ? "Put this call of the model under `with torch.no_grad():`, and not one that trains."
+            : "Run the model under `with torch.inference_mode():`.");
     FUTILE(finding, "model.eval(), which leaves autograd on.");
     return finding;
 }

@@ -23,6 +23,7 @@
     X(memory_limit, LIMIT_REFUSED)                      \
     X(no_headroom, GPU_WAS_FULL)                        \
     X(other_process, GPU_WAS_FULL | ENGINE_GAVE_UP)     \
+    X(overlapping_passes, GPU_WAS_FULL)                 \
     X(pinned_host, PINNING_FAILED)                      \
     X(quadratic_attention, GPU_WAS_FULL)                \
     X(recovered, ANY_HAPPENING)                         \

@@ -2,6 +2,8 @@
 #include "analyzer/diagnose/budget.h"
 #include "analyzer/diagnose/causes/cause.h"
 
+#define DOES_NOT_FIT "The KV cache for this context length does not fit beside the weights."
+
 static struct finding find_grown(const struct account *account)
 {
     const struct evidence *evidence = account->evidence;
@@ -13,17 +15,21 @@ static struct finding find_grown(const struct account *account)
         evidence_need_bytes(evidence, PHASE_KV_CACHE) < evidence_headroom_bytes(evidence) / 2)
         return NO_FINDING;
     struct finding finding = {"context-too-long",
-                              "The KV cache grew with the sequences until the GPU was full.",
+                              account->rows[ROW_GROWN_CACHE] || account->forecast.earlier
+                                  ? "The KV cache grew with the sequences until the GPU was full."
+                                  : DOES_NOT_FIT,
                               "the KV cache",
                               STANDING_RESERVE,
                               bytes,
                               .is_own_need = true};
     EVIDENCE(finding, "It had reached %s.", BYTES(evidence_need_bytes(evidence, PHASE_KV_CACHE)));
     double share =
-        verify_rounded((double)less_by(bytes, offer_wanted_bytes(account)) / (double)bytes);
+        verify_rounded((double)larger(less_by(bytes, offer_wanted_bytes(account)),
+                                      less_by(bytes, account->deficit.likely_bytes) / 2) /
+                       (double)bytes);
     if (share > 0)
         FIX(finding, estimated(CHANGE_SCALE_INPUT, share),
-            "Shorten the context or run fewer sequences at once, to %.0f%% or less; or quantise "
+            "Shorten the context or run fewer sequences at once, to %.2g%% or less; or quantise "
             "the cache.",
             100 * share);
     return finding;
@@ -41,10 +47,8 @@ struct finding find_context_too_long(const struct account *account)
     if (evidence->fraction_flag || percent_of_gpu(need_bytes, gpu) < 4 ||
         account_is_full_of_weights(account))
         return NO_FINDING;
-    struct finding finding = {
-        "context-too-long", "The KV cache for this context length does not fit beside the weights.",
-        "the KV cache",     STANDING_RESERVE,
-        need_bytes,         .is_own_need = true};
+    struct finding finding = {"context-too-long", DOES_NOT_FIT, "the KV cache",
+                              STANDING_RESERVE,   need_bytes,   .is_own_need = true};
     EVIDENCE(finding, "It needs at least %s, and there is room for %s.",
              BYTES_BESIDE(evidence_cache_bytes(evidence), room_bytes),
              BYTES_BESIDE(room_bytes, evidence_cache_bytes(evidence)));

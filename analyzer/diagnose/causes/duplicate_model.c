@@ -56,29 +56,37 @@ static struct finding find_second_worker(const struct evidence *evidence)
     return NO_FINDING;
 }
 
+/* Training keeps a second copy on purpose: as an average, for reference, or as another tower. */
+static bool is_meant(const struct account *account, const struct model_load *second)
+{
+    const struct work *work = account->evidence->work;
+    if (second->is_same_code)
+        return !second->follows_work && work->optimized_bytes > account->rows[ROW_COPY] / 2 * 3;
+    return !second->is_read && (work->optimizer || account->rows[ROW_TRAINING] ||
+                                account->forecast.purpose.is_training);
+}
+
 struct finding find_duplicate_model(const struct account *account)
 {
     const struct evidence *evidence = account->evidence;
     const struct replay_process *process = evidence->failure->process;
     const struct model_load *second = loading_last_copy(evidence);
-    /* Training keeps a second copy on purpose, as an average or for reference. */
-    bool is_meant = second && !second->is_same_code &&
-                    (evidence->work->optimizer || account->rows[ROW_TRAINING] ||
-                     account->forecast.purpose.is_training);
-    if (!second || is_meant ||
+    if (!second || is_meant(account, second) ||
         (loading_is_staging(second) && second == loading_current(evidence)) ||
         percent_of_gpu(account->rows[ROW_COPY], evidence->gpu) < 2)
         return find_second_worker(evidence);
     const struct model_load *first = second->original;
+    bool has_done_well = second->follows_work && (rounds_have_passed(&evidence->work->rounds) ||
+                                                  !evidence_has_tensors(evidence));
     struct finding finding = {"duplicate-model",
                               "The model was loaded again while the first copy was still there.",
                               "the first copy",
-                              second->follows_work ? STANDING_CHANGED : STANDING_WASTE,
+                              has_done_well ? STANDING_CHANGED : STANDING_WASTE,
                               account->rows[ROW_COPY],
                               .knock_on_bytes =
                                   account->rows[ROW_STRANDED] +
                                   evidence_failed_bytes(evidence) * evidence->work->is_loading,
-                              .is_sure = second->follows_work && !account->spike.rise_bytes};
+                              .is_sure = has_done_well && !account->spike.rise_bytes};
     EVIDENCE(finding, "The first load began %s in, from %s.",
              evidence_since_start(evidence, first->time_us),
              stack_outer_title(process, first->stack));
@@ -88,7 +96,8 @@ struct finding find_duplicate_model(const struct account *account)
     uint64_t cache_bytes = less_by(evidence_held_cache_bytes(evidence), account->rows[ROW_CACHE]);
     size_t copies = 0;
     FOR_EACH (load, evidence->work->loads.all)
-        copies += load->original == first && !loading_is_staging(load);
+        copies += load->original == first && !loading_is_staging(load) &&
+                  (load->follows_work || load->class_name || load->files.bytes);
     EVIDENCE(finding, "%s %s%s.",
              copies > 1 ? format("The %zu earlier copies still hold", copies)
                         : "The first still holds",

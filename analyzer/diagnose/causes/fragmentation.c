@@ -57,6 +57,21 @@ static bool is_of_regrowth(const struct evidence *evidence)
     return false;
 }
 
+/* A failure leaves the cache in pieces. And a first pass that strands its own memory may have
+ * needed more than the forecast says. */
+static enum standing standing_of(const struct account *account)
+{
+    const struct evidence *evidence = account->evidence;
+    if (account_is_mostly_stranded(account))
+        return is_of_regrowth(evidence) || evidence->summary->failures.other_count
+                   ? STANDING_WORK
+                   : STANDING_CHANGED;
+    return !account->forecast.earlier && evidence->work->rounds.now.site &&
+                   2 * account->pinned[ROW_WORK] > account->rows[ROW_STRANDED]
+               ? STANDING_BASELINE
+               : STANDING_WORK;
+}
+
 struct finding find_fragmentation(const struct account *account)
 {
     const struct evidence *evidence = account->evidence;
@@ -83,10 +98,7 @@ struct finding find_fragmentation(const struct account *account)
         is_pinned
             ? "Enough memory was cached, but live tensors kept it in pieces that were too small."
             : "An allocator kept unused memory that this allocation could not reach.",
-        "the stranded cache",
-        account_is_mostly_stranded(account) && !is_of_regrowth(evidence) ? STANDING_CHANGED
-                                                                         : STANDING_WORK,
-        .excess_bytes = cached_bytes};
+        "the stranded cache", standing_of(account), .excess_bytes = cached_bytes};
     EVIDENCE(finding, "%s was cached and unused.", BYTES(cached_bytes));
     if (is_pinned) {
         EVIDENCE(finding, "%s of it is pinned by %s from %s.", BYTES(pin->stranded_bytes),

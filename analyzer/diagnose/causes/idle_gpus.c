@@ -14,7 +14,7 @@ struct finding find_idle_gpus(const struct account *account)
     EVIDENCE(finding, "It used %llu of %llu.", (unsigned long long)busy,
              (unsigned long long)(busy + idle));
     if (!more_gpus_to_spread(evidence) && !more_gpus_stages(evidence))
-        EVIDENCE(finding, "They are too few: the model takes at least %llu.",
+        EVIDENCE(finding, "They are too few: with room to work, the model takes %llu.",
                  (unsigned long long)more_gpus_needed(evidence));
     return finding;
 }

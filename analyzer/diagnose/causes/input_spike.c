@@ -13,30 +13,23 @@ enum {
     LEAST_PASS_COUNT = 16, /* of allocations, where no rule says that they are a pass */
 };
 
-struct naming {
-    const char *id, *subject;
-};
-
-static struct naming name_spike(const struct account *account)
+static const char *subject_of(const struct account *account)
 {
     const struct evidence *evidence = account->evidence;
     uint32_t owner = evidence_role(evidence, evidence->failure->stack)->owner_class;
     const char *class_name = catalog_string(evidence_catalog(evidence),
                                             owner ? owner : evidence->work->rounds.now.model_class);
-    if (account->spike.kind == NEED_LOGITS)
-        return (struct naming){"logits-spike", "The logits"};
     if (account->spike.kind == NEED_OUTSIDE)
-        return (struct naming){"large-request", "One line outside any model"};
+        return "One line outside any model";
     switch (account->spike.part) {
     case PHASE_VISION_ACTIVATIONS:
-        return (struct naming){"vision-spike", "The vision encoder"};
+        return "The vision encoder";
     case PHASE_AUDIO_ACTIVATIONS:
-        return (struct naming){"audio-spike", "The audio encoder"};
+        return "The audio encoder";
     case PHASE_LLM_ACTIVATIONS:
-        return (struct naming){"prefill-spike", "The language model"};
+        return "The language model";
     default:
-        return (struct naming){"activation-spike",
-                               *class_name ? format("The model %s", class_name) : "One pass"};
+        return *class_name ? format("The model %s", class_name) : "One pass";
     }
 }
 
@@ -59,12 +52,22 @@ static bool is_a_pile(const struct account *account)
            (!account->spike.is_unusual || account->spike.phase == PHASE_UNKNOWN);
 }
 
-/* A computation makes many tensors, and frees most of them or saves them for a backward pass. */
-static bool is_computing(const struct forecast *forecast)
+/* A computation makes many tensors, and frees most of them or saves them for a backward pass.
+ * One that has only begun has at least gone from function to function. */
+static bool is_computing(const struct account *account)
 {
+    const struct forecast *forecast = &account->forecast;
     size_t count = 0;
     FOR_EACH (need, forecast->needs)
         count += need->death != USE_IS_LIVE || need->is_saved;
+    const struct catalog *catalog = evidence_catalog(account->evidence);
+    uint32_t function =
+        catalog_frame(catalog, stack_line(catalog, forecast_failed(forecast)->stack))->function;
+    for (const struct need *need = forecast->needs.items; count && need < forecast_failed(forecast);
+         need++)
+        if (need->bytes >= MIB &&
+            catalog_frame(catalog, stack_line(catalog, need->stack))->function != function)
+            return true;
     return forecast->needs.count >= LEAST_PASS_COUNT && 2 * count >= forecast->needs.count;
 }
 
@@ -73,9 +76,10 @@ static bool is_nameless_work(const struct account *account)
 {
     const struct failure *failure = account->evidence->failure;
     bool is_tensor = failure->memory == VLMT_TORCH && *failure->process->python;
+    bool has_grown = account->spike.is_unusual && account->forecast.earlier;
     if (account->spike.kind == NEED_PLAIN)
-        return is_tensor && is_computing(&account->forecast);
-    return is_tensor || (account->spike.is_unusual && account->forecast.earlier);
+        return is_tensor && (has_grown || is_computing(account));
+    return is_tensor || has_grown;
 }
 
 static bool is_spike(const struct account *account)
@@ -83,8 +87,14 @@ static bool is_spike(const struct account *account)
     const struct evidence *evidence = account->evidence;
     const struct spike *spike = &account->spike;
     if (spike->phase == PHASE_COUNT || !spike->rise_bytes || is_a_pile(account) ||
+        account->forecast.is_setting_up || account_has_overlap(account) ||
         (account_is_mostly_stranded(account) &&
          percent_of_gpu(account->rows[ROW_STRANDED], evidence->gpu) >= 5))
+        return false;
+    /* A loader may convert each weight on its way into the model. */
+    if (spike->kind == NEED_OUTSIDE && !evidence->work->rounds.has_seen_model &&
+        !account->forecast.held_bytes &&
+        model_loads_have_size(&evidence->work->loads, evidence->failure->bytes, false))
         return false;
     if (spike->phase == PHASE_UNKNOWN && spike->kind != NEED_LOGITS &&
         !evidence->work->rounds.now.site && !is_nameless_work(account))
@@ -106,6 +116,8 @@ static enum standing standing_of(const struct account *account)
     /* An engine that never measured its encoder has left it no room. */
     if (spike->kind == NEED_LOGITS ||
         (is_tower && account->rows[ROW_CACHE] &&
+         (account->evidence->fraction_flag || account->spike.earlier.start_up_bytes ||
+          account->rows[ROW_CACHE] < 2 * spike->rise_bytes) &&
          percent_of_gpu(spike->rise_bytes, account->evidence->gpu) >= LARGE_PERCENT))
         return STANDING_WORK;
     return STANDING_BASELINE;
@@ -144,6 +156,12 @@ static void describe(struct finding *finding, const struct account *account)
         EVIDENCE(*finding,
                  "A layer asked for %s of scratch memory, which follows the tokens of a batch.",
                  BYTES(failure->bytes));
+    const struct kept *kept = evidence->work->kept.items;
+    if (kept && account_row_of(account, kept) == ROW_KEPT && kept->bytes > room_bytes &&
+        evidence->work->loads.all.count &&
+        (kept->is_set_up || kept->last_step < evidence->work->loads.all.items[0].step))
+        EVIDENCE(*finding, "%s holds %s from before it.",
+                 stack_inner_title(failure->process, kept->stack), BYTES(kept->bytes));
     if (spike->stale_bytes >= MIB)
         EVIDENCE(*finding, "That line's last result, %s, was still held.",
                  BYTES(spike->stale_bytes));
@@ -163,11 +181,19 @@ static void describe(struct finding *finding, const struct account *account)
     if (earlier->serving_bytes >= MIB && earlier->serving_bytes > earlier->start_up_bytes)
         EVIDENCE(*finding, "No earlier pass needed more than %s.", BYTES(earlier->serving_bytes));
     if (failure->bytes > evidence->gpu->total_bytes && evidence->gpu->is_free_measured) {
-        EVIDENCE(*finding,
-                 "The allocation is %.1f times the whole GPU, so freeing memory cannot help.",
-                 (double)failure->bytes / (double)evidence->gpu->total_bytes);
-        FUTILE(*finding, "a smaller KV cache, or more GPUs. One buffer must fit on one GPU.");
+        double times = (double)failure->bytes / (double)evidence->gpu->total_bytes;
+        EVIDENCE(*finding, "The allocation is %s the whole GPU, so freeing memory cannot help.",
+                 times < 1.1 ? "larger than" : format("%.1f times", times));
+        FUTILE(*finding, "%smore GPUs. One buffer must fit on one GPU.",
+               account->rows[ROW_CACHE] ? "a smaller KV cache, or " : "");
     }
+}
+
+static void offer_deletion(struct finding *finding, const struct evidence *evidence)
+{
+    FIX(*finding, replayed(CHANGE_RELEASE_HOLDER, 0),
+        "Delete the last result of %s before it runs again.",
+        stack_outer_title(evidence->failure->process, evidence->failure->stack));
 }
 
 static void offer_fixes(struct finding *finding, const struct account *account)
@@ -185,6 +211,10 @@ static void offer_fixes(struct finding *finding, const struct account *account)
     bool is_input_first =
         spike->kind == NEED_LOGITS && spike->is_unusual && account->forecast.purpose.is_training &&
         2 * account->forecast.peak.kind_bytes[NEED_LOGITS] < account->forecast.peak.bytes;
+    bool is_stale = spike->stale_bytes >= account->deficit.likely_bytes && !spike->is_unusual &&
+                    account->forecast.earlier;
+    if (is_stale && spike->kind == NEED_PLAIN)
+        offer_deletion(finding, evidence);
     if (is_input_first)
         less_work_by_input(finding, account);
     if (spike->kind == NEED_LOGITS)
@@ -195,6 +225,8 @@ static void offer_fixes(struct finding *finding, const struct account *account)
         offer_smaller_cache(finding, account, wanted_bytes);
     if (spike->kind == NEED_PLAIN || !finding->fixes.count)
         less_work_by_input(finding, account);
+    if (is_stale && spike->kind != NEED_PLAIN)
+        offer_deletion(finding, evidence);
     if (spike->kind == NEED_PLAIN && !is_cache_first && evidence->setup->engine)
         offer_smaller_cache(finding, account, wanted_bytes);
     if (spike->part == PHASE_VISION_ACTIVATIONS)
@@ -209,24 +241,25 @@ struct finding find_input_spike(const struct account *account)
     const struct spike *spike = &account->spike;
     if (!is_spike(account))
         return NO_FINDING;
-    struct naming naming = name_spike(account);
+    const char *subject = subject_of(account);
     bool is_starting = stage_is_start_up(account->evidence->failure->label.stage);
     const char *summary =
         spike->kind == NEED_LOGITS
             ? "Logits over the whole vocabulary, for many positions at once, did not fit."
-        : is_starting ? format("%s needs more at start-up than the GPU has left.", naming.subject)
+        : is_starting ? format("%s needs more at start-up than the GPU has left.", subject)
         : !spike->is_unusual
-            ? format("%s needed more for this input than the GPU had left.", naming.subject)
+            ? format("%s needed more for this input than the GPU had left.", subject)
         : 2 * spike->peak_bytes < 3 * spike->earlier.serving_bytes
-            ? format("%s needed more for this input than for any before it.", naming.subject)
-            : format("%s needed far more for this input than %s.", naming.subject,
+            ? format("%s needed more for this input than for any before it.", subject)
+            : format("%s needed far more for this input than %s.", subject,
                      spike->earlier.serving_bytes ? "is usual in this run" : "it did at start-up");
-    struct finding finding = {naming.id,
+    struct finding finding = {spike_id(spike->kind, spike->part),
                               summary,
                               is_starting ? "this pass" : "this input",
                               standing_of(account),
                               spike->rise_bytes,
-                              spike->saved_bytes + account->rows[ROW_STRANDED] +
+                              spike->saved_bytes + spike->input_bytes +
+                                  account->rows[ROW_STRANDED] +
                                   account_waste_of(account->forecast.peak.bytes),
                               .is_own_need = true};
     finding.pass_bytes = spike->rise_bytes;

@@ -44,7 +44,9 @@ struct finding find_leak(const struct account *account)
         if (account_row_of(account, kept) != ROW_PILED_UP)
             continue;
         largest = largest ? largest : kept;
-        if (kept->rounds >= SURE_ROUNDS && !kept->has_stopped) {
+        if (kept->rounds + (kept->is_regrown && kept->stack != evidence->failure->stack) >=
+                SURE_ROUNDS &&
+            !kept->has_stopped) {
             largest_sure = largest_sure ? largest_sure : kept;
             sure_bytes += kept->bytes;
         }
@@ -52,7 +54,9 @@ struct finding find_leak(const struct account *account)
     bool is_sure = sure_bytes && sure_bytes >= account->rows[ROW_PILED_UP] / 4;
     uint64_t bytes = is_sure ? sure_bytes : account->rows[ROW_PILED_UP];
     largest = is_sure ? largest_sure : largest;
-    if (!largest || bytes < smaller(64 * MIB, evidence->gpu->total_bytes / 200))
+    /* The tensors of passes that overlap look like those of one pass after another. */
+    if (!largest || account_has_overlap(account) ||
+        bytes < smaller(64 * MIB, evidence->gpu->total_bytes / 200))
         return NO_FINDING;
 
     /* If a pass of this size had fitted before, the cache lay otherwise only because of the leak.
@@ -92,9 +96,17 @@ struct finding find_leak(const struct account *account)
         EVIDENCE(finding, "It grew by %s a minute, over %s.",
                  BYTES((uint64_t)((double)largest->bytes * 60 * SECOND_US / (double)span_us)),
                  time_span(span_us));
-    FIX(finding, replayed(CHANGE_RELEASE_HOLDER, 0),
-        "Release what %s makes,%s or bound the cache or list that keeps it.", title,
-        evidence_is_shared(account->evidence) ? "" : " move it to the CPU,");
-    FUTILE(finding, "any flag. A smaller KV cache or a larger GPU only puts the failure off.");
+    const struct stack_role *role = evidence_role(evidence, largest->stack);
+    if (account->forecast.purpose.has_loss && role->grad_mode == GRAD_ON && role_is_in_model(role))
+        FIX(finding, replayed(CHANGE_RELEASE_HOLDER, 0),
+            "Release what %s makes. Autograd was on there, so a loss, an output or a state that is "
+            "kept keeps its whole graph: detach() it, and call backward() for each batch.",
+            title);
+    else
+        FIX(finding, replayed(CHANGE_RELEASE_HOLDER, 0),
+            "Release what %s makes,%s or bound the cache or list that keeps it.", title,
+            evidence_is_shared(account->evidence) ? "" : " move it to the CPU,");
+    FUTILE(finding, "any flag. A %slarger GPU only puts the failure off.",
+           account->rows[ROW_CACHE] ? "smaller KV cache or a " : "");
     return finding;
 }

@@ -1,6 +1,6 @@
 /* no-headroom: a KV cache that was set aside in advance left too little for ordinary work. */
 #include "analyzer/diagnose/causes/cause.h"
-#include "analyzer/measure/stack_names.h"
+#include "analyzer/diagnose/forecast/loading.h"
 
 enum {
     TIGHT_PERCENT = 15,
@@ -8,30 +8,42 @@ enum {
     CONSTRUCTOR_FRAMES = 4, /* a helper of its own, and two comprehensions */
 };
 
-/* The tensors that a constructor's one line made, with no name and once the weights were there. */
-static bool is_reserve(const struct evidence *evidence, const struct holder *holder)
+/* The tensors with no name that one line made once the weights were there: in a constructor, or far
+ * beyond what a pass needs. */
+static bool is_reserve(const struct evidence *evidence, const struct holder *holder,
+                       uint64_t work_bytes)
 {
     const struct work *work = evidence->work;
     if (holder->process != evidence->failure->process || holder->label.phase != PHASE_UNKNOWN ||
         waves_are_many(holder->waves, holder->label) ||
-        work->loads.unnamed_bytes >= holder->bytes ||
         role_is_in_model(evidence_role(evidence, holder->stack)) || !work->loads.all.count ||
-        work->loads.all.items[0].step > holder->first.step ||
-        holder->bytes < 2 * usage_weights(&evidence->gpu->usage))
+        work->loads.all.items[0].step > holder->first.step)
         return false;
-    return stack_mentions(holder->process, holder->stack, "__init__", CONSTRUCTOR_FRAMES);
+    if (model_loads_is_loader(&work->loads, holder->stack))
+        return false;
+    return stack_mentions(holder->process, holder->stack, "__init__", CONSTRUCTOR_FRAMES) ||
+           (work->rounds.now.site && holder->count > 2 && holder->bytes > 4 * work_bytes);
 }
 
 /* What it is for is unknown, but it is the same trouble. */
 static struct finding find_unnamed_reserve(const struct account *account)
 {
     const struct evidence *evidence = account->evidence;
-    const struct holder *holder = evidence->gpu->holders.items;
-    if (!evidence->gpu->holders.count || !is_reserve(evidence, holder) ||
-        percent_of_gpu(holder->bytes, evidence->gpu) < RESERVE_PERCENT)
+    const struct holder *holder = NULL;
+    uint64_t held_bytes = 0;
+    bool is_unfinished = false;
+    FOR_EACH (other, evidence->gpu->holders) {
+        if (percent_of_gpu(other->bytes, evidence->gpu) >= 1 &&
+            is_reserve(evidence, other, account->forecast.peak.bytes)) {
+            holder = holder ? holder : other;
+            held_bytes += other->bytes;
+            is_unfinished |= other->stack == evidence->failure->stack;
+        }
+    }
+    if (!holder || percent_of_gpu(held_bytes, evidence->gpu) < RESERVE_PERCENT ||
+        held_bytes < loading_held_bytes(evidence))
         return NO_FINDING;
-    bool is_unfinished = holder->stack == evidence->failure->stack;
-    uint64_t bytes = holder->bytes + (is_unfinished ? evidence_failed_bytes(evidence) : 0);
+    uint64_t bytes = held_bytes + (is_unfinished ? evidence_failed_bytes(evidence) : 0);
     const char *place = stack_inner_title(holder->process, holder->stack);
     struct finding finding = {
         "no-headroom",
@@ -40,8 +52,9 @@ static struct finding find_unnamed_reserve(const struct account *account)
         STANDING_RESERVE,
         bytes - bytes / 8,
         .is_own_need = true};
-    EVIDENCE(finding, "%s made %s (%u%% of the GPU), after the weights had loaded.", place,
-             BYTES(holder->bytes), percent_of_gpu(holder->bytes, evidence->gpu));
+    EVIDENCE(finding, "%s%s made %s (%u%% of the GPU), after the weights had loaded.", place,
+             held_bytes > holder->bytes ? " and other such lines" : "", BYTES(held_bytes),
+             percent_of_gpu(held_bytes, evidence->gpu));
     uint64_t wanted_bytes =
         larger(2 * account->deficit.likely_bytes, bytes / (is_unfinished ? 2 : 3));
     double share =
@@ -110,13 +123,16 @@ struct finding find_no_headroom(const struct account *account)
         (evidence->fraction_flag ? stage != STAGE_SERVE : !account->spike.earlier.serving_bytes);
     uint64_t margin_bytes = is_starting ? larger(gpu->total_bytes / 16, is_buffer ? 512 * MIB : 0) +
                                               evidence->model->projector_bytes * 3 / 2
-                                        : gpu->total_bytes / 50;
+                                        : gpu->total_bytes / (evidence->fraction_flag ? 50 : 16);
     uint64_t wanted_bytes =
         is_cache ? account->deficit.likely_bytes + margin_bytes
                  : larger(offer_wanted_bytes(account) +
                               work_bytes / (account->forecast.source == FORECAST_GUESSED ? 1 : 3),
                           margin_bytes);
-    if (!evidence->fraction_flag) /* the margin may not take the whole cache */
+    if (follows_context && wanted_bytes >= cache_bytes) /* the buffer gives its share */
+        wanted_bytes = (uint64_t)((double)wanted_bytes * (double)cache_bytes /
+                                  (double)(cache_bytes + work_bytes));
+    else if (!evidence->fraction_flag) /* the margin may not take the whole cache */
         wanted_bytes =
             smaller(wanted_bytes, larger(finding.excess_bytes, account->deficit.likely_bytes));
     if (!offer_smaller_cache(&finding, account, wanted_bytes))

@@ -85,8 +85,12 @@ struct finding find_other_process(const struct account *account)
                                           : !makes_engine_refuse(evidence, bytes)))
         return NO_FINDING;
     /* A desktop, or another's bare context, is part of the GPU as its user knows it. */
-    bool is_slight = percent_of_gpu(bytes, gpu) < 2 ||
-                     (account->spike.phase != PHASE_COUNT && bytes < account->spike.rise_bytes / 8);
+    bool is_first = account->forecast.source == FORECAST_GUESSED ||
+                    account->forecast.source == FORECAST_BY_LAYER;
+    bool is_slight =
+        percent_of_gpu(bytes, gpu) < 2 ||
+        (is_first && percent_of_gpu(bytes, gpu) < 5 && bytes < 2 * account->deficit.likely_bytes) ||
+        (account->spike.phase != PHASE_COUNT && bytes < account->spike.rise_bytes / 8);
     struct finding finding = {"other-process",
                               "Memory held outside this launch left too little of the GPU.",
                               gpu->others.count > 1 ? "other processes" : "another process",

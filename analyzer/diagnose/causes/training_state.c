@@ -27,11 +27,13 @@ static uint64_t missing_bytes(const struct account *account, double gradient_sha
 
 static void offer_fixes(struct finding *finding, const struct account *account)
 {
-    if (!missing_bytes(account, 1, 0.5))
+    bool has_state = account->forecast.peak.kind_bytes[NEED_OPTIMIZER] ||
+                     account->evidence->gpu->usage.phase_bytes[PHASE_OPTIMIZER_STATE];
+    if (has_state && !missing_bytes(account, 1, 0.5))
         FIX(*finding, replayed(CHANGE_SCALE_OPTIMIZER, 0.5),
             "Use an optimiser with half the state or less, such as an 8-bit Adam or Adafactor.");
     double share = 0.25;
-    while (share > 0.01 && missing_bytes(account, share, share))
+    while (share > 0.01 && missing_bytes(account, 2 * share, 2 * share))
         share /= 2;
     struct change fewer = {CHANGE_SCALE_TRAINABLE, verify_rounded(share),
                            .is_replayed = !missing_bytes(account, share, share)};
@@ -47,19 +49,31 @@ struct finding find_training_state(const struct account *account)
     const struct evidence *evidence = account->evidence;
     struct edit without = {.kind_cuts = {[NEED_GRADIENT] = 1, [NEED_OPTIMIZER] = 1}};
     uint64_t bytes = account->rows[ROW_TRAINING] + verify_saved_bytes(account, without);
+    /* Where it cannot fit whatever the batch, the activations that it follows hide none of it. */
+    uint64_t state_bytes = what_if(account->forecast.needs,
+                                   &(struct edit){.batch_cut = 1, .kind_cuts = {[NEED_FIXED] = 1}})
+                               .bytes;
+    if (state_bytes > account_room_bytes(account))
+        keep_larger(&bytes, account->rows[ROW_TRAINING] + state_bytes);
     uint64_t gradient_bytes = account->forecast.peak.kind_bytes[NEED_GRADIENT];
     if (percent_of_gpu(bytes + gradient_bytes, evidence->gpu) < 10)
         return NO_FINDING;
     struct finding finding = {
-        "training-state",
-        "The gradients and the optimiser's state do not fit beside the weights.",
+        "training-state", "The gradients and the optimiser's state do not fit beside the weights.",
         "the training state",
-        STANDING_WORK,
-        bytes,
-        account->rows[ROW_STRANDED],
-        .is_own_need = true};
+        /* Outside a step, it is only what the program has had all along. */
+        account->forecast.purpose.is_training || evidence->summary->failures.other_count
+            ? STANDING_WORK
+            : STANDING_BASELINE,
+        bytes, account->rows[ROW_STRANDED], .is_own_need = true};
     const uint64_t *held = evidence->gpu->usage.phase_bytes;
-    EVIDENCE(finding, "The weights take %s.", BYTES(loading_held_bytes(evidence)));
+    EVIDENCE(finding, "The weights take %s.", BYTES(loading_trained_bytes(evidence)));
+    uint64_t idle_bytes =
+        less_by(evidence->work->module.trained_bytes, evidence->work->optimized_bytes);
+    if (evidence->work->optimized_bytes && idle_bytes > 4 * evidence->work->optimized_bytes)
+        EVIDENCE(finding, "%s of them require a gradient, but the optimiser has only %s.",
+                 BYTES(evidence->work->module.trained_bytes),
+                 BYTES(evidence->work->optimized_bytes));
     if (held[PHASE_GRADIENTS] >= MIB)
         EVIDENCE(finding, "The gradients had reached %s.", BYTES(held[PHASE_GRADIENTS]));
     if (held[PHASE_OPTIMIZER_STATE] >= MIB)

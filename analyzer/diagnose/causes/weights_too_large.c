@@ -44,8 +44,13 @@ static void describe_load(struct finding *finding, const struct evidence *eviden
                             ? loading_held_bytes(evidence)
                             : usage_weights(&evidence->gpus[i].usage);
     uint64_t whole_bytes = larger(model->weight_bytes, loading_current(evidence)->files.bytes);
+    if (loading_is_made_wide(evidence))
+        EVIDENCE(*finding, "They are at 32 bits.");
     if (loading_model_count(evidence) > 1)
         return;
+    if (!whole_bytes && loading_final_bytes(evidence))
+        whole_bytes =
+            loaded_bytes + evidence_failed_bytes(evidence) + loading_weights_to_come(evidence);
     if (whole_bytes && budget_ranks(evidence, ROLE_DATA_PARALLEL) > 1)
         EVIDENCE(*finding, "The whole model is %s%s, and each replica loads its own.",
                  model->is_estimate ? "about " : "", BYTES(whole_bytes));

@@ -15,7 +15,9 @@ struct finding find_wide_weights(const struct account *account)
         return NO_FINDING;
     struct finding finding = {
         "wide-weights",
-        "The weights were loaded at 32 bits, twice the size of the checkpoint.",
+        is_loading_wide && !load->files.bytes && loading_is_made_wide(evidence)
+            ? "The model is put on the GPU at 32 bits."
+            : "The weights were loaded at 32 bits, twice the size of the checkpoint.",
         "the surplus width",
         STANDING_WASTE,
         bytes,

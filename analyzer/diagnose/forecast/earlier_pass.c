@@ -46,6 +46,11 @@ static const struct round *choose(const struct evidence *evidence, uint64_t line
         unsigned likeness = 1 + 4 * (round->model_class == now->model_class) +
                             2 * (grad_mode_of(evidence, round) == grad_mode_of(evidence, now)) +
                             (round->is_start_up == now->is_start_up);
+        /* Containers share their lines, whatever they hold. */
+        if (round->model != now->model && round->model && now->model &&
+            text_matches("Sequential",
+                         catalog_string(evidence_catalog(evidence), now->model_class)))
+            continue;
         if ((likeness > chosen_likeness ||
              (likeness == chosen_likeness && round->peak_bytes > chosen->peak_bytes)) &&
             has_line(evidence, round, line)) {
@@ -79,8 +84,10 @@ static void leave_out_what_stayed(const struct evidence *evidence, const struct 
         keep_zeroed(evidence->work->rounds.roles.count, sizeof(struct kept *));
     size_t stacks = evidence->work->rounds.roles.count;
     FOR_EACH (kept, evidence->work->kept)
-        by_stack[kept->stack % stacks] =
-            kept->rounds == 1 && kept->count <= MAX_WORKSPACES ? kept : NULL;
+        by_stack[kept->stack % stacks] = kept->rounds == 1 && kept->count <= MAX_WORKSPACES &&
+                                                 !kept_is_last_result(kept, evidence->failure)
+                                             ? kept
+                                             : NULL;
     for (size_t i = 0; i < needs.count; i++) {
         const struct use *use = &round->uses[i];
         const struct kept *kept = by_stack[use->stack % stacks];
@@ -231,7 +238,8 @@ struct earlier_pass earlier_pass_extend(const struct evidence *evidence, need_li
     uint32_t twin = pairing.twins[failed];
     double own_growth = (double)last.bytes / (double)larger(pairing.then.items[twin].bytes, 1);
     double phase_growth = pairing.growths[last.phase];
-    earlier.growth = last.kind == NEED_OUTSIDE  ? own_growth
+    earlier.growth = last.kind == NEED_OUTSIDE && (own_growth <= MOST_GROWTH || phase_growth <= 0)
+                         ? own_growth
                      : phase_growth > 0         ? phase_growth
                      : last.kind == NEED_MATRIX ? sqrt(own_growth)
                                                 : own_growth;

@@ -10,7 +10,7 @@
 #include "analyzer/measure/stack_names.h"
 
 enum {
-    UNSEEN_SHARE = 10 /* of the weights so far, that a load of unknown size is taken to lack */
+    UNSEEN_SHARE = 5 /* of the weights so far, that a load of unknown size is taken to lack */
 };
 
 static void add_failed(const struct evidence *evidence, struct forecast *forecast)
@@ -84,6 +84,26 @@ static void forecast_round(const struct evidence *evidence, struct forecast *for
         first_step_complete(evidence, forecast);
 }
 
+/* What the failed allocation's line has filled the GPU with, for several callers, in a script that
+ * has no model to see. */
+static uint64_t set_up_bytes(const struct evidence *evidence)
+{
+    const struct catalog *catalog = evidence_catalog(evidence);
+    uint64_t bytes = 0, count = 0;
+    if (evidence->work->rounds.has_seen_model || evidence->failure->memory != VLMT_TORCH ||
+        evidence_phase(evidence) != PHASE_UNKNOWN)
+        return 0;
+    uint32_t line = stack_line(catalog, evidence->failure->stack);
+    FOR_EACH (holder, evidence->gpu->holders) {
+        if (holder->process == evidence->failure->process &&
+            stack_line(catalog, holder->stack) == line) {
+            bytes += holder->bytes;
+            count++;
+        }
+    }
+    return count >= 2 && percent_of(bytes, evidence_capacity_bytes(evidence)) > 75 ? bytes : 0;
+}
+
 struct forecast forecast_make(const struct evidence *evidence)
 {
     const struct work *work = evidence->work;
@@ -96,11 +116,23 @@ struct forecast forecast_make(const struct evidence *evidence)
                    NEED_FIXED);
         if (work->is_loading && !loading_final_bytes(evidence)) {
             forecast.source = FORECAST_GUESSED;
-            future_add(&forecast, loading_reached_bytes(evidence) / UNSEEN_SHARE, NEED_FIXED);
+            future_add(&forecast,
+                       loading_reached_bytes(evidence) /
+                           (loading_is_converting(evidence) ? 2 * UNSEEN_SHARE : UNSEEN_SHARE),
+                       NEED_FIXED);
         }
     } else {
         forecast_round(evidence, &forecast);
+        uint64_t made_bytes = set_up_bytes(evidence);
+        forecast.is_setting_up = made_bytes;
+        future_add(&forecast, made_bytes / UNSEEN_SHARE, NEED_FIXED);
     }
+    /* An engine without tensors makes its buffers, and then loads the vision model. */
+    if (!work->is_loading && !work->is_setting_aside && !evidence_has_tensors(evidence) &&
+        evidence_phase(evidence) == PHASE_LLM_ACTIVATIONS &&
+        stage_is_start_up(evidence->failure->label.stage) &&
+        !evidence->gpu->usage.phase_bytes[PHASE_VISION_WEIGHTS])
+        future_add(&forecast, evidence->model->projector_bytes, NEED_FIXED);
     /* Graphs are captured for one size after another, and how many there are to be is unknown. */
     if (evidence_phase(evidence) == PHASE_CUDA_GRAPHS)
         future_add(&forecast, evidence->gpu->usage.phase_bytes[PHASE_CUDA_GRAPHS], NEED_FIXED);

@@ -26,3 +26,13 @@ uint64_t future_live_bytes(const struct forecast *forecast, enum need_kind kind)
         bytes += need->kind == kind && need->death == USE_IS_LIVE ? need->bytes : 0;
     return bytes;
 }
+
+bool future_cache_outgrows_input(const struct forecast *forecast)
+{
+    uint64_t cache_bytes = 0, other_bytes = 0;
+    for (const struct need *need = forecast->needs.items; need <= forecast_failed(forecast); need++)
+        if (need->kind == NEED_CACHE || need->death != USE_IS_LIVE ||
+            need == forecast_failed(forecast))
+            keep_larger(need->kind == NEED_CACHE ? &cache_bytes : &other_bytes, need->bytes);
+    return other_bytes && cache_bytes > 2 * other_bytes;
+}

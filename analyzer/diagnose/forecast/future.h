@@ -16,6 +16,7 @@ struct forecast {
     const struct round *earlier; /* that pass, or NULL */
     double growth;               /* of its tensors since then */
     bool is_cache_unused; /* no later pass would read the keys and values that this one keeps */
+    bool is_setting_up;   /* its line has been making tensors that stay, for no known purpose */
     uint64_t held_bytes;  /* by this work when it failed */
     struct peak peak;
 };
@@ -32,3 +33,7 @@ void future_add_possible(struct forecast *forecast, uint64_t bytes, enum need_ki
 
 /* What the needs of a kind come to that are never freed. */
 uint64_t future_live_bytes(const struct forecast *forecast, enum need_kind kind);
+
+/* Whether a layer's keys were far larger than all else that the pass had made. Then they are not
+ * this input's alone: they have grown from turn to turn, or are made for a whole context. */
+bool future_cache_outgrows_input(const struct forecast *forecast);

@@ -14,6 +14,7 @@ enum {
     RECENT_NEEDS = 12,
     /* Scores, a scaled copy, and a softmax at 32 bits. */
     MATRIX_COPIES = 5,
+    SAVED_MATRICES = 3, /* that softmax, and its copy at 16 bits */
     /* Logits, and a copy at 32 bits. A loss adds a softmax and two gradients of that size. */
     LOGITS_COPIES = 3,
     LOSS_COPIES = 5,
@@ -116,8 +117,8 @@ static void guess_layer(const struct evidence *evidence, struct forecast *foreca
     if (!failed.is_saved)
         return;
     uint64_t layers = larger(loading_layer_count(evidence, failed.phase), 2);
-    uint64_t saved_bytes =
-        (widths == LAYER_WIDTHS ? layers * SAVED_WIDTHS : 2 * widths) * input_bytes;
+    uint64_t saved_bytes = widths == LAYER_WIDTHS ? layers * SAVED_WIDTHS * input_bytes
+                                                  : own_bytes + layers * widths / 2 * input_bytes;
     future_add(forecast, less_by(saved_bytes, own_bytes + more_bytes) + 1, NEED_PLAIN);
     forecast->needs.items[forecast->needs.count - 1].is_bulk = true;
 }
@@ -133,6 +134,11 @@ void guess_rest(const struct evidence *evidence, struct forecast *forecast)
     if (!evidence_has_tensors(evidence))
         future_add_possible(forecast, need_follows_input(&failed) ? failed.bytes / 2 : 0,
                             failed.kind);
+    else if (failed.kind == NEED_CACHE && future_cache_outgrows_input(forecast))
+        future_add(
+            forecast,
+            copies_to_come(forecast, 2 * loading_layer_count(evidence, PHASE_LLM_ACTIVATIONS)),
+            failed.kind);
     else if (failed.kind == NEED_LOGITS &&
              stack_mentions(evidence->failure->process, failed.stack, "*TopPSampler", 3))
         future_add(forecast, copies_to_come(forecast, SORTING_COPIES), failed.kind);
@@ -145,9 +151,13 @@ void guess_rest(const struct evidence *evidence, struct forecast *forecast)
     else if (need_follows_input(&failed))
         future_add_possible(forecast, failed.bytes, failed.kind);
 
-    /* Each layer may leave its output behind, or its keys and values. */
+    /* Each layer may leave its output behind, its keys and values, or its matrices. */
     const struct stack_role *role = evidence_role(evidence, failed.stack);
     uint64_t layers = loading_layer_count(evidence, failed.phase);
+    if (failed.kind == NEED_MATRIX && failed.is_saved && layers > 1) {
+        future_add(forecast, (layers - 1) * SAVED_MATRICES * first_bytes(forecast), NEED_MATRIX);
+        forecast->needs.items[forecast->needs.count - 1].is_bulk = true;
+    }
     if (role->site && failed.kind != NEED_LOGITS && !failed.is_saved)
         future_add_possible(forecast, layers * usual_bytes(evidence, forecast), NEED_PLAIN);
 }

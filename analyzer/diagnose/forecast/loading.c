@@ -1,7 +1,10 @@
 /* Holds the loads against the files that were opened for them, and against the model's own. */
 #include "analyzer/diagnose/forecast/loading.h"
 
+#include <math.h>
+
 #include "analyzer/diagnose/budget.h"
+#include "analyzer/measure/stack_names.h"
 
 enum {
     MAX_LAYERS = 256,
@@ -75,7 +78,7 @@ bool loading_is_staging(const struct model_load *load)
     return load->original && !load->follows_work &&
            (load->is_read != load->original->is_read ||
             (!load->is_same_code && (!load->class_name || !load->original->class_name) &&
-             !load->is_copied && load->original->files.bytes));
+             !load->is_copied && (load->original->files.bytes || load->is_unnamed)));
 }
 
 uint64_t loading_reached_bytes(const struct evidence *evidence)
@@ -103,6 +106,45 @@ bool loading_is_converting(const struct evidence *evidence)
     return role_is_within(evidence_role(evidence, evidence->failure->stack), FRAME_CONVERSION);
 }
 
+/* A model that is moved to the GPU may be converted on the way. */
+static double moved_width(const struct module_count *module)
+{
+    return module->gpu_elements ? (double)module->gpu_bytes / (double)module->gpu_elements
+                                : (double)module->bytes / (double)larger(module->elements, 1);
+}
+
+/* The module that was counted, if it is the one that is being moved. */
+static const struct module_count *moved_module(const struct evidence *evidence)
+{
+    static const struct module_count none;
+    return loading_current(evidence) && stack_mentions(evidence->failure->process,
+                                                       evidence->failure->stack, "_apply", SIZE_MAX)
+               ? &evidence->work->module
+               : &none;
+}
+
+/* Module.float() converts one that is there already. */
+static bool is_widening(const struct evidence *evidence)
+{
+    return moved_module(evidence)->gpu_elements &&
+           stack_mentions(evidence->failure->process, evidence->failure->stack, "float", SIZE_MAX);
+}
+
+static uint64_t unmoved_bytes(const struct evidence *evidence)
+{
+    const struct module_count *module = moved_module(evidence);
+    double bytes =
+        is_widening(evidence)
+            ? 4 * (double)module->elements - (double)module->bytes
+            : moved_width(module) * (double)less_by(module->elements, module->gpu_elements);
+    return (uint64_t)fmax(fmin(bytes, (double)RECORD_MAX_BYTES), 0);
+}
+
+bool loading_is_made_wide(const struct evidence *evidence)
+{
+    return is_widening(evidence) || fabs(moved_width(moved_module(evidence)) - 4) < 0.1;
+}
+
 bool loading_is_wide(const struct evidence *evidence, const struct model_load *load)
 {
     const struct model *model = evidence->model;
@@ -112,6 +154,12 @@ bool loading_is_wide(const struct evidence *evidence, const struct model_load *l
     if (model->is_quantized || model->element_bytes == 4 || text_matches("*.gguf", model->path))
         return false;
     if (launch_config_is_wide(launch_config_requested(evidence->setup, ROLE_DTYPE)))
+        return true;
+    /* Its checkpoint has been closed, or is yet to be opened. Few large ones are at 32 bits. */
+    if (load == loading_current(evidence) &&
+        (is_widening(evidence) ||
+         evidence->work->module.flags & (VLMT_IS_UNFILLED | VLMT_IS_PRETRAINED)) &&
+        loading_is_made_wide(evidence))
         return true;
     bool has_replicas = evidence->gpu_count > 1 && evidence->summary->replay->processes.count > 1;
     if (!model->weight_bytes || has_replicas || loading_model_count(evidence) > 1 ||
@@ -165,6 +213,11 @@ uint64_t loading_final_bytes(const struct evidence *evidence)
         keep_larger(&bytes, model->weight_bytes * (is_wide ? 2 : 1));
     bool is_narrowed =
         launch_config_requested(evidence->setup, ROLE_QUANTIZATION) && !model->is_quantized;
+    bytes = bytes ? bytes : load->counted_bytes;
+    uint64_t rest_bytes = unmoved_bytes(evidence);
+    if (!bytes && rest_bytes)
+        return loading_reached_bytes(evidence) +
+               less_by(rest_bytes, evidence_failed_bytes(evidence));
     return bytes / share_count(evidence) / (is_narrowed ? 2 : 1);
 }
 
@@ -193,7 +246,12 @@ uint64_t loading_layer_count(const struct evidence *evidence, enum phase phase)
             keep_larger(&any, load->files.layers[PART_NONE]);
         }
     }
-    return smaller(own ? own : any, MAX_LAYERS);
+    uint64_t counted =
+        phase == evidence_phase(evidence) ||
+                (evidence_phase(evidence) == PHASE_KV_CACHE && !evidence->work->is_setting_aside)
+            ? evidence->work->module.layers
+            : 0;
+    return smaller(own ? own : any ? any : counted, MAX_LAYERS);
 }
 
 /* A cache is one buffer, or one for each layer, or two: for its keys and for its values. */
@@ -204,8 +262,13 @@ uint64_t loading_cache_to_come(const struct evidence *evidence)
     /* An engine without tensors makes its buffers next, and then loads the vision model. */
     if (!evidence_has_tensors(evidence) && evidence->setup->engine && !evidence->fraction_flag)
         return evidence->model->projector_bytes + LEAST_BUFFER_BYTES;
-    if (!done || !layers || !evidence_has_tensors(evidence))
+    if (!layers || !evidence_has_tensors(evidence))
         return 0;
+    if (!done)
+        return stack_mentions(evidence->failure->process, evidence->failure->stack,
+                              "<*comp>|<genexpr>", 1)
+                   ? (layers - 1) * bytes
+                   : 0;
     uint64_t lines = larger(
         (evidence_held_cache_bytes(evidence) + done * bytes / 2) / larger(done * bytes, 1), 1);
     uint64_t whole = done >= layers || lines > 1 ? 2 * layers : layers;

@@ -28,7 +28,10 @@ bool loading_is_staging(const struct model_load *load);
 /* Whether the current load has placed its whole checkpoint, and goes on with more of its sizes. */
 bool loading_is_read_again(const struct evidence *evidence);
 
-/* Whether a 16-bit checkpoint is held at 32 bits. */
+/* Whether the model that is being moved to the GPU was seen to be at 32 bits. */
+bool loading_is_made_wide(const struct evidence *evidence);
+
+/* Whether a 16-bit checkpoint is held at 32 bits, or is about to be. */
 bool loading_is_wide(const struct evidence *evidence, const struct model_load *load);
 
 /* Whether the failed allocation is for quantising or repacking weights. */

@@ -13,6 +13,7 @@ enum {
     HEAD_WIDTHS = 4,
     HEAD_DISTANCE = 24, /* in allocations, from the last layer: a norm lies between */
     LEAST_ROWS = 1024,
+    LEAST_LOGITS_BYTES = 4096, /* a classifier's are fewer */
 };
 
 struct sorter {
@@ -124,7 +125,7 @@ static bool is_logits(struct sorter *sorter, const struct use *use, const struct
     bool is_head = layer->bytes && use - sorter->round->uses - layer->index <= HEAD_DISTANCE &&
                    !sorter->last_seen[use->stack % sorter->evidence->work->rounds.roles.count] &&
                    may_be_head(sorter, use, role);
-    sorter->has_head |= is_head || role->is_logits;
+    sorter->has_head |= (is_head && use->bytes >= LEAST_LOGITS_BYTES) || role->is_logits;
     if (role->is_logits || (is_head && use->bytes >= HEAD_WIDTHS * layer->bytes)) {
         if (use->bytes > 4 * sorter->logits_bytes)
             sorter->logits_bytes = use->bytes;
@@ -233,10 +234,14 @@ need_list needs_of_round(const struct evidence *evidence, const struct round *ro
         struct stack_role role = *evidence_role(evidence, use->stack);
         if (round != &evidence->work->rounds.now) /* it stands in for the present one */
             role.grad_mode = evidence_role(evidence, evidence->failure->stack)->grad_mode;
-        *LIST_ADD(needs) = (struct need){
-            use->bytes, use->death,
-            use->stack, phase_of(evidence, use),
-            kind,       .is_saved = is_recording && purpose_may_save(&role, use->label.phase)};
+        *LIST_ADD(needs) =
+            (struct need){use->bytes,
+                          use->death,
+                          use->stack,
+                          phase_of(evidence, use),
+                          kind,
+                          .is_saved = is_recording && purpose_may_save(&role, use->label.phase) &&
+                                      !role_is_within(&role, FRAME_RECOMPUTATION)};
     }
     if (!is_recording)
         find_unnamed_cache(evidence, needs);

@@ -29,7 +29,7 @@ struct need {
 };
 typedef LIST(struct need) need_list;
 
-/* `*has_head` becomes whether the round ends in an output head, however small its logits. */
+/* `*has_head` becomes whether the round ends in an output head, however few its positions. */
 need_list needs_of_round(const struct evidence *evidence, const struct round *round,
                          bool is_recording, bool *has_head);
 

@@ -73,12 +73,14 @@ static bool is_recording(const struct evidence *evidence, const struct stack_rol
         has_inner_arguments |= round->arguments[i].owner != 0;
     }
     /* With every parameter frozen, autograd is on and keeps nothing. */
-    bool is_frozen = has_inner_arguments && role->depth >= 2 && !evidence->work->kept.count;
+    const struct module_count *module = &evidence->work->module;
+    bool is_frozen = has_inner_arguments && role->depth >= 2 &&
+                     (module->elements ? !module->trained_bytes : !evidence->work->kept.count);
     return round->has_backward || (!is_frozen && shows_a_graph(evidence));
 }
 
-/* Before the first backward pass, only an optimiser, a loss or a name can say that one will come.
- */
+/* Before the first backward pass, only a loss, an optimiser or a name can say that one will come.
+ * A teacher, or a model that is being validated, is in eval mode. */
 static bool is_training(const struct evidence *evidence, const struct stack_role *role,
                         bool has_loss)
 {
@@ -90,7 +92,9 @@ static bool is_training(const struct evidence *evidence, const struct stack_role
         return false;
     if (rounds_have_trained(rounds, 0))
         return rounds_have_trained(rounds, rounds->now.site);
-    return evidence->work->optimizer || has_loss || role_is_within(role, FRAME_TRAINING);
+    if (has_loss || evidence->work->module.flags & VLMT_IS_IN_EVAL)
+        return has_loss;
+    return evidence->work->optimizer || role_is_within(role, FRAME_TRAINING);
 }
 
 /* A step that records may turn autograd off for a line or two, as for a target. */

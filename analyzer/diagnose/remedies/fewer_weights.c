@@ -20,7 +20,7 @@ static uint64_t work_bytes(const struct evidence *evidence)
 {
     uint64_t total_bytes = evidence->gpu->total_bytes;
     uint64_t bytes = evidence->fraction_flag          ? larger(total_bytes / 6, 1536 * MIB)
-                     : evidence_has_tensors(evidence) ? evidence_capacity_bytes(evidence) / 4
+                     : evidence_has_tensors(evidence) ? evidence_capacity_bytes(evidence) / 3
                                                       : larger(total_bytes / 8, 768 * MIB);
     if (evidence->work)
         FOR_EACH (round, evidence->work->rounds.highest)
@@ -93,6 +93,14 @@ static void offer_quantised(struct finding *finding, const struct account *accou
     if (model->is_quantized || text_matches("*.gguf", model->path) ||
         account->forecast.purpose.is_training)
         return;
+    bool is_wide =
+        loading_is_made_wide(account->evidence) && loading_model_count(account->evidence) == 1;
+    if (is_wide && weights->bytes / 2 <= weights->room_bytes) {
+        FIX(*finding, estimated(CHANGE_SCALE_WEIGHTS, 0.5),
+            "Make the model bfloat16 or float16 before it goes to the GPU. It would take about %s.",
+            BYTES((uint64_t)weights->bytes / 2));
+        return;
+    }
     for (int bits = 8; bits >= 4; bits /= 2) {
         double factor = bits / 16.0,
                bytes = weights->bytes * (1 - weights->layer_share * (1 - factor));

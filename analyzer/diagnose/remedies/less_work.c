@@ -17,7 +17,9 @@ static double share_to_keep(const struct account *account, struct edit *edit, do
     double share = verify_largest_share(account, edit, cut), growth = account->forecast.growth;
     bool would_fit = account->forecast.earlier && !account->forecast.earlier->is_start_up &&
                      growth > 1.05 &&
-                     spike->rise_bytes + spike->saved_bytes >= account->deficit.likely_bytes;
+                     spike->rise_bytes + spike->saved_bytes + spike->input_bytes +
+                             account_waste_of(account->forecast.peak.bytes) >=
+                         account->deficit.likely_bytes;
     return would_fit ? fmax(share, verify_rounded(0.9 / growth)) : share;
 }
 
@@ -57,8 +59,11 @@ static const char *smaller_items(const struct account *account, double share)
                       floor((double)input->width * sqrt(share)),
                       floor((double)input->height * sqrt(share)), percent);
     if (input->kind == INPUT_TEXT && input->items)
-        return format("Keep a sequence to %.0f tokens, or take it in chunks of that length",
-                      floor((double)input->tokens / (double)input->items * share));
+        return format("Keep a sequence to %.0f tokens%s",
+                      floor((double)input->tokens / (double)input->items * share),
+                      account->forecast.peak.kind_bytes[NEED_CACHE]
+                          ? ""
+                          : ", or take it in chunks of that length");
     switch (account->spike.part) {
     case PHASE_VISION_ACTIVATIONS:
         return format("%s. About %s of this input's pixels would fit",
@@ -94,14 +99,19 @@ static bool offer_smaller_items(struct finding *finding, const struct account *a
     return true;
 }
 
+static bool is_of_tiles(const struct pass_input *input)
+{
+    return input->kind == INPUT_IMAGE && input->width && input->width == input->height &&
+           input->width <= TILE_PIXELS;
+}
+
 static bool has_batch_grown(const struct account *account)
 {
     const struct pass_input *input = &account->spike.input;
     const struct round *earlier = account->forecast.earlier;
     if (account->evidence->fraction_flag) /* such an engine makes its own batches */
         return false;
-    if (input->kind == INPUT_IMAGE && input->width && input->width == input->height &&
-        input->width <= TILE_PIXELS)
+    if (is_of_tiles(input))
         return true;
     if (!earlier || earlier->is_start_up)
         return input->items > FEW_ITEMS;
@@ -124,7 +134,8 @@ void less_work_by_input(struct finding *finding, const struct account *account)
     bool has_offered_batch = has_batch_grown(account) && offer_fewer_items(finding, account);
     if (account->forecast.purpose.is_training)
         offer_recomputation(finding, account);
-    offer_smaller_items(finding, account);
+    if (!has_offered_batch || !is_of_tiles(&account->spike.input))
+        offer_smaller_items(finding, account);
     if (!has_offered_batch && !account->evidence->fraction_flag)
         offer_fewer_items(finding, account);
 }
@@ -163,7 +174,10 @@ void less_work_by_logits(struct finding *finding, const struct account *account)
         FIX(*finding, in_pieces(pieces),
             "Ask for no prompt logprobs, or compute them in %llu chunks.",
             (unsigned long long)pieces);
-    else if (!offer_remedy(finding, account, LAST_LOGITS, 0, replayed(CHANGE_LAST_LOGITS, 0)))
+    else if (offer_remedy(finding, account, LAST_LOGITS, 0, replayed(CHANGE_LAST_LOGITS, 0)))
+        FIX(*finding, in_pieces(pieces), "If every position is needed, take them in %llu chunks.",
+            (unsigned long long)pieces);
+    else
         FIX(*finding, replayed(CHANGE_LAST_LOGITS, 0),
             "Run the head on the last position only. If every position is needed, take them in "
             "%llu chunks.",

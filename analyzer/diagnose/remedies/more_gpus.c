@@ -67,7 +67,11 @@ uint64_t more_gpus_to_spread(const struct evidence *evidence)
     uint64_t groups = larger(budget_ranks(evidence, ROLE_PIPELINE_PARALLEL) *
                                  budget_ranks(evidence, ROLE_DATA_PARALLEL),
                              1);
-    for (uint64_t next = 2; next * groups <= visible && (!needed || count < needed); next *= 2)
+    /* Nothing says what a program of the user's own needs to work in. */
+    uint64_t wanted =
+        needed + (!evidence->setup->engine &&
+                  more_gpus_model_bytes(evidence) > evidence_capacity_bytes(evidence) / 2 * needed);
+    for (uint64_t next = 2; next * groups <= visible && (!needed || count < wanted); next *= 2)
         if (next * groups > busy && evidence->model->heads % next == 0)
             count = next * groups;
     return count >= needed ? count : 0;

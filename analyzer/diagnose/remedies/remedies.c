@@ -141,8 +141,8 @@ static bool offload_gib(struct advice *advice)
 
 static bool cap_weights(struct advice *advice)
 {
-    return advice_set_count(advice, ROLE_GPU_WEIGHTS_GIB,
-                            evidence_capacity_bytes(advice->evidence) / 10 * 8 / GIB) &&
+    uint64_t gib = evidence_capacity_bytes(advice->evidence) / 10 * 8 / GIB;
+    return gib && advice_set_count(advice, ROLE_GPU_WEIGHTS_GIB, gib) &&
            ADVISE(advice, "keeps the other layers on the CPU, which is much slower");
 }
 

@@ -6,7 +6,6 @@
 enum {
     BISECTIONS = 16,
     KEPT_RESULTS = 3,
-    INPUT_STEPS = 12, /* what was made this shortly before the pass is its input */
 };
 
 #define LEAST_SHARE 1e-4
@@ -30,13 +29,12 @@ static uint64_t other_models_bytes(const struct account *account, const struct e
 static uint64_t results_bytes(const struct account *account, const struct edit *edit)
 {
     double growth = account->forecast.growth * (1 - edit->item_cut) * (1 - edit->batch_cut);
-    const struct round *now = &account->evidence->work->rounds.now;
-    uint64_t bytes = 0, first_step = now->count ? now->uses[0].step : 0;
+    uint64_t bytes = 0;
     FOR_EACH (kept, account->evidence->work->kept)
         if ((phase_is_activations(kept->label.phase) || kept->label.phase == PHASE_UNKNOWN) &&
             !kept->is_set_up && !stage_is_start_up(kept->label.stage) &&
             (kept->rounds > 1 || (!evidence_role(account->evidence, kept->stack)->depth &&
-                                  kept->last_step + INPUT_STEPS < first_step)))
+                                  !kept_is_input(kept, &account->evidence->work->rounds))))
             bytes += kept->bytes / kept->rounds * smaller(kept->rounds, KEPT_RESULTS);
     return growth > 1 && !account->evidence->fraction_flag
                ? (uint64_t)fmin((double)bytes * (growth - 1),

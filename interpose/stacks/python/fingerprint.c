@@ -44,11 +44,6 @@ static struct trail {
     struct footprint prints[1 + TRAIL_FRAMES]; /* the first stands for no frame */
 } trails[SHARD_COUNT];
 
-INLINE uint64_t chain(uint64_t hash, uint64_t word)
-{
-    return ((hash << 29 | hash >> 35) ^ word) * 0x9e3779b97f4a7c15U;
-}
-
 INLINE uintptr_t note(struct footprint *print, const void *object, size_t offset)
 {
     const uintptr_t *address = &FIELD(uintptr_t, object, offset);
@@ -108,9 +103,10 @@ INLINE struct footprint tread(const struct interpreter *in, const struct footpri
         place = (uint32_t)place;
     }
     struct code_identity identity = code_watch_identify(in, frame, has_epoch);
-    print.hash = chain(print.hash + identity.hash, (uintptr_t)code + (place << 47 | place >> 17));
+    print.hash =
+        hash_chain(print.hash + identity.hash, (uintptr_t)code + (place << 47 | place >> 17));
     if (identity.has_self)
-        print.hash = chain(print.hash, note_class(in, &print, known));
+        print.hash = hash_chain(print.hash, note_class(in, &print, known));
     return print;
 }
 
@@ -142,7 +138,7 @@ INLINE bool facts_hold(const struct trail *trail, size_t depth)
 
 INLINE uint8_t *hint_of(struct trail *trail, const void *frame)
 {
-    return &trail->hints[chain(0, (uintptr_t)frame) >> (64 - HINT_BITS)];
+    return &trail->hints[hash_chain(0, (uintptr_t)frame) >> (64 - HINT_BITS)];
 }
 
 /* Returns NULL if the stack is too deep. */

@@ -1,4 +1,4 @@
-/* Reads the shape of a torch.Tensor, and never its contents. */
+/* Reads the shape and the kind of a torch.Tensor, and never its contents. */
 #pragma once
 
 #include "interpose/stacks/python/heap.h"
@@ -21,3 +21,18 @@ bool tensor_shape_read(const void *object, struct tensor_shape *shape);
 
 /* Likewise for an object that may be gone, but only the sizes. */
 bool tensor_shape_peek(struct heap *heap, uintptr_t object, struct tensor_shape *shape);
+
+struct tensor_facts {
+    uint64_t elements;
+    unsigned element_bytes;
+    enum {
+        TENSOR_ELSEWHERE,
+        TENSOR_ON_GPU,
+        TENSOR_NOWHERE, /* on the meta device */
+    } place;
+    bool requires_grad;
+};
+
+/* Of a tensor or a parameter that may be gone. Returns false for any other object, or a layout or
+ * a type of element that is not known. */
+bool tensor_facts_peek(struct heap *heap, uintptr_t object, struct tensor_facts *facts);

@@ -60,6 +60,7 @@ struct search {
     struct heap *heap;
     const char *base;
     char *class_name;
+    uintptr_t found;
     uintptr_t other_types[OTHER_TYPES]; /* that were looked at */
     const void *last_owner, *last_globals;
 };
@@ -94,7 +95,8 @@ static bool is_instance(struct search *search, uintptr_t object)
     if (!is_subclass(search, heap_word(search->heap, object, OBJECT_TYPE)))
         return false;
     memset(search->other_types, 0, sizeof search->other_types);
-    return (uint32_t)heap_word(search->heap, object, OBJECT_REFERENCES) != 0;
+    search->found = (uint32_t)heap_word(search->heap, object, OBJECT_REFERENCES) ? object : 0;
+    return search->found;
 }
 
 static bool is_among(struct search *search, struct members members)
@@ -137,8 +139,8 @@ static bool is_in_frame(struct search *search, const void *frame)
     return is_among(search, heap_items(search->heap, (uintptr_t)globals));
 }
 
-bool variables_find_instance(const struct interpreter *in, const void *frame, const char *base,
-                             char class_name[VARIABLES_NAME_SIZE])
+uintptr_t variables_find_instance(const struct interpreter *in, const void *frame, const char *base,
+                                  char class_name[VARIABLES_NAME_SIZE])
 {
     struct search search = {in, heap_open(in, MAX_READS), base, .class_name = class_name};
     bool is_found = false;
@@ -147,5 +149,5 @@ bool variables_find_instance(const struct interpreter *in, const void *frame, co
         frame = POINTER(frame, in->layout.frame_previous);
     }
     heap_close(search.heap);
-    return is_found;
+    return search.found;
 }

@@ -19,10 +19,10 @@ const void *variables_owner(const struct interpreter *in, const void *frame,
                             const char **class_name);
 
 /* Looks among the locals of `frame` and its callers, their own objects' attributes and a script's
- * globals, for an instance of a class named `base`. Gives the name of its own class. Takes system
- * calls, and gives up after a set number. */
+ * globals, for an instance of a class named `base`. Returns it or 0, and gives the name of its own
+ * class. Takes system calls, and gives up after a set number. */
 enum {
     VARIABLES_NAME_SIZE = 64
 };
-bool variables_find_instance(const struct interpreter *in, const void *frame, const char *base,
-                             char class_name[VARIABLES_NAME_SIZE]);
+uintptr_t variables_find_instance(const struct interpreter *in, const void *frame, const char *base,
+                                  char class_name[VARIABLES_NAME_SIZE]);

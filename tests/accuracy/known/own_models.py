@@ -142,6 +142,18 @@ class WideModel(nn.Module):
         self.table = nn.Embedding(199_680, 10240)
 
 
+def move_unfilled():
+    """No checkpoint is ever opened."""
+    with torch.device("meta"):
+        model = WideModel().to(loading.DTYPE)
+    return model.to_empty(device="cuda")
+
+
+def third_model():
+    sizes = {"a": (1024, 12), "b": (1536, 6), "c": (2048, cfg.layers)}
+    return [loading.restore(functools.partial(nets.LanguageModel, *sizes[n]), n) for n in sizes]
+
+
 def stranded_cache():
     shards = [block_of(100) for _ in range(80)]
     del shards

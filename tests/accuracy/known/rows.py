@@ -22,9 +22,9 @@ class Row:
     faults: dict = dataclasses.field(default_factory=dict)
 
     def case(self, name):
-        whole, own = (HERE / f"{part}_models.py" for part in ("whole", "own"))
-        is_whole = f"def {self.program}(" in whole.read_text()
-        source = (whole if is_whole else own).read_text()
+        sources = {path.stem: path.read_text() for path in HERE.glob("*_models.py")}
+        (stem,) = (stem for stem, text in sources.items() if f"def {self.program}(" in text)
+        source, is_whole = sources[stem], stem == "whole_models"
         family = cases.Family("known", source, lambda *_: None, uses_transformers=is_whole)
         case = cases.Case(name, cases.HEALTHY, family)
         case.script, case.settings = "app.py", habits.DEFAULTS | _SHAPES | _TRAINING | self.sound
@@ -161,6 +161,59 @@ ROWS = {
         "restore",
         {"env": habits.EXPANDABLE},
         {"fragmentation": {"env": {}}},
+    ),
+    "unfilled_model": Row("move_unfilled", 16000, "to_empty", {}, {"wide-weights": {"bits": 32}}),
+    "third_model": Row(
+        "third_model", 3000, "restore", {"layers": 4}, {"weights-too-large": {"layers": 24}}
+    ),
+    "two_towers": Row(
+        "two_towers",
+        6000,
+        "states",
+        each("tokens", 256, 256, 256, items=4),
+        {"activation-spike": each("tokens", 256, 256, 4096, items=4)},
+    ),
+    "teacher": Row(
+        "learn_from_a_teacher",
+        7000,
+        "states",
+        each("tokens", 2048, 2048, items=3) | {"teacher_records": False},
+        {"autograd-enabled": {"teacher_records": True}},
+    ),
+    "reference_cache": Row(
+        "hold_a_reference_cache",
+        3900,
+        "hold_a_reference_cache",
+        each("tokens", 2048, items=8) | {"use_cache": False, "checkpointing": True},
+        {"unused-kv-cache": {"use_cache": True}},
+    ),
+    "unfrozen_base": Row(
+        "tune_the_last_layer",
+        1900,
+        "backward",
+        each("tokens", 128, 128) | {"freezes_the_rest": True},
+        {"training-state": {"freezes_the_rest": False}},
+    ),
+    "second_stage": Row(
+        "unfreeze",
+        1900,
+        "backward",
+        each("tokens", *[128] * 4) | {"unfreezes": False},
+        {"training-state": {"unfreezes": True}},
+    ),
+    "resumed": Row(
+        "resume",
+        2700,
+        "backward",
+        each("tokens", 128, 128) | {"read_onto": "cpu"},
+        {"duplicate-model": {"read_onto": "cuda"}},
+    ),
+    "predictions": Row(
+        "gather_predictions",
+        5400,
+        "gather_predictions",
+        each("tokens", *[2048] * 8),
+        {"leak": {"leak": "logits"}},
     ),
     "halved_batch": Row(
         "halve_the_batch",

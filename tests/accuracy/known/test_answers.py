@@ -34,6 +34,15 @@ class Answers(testing.JudgeTestCase):
         self.assertEqual((fix.get("change") or {}).get("kind"), kind, self.text)
         self.assertEqual(fixes.try_first(self.bench, self.report, self.failure, []), fixes.WORKED)
 
+    def true_deficit(self):
+        settings = truth.without(self.case, [])
+        needs = self.bench.attempt(settings | {"gpu_mib": AMPLE_MIB})
+        return truth.Deficit(self.bench, settings, needs, self.failure)
+
+    def assert_deficit_is_near(self):
+        likely_mib = self.report["deficit"]["likely_bytes"] / MIB
+        self.assertAlmostEqual(likely_mib / self.true_deficit().mib, 1, delta=0.2)
+
     def assert_no_fault(self):
         self.assertLessEqual(set(self.ids), set(judging.NO_FAULT), self.text)
         self.assertNotIn(self.report["outcome"], ("oom", "refused"))
@@ -59,15 +68,10 @@ class Answers(testing.JudgeTestCase):
         self.lead("logits-spike")
         self.assertNotIn("logits_to_keep", " ".join(fix["text"] for fix in self.offered()))
         self.assert_first_fix_works("chunk")
-        settings = truth.without(self.case, [])
-        needs = self.bench.attempt(settings | {"gpu_mib": AMPLE_MIB})
-        deficit, said = (
-            truth.Deficit(self.bench, settings, needs, self.failure),
-            self.report["deficit"],
-        )
+        deficit, said = self.true_deficit(), self.report["deficit"]
         self.assertFalse(deficit.is_under(said["least_bytes"]))
-        true_peak_mib = settings["gpu_mib"] + deficit.mib
-        said_peak_mib = settings["gpu_mib"] + said["likely_bytes"] / MIB
+        true_peak_mib = self.case.settings["gpu_mib"] + deficit.mib
+        said_peak_mib = self.case.settings["gpu_mib"] + said["likely_bytes"] / MIB
         self.assertAlmostEqual(said_peak_mib / true_peak_mib, 1, delta=0.2)
 
     def offered(self):
@@ -131,6 +135,40 @@ class Answers(testing.JudgeTestCase):
 
     def test_stranded_cache__is_fragmentation(self):
         self.lead("fragmentation")
+
+    def test_unfilled_model__is_counted_before_its_checkpoint_is_opened(self):
+        self.assertIn("At 32 bits they take 23.2 GiB", self.lead("wide-weights"))
+
+    def test_third_model__still_has_its_checkpoint_seen(self):
+        self.lead("weights-too-large")
+        self.assert_deficit_is_near()
+
+    def test_two_towers__are_both_trained_through_their_loss_module(self):
+        self.lead("prefill-spike", "activation-spike")
+        self.assertEqual(set(self.ids) & {"autograd-enabled", "duplicate-model"}, set())
+
+    def test_teacher__is_told_by_its_eval_mode_and_the_students_graph_stays(self):
+        self.assertNotIn("earlier passes", self.lead("autograd-enabled"))
+        self.assertIn("torch.no_grad()", fixes.first_fix(self.report)["text"])
+
+    def test_reference_cache__is_unused_in_training(self):
+        self.lead("unused-kv-cache")
+        self.assert_first_fix_works("no-kv-cache")
+
+    def test_unfrozen_base__gets_state_only_for_what_the_optimiser_has(self):
+        self.assertIn("the optimiser has only 96 MiB", self.lead("training-state"))
+        self.assert_deficit_is_near()
+
+    def test_second_stage__lacks_the_state_of_what_was_unfrozen(self):
+        self.lead("training-state")
+        self.assert_deficit_is_near()
+
+    def test_resumed__keeps_its_checkpoint_on_the_gpu(self):
+        self.lead("duplicate-model")
+        self.assertEqual(fixes.first_fix(self.report)["change"]["kind"], "load-on-cpu")
+
+    def test_predictions__pile_up_and_the_optimiser_is_innocent(self):
+        self.lead("leak")
 
     def test_halved_batch__and_sigterm_are_no_fault(self):
         self.assert_no_fault()

@@ -7,15 +7,17 @@ struct c10_received c10_received;
 
 /* What tests/report/toy_torch.py makes its tensors and its grad mode of. */
 const void *c10_tensor_table[4] __asm__("_ZTVN3c1010TensorImplE");
-bool c10_requires_grad(const uint64_t *tensor) __asm__("_ZNK3c1010TensorImpl13requires_gradEv");
+const void *c10_meta_table[4] __asm__("_ZTVN5torch8autograd12AutogradMetaE");
+bool c10_requires_grad(const uint64_t *const *tensor) __asm__(
+    "_ZNK3c1010TensorImpl13requires_gradEv");
 bool c10_grad_mode(void) __asm__("_ZN3c108GradMode10is_enabledEv");
 void c10_set_grad_mode(bool is_on);
 
 static _Thread_local bool is_grad_mode_off;
 
-bool c10_requires_grad(const uint64_t *tensor)
+bool c10_requires_grad(const uint64_t *const *tensor)
 {
-    return tensor[3];
+    return tensor[3] && tensor[3][20];
 }
 
 bool c10_grad_mode(void)
