@@ -3,7 +3,7 @@
 
 #include "analyzer/measure/stack_names.h"
 
-static enum phase choose_phase(const struct forecast *forecast)
+static enum phase choose_phase(const struct evidence *evidence, const struct forecast *forecast)
 {
     const struct need *failed = forecast_failed(forecast);
     const uint64_t *peaks = forecast->peak.phase_bytes;
@@ -28,7 +28,7 @@ static enum phase choose_phase(const struct forecast *forecast)
     }
     /* Beside so large a KV cache, the activations are not what rose. */
     return (forecast->peak.kind_bytes[NEED_CACHE] > 32 * chosen_bytes ||
-            future_cache_outgrows_input(forecast)) &&
+            future_cache_outgrows_input(evidence, forecast)) &&
                    !forecast->is_cache_unused
                ? PHASE_COUNT
                : chosen;
@@ -218,7 +218,7 @@ static bool is_unusual(const struct spike *spike, bool is_squared)
 struct spike spike_of(const struct evidence *evidence, const struct forecast *forecast)
 {
     const struct rounds *rounds = &evidence->work->rounds;
-    struct spike spike = {choose_phase(forecast), .kind = NEED_PLAIN};
+    struct spike spike = {choose_phase(evidence, forecast), .kind = NEED_PLAIN};
     if (spike.phase == PHASE_COUNT)
         return spike;
     spike.kind = choose_kind(evidence, forecast, spike.phase);

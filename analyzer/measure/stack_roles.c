@@ -13,7 +13,7 @@ static bool begins_module(enum frame_role role)
 
 static bool makes_logits(enum frame_role role)
 {
-    return role == FRAME_LOGITS || role == FRAME_LOSS;
+    return role == FRAME_LOGITS || role == FRAME_SORTING || role == FRAME_LOSS;
 }
 
 static void enter(struct stack_role *role, const struct frame *frame, uint32_t frame_id)

@@ -131,11 +131,17 @@ static void tell_headroom(text_list *lines, const struct postmortem *report)
     const struct replay *replay = report->summary->replay;
     if (!headroom->gpu)
         return;
-    *LIST_ADD(*lines) = format(
-        "%s %s %s to spare%s.",
-        replay->gpus.count > 1 ? phrase_gpu_name(replay, headroom->gpu) : "It",
-        report->summary->outcome == OUTCOME_RUNNING ? "has" : "had",
-        headroom->bytes < MIB ? "nothing" : BYTES(headroom->bytes), headroom_enough_for(headroom));
+    /* With no input to measure it by, it could be taken for what the passes leave. */
+    const char *rest =
+        !headroom->largest.kind && headroom->least_bytes < headroom->bytes / 4 * 3
+            ? format(" between passes, and %s in the largest",
+                     headroom->least_bytes < MIB ? "nothing" : BYTES(headroom->least_bytes))
+            : headroom_enough_for(headroom);
+    *LIST_ADD(*lines) =
+        format("%s %s %s to spare%s.",
+               replay->gpus.count > 1 ? phrase_gpu_name(replay, headroom->gpu) : "It",
+               report->summary->outcome == OUTCOME_RUNNING ? "has" : "had",
+               headroom->bytes < MIB ? "nothing" : BYTES(headroom->bytes), rest);
     if (headroom_warning(headroom))
         *LIST_ADD(*lines) = headroom_warning(headroom);
 }

@@ -40,6 +40,7 @@ enum part {
     X(FRAME_ATTENTION, "attention")                                                      \
     X(FRAME_PROJECTION, "projection") /* or another module that has none inside it */    \
     X(FRAME_LOGITS, "logits")                                                            \
+    X(FRAME_SORTING, "sorting") /* of logits, by a sampler */                            \
     X(FRAME_LOSS, "loss")                                                                \
     X(FRAME_LOADER, "loader")           /* a class method that loads one model */        \
     X(FRAME_CHECKPOINT, "checkpoint")   /* reads a file of tensors */                    \

@@ -90,7 +90,8 @@ struct finding find_other_process(const struct account *account)
     bool is_slight =
         percent_of_gpu(bytes, gpu) < 2 ||
         (is_first && percent_of_gpu(bytes, gpu) < 5 && bytes < 2 * account->deficit.likely_bytes) ||
-        (account->spike.phase != PHASE_COUNT && bytes < account->spike.rise_bytes / 8);
+        (account->spike.phase != PHASE_COUNT &&
+         bytes < account->spike.rise_bytes / (is_first ? 5 : 8));
     struct finding finding = {"other-process",
                               "Memory held outside this launch left too little of the GPU.",
                               gpu->others.count > 1 ? "other processes" : "another process",

@@ -27,12 +27,16 @@ uint64_t future_live_bytes(const struct forecast *forecast, enum need_kind kind)
     return bytes;
 }
 
-bool future_cache_outgrows_input(const struct forecast *forecast)
+bool future_cache_outgrows_input(const struct evidence *evidence, const struct forecast *forecast)
 {
     uint64_t cache_bytes = 0, other_bytes = 0;
-    for (const struct need *need = forecast->needs.items; need <= forecast_failed(forecast); need++)
-        if (need->kind == NEED_CACHE || need->death != USE_IS_LIVE ||
-            need == forecast_failed(forecast))
+    for (const struct need *need = forecast->needs.items; need <= forecast_failed(forecast);
+         need++) {
+        /* Attention may copy the cache, and what stays may be a workspace. */
+        bool is_of_input = !role_is_within(evidence_role(evidence, need->stack), FRAME_ATTENTION) &&
+                           (need->death != USE_IS_LIVE || need == forecast_failed(forecast));
+        if (need->kind == NEED_CACHE || is_of_input)
             keep_larger(need->kind == NEED_CACHE ? &cache_bytes : &other_bytes, need->bytes);
-    return other_bytes && cache_bytes > 2 * other_bytes;
+    }
+    return other_bytes && cache_bytes > other_bytes + other_bytes / 2;
 }

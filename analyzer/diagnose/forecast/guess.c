@@ -134,13 +134,13 @@ void guess_rest(const struct evidence *evidence, struct forecast *forecast)
     if (!evidence_has_tensors(evidence))
         future_add_possible(forecast, need_follows_input(&failed) ? failed.bytes / 2 : 0,
                             failed.kind);
-    else if (failed.kind == NEED_CACHE && future_cache_outgrows_input(forecast))
+    else if (failed.kind == NEED_CACHE && future_cache_outgrows_input(evidence, forecast))
         future_add(
             forecast,
             copies_to_come(forecast, 2 * loading_layer_count(evidence, PHASE_LLM_ACTIVATIONS)),
             failed.kind);
     else if (failed.kind == NEED_LOGITS &&
-             stack_mentions(evidence->failure->process, failed.stack, "*TopPSampler", 3))
+             role_is_within(evidence_role(evidence, failed.stack), FRAME_SORTING))
         future_add(forecast, copies_to_come(forecast, SORTING_COPIES), failed.kind);
     else if (failed.kind == NEED_LOGITS && !purpose->has_loss) /* not every program widens them */
         future_add_possible(forecast, copies_to_come(forecast, LOGITS_COPIES), failed.kind);

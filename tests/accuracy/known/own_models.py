@@ -1,6 +1,8 @@
 """Fixed programs around models of their own. `cfg.program` names the one to run."""
 
 import functools
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import job
 import loading
@@ -152,6 +154,39 @@ def move_unfilled():
 def third_model():
     sizes = {"a": (1024, 12), "b": (1536, 6), "c": (2048, cfg.layers)}
     return [loading.restore(functools.partial(nets.LanguageModel, *sizes[n]), n) for n in sizes]
+
+
+def answer_on_threads():
+    """Each thread waits for the others in the middle of its pass, unless one of them has failed."""
+    model, meeting = language_model(), threading.Barrier(cfg.threads)
+
+    @torch.no_grad()
+    def answer(_=None):
+        try:
+            model(nets.read_prompts(8, 2048))
+        except threading.BrokenBarrierError:
+            pass
+        except RuntimeError:
+            meeting.abort()
+            raise
+
+    def meet(*_):
+        meeting.wait()
+
+    for _ in range(2):
+        answer()
+    model.layers[2].mlp.down.register_forward_pre_hook(meet)
+    with ThreadPoolExecutor(cfg.threads) as pool:
+        list(pool.map(answer, range(cfg.threads)))
+
+
+@torch.no_grad()
+def hold_the_last_result():
+    upscale = nn.Sequential(nn.Conv2d(3, 48, 3, padding=1), nn.PixelShuffle(4)).cuda()
+    for _ in job.requests():
+        picture = upscale(torch.empty(1, 3, 2048, 2048, device="cuda"))
+        if cfg.deletes:
+            del picture
 
 
 def stranded_cache():

@@ -35,6 +35,7 @@ class Row:
         ]
         case.edits["scale-batch"] = habits.scale_batch
         case.edits["no-kv-cache"] = habits.switch("use_cache", False)
+        case.edits["release-holder"] = habits.switch("deletes", True)
         habits.in_pieces(case, "")
         return case
 
@@ -215,6 +216,48 @@ ROWS = {
         each("tokens", *[2048] * 8),
         {"leak": {"leak": "logits"}},
     ),
+    "longer_batch": Row(
+        "longer_batch",
+        4200,
+        "backward",
+        each("tokens", 1024, 1024, 1024),
+        {"logits-spike": each("tokens", 1024, 1024, 8192)},
+    ),
+    "two_of_one_class": Row(
+        "two_of_one_class",
+        6000,
+        "from_pretrained",
+        {"adds_second": False},
+        {"weights-too-large": {"adds_second": True}},
+    ),
+    "widened": Row("widen", 6000, "float", {"widens": False}, {"wide-weights": {"widens": True}}),
+    "conversation": Row(
+        "converse",
+        5000,
+        "Qwen3DecoderLayer",
+        each("tokens", *[500] * 30) | {"remembers": False},
+        {"context-too-long": {"remembers": True}},
+    ),
+    "static_cache": Row(
+        "static_cache", 6000, "Static", {"context": 1024}, {"context-too-long": {"context": 32768}}
+    ),
+    "hidden_states": Row(
+        "every_layers_output",
+        5800,
+        "Qwen3DecoderLayer",
+        each("items", 16) | {"keeps_states": False},
+        {"prefill-spike": {"keeps_states": True}},
+    ),
+    "threads": Row(
+        "answer_on_threads", 7000, "answer", {"threads": 1}, {"prefill-spike": {"threads": 6}}
+    ),
+    "last_result": Row(
+        "hold_the_last_result",
+        2300,
+        "hold_the_last_result",
+        each("items", 1, 1, 1) | {"deletes": True},
+        {"activation-spike": {"deletes": False}},
+    ),
     "halved_batch": Row(
         "halve_the_batch",
         6000,
@@ -228,5 +271,6 @@ ROWS = {
         6000,
         sound=each("items", *[1] * 16) | {"cached_prompts": 20, "ending": "lives-on"},
     ),
+    "sound_training": Row("longer_batch", 5000, sound=each("tokens", 8192, 8192)),
     "own_kv_cache": Row("own_kv_cache", 6000, sound=each("tokens", 1024, *[64] * 24, items=2)),
 }

@@ -170,11 +170,47 @@ class Answers(testing.JudgeTestCase):
     def test_predictions__pile_up_and_the_optimiser_is_innocent(self):
         self.lead("leak")
 
+    def test_longer_batch__is_held_against_an_earlier_backward_pass(self):
+        self.assertIn("No earlier pass needed more than", self.lead("logits-spike"))
+        self.assertEqual(fixes.first_fix(self.report)["checked"], "replayed")
+
+    def test_two_of_one_class__are_no_duplicate(self):
+        self.lead("weights-too-large")
+        self.assertNotIn("duplicate-model", self.ids)
+
+    def test_widened__by_float_is_wide(self):
+        self.lead("wide-weights")
+
+    def test_conversation__grows_its_cache_and_no_input_is_large(self):
+        self.assertIn("grew", self.lead("context-too-long"))
+
+    def test_static_cache__is_forecast_for_every_layer(self):
+        self.assertNotIn("grew", self.lead("context-too-long"))
+        self.assert_deficit_is_near()
+
+    def test_hidden_states__pile_up_in_the_layers_to_come(self):
+        self.lead("prefill-spike")
+        self.assert_first_fix_works("scale-batch")
+
+    def test_threads__that_overlap_are_named(self):
+        self.assertIn("passes ran at once", self.lead("prefill-spike"))
+        self.assertNotIn("leak", self.ids)
+
+    def test_last_result__is_deleted_first(self):
+        self.lead("activation-spike")
+        self.assert_first_fix_works("release-holder")
+
     def test_halved_batch__and_sigterm_are_no_fault(self):
         self.assert_no_fault()
 
     def test_bounded_cache__is_no_fault(self):
         self.assert_no_fault()
+
+    def test_sound_training__says_what_its_steps_leave(self):
+        self.assert_no_fault()
+        self.assertRegex(
+            self.text, r"had 3\.\d GiB to spare between passes, and \d+ MiB in the largest"
+        )
 
     def test_filling_cache__is_only_said_to_rise(self):
         self.assert_no_fault()

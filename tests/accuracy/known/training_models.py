@@ -66,6 +66,15 @@ def tune_the_last_layer():
         descend(states(model, request).sum(), optimizer)
 
 
+def longer_batch():
+    model = language_model(has_head=True)
+    optimizer = torch.optim.SGD(model.lm_head.parameters())
+    model.requires_grad_(False).lm_head.requires_grad_()
+    for request in job.requests():
+        ids = nets.read_prompts(1, request.tokens)
+        descend(F.cross_entropy(model(ids, positions=slice(None))[1][0], ids[0]), optimizer)
+
+
 def unfreeze():
     model = language_model().requires_grad_(False)
     model.norm.requires_grad_()

@@ -149,5 +149,45 @@ def mlp_like_logits():
         model(text(batch.items, batch.tokens), logits_to_keep=1, use_cache=False)
 
 
+def qwen3(**changes):
+    return pretrained.open_model(AutoModelForCausalLM, **QWEN3_1_7B | changes)
+
+
+@torch.no_grad()
+def two_of_one_class():
+    first = qwen3()
+    first(text(1, 100))
+    return cfg.adds_second and qwen3(hidden_size=2560)
+
+
+def widen():
+    model = qwen3()
+    return model.float() if cfg.widens else model
+
+
+@torch.no_grad()
+def converse():
+    model, cache = qwen3(), None
+    for request in job.requests():
+        cache = cache if cfg.remembers else None
+        cache = model(
+            text(1, request.tokens), past_key_values=cache, logits_to_keep=1
+        ).past_key_values
+
+
+@torch.no_grad()
+def static_cache():
+    model = qwen3()
+    cache = transformers.StaticCache(config=model.config, max_cache_len=cfg.context)
+    model(text(4, 64), past_key_values=cache)
+
+
+@torch.no_grad()
+def every_layers_output():
+    model = qwen3().model
+    for request in job.requests():
+        model(text(request.items, 2048), use_cache=False, output_hidden_states=cfg.keeps_states)
+
+
 with job.Session():
     globals()[cfg.program]()
