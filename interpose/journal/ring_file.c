@@ -356,11 +356,13 @@ int ring_file_error(void)
     return fault_guard_has_caught(false) ? EIO : file.error;
 }
 
-/* Later writes may give a truncated file its size again, so its bytes are looked at too. */
+/* Later writes may give a truncated file its size and its header again, so its first and last
+ * chunks are looked at too. */
 const char *ring_file_damage(void)
 {
     struct vlmt_header found, expected = header_encode(file.header);
     uint64_t tail = file.tail, end = file.header.chunks_end;
+    struct vlmt_chunk first;
     struct stat status;
     if (fstat(trace_file_descriptor(&file.handle), &status))
         return NULL;
@@ -368,7 +370,8 @@ const char *ring_file_damage(void)
          (uint64_t)status.st_size < file.header.journal_offset + file.config.ring_bytes) ||
         !trace_file_read(&file.handle, &found, sizeof found, 0) || !*found.magic ||
         (end > sizeof found &&
-         !trace_file_read(&file.handle, &tail, sizeof tail, end - sizeof tail)))
+         (!trace_file_read(&file.handle, &first, sizeof first, sizeof found) || !first.magic ||
+          !trace_file_read(&file.handle, &tail, sizeof tail, end - sizeof tail))))
         return "truncated";
     bool is_same = tail == file.tail && !memcmp(&found, &expected, AT(journal_end)) &&
                    found.file_id == expected.file_id && found.rewrites == expected.rewrites;

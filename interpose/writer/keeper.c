@@ -133,8 +133,9 @@ static int add_chunks(void)
     struct pieces chunks = backlog_since(keeper.next_number);
     FOR_PIECES (chunk, &chunks) {
         int error = 0;
+        /* Moving the ring would hide that the file has just been cut. */
         if (keeper.is_writing && !ring_file_has_room(chunk->bytes) &&
-            !(error = ring_file_prepare(chunk->bytes)))
+            !(error = ring_file_damage() ? EIO : ring_file_prepare(chunk->bytes)))
             error = journal_while_locked(ring_file_attach);
         if (error || (error = ring_file_add_chunk(chunk->data, chunk->bytes)))
             return error;

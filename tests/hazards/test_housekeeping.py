@@ -135,7 +135,16 @@ class Chores(ServerTestCase):
             run = tell(self.serve(env=SMALL_CAP), f"work {4 * MANY}")
             chore(run.traces[0])
             report = self.assert_as_undisturbed(self.fail_and_exit(run))
-            self.assertIn("was lost", " ".join(report["notes"]))
+            # A thinned copy may have taken the file's place just then, with nothing lost.
+            self.assertEqual("was lost" in " ".join(report["notes"]), "anew" in run.stderr)
+
+    def test_a_truncation_that_later_writes_have_hidden(self):
+        run = tell(self.serve(), f"work {MANY}")
+        with run.traces[0].open("r+b") as file:
+            wait_for(lambda: os.pread(file.fileno(), 4, 256) == b"CHNK")
+            os.pwrite(file.fileno(), bytes(4096), 256)
+        self.assert_as_undisturbed(self.fail_and_exit(run))
+        self.assertIn("the trace was truncated", run.stderr)
 
     def test_a_failure_that_came_before_the_loss_is_not_lost(self):
         run = tell(self.serve(env=SMALL_CAP), f"work {MANY}", "fail", f"work {2 * MANY}")
