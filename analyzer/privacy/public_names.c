@@ -43,7 +43,8 @@ static const char identifiers[] =
     "target|targets|input_features|input_values|mel|mels|waveform|clip|clips|image|images|video|"
     "videos|frames|audio|src|tgt|query|attention_mask|position_ids|hidden_states|inputs_embeds|"
     "image_grid_thw|video_grid_thw|wav|wavs|"
-    "SGD|Adam|AdamW|Adam8bit|AdamW8bit|Adafactor|Lion|MHA|__deepcopy__";
+    "SGD|Adam|AdamW|Adam8bit|AdamW8bit|Adafactor|Adagrad|RMSprop|Lion|MHA|Sequential|float|_apply|<"
+    "listcomp>|<dictcomp>|<genexpr>|__deepcopy__";
 
 static const char *const fragments[] = {"pixel",      "pixel_values",  "image",
                                         "img",        "video",         "frames",

@@ -34,7 +34,7 @@ def patterns_of_the_diagnosis():
     texts = re.findall(r'text_matches\("(.*?)"', joined)
     for path in analyzer.glob("diagnose/forecast/*.c"):
         code = path.read_text()
-        texts += re.findall(r'(?:stack_mentions|pass_input_has)\([^";]*"(.*?)"', code)
+        texts += re.findall(r'(?:stack_mentions|pass_input_has|is_optimizer)\([^";]*"(.*?)"', code)
         texts += re.findall(r'text_matches\("([^"]*)", (?:class_)?name\)', code)
     roles = (ROOT / "common/labels/roles.rules").read_text()
     texts += re.findall(r"^role +\w+ +class=(\S+)$", roles, re.MULTILINE)

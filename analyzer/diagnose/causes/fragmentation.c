@@ -57,11 +57,20 @@ static bool is_of_regrowth(const struct evidence *evidence)
     return false;
 }
 
+/* Any allocator wastes a share of a pass. That is the cause only if the same pass had fitted, and
+ * nothing else explains it. */
+static bool is_usual_waste(const struct account *account)
+{
+    return account->rows[ROW_STRANDED] < account->forecast.peak.bytes / 3;
+}
+
 /* A failure leaves the cache in pieces. And a first pass that strands its own memory may have
  * needed more than the forecast says. */
 static enum standing standing_of(const struct account *account)
 {
     const struct evidence *evidence = account->evidence;
+    if (is_usual_waste(account))
+        return STANDING_BASELINE;
     if (account_is_mostly_stranded(account))
         return is_of_regrowth(evidence) || evidence->summary->failures.other_count
                    ? STANDING_WORK
@@ -78,10 +87,9 @@ struct finding find_fragmentation(const struct account *account)
     const struct forecast *forecast = &account->forecast;
     uint64_t cached_bytes = account->rows[ROW_STRANDED],
              rest_bytes = forecast->peak.bytes - forecast->held_bytes;
-    /* Any allocator wastes a share of a pass. That is no fault of its own. */
     if (!evidence->failure->bytes ||
         percent_of_gpu(cached_bytes, evidence->gpu) < (cached_bytes > 2 * rest_bytes ? 5U : 8U) ||
-        cached_bytes < forecast->peak.bytes / 3 ||
+        (is_usual_waste(account) && (!forecast->earlier || account->spike.rise_bytes)) ||
         cached_bytes + evidence_free_bytes(evidence) <
             rest_bytes + account_waste_of(less_by(rest_bytes, evidence_failed_bytes(evidence))))
         return NO_FINDING;

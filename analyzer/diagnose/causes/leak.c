@@ -20,6 +20,21 @@ static uint64_t bytes_in_pass(const struct forecast *forecast, uint32_t stack)
     return bytes;
 }
 
+/* The failing line's last result may happen to have been larger each time. One that is appended to
+ * grows by what the pass has made. */
+static bool is_appended_to(const struct account *account, const struct kept *kept)
+{
+    const struct failure *failure = account->evidence->failure;
+    uint64_t more_bytes = less_by(failure->bytes, kept->bytes);
+    if (!kept->is_regrown || kept->stack != failure->stack)
+        return kept->is_regrown;
+    FOR_EACH (need, account->forecast.needs)
+        if (need < forecast_failed(&account->forecast) && need->death > account->forecast.failed &&
+            larger(need->bytes, more_bytes) - smaller(need->bytes, more_bytes) <= 2 * MIB)
+            return true;
+    return false;
+}
+
 /* The line that keeps a model's output is the model's caller, and a wrapper tells nothing alone. */
 static const char *caller_title(const struct evidence *evidence, uint32_t stack)
 {
@@ -44,9 +59,7 @@ struct finding find_leak(const struct account *account)
         if (account_row_of(account, kept) != ROW_PILED_UP)
             continue;
         largest = largest ? largest : kept;
-        if (kept->rounds + (kept->is_regrown && kept->stack != evidence->failure->stack) >=
-                SURE_ROUNDS &&
-            !kept->has_stopped) {
+        if (kept->rounds + is_appended_to(account, kept) >= SURE_ROUNDS && !kept->has_stopped) {
             largest_sure = largest_sure ? largest_sure : kept;
             sure_bytes += kept->bytes;
         }

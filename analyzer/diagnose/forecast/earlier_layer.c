@@ -46,7 +46,7 @@ static bool is_always_kept(const struct forecast *forecast, uint32_t index, uint
         if (back > index || needs[index - back].stack != needs[index].stack ||
             needs[index - back].death != USE_IS_LIVE)
             return false;
-    return true;
+    return need_follows_input(&needs[index]) && needs[index].kind != NEED_OUTSIDE;
 }
 
 static bool is_convolutional(const struct evidence *evidence, const struct need *layer,

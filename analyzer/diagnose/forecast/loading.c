@@ -266,7 +266,7 @@ uint64_t loading_cache_to_come(const struct evidence *evidence)
         return 0;
     if (!done)
         return stack_mentions(evidence->failure->process, evidence->failure->stack,
-                              "<*comp>|<genexpr>", 1)
+                              "<listcomp>|<dictcomp>|<genexpr>", 1)
                    ? (layers - 1) * bytes
                    : 0;
     uint64_t lines = larger(

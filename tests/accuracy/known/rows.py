@@ -271,6 +271,13 @@ ROWS = {
         6000,
         sound=each("items", *[1] * 16) | {"cached_prompts": 20, "ending": "lives-on"},
     ),
-    "sound_training": Row("longer_batch", 5000, sound=each("tokens", 8192, 8192)),
+    "sound_training": Row("longer_batch", 5000, sound=each("tokens", 8192)),
+    "same_step_again": Row(
+        "longer_batch",
+        5000,
+        "backward",
+        each("tokens", 8192, 8192) | {"env": habits.EXPANDABLE},
+        {"fragmentation": {"env": {}}},
+    ),
     "own_kv_cache": Row("own_kv_cache", 6000, sound=each("tokens", 1024, *[64] * 24, items=2)),
 }

@@ -206,6 +206,9 @@ class Answers(testing.JudgeTestCase):
     def test_bounded_cache__is_no_fault(self):
         self.assert_no_fault()
 
+    def test_same_step_again__fails_for_what_the_first_left_stranded(self):
+        self.lead("fragmentation")
+
     def test_sound_training__says_what_its_steps_leave(self):
         self.assert_no_fault()
         self.assertRegex(
