@@ -5,6 +5,10 @@
 #include "analyzer/measure/stack_roles.h"
 #include "analyzer/replay/weight_matcher.h"
 
+enum {
+    LOAD_PADDING_BYTES = MIB + 512 /* that PyTorch may add to a large tensor */
+};
+
 typedef LIST(uint64_t) size_list;
 
 /* What the files say that were opened for a load. */
@@ -19,7 +23,8 @@ struct model_files {
 
 struct model_load {
     uint64_t step, time_us;
-    uint32_t stack;      /* of its first allocation */
+    uint32_t stack; /* of its first allocation */
+    uint32_t last_stack;
     uint32_t class_name; /* a string, or 0 */
     bool follows_work;   /* a pass came between the load before and this one */
     bool is_read;        /* it is a checkpoint that was read straight onto the GPU */
@@ -41,7 +46,7 @@ struct model_load {
 
     /* Private. */
     uint64_t count;
-    uint32_t model, last_stack;
+    uint32_t model;
     bool is_first_stack_shared;
 };
 
@@ -71,10 +76,9 @@ void model_loads_begin(struct model_loads *loads, struct replay_process *process
 bool model_loads_see(struct model_loads *loads, const struct allocation *allocation);
 void model_loads_see_fact(struct model_loads *loads, const struct record *record);
 
-/* At the end: takes all that is live, and returns whether it is weights. Then compares the loads.
- */
+/* At the end: takes all that is live, and returns whether it is weights. */
 bool model_loads_hold(struct model_loads *loads, const struct holding *holding, bool is_request);
-void model_loads_compare(struct model_loads *loads);
+void model_loads_end(struct model_loads *loads);
 
 /* Whether a stack that no rule names has been seen to make weights. */
 bool model_loads_is_loader(const struct model_loads *loads, uint32_t stack);

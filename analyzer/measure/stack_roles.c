@@ -1,6 +1,8 @@
 /* A stack's callers have smaller ids, so each is worked out from its caller's. */
 #include "analyzer/measure/stack_roles.h"
 
+#include <string.h>
+
 #include "analyzer/base/amounts.h"
 #include "analyzer/base/arena.h"
 #include "common/base/hash.h"
@@ -69,6 +71,11 @@ struct parting stacks_part(const struct catalog *catalog, uint32_t one, uint32_t
         }
     }
     return parting;
+}
+
+bool frame_is_constructor(const struct catalog *catalog, uint32_t frame)
+{
+    return !strcmp(catalog_string(catalog, catalog_frame(catalog, frame)->function), "__init__");
 }
 
 uint32_t stack_line(const struct catalog *catalog, uint32_t stack)

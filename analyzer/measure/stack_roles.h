@@ -42,6 +42,8 @@ struct parting {
 };
 struct parting stacks_part(const struct catalog *catalog, uint32_t one, uint32_t other);
 
+bool frame_is_constructor(const struct catalog *catalog, uint32_t frame);
+
 /* The innermost frame of Python, outside PyTorch's dispatcher. */
 uint32_t stack_line(const struct catalog *catalog, uint32_t stack);
 

@@ -1,6 +1,8 @@
 /* Hands each allocation to the loads or the rounds, and at the failure sorts what is live. */
 #include "analyzer/measure/work.h"
 
+#include "analyzer/measure/load_comparison.h"
+
 static void see_change(const struct holding *holding, int sign, void *watcher)
 {
     struct work *work = watcher;
@@ -112,7 +114,8 @@ static uint64_t take(struct observer *observer, struct replay *replay, const str
                                            failure->stack, .label = failure->label,
                                            .birth = {failure->step, failure->time_us, 0}},
                          true);
-    model_loads_compare(&work->loads);
+    model_loads_end(&work->loads);
+    loads_compare(&work->loads);
     overlap_end(&work->overlap, step->thread);
     if (work->is_loading)
         work->start_us = work->loads.all.items[work->loads.all.count - 1].time_us;

@@ -70,7 +70,9 @@ struct finding find_training_state(const struct account *account)
     EVIDENCE(finding, "The weights take %s.", BYTES(loading_trained_bytes(evidence)));
     uint64_t idle_bytes =
         less_by(evidence->work->module.trained_bytes, evidence->work->optimized_bytes);
-    if (evidence->work->optimized_bytes && idle_bytes > 4 * evidence->work->optimized_bytes)
+    if (evidence->work->optimized_bytes &&
+        evidence->work->module.trained_bytes <= loading_held_bytes(evidence) &&
+        idle_bytes > 4 * evidence->work->optimized_bytes)
         EVIDENCE(finding, "%s of them require a gradient, but the optimiser has only %s.",
                  BYTES(evidence->work->module.trained_bytes),
                  BYTES(evidence->work->optimized_bytes));

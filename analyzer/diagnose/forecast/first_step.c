@@ -29,6 +29,15 @@ static bool seems_all_trained(const struct evidence *evidence, const struct fore
            kept_bytes > weights_bytes / 2;
 }
 
+/* The counts are of a whole model, of which this GPU may have only a share. */
+static uint64_t counted_bytes(const struct evidence *evidence)
+{
+    const struct work *work = evidence->work;
+    uint64_t bytes = larger(work->optimized_bytes,
+                            purpose_is_only_evaluated(work) ? 0 : work->module.trained_bytes);
+    return loading_held_bytes(evidence) ? smaller(bytes, loading_held_bytes(evidence)) : bytes;
+}
+
 static bool is_optimizer(const struct evidence *evidence, const char *patterns)
 {
     return text_matches(patterns,
@@ -46,7 +55,7 @@ static bool is_state_whole(const struct evidence *evidence, const struct forecas
 {
     uint64_t held_bytes = evidence->gpu->usage.phase_bytes[PHASE_OPTIMIZER_STATE];
     bool has_grown = !forecast->earlier && state_copies(evidence) > 1 &&
-                     held_bytes < evidence->work->optimized_bytes;
+                     held_bytes < smaller(evidence->work->optimized_bytes, counted_bytes(evidence));
     return (held_bytes && !has_step_failed(evidence) && !has_grown) ||
            evidence->work->rounds.count > MAX_ACCUMULATION;
 }
@@ -60,12 +69,10 @@ void first_step_complete(const struct evidence *evidence, struct forecast *forec
         kept_bytes += kept->label.phase == PHASE_GRADIENTS ? kept->bytes : 0;
     uint64_t trained_bytes = evidence->gpu->usage.phase_bytes[PHASE_GRADIENTS];
     if (!is_stepping) {
-        trained_bytes =
-            work->optimized_bytes
-                ? larger(work->optimized_bytes,
-                         work->module.flags & VLMT_IS_IN_EVAL ? 0 : work->module.trained_bytes)
-            : seems_all_trained(evidence, forecast, kept_bytes) ? loading_trained_bytes(evidence)
-                                                                : 0;
+        trained_bytes = work->optimized_bytes ? counted_bytes(evidence)
+                        : seems_all_trained(evidence, forecast, kept_bytes)
+                            ? loading_trained_bytes(evidence)
+                            : 0;
         if (!trained_bytes || is_state_whole(evidence, forecast))
             return;
         uint64_t gradient_bytes = kept_bytes + future_live_bytes(forecast, NEED_GRADIENT);

@@ -79,8 +79,17 @@ static bool is_recording(const struct evidence *evidence, const struct stack_rol
     return round->has_backward || (!is_frozen && shows_a_graph(evidence));
 }
 
+/* A pretrained model starts in eval mode, and may be trained in it. */
+bool purpose_is_only_evaluated(const struct work *work)
+{
+    const struct module_count *module = &work->module;
+    return module->flags & VLMT_IS_IN_EVAL &&
+           !(module->flags & VLMT_IS_PRETRAINED && work->optimized_bytes &&
+             module->trained_bytes == work->optimized_bytes);
+}
+
 /* Before the first backward pass, only a loss, an optimiser or a name can say that one will come.
- * A teacher, or a model that is being validated, is in eval mode. */
+ */
 static bool is_training(const struct evidence *evidence, const struct stack_role *role,
                         bool has_loss)
 {
@@ -92,7 +101,7 @@ static bool is_training(const struct evidence *evidence, const struct stack_role
         return false;
     if (rounds_have_trained(rounds, 0))
         return rounds_have_trained(rounds, rounds->now.site);
-    if (has_loss || evidence->work->module.flags & VLMT_IS_IN_EVAL)
+    if (has_loss || purpose_is_only_evaluated(evidence->work))
         return has_loss;
     return evidence->work->optimizer || role_is_within(role, FRAME_TRAINING);
 }

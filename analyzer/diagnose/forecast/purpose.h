@@ -14,3 +14,6 @@ struct purpose purpose_of(const struct evidence *evidence);
 
 /* Whether autograd may have kept what this stack made. */
 bool purpose_may_save(const struct stack_role *role, enum phase phase);
+
+/* Whether the model that was counted is a teacher, or is being validated. */
+bool purpose_is_only_evaluated(const struct work *work);

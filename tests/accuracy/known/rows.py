@@ -248,6 +248,13 @@ ROWS = {
         each("items", 16) | {"keeps_states": False},
         {"prefill-spike": {"keeps_states": True}},
     ),
+    "eval_mode": Row(
+        "train_in_eval_mode",
+        8000,
+        "Qwen3DecoderLayer",
+        each("items", 1),
+        {"activation-spike": each("items", 16)},
+    ),
     "threads": Row(
         "answer_on_threads", 7000, "answer", {"threads": 1}, {"prefill-spike": {"threads": 6}}
     ),

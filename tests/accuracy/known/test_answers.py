@@ -192,6 +192,10 @@ class Answers(testing.JudgeTestCase):
         self.lead("prefill-spike")
         self.assert_first_fix_works("scale-batch")
 
+    def test_eval_mode__is_how_a_pretrained_model_starts_and_it_still_trains(self):
+        self.lead("prefill-spike")
+        self.assertNotIn("autograd-enabled", self.ids)
+
     def test_threads__that_overlap_are_named(self):
         self.assertIn("passes ran at once", self.lead("prefill-spike"))
         self.assertNotIn("leak", self.ids)

@@ -189,5 +189,13 @@ def every_layers_output():
         model(text(request.items, 2048), use_cache=False, output_hidden_states=cfg.keeps_states)
 
 
+def train_in_eval_mode():
+    model = qwen3().model.requires_grad_(False)
+    optimizer = torch.optim.SGD(model.layers[0].requires_grad_().parameters())
+    for request in job.requests():
+        model(text(request.items, 512), use_cache=False).last_hidden_state.sum().backward()
+        optimizer.step()
+
+
 with job.Session():
     globals()[cfg.program]()
