@@ -129,7 +129,6 @@ KINDS = (
     *("vision-spike", "audio-spike", "prefill-spike", "quadratic-attention", "unused-kv-cache"),
     *("weights-too-large", "wide-weights", "load-peak", "memory-limit", "healthy"),
 )
-SHARE = 3
 
 
 def plan(case, habits):

@@ -113,7 +113,6 @@ with job.Session():
 
 BESIDE = ("leak", "other-process", "autograd-enabled")
 KINDS = (*BESIDE, "activation-spike", "large-request", "fragmentation", "memory-limit", "healthy")
-SHARE = 3
 
 
 def plan(case, habits):

@@ -117,7 +117,6 @@ KINDS = (
     *("training-state", "activation-spike", "autograd-enabled", "large-request"),
     *("quadratic-attention", "memory-limit", "healthy"),
 )
-SHARE = 3
 
 
 def plan(case, habits):

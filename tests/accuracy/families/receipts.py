@@ -121,7 +121,6 @@ KINDS = (
     *("vision-spike", "prefill-spike", "logits-spike", "quadratic-attention", "large-request"),
     *("weights-too-large", "wide-weights", "load-peak", "memory-limit", "healthy"),
 )
-SHARE = 3
 
 
 def plan(case, habits):

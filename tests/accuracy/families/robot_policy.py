@@ -130,7 +130,6 @@ KINDS = (
     *("vision-spike", "activation-spike", "quadratic-attention", "no-headroom"),
     *("weights-too-large", "wide-weights", "load-peak", "memory-limit", "healthy"),
 )
-SHARE = 3
 
 
 def plan(case, habits):
