@@ -5,7 +5,7 @@
 # ACCURACY takes the options of `python3 -m tests.accuracy --help`, and ENGINE_ACCURACY those of
 # `python3 -m tests.accuracy.engines --help`.
 
-ACCURACY_THRESHOLDS ?= --min-right 90 --max-wrong 6 --min-fixed 90 --max-without-fix 1 \
+ACCURACY_THRESHOLDS ?= --min-right 92 --max-wrong 4 --min-fixed 90 --max-without-fix 1 \
 	--max-false-alarms 0 --max-least-too-high 0
 JUDGE_PYTHON = TEST_BUILD="$(BUILD)" ENGINE_CACHE="$(ENGINE_CACHE)" CC="$(CC)" CXX="$(CXX)" $(PYTHON)
 
