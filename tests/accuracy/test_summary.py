@@ -69,9 +69,11 @@ class Figures(unittest.TestCase):
 class Seeds(unittest.TestCase):
     def test_they_reach_every_kind_of_every_family_and_give_the_same_case_again(self):
         first = collections.defaultdict(list)
-        for seed in range(8000):
-            first[cases.subject(seed)].append(seed)
         offered = {(kind, family) for family in cases.families() for kind in family.kinds}
+        for seed in range(100 * len(offered)):  # the rarest pairs grow rarer with each new family
+            first[cases.subject(seed)].append(seed)
+            if len(first) == len(offered):
+                break
         self.assertEqual(set(first), offered)
         for (kind, family), (seed, *_) in first.items():
             one, again = (cases.Case(seed, kind, family) for _ in range(2))
