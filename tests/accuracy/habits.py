@@ -58,6 +58,11 @@ def is_at(failure, place):
     return bool(re.search(place, failure["place"]))
 
 
+def by_place(fields):
+    """A `field_of` for inputs(): the field of the first pattern that the failure is at."""
+    return lambda failure: next(field for place, field in fields.items() if is_at(failure, place))
+
+
 def switch(name, value):
     """An edit that applies if the setting has another value."""
     return lambda settings, *_: {name: value} if settings[name] != value else None

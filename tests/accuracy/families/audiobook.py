@@ -174,9 +174,7 @@ def plan(case, habits):
     if case.has("large-request"):
         habits.spike(case, "large-request", "letters", 10, 30)
 
-    def field_of(failure):
-        fields = {"time_words": "letters", "clone_voice": "samples", "": "frames"}
-        return next(field for place, field in fields.items() if habits.is_at(failure, place))
+    field_of = habits.by_place({"time_words": "letters", "clone_voice": "samples", "": "frames"})
 
     def chunk(settings, factor, failure):
         name = {"letters": "pieces", "samples": "clip_pieces"}.get(field_of(failure))

@@ -197,9 +197,9 @@ def plan(case, habits):
         case.fault("fragmentation", env={})
         case.ordinary["photos"], case.ceiling, case.can_refuse = photos, "peak_mib", False
 
-    def field_of(failure):
-        fields = {"drop_outliers": "points", "flight_exposure": "photos", "": "pixels"}
-        return next(field for place, field in fields.items() if habits.is_at(failure, place))
+    field_of = habits.by_place(
+        {"drop_outliers": "points", "flight_exposure": "photos", "": "pixels"}
+    )
 
     habits.inputs(case, field_of)
     habits.in_pieces(case, "drop_outliers")

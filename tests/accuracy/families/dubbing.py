@@ -215,9 +215,7 @@ def plan(case, habits):
     if case.has("large-request"):
         habits.spike(case, "large-request", "music", 40, 150)
 
-    def field_of(failure):
-        fields = {"resample_music": "music", "Speaker": "units", "": "samples"}
-        return next(field for place, field in fields.items() if habits.is_at(failure, place))
+    field_of = habits.by_place({"resample_music": "music", "Speaker": "units", "": "samples"})
 
     def chunk(settings, factor, failure):
         name = {"music": "pieces", "units": "voice_pieces"}.get(field_of(failure))

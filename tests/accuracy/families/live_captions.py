@@ -209,14 +209,14 @@ def plan(case, habits):
         case.fault("fragmentation", env={})
         case.ordinary["decoded"], case.ceiling, case.can_refuse = decoded, "peak_mib", False
 
-    def field_of(failure):
-        fields = {
+    field_of = habits.by_place(
+        {
             r"\|.*chosen": "frames",
             "pick_frames": "decoded",
             "Teller": "tokens",
             "": "frames",
         }
-        return next(field for place, field in fields.items() if habits.is_at(failure, place))
+    )
 
     def chunk(settings, factor, failure):
         name = {"decoded": "pieces", "tokens": "text_pieces"}.get(field_of(failure))

@@ -186,9 +186,9 @@ def plan(case, habits):
     elif case.kind == "healthy" and case.chance(0.3):
         case.set(max_batch=many)
 
-    def field_of(failure):
-        fields = {"group_speakers": "segments", r"Summariser|\|.*transcript": "tokens"}
-        return next((f for place, f in fields.items() if habits.is_at(failure, place)), "frames")
+    field_of = habits.by_place(
+        {"group_speakers": "segments", r"Summariser|\|.*transcript": "tokens", "": "frames"}
+    )
 
     def chunk(settings, factor, failure):
         name = {"segments": "pieces", "tokens": "text_pieces"}.get(field_of(failure))

@@ -170,9 +170,7 @@ def plan(case, habits):
         if case.chance(0.5):
             habits.spike(case, "unused-kv-cache", "tokens", 2, 6, ids=text)
 
-    def field_of(failure):
-        fields = {"check_pictures": "pixels", "check_sound": "frames", "": "tokens"}
-        return next(field for place, field in fields.items() if habits.is_at(failure, place))
+    field_of = habits.by_place({"check_pictures": "pixels", "check_sound": "frames", "": "tokens"})
 
     habits.inputs(case, field_of)
     case.edits["no-kv-cache"] = habits.switch("use_cache", False)

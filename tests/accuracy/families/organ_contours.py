@@ -149,9 +149,9 @@ def plan(case, habits):
         case.fault("fragmentation", env={})
         case.ordinary["raw_slices"], case.ceiling, case.can_refuse = slices, "peak_mib", False
 
-    def field_of(failure):
-        fields = {"to_original_spacing": "slices", "intensity_window": "raw_slices", "": "area"}
-        return next(field for place, field in fields.items() if habits.is_at(failure, place))
+    field_of = habits.by_place(
+        {"to_original_spacing": "slices", "intensity_window": "raw_slices", "": "area"}
+    )
 
     habits.inputs(case, field_of)
     habits.in_pieces(case, "to_original_spacing")

@@ -157,9 +157,9 @@ def plan(case, habits):
     if case.has("large-request"):
         habits.spike(case, "large-request", "scan", 25, 70)
 
-    def field_of(failure):
-        fields = {"estimate_skew": "scan", "extract_feature|cut_tiles": "tiles", "": "tokens"}
-        return next(field for place, field in fields.items() if habits.is_at(failure, place))
+    field_of = habits.by_place(
+        {"estimate_skew": "scan", "extract_feature|cut_tiles": "tiles", "": "tokens"}
+    )
 
     habits.inputs(case, field_of)
     habits.in_pieces(case, "estimate_skew")

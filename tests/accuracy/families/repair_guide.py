@@ -149,9 +149,9 @@ def plan(case, habits):
     if case.has("weights-too-large"):
         habits.larger_model(case)
 
-    def field_of(failure):
-        fields = {"Listener|mel": "frames", "embed_attachments": "pixels", "": "tokens"}
-        return next(field for place, field in fields.items() if habits.is_at(failure, place))
+    field_of = habits.by_place(
+        {"Listener|mel": "frames", "embed_attachments": "pixels", "": "tokens"}
+    )
 
     def scale_context(settings, factor, failure):
         """Of what was held when it failed."""

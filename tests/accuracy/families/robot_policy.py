@@ -175,9 +175,7 @@ def plan(case, habits):
         kept = int(settings["cache_tokens"] * factor) if habits.is_share(factor) else 0
         return {"cache_tokens": kept} if kept >= one_robot else None
 
-    def field_of(failure):
-        fields = {"sample_actions": "candidates", "think": "tokens", "": "pixels"}
-        return next(field for place, field in fields.items() if habits.is_at(failure, place))
+    field_of = habits.by_place({"sample_actions": "candidates", "think": "tokens", "": "pixels"})
 
     habits.inputs(case, field_of)
     case.edits["scale-kv-cache"] = scale_cache

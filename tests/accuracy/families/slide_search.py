@@ -148,10 +148,14 @@ def plan(case, habits):
         case.fault("fragmentation", env={})
         case.ordinary["pages"], case.ceiling, case.can_refuse = pages, "peak_mib", False
 
-    def field_of(failure):
-        fields = {"find_repeats": "pages", "late_interaction": "searches"}
-        fields |= {"LanguageModel": "tokens", "": "pixels"}
-        return next(field for place, field in fields.items() if habits.is_at(failure, place))
+    field_of = habits.by_place(
+        {
+            "find_repeats": "pages",
+            "late_interaction": "searches",
+            "LanguageModel": "tokens",
+            "": "pixels",
+        }
+    )
 
     habits.inputs(case, field_of)
     habits.in_pieces(case, "late_interaction|find_repeats")

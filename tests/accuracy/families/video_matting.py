@@ -146,9 +146,7 @@ def plan(case, habits):
         case.fault("fragmentation", env={})
         case.ordinary["plate"], case.ceiling, case.can_refuse = frames, "peak_mib", False
 
-    def field_of(failure):
-        fields = {"composite": "export", "background_plate": "plate", "": "pixels"}
-        return next(field for place, field in fields.items() if habits.is_at(failure, place))
+    field_of = habits.by_place({"composite": "export", "background_plate": "plate", "": "pixels"})
 
     habits.inputs(case, field_of)
     habits.in_pieces(case, "composite")
