@@ -146,6 +146,7 @@ static void balance(struct gpu_snapshot *snapshot, const struct reading *reading
         beyond = beyond + available > 0 ? beyond + available : 0; /* the reading is out of date */
     uint64_t beyond_bytes = beyond > 0 ? (uint64_t)beyond : 0;
     snapshot->is_free_measured = reading->exists;
+    snapshot->reading_us = reading->time_us;
     snapshot->free_bytes = available > 0 ? (uint64_t)available : 0;
     snapshot->untracked_bytes = less_by(beyond_bytes, snapshot->others_bytes);
     snapshot->others_bytes = beyond_bytes - snapshot->untracked_bytes;

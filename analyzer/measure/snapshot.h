@@ -12,6 +12,7 @@ struct gpu_snapshot {
     uint64_t total_bytes, untracked_bytes, others_bytes, free_bytes, oversubscribed_bytes;
     bool is_total_known;   /* if not, the total is only what the launch holds */
     bool is_free_measured; /* if not, untracked is 0 and free is only what is left */
+    uint64_t reading_us;   /* when it was measured */
 
     enum others_view {
         OTHERS_UNLISTED, /* NVML gave no list */

@@ -97,7 +97,7 @@ struct pack pack_make(const struct postmortem *report, uint64_t limit_bytes, con
     for (int attempt = 0; attempt < MAX_ATTEMPTS && (!pack.bytes || pack.size > limit_bytes);
          attempt++) {
         free(pack.bytes);
-        pack = zip_up(summary, markdown, plan_make(summary, record_bytes, (uint64_t)budget_bytes));
+        pack = zip_up(summary, markdown, plan_make(report, record_bytes, (uint64_t)budget_bytes));
         budget_bytes *= (attempt ? 0.5 : 0.85) * (double)limit_bytes / (double)pack.size;
     }
     keep(pack.bytes);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum {
-    EXCERPTES_IN_BUDGET = 256, /* of each process */
+    EXCERPTS_IN_BUDGET = 256, /* of each process */
     MIN_EXCERPT_RECORDS = 256,
     STATE_ITEM_BYTES = 10,
     CHECKPOINTS = 32,
@@ -28,6 +28,7 @@ struct high_water {
 };
 
 struct planner {
+    const struct postmortem *report;
     const struct launch_summary *summary;
     excerpt_list *plans;
     struct high_water (*marks)[STAGE_COUNT][PHASE_COUNT]; /* by GPU */
@@ -68,6 +69,15 @@ static bool may_cut_after(const struct record *record)
     return record->type == VLMT_TENSOR || record->type == VLMT_ALLOC || record->type == VLMT_HOST;
 }
 
+/* Whether the report's free memory rests on this reading. */
+static bool is_shown(const struct postmortem *report, const struct step *reading)
+{
+    for (size_t i = 0; i < report->summary->gpus.count; i++)
+        if (report->gpus[i]->reading_us == reading->time_us)
+            return true;
+    return false;
+}
+
 static void see(struct observer *observer, const struct step *step)
 {
     struct planner *planner = observer->subject;
@@ -79,6 +89,8 @@ static void see(struct observer *observer, const struct step *step)
         see_allocation(planner, step);
     else if (type == VLMT_FAILURE)
         raise_worth(plan, plan->count - 1, WORTH_RECORD);
+    else if (record_is_reading(step->record) && is_shown(planner->report, step))
+        raise_worth(plan, plan->count - 1, WORTH_ALL);
     if (++excerpt->records < planner->excerpt_records || !may_cut_after(step->record))
         return;
     excerpt->last_step = step->number;
@@ -95,7 +107,7 @@ static void cut(struct planner *planner, uint64_t excerpt_records)
     replay_repeat(first, OBSERVER(planner, .see = see, .interests = SEES_ALL));
 }
 
-/* The excerpts on either side have the nearest readings, and show how a failure ended. */
+/* The excerpts on either side have what is nearest, and show how a failure ended. */
 static void require_step(excerpt_list *plan, uint64_t step)
 {
     size_t at = 0;
@@ -169,14 +181,14 @@ static void place_states(excerpt_list *plan, int64_t checkpoint_bytes)
             !plan->items[at].is_kept && (plan->items[at + 1].is_kept || (at + 1) % spacing == 0);
 }
 
-excerpt_list *plan_make(const struct launch_summary *summary, double record_bytes,
-                        uint64_t budget_bytes)
+excerpt_list *plan_make(const struct postmortem *report, double record_bytes, uint64_t budget_bytes)
 {
+    const struct launch_summary *summary = report->summary;
     size_t count = summary->replay->processes.count;
-    struct planner planner = {summary, keep_zeroed(count, sizeof *planner.plans),
+    struct planner planner = {report, summary, keep_zeroed(count, sizeof *planner.plans),
                               .marks = keep_zeroed(summary->gpus.count, sizeof *planner.marks)};
     double affordable_records = (double)budget_bytes / record_bytes;
-    cut(&planner, larger((uint64_t)(affordable_records / (double)(EXCERPTES_IN_BUDGET * count)),
+    cut(&planner, larger((uint64_t)(affordable_records / (double)(EXCERPTS_IN_BUDGET * count)),
                          MIN_EXCERPT_RECORDS));
     rank(&planner);
     for (size_t i = 0; i < count; i++) {

@@ -1,7 +1,7 @@
 /* Chooses the excerpts of a launch that a smaller copy keeps. */
 #pragma once
 
-#include "analyzer/measure/launch_summary.h"
+#include "analyzer/report/postmortem.h"
 
 struct excerpt {
     uint64_t last_step;
@@ -18,5 +18,5 @@ typedef LIST(struct excerpt) excerpt_list;
 
 /* Returns a list for each process. `record_bytes` is what a record is expected to take. What the
  * post-mortem rests on is kept even beyond `budget_bytes`. */
-excerpt_list *plan_make(const struct launch_summary *summary, double record_bytes,
+excerpt_list *plan_make(const struct postmortem *report, double record_bytes,
                         uint64_t budget_bytes);

@@ -57,6 +57,19 @@ void notes_on_traces(text_list *notes, const struct launch_summary *summary)
         note_process(notes, summary, process);
 }
 
+/* Whether a reading may have been dropped that was nearer than the one which is left. */
+static void note_reading(text_list *notes, gap_list gaps, const struct gpu_snapshot *gpu)
+{
+    uint64_t time_us = gpu->time_us;
+    uint64_t away_us = larger(time_us, gpu->reading_us) - smaller(time_us, gpu->reading_us);
+    FOR_EACH (gap, gaps)
+        if (gap->start_us <= time_us + away_us && gap->end_us >= less_by(time_us, away_us))
+            add_once(notes, format("events near that time were dropped, so untracked and free "
+                                   "memory on GPU %u are from a reading %s %s",
+                                   gpu->gpu->ordinal, time_span(away_us),
+                                   gpu->reading_us > time_us ? "later" : "earlier"));
+}
+
 void notes_on_time(text_list *notes, const struct launch_summary *summary, uint64_t time_us)
 {
     FOR_EACH (gap, summary->gaps)
@@ -67,9 +80,11 @@ void notes_on_time(text_list *notes, const struct launch_summary *summary, uint6
                        gap->process->trace->header.pid, time_span(time_us - gap->start_us));
 }
 
-void notes_on_gpu(text_list *notes, const struct gpu_snapshot *gpu)
+void notes_on_gpu(text_list *notes, const struct gpu_snapshot *gpu, gap_list gaps)
 {
     uint32_t ordinal = gpu->gpu->ordinal;
+    if (gpu->is_free_measured)
+        note_reading(notes, gaps, gpu);
     if (!gpu->is_total_known)
         *LIST_ADD(*notes) = format("the size of GPU %u is unknown, since no driver answered. "
                                    "Its total is only what the launch held",

@@ -12,7 +12,7 @@ void notes_on_traces(text_list *notes, const struct launch_summary *summary);
 void notes_on_time(text_list *notes, const struct launch_summary *summary, uint64_t time_us);
 
 /* What is unknown of a GPU. */
-void notes_on_gpu(text_list *notes, const struct gpu_snapshot *gpu);
+void notes_on_gpu(text_list *notes, const struct gpu_snapshot *gpu, gap_list gaps);
 
 /* Whether some holder kept rising in a run that did not fail. */
 void notes_on_rise(text_list *notes, const struct gpu_outlook *gpu);

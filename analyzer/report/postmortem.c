@@ -62,7 +62,7 @@ static void show(struct postmortem *report, const struct gpu_snapshot *gpus, str
     if (summary->moment.kind == AT_FAILURE && !report->shown_failure)
         *LIST_ADD(report->notes) = "nothing ran out of memory, so the peak is shown";
     for (size_t i = 0; i < summary->gpus.count; i++)
-        notes_on_gpu(&report->notes, &gpus[i]);
+        notes_on_gpu(&report->notes, &gpus[i], summary->gaps);
     if (moment.kind == AT_PEAK && !moment.is_once_started && report->focus)
         notes_on_peak(&report->notes, &summary->gpus.items[report->focus->gpu->index]);
 }

@@ -1,12 +1,16 @@
 """A pack tells what its launch tells, and nothing of who ran it."""
 
 import json
+import random
+import shutil
 import subprocess
 import zipfile
 from datetime import datetime
 
+from tests.format import reader
+from tests.format.traces import record, trace
 from tests.share.case import FOUNDING, TWO_RANKS, VARIED, ShareTestCase, readable_contents, verdict
-from tests.support import ANALYZER, BUILD, analyze, json_report
+from tests.support import ANALYZER, BUILD, GIB, analyze, json_report
 
 SERVER = BUILD / "bounds" / "server"
 
@@ -124,29 +128,62 @@ class Pack(ShareTestCase):
                 self.assertEqual(verdict(json_report(pack)), verdict(run.report()))
                 self.assertFalse(json_report(pack)["complete"])
 
+    def thinned(self, folder):
+        limit = self.written("whole.zip", "pack", folder).stat().st_size // 2
+        return self.written("a.zip", "pack", folder, "--max-size", limit)
+
+    def dropped_at(self, folder, pack, time_s):
+        """Returns what the pack says that it lacks of that moment. All else must be exact."""
+        ours, whole = (json_report(p, "--at", f"{time_s:.6f}s") for p in (pack, folder))
+        notes = " ".join(ours["notes"])
+        if "at that time were dropped" in notes:
+            return "events"
+        lacks_reading = "near that time were dropped, so untracked and free memory" in notes
+        for gpu in (ours["devices"][0], whole["devices"][0]) if lacks_reading else ():
+            gpu["untracked_and_free_bytes"] = gpu.pop("untracked_bytes") + gpu.pop("free_bytes")
+        self.assertEqual(verdict(ours), verdict(whole))
+        return "reading" if lacks_reading else None
+
     def test_a_moment_in_a_thinned_pack_is_exact_or_says_that_it_was_dropped(self):
         script = """
             take(9000, "kv_cache")
             for index in range(60_000):
-                function = eval("\\n" * (index // 200) + "lambda mib: take(mib, 'activations')")
+                function = eval("\\n" * (index // 200) + "lambda mib: take(mib)")
                 give_back(function(1 + index * 7919 % 997))
             take(30000)
         """
         run = self.play(script)
-        limit = self.written("whole.zip", "pack", run.folder).stat().st_size // 2
-        pack = self.written("a.zip", "pack", run.folder, "--max-size", limit)
-        report, dropped = run.report(), 0
+        pack, report = self.thinned(run.folder), run.report()
         start, end = (datetime.fromisoformat(report[name][:-1]) for name in ("start", "end"))
         span_s = (end - start).total_seconds()
-        for tenth in range(1, 10):
-            ours, whole = (
-                json_report(p, "--at", f"{span_s * tenth / 10:.3f}s") for p in (pack, run.folder)
-            )
-            if "at that time were dropped" in " ".join(ours["notes"]):
-                dropped += 1
-            else:
-                self.assertEqual(verdict(ours), verdict(whole))
-        self.assertGreater(dropped, 4)
+        dropped = [self.dropped_at(run.folder, pack, span_s * n / 10) for n in range(1, 10)]
+        self.assertGreater(dropped.count("events"), 4)
+
+    def with_rare_readings(self):
+        """A minute's launch, whose untracked memory grows. It peaks between two readings."""
+        chance, folder = random.Random(1), self.scratch()
+        records = [record(reader.DEVICE, 0, 24 * GIB)]
+        for tick in range(60_000):
+            if tick % 5000 == 0:
+                records.append(record(reader.READING, 0, 23 * GIB - tick * 4096, 24 * GIB))
+            size = 20 * GIB if tick == 22_000 else chance.randrange(1, GIB)
+            records += [record(reader.ALLOC, 4096, size), record(reader.FREE, 4096)]
+            records.append(record(reader.TICK, 1000))
+        (folder / "a.vlmt").write_bytes(trace([b"".join(records)], alive_us=60_000_000))
+        return folder
+
+    def test_a_moment_beside_a_gap_says_that_a_nearer_reading_may_have_been_dropped(self):
+        pack = self.thinned(folder := self.with_rare_readings())
+        shutil.unpack_archive(pack, unpacked := self.scratch())
+        (path,) = unpacked.glob("*.vlmt")
+        ends_us = [one.time_us for one in reader.read(path) if one.type == reader.STATE]
+        dropped = [self.dropped_at(folder, pack, (end_us + 10) / 1e6) for end_us in ends_us]
+        self.assertIn("reading", dropped)
+
+    def test_a_thinned_pack_keeps_the_reading_that_is_nearest_to_the_peak(self):
+        pack = self.thinned(folder := self.with_rare_readings())
+        self.assertEqual(json_report(pack)["devices"][0]["untracked_bytes"], GIB + 20_000 * 4096)
+        self.assertEqual(verdict(json_report(pack)), verdict(json_report(folder)))
 
     def test_a_running_launch(self):
         run = self.launch("take(700, 'kv_cache'); ready()").wait_until_ready()
