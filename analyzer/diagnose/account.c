@@ -137,6 +137,19 @@ static bool is_left_cache(const struct account *account, const struct kept *kept
            (role_is_within(role, FRAME_LAYER) && layers && kept->count >= 2 * layers);
 }
 
+/* Whether the interrupted pass adds to a KV cache at the line that made this. */
+static bool is_of_cache_line(const struct account *account, const struct kept *kept)
+{
+    const struct stack_role *role = evidence_role(account->evidence, kept->stack);
+    if (!role_is_within(role, FRAME_ATTENTION))
+        return false;
+    FOR_EACH (need, account->forecast.needs)
+        if (need->kind == NEED_CACHE &&
+            evidence_role(account->evidence, need->stack)->line == role->line)
+            return true;
+    return false;
+}
+
 enum row account_row_of(const struct account *account, const struct kept *kept)
 {
     const struct purpose *purpose = &account->forecast.purpose;
@@ -151,7 +164,8 @@ enum row account_row_of(const struct account *account, const struct kept *kept)
         !kept->is_set_up)
         return ROW_PILED_UP;
     return kept->label.phase == PHASE_KV_CACHE ||
-                   (purpose->is_training && is_left_cache(account, kept))
+                   (purpose->is_training ? is_left_cache(account, kept)
+                                         : is_of_cache_line(account, kept))
                ? ROW_GROWN_CACHE
                : ROW_KEPT;
 }
@@ -224,10 +238,11 @@ bool account_is_full_of_weights(const struct account *account)
                (held_bytes + account->forecast.peak.bytes) / 4;
     unsigned percent =
         percent_of(held_bytes + account->pinned[ROW_WEIGHTS], evidence_capacity_bytes(evidence));
+    if (evidence->failure && evidence->work->is_setting_aside &&
+        !(account->rows[ROW_CACHE] && evidence->fraction_flag))
+        return percent > 90 && evidence_failed_bytes(evidence) < held_bytes / 4;
     if (account->rows[ROW_CACHE] || !evidence->failure)
         return !account->rows[ROW_CACHE] && percent > 96;
-    if (evidence->work->is_setting_aside)
-        return percent > 90 && evidence_failed_bytes(evidence) < held_bytes / 4;
     /* One buffer of an engine's own says less of a pass than its tensors do. */
     unsigned pass_percent = percent_of_gpu(account->forecast.peak.bytes, gpu);
     return percent > (pass_percent < 10 && evidence_has_tensors(evidence) ? 93

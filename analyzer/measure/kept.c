@@ -20,7 +20,8 @@ enum {
 struct stack_growth {
     uint32_t live_count, most_count;
     uint32_t last_round, rounds, rises, first_rise, last_rise;
-    uint32_t regrowths; /* in a row */
+    uint32_t regrowths;      /* in a row */
+    uint32_t errors_by_rise; /* the process's, at the last */
     uint64_t last_bytes;
     bool is_restored;
 
@@ -32,12 +33,13 @@ struct stack_growth {
 struct growth {
     struct stack_growth *by_stack;
     size_t count;
+    uint32_t errors; /* that PyTorch has raised */
 };
 
 struct growth *growth_new(struct stack_roles roles)
 {
     struct growth *growth = keep_zeroed(1, sizeof *growth);
-    *growth = (struct growth){keep_zeroed(roles.count, sizeof *growth->by_stack), roles.count};
+    *growth = (struct growth){keep_zeroed(roles.count, sizeof *growth->by_stack), roles.count, 0};
     return growth;
 }
 
@@ -80,6 +82,8 @@ static void count_round(struct stack_growth *own, uint32_t held_count, uint64_t 
 void growth_see(struct growth *growth, const struct allocation *allocation, uint64_t round)
 {
     struct stack_growth *own = growth_of(growth, allocation->stack);
+    growth->errors +=
+        allocation->has_failed && allocation->step->record->failure.memory == VLMT_TORCH;
     if (own->last_round == (uint32_t)round)
         return;
     own->last_round = (uint32_t)round;
@@ -87,6 +91,7 @@ void growth_see(struct growth *growth, const struct allocation *allocation, uint
         return;
     count_round(own, own->live_count - (!allocation->has_failed && own->live_count),
                 allocation->bytes);
+    own->errors_by_rise = own->last_rise == own->rounds ? growth->errors : own->errors_by_rise;
     own->last_bytes = allocation->has_failed ? own->last_bytes : allocation->bytes;
 }
 
@@ -187,7 +192,10 @@ static void judge(const struct gathering *from, struct kept *kept)
     uint64_t interval =
         growth->rises > 1 ? (growth->last_rise - growth->first_rise) / (growth->rises - 1) : 1;
     kept->is_set_up = is_set_up(from, kept);
-    kept->is_levelled = growth->rises && growth->rounds - growth->last_rise > 3 * interval + 1;
+    /* A pass that fails has no result to keep. The last failure's own is in the margin. */
+    uint64_t failed_rounds = less_by(from->growth->errors - growth->errors_by_rise, 1);
+    kept->is_levelled =
+        growth->rises && growth->rounds - growth->last_rise > 3 * interval + 1 + failed_rounds;
     kept->has_stopped = has_stopped(from, kept);
     kept->is_regrown = kept->count == 1 && growth->regrowths >= 2;
     if (kept->is_regrown) {

@@ -255,14 +255,30 @@ static bool awaits_backward(const struct rounds *rounds, const struct stack_role
            stack_role(rounds->roles, round->uses[0].stack)->grad_mode == GRAD_ON;
 }
 
-/* A loss or a head may be a module of its own, which is given what the pass has made. */
+static bool has_site(const struct rounds *rounds, uint64_t site)
+{
+    for (uint32_t i = rounds->now.count; i--;)
+        if (stack_role(rounds->roles, rounds->now.uses[i].stack)->site == site)
+            return true;
+    return false;
+}
+
+/* A loss or a head may be a module of its own, which is given what the pass has made. A step of
+ * training may also call its model again: on its own output, or from another line, as for a pair.
+ */
 static bool extends_graph(const struct rounds *rounds, const struct stack_role *role)
 {
+    const struct round *round = &rounds->now;
+    if (round->is_spoilt || !awaits_backward(rounds, role))
+        return false;
     bool is_given_graph = false;
     for (size_t i = 0; i < rounds->announced_count; i++)
         is_given_graph |= !rounds->announced[i].owner && rounds->announced[i].requires_grad;
-    return is_given_graph && role->site != rounds->now.site && !rounds->now.is_spoilt &&
-           awaits_backward(rounds, role);
+    if (is_given_graph && role->site != round->site)
+        return true;
+    return rounds->has_optimizer && round->model == rounds->announced_model &&
+           2 * round->live_bytes > round->peak_bytes &&
+           (is_given_graph || !has_site(rounds, role->site));
 }
 
 static bool is_of_backward(const struct rounds *rounds, const struct allocation *allocation)

@@ -51,7 +51,7 @@ struct rounds {
     struct stack_roles roles;
     struct round now;
     LIST(struct round) highest; /* of each kind */
-    bool has_seen_model;
+    bool has_seen_model, has_optimizer;
     uint64_t count;
     uint64_t step_before; /* of the last allocation before the current round */
 

@@ -141,6 +141,7 @@ static void begin(struct observer *observer, struct replay *replay)
     struct stack_roles roles = stack_roles_of(&work->failure->process->ledger->catalog);
     work->growth = growth_new(roles);
     rounds_begin(&work->rounds, roles);
+    work->rounds.has_optimizer = work->failure->process->has_optimizer; /* told only at a failure */
     model_loads_begin(&work->loads, work->process, roles);
     process_watch(work->process, watch_until_taken, work);
 }

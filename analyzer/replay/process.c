@@ -140,6 +140,8 @@ __attribute__((noinline)) void process_learn(struct replay_process *process)
         add_first_rules(process);
     } else if (record->type == VLMT_CHECKPOINT) {
         weight_matcher_see(process->ledger->weight_matcher, record);
+    } else if (record->type == VLMT_OPTIMIZER) {
+        process->has_optimizer = true;
     } else if (record->type == VLMT_RAISE) {
         see_raise(process, record);
     } else if (record->type == VLMT_PASS || record->type == VLMT_LOAD) {

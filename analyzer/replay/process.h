@@ -29,7 +29,7 @@ struct replay_process {
     struct replay_gpu *gpus[VLMT_MAX_DEVICES];
     uint64_t last_event_us; /* before the present step; of a record that thinning may drop */
     bool is_gone;           /* its memory has gone back to the driver */
-    bool has_run_out;
+    bool has_run_out, has_optimizer;
     struct raised raised; /* the last, unless a model has run or been loaded since */
 
     /* From a summary's start until the state that follows is whole: what is live is not known. */

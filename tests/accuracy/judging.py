@@ -65,9 +65,12 @@ class Judge:
         return json.loads((bench.folder / "report.json").read_text())
 
     def score(self, seed):
-        kind, family = cases.subject(seed)
-        score = Score(seed, kind, family.name)
-        bench = self.bench(cases.Case(seed, kind, family))
+        return self.score_case(cases.Case(seed, *cases.subject(seed)))
+
+    def score_case(self, case):
+        kind = case.kind
+        score = Score(case.seed, kind, case.family.name)
+        bench = self.bench(case)
         try:
             (self._score_healthy if kind == cases.HEALTHY else self._score_failure)(bench, score)
         except truth.Unsuitable as reason:

@@ -4,15 +4,27 @@
 
 #define DOES_NOT_FIT "The KV cache for this context length does not fit beside the weights."
 
+/* By the interrupted pass, with what it failed to get. */
+static uint64_t made_bytes(const struct forecast *forecast)
+{
+    uint64_t bytes = 0;
+    for (const struct need *need = forecast->needs.items; need <= forecast_failed(forecast); need++)
+        bytes += need->kind == NEED_CACHE && need->death > forecast->failed ? need->bytes : 0;
+    return bytes;
+}
+
 static struct finding find_grown(const struct account *account)
 {
     const struct evidence *evidence = account->evidence;
     uint64_t pass_bytes =
         account->spike.phase == PHASE_COUNT ? account->forecast.peak.kind_bytes[NEED_CACHE] : 0;
     uint64_t bytes = account->rows[ROW_GROWN_CACHE] + pass_bytes;
+    uint64_t reached_bytes =
+        larger(evidence_need_bytes(evidence, PHASE_KV_CACHE),
+               account->rows[ROW_GROWN_CACHE] + made_bytes(&account->forecast));
     if (percent_of_gpu(bytes, evidence->gpu) < 4 ||
         (!pass_bytes && bytes < account->forecast.peak.bytes / 2) ||
-        evidence_need_bytes(evidence, PHASE_KV_CACHE) < evidence_headroom_bytes(evidence) / 2)
+        reached_bytes < evidence_headroom_bytes(evidence) / 2)
         return NO_FINDING;
     struct finding finding = {"context-too-long",
                               account->rows[ROW_GROWN_CACHE] || account->forecast.earlier
@@ -22,7 +34,7 @@ static struct finding find_grown(const struct account *account)
                               STANDING_RESERVE,
                               bytes,
                               .is_own_need = true};
-    EVIDENCE(finding, "It had reached %s.", BYTES(evidence_need_bytes(evidence, PHASE_KV_CACHE)));
+    EVIDENCE(finding, "It had reached %s.", BYTES(reached_bytes));
     double share =
         verify_rounded((double)larger(less_by(bytes, offer_wanted_bytes(account)),
                                       less_by(bytes, account->deficit.likely_bytes) / 2) /

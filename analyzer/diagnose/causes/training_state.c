@@ -1,4 +1,6 @@
 /* training-state: gradients and the optimiser's state do not fit beside the weights. */
+#include <math.h>
+
 #include "analyzer/diagnose/causes/cause.h"
 #include "analyzer/diagnose/forecast/loading.h"
 
@@ -25,8 +27,32 @@ static uint64_t missing_bytes(const struct account *account, double gradient_sha
     return less_by(pass_bytes + pass_bytes / 5 + account->rows[ROW_STRANDED] / 2, spare_bytes);
 }
 
+/* Whether most of what gets a gradient is never stepped, as when an adapter's base is not frozen.
+ */
+static bool has_idle_gradients(const struct evidence *evidence)
+{
+    const struct work *work = evidence->work;
+    return work->optimized_bytes && work->module.trained_bytes <= loading_held_bytes(evidence) &&
+           work->module.trained_bytes > 5 * work->optimized_bytes;
+}
+
+static bool offer_freezing(struct finding *finding, const struct account *account)
+{
+    const struct work *work = account->evidence->work;
+    if (!has_idle_gradients(account->evidence))
+        return false;
+    double share = (double)work->optimized_bytes / (double)work->module.trained_bytes;
+    if (missing_bytes(account, share, 1))
+        return false;
+    FIX(*finding, replayed(CHANGE_SCALE_TRAINABLE, ceil(1e4 * share) / 1e4),
+        "Call requires_grad_(False) on each parameter that the optimiser does not have.");
+    return true;
+}
+
 static void offer_fixes(struct finding *finding, const struct account *account)
 {
+    if (offer_freezing(finding, account))
+        return;
     bool has_state = account->forecast.peak.kind_bytes[NEED_OPTIMIZER] ||
                      account->evidence->gpu->usage.phase_bytes[PHASE_OPTIMIZER_STATE];
     if (has_state && !missing_bytes(account, 1, 0.5))
@@ -68,11 +94,7 @@ struct finding find_training_state(const struct account *account)
         bytes, account->rows[ROW_STRANDED], .is_own_need = true};
     const uint64_t *held = evidence->gpu->usage.phase_bytes;
     EVIDENCE(finding, "The weights take %s.", BYTES(loading_trained_bytes(evidence)));
-    uint64_t idle_bytes =
-        less_by(evidence->work->module.trained_bytes, evidence->work->optimized_bytes);
-    if (evidence->work->optimized_bytes &&
-        evidence->work->module.trained_bytes <= loading_held_bytes(evidence) &&
-        idle_bytes > 4 * evidence->work->optimized_bytes)
+    if (has_idle_gradients(evidence))
         EVIDENCE(finding, "%s of them require a gradient, but the optimiser has only %s.",
                  BYTES(evidence->work->module.trained_bytes),
                  BYTES(evidence->work->optimized_bytes));

@@ -159,16 +159,16 @@ static void carry_kinds_over(const struct evidence *evidence, struct pairing *pa
         struct need *now = &pairing->now.items[i];
         const struct need *then =
             pairing->twins[i] == UNPAIRED ? NULL : &pairing->then.items[pairing->twins[i]];
+        if (then && now->kind <= NEED_MATRIX && then->kind == NEED_CACHE)
+            now->kind = NEED_CACHE;
         if (then && now->kind == NEED_MATRIX && !matrix_bytes)
             matrix_bytes = then->bytes;
         if (then && now->phase == PHASE_GRADIENTS && now->kind != NEED_LOGITS)
             now->kind = then->kind;
-        if (then && now->kind == NEED_PLAIN && then->kind == NEED_CACHE)
-            now->kind = NEED_CACHE;
     }
     FOR_EACH (then, pairing->then)
         if (matrix_bytes && evidence_role(evidence, then->stack)->innermost == FRAME_ATTENTION &&
-            then->bytes + then->bytes / 8 >= matrix_bytes)
+            then->kind != NEED_CACHE && then->bytes + then->bytes / 8 >= matrix_bytes)
             then->kind = NEED_MATRIX;
 }
 

@@ -148,8 +148,9 @@ void guess_rest(const struct evidence *evidence, struct forecast *forecast)
         future_add(forecast, copies_to_come(forecast, copies), failed.kind);
     else if (role_is_in_model(evidence_role(evidence, failed.stack)) && need_follows_input(&failed))
         guess_layer(evidence, forecast);
-    else if (need_follows_input(&failed))
-        future_add_possible(forecast, failed.bytes, failed.kind);
+    else if (need_follows_input(&failed)) /* in training, a backward pass follows the loss */
+        future_add_possible(
+            forecast, failed.bytes + purpose->is_training * forecast->held_bytes / 2, failed.kind);
 
     /* Each layer may leave its output behind, its keys and values, or its matrices. */
     const struct stack_role *role = evidence_role(evidence, failed.stack);

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analyzer/measure/pass_input.h"
 #include "analyzer/measure/stack_names.h"
 
 enum {
@@ -12,7 +13,10 @@ enum {
     MATRIX_WIDTHS = 8,
     HEAD_WIDTHS = 4,
     HEAD_DISTANCE = 24, /* in allocations, from the last layer: a norm lies between */
+    LAYER_NEEDS = 6,    /* a layer makes more allocations than this */
+    MAX_SIZES = 256,
     LEAST_ROWS = 1024,
+    LEAST_VOCABULARY = 8000,
     LEAST_LOGITS_BYTES = 4096, /* a classifier's are fewer */
 };
 
@@ -27,8 +31,9 @@ struct sorter {
     } below[ROLE_MAX_DEPTH]; /* the latest allocation below each depth whose line had run before */
     uint64_t largest_bytes;  /* outside attention */
     uint64_t logits_bytes;
+    size_list forward_sizes; /* each of them once */
     uint32_t last_gradient;
-    bool has_head;
+    bool has_head, may_have_vocabulary;
 };
 
 static uint64_t known_heads(const struct evidence *evidence)
@@ -93,12 +98,54 @@ static bool is_matrix(const struct sorter *sorter, const struct use *use,
             needs_exact_rows(evidence));
 }
 
+static bool is_near(uint64_t bytes, uint64_t other_bytes)
+{
+    return larger(bytes, other_bytes) - smaller(bytes, other_bytes) <= other_bytes / 32;
+}
+
 static bool is_multiple(uint64_t bytes, uint64_t unit_bytes)
 {
     for (uint64_t whole = unit_bytes / 2; whole && whole <= 4 * unit_bytes; whole *= 2)
-        if (larger(bytes, whole) - smaller(bytes, whole) <= whole / 32)
+        if (is_near(bytes, whole))
             return true;
     return false;
+}
+
+/* To within what PyTorch leaves of a block. */
+static bool has_size(const struct argument *given, uint64_t bytes)
+{
+    double elements = 1;
+    for (unsigned i = 0; i < given->rank; i++)
+        elements *= (double)given->sizes[i];
+    for (unsigned width = 2; width <= 4; width *= 2) {
+        double spare_bytes = (double)bytes - width * elements;
+        if (spare_bytes >= 0 && spare_bytes <= (double)smaller(MIB, bytes / 32))
+            return true;
+    }
+    return false;
+}
+
+/* A module in the failure's stack may have been given this tensor, or the last layer's output. */
+static bool has_few_columns(const struct round *round, uint64_t bytes, uint64_t layer_bytes)
+{
+    for (size_t i = 0; i < round->argument_count; i++) {
+        const struct argument *given = &round->arguments[i];
+        if (!given->owner || given->rank < 3)
+            continue;
+        double columns = (double)given->sizes[given->rank - 1];
+        if (has_size(given, bytes))
+            return columns < LEAST_VOCABULARY;
+        if (has_size(given, layer_bytes))
+            return columns * (double)bytes < LEAST_VOCABULARY * (double)layer_bytes;
+    }
+    return false;
+}
+
+/* The loss of a model that has shown no sign of text, as a regression's, is over no vocabulary. */
+static bool is_named_logits(const struct sorter *sorter, const struct stack_role *role)
+{
+    return role->is_logits && (!role_is_within(role, FRAME_LOSS) || sorter->logits_bytes ||
+                               sorter->may_have_vocabulary);
 }
 
 static bool may_be_head(const struct sorter *sorter, const struct use *use,
@@ -125,8 +172,10 @@ static bool is_logits(struct sorter *sorter, const struct use *use, const struct
     bool is_head = layer->bytes && use - sorter->round->uses - layer->index <= HEAD_DISTANCE &&
                    !sorter->last_seen[use->stack % sorter->evidence->work->rounds.roles.count] &&
                    may_be_head(sorter, use, role);
-    sorter->has_head |= (is_head && use->bytes >= LEAST_LOGITS_BYTES) || role->is_logits;
-    if (role->is_logits || (is_head && use->bytes >= HEAD_WIDTHS * layer->bytes)) {
+    bool is_named = is_named_logits(sorter, role);
+    sorter->has_head |= (is_head && use->bytes >= LEAST_LOGITS_BYTES) || is_named;
+    if (is_named || (is_head && use->bytes >= HEAD_WIDTHS * layer->bytes &&
+                     !has_few_columns(sorter->round, use->bytes, layer->bytes))) {
         if (use->bytes > 4 * sorter->logits_bytes)
             sorter->logits_bytes = use->bytes;
         return true;
@@ -134,11 +183,22 @@ static bool is_logits(struct sorter *sorter, const struct use *use, const struct
     return is_multiple(use->bytes, sorter->logits_bytes);
 }
 
-/* A weight's gradient has the weight's size, and outlasts the backward pass. */
+static bool is_forward_size(const struct sorter *sorter, uint64_t bytes)
+{
+    FOR_EACH (size, sorter->forward_sizes)
+        if (is_near(bytes, *size))
+            return true;
+    return sorter->forward_sizes.count == MAX_SIZES;
+}
+
+/* A weight's gradient has the weight's size, and outlasts the backward pass. One that is added to
+ * an earlier one does not, and then must have the size of no activation. */
 static bool is_gradient(const struct sorter *sorter, const struct use *use)
 {
     const struct evidence *evidence = sorter->evidence;
-    return use->label.phase == PHASE_GRADIENTS && use->death > sorter->last_gradient + 1 &&
+    return use->label.phase == PHASE_GRADIENTS &&
+           (use->death > sorter->last_gradient + 1 ||
+            (sorter->forward_sizes.count && !is_forward_size(sorter, use->bytes))) &&
            model_loads_have_size(&evidence->work->loads, use->bytes,
                                  use->step == evidence->failure->step);
 }
@@ -187,11 +247,25 @@ static void remember(struct sorter *sorter, const struct use *use)
             sorter->below[depth] = (struct layer_end){0};
     }
     *seen = index + 1;
+    if (use->label.phase != PHASE_GRADIENTS && use->label.phase != PHASE_OPTIMIZER_STATE &&
+        !is_forward_size(sorter, use->bytes))
+        *LIST_ADD(sorter->forward_sizes) = use->bytes;
     if (!role_is_within(role, FRAME_ATTENTION)) {
         memmove(sorter->recent_bytes + 1, sorter->recent_bytes, 2 * sizeof *sorter->recent_bytes);
         sorter->recent_bytes[0] = use->bytes;
         keep_larger(&sorter->largest_bytes, use->bytes);
     }
+}
+
+/* Keys and values come in pairs. A matrix that is kept, as for output_attentions, comes alone. */
+static bool is_one_of_a_pair(need_list needs, uint32_t index)
+{
+    const struct need *need = &needs.items[index];
+    for (uint32_t i = index - !!index; i <= index + 1 && i < needs.count; i++)
+        if (i != index && needs.items[i].death > index + LAYER_NEEDS &&
+            is_near(needs.items[i].bytes, need->bytes))
+            return true;
+    return false;
 }
 
 /* With no autograd, what attention leaves behind in one layer after another is a KV cache. */
@@ -205,16 +279,17 @@ static void find_unnamed_cache(const struct evidence *evidence, need_list needs)
     for (uint32_t i = 0; i < needs.count; i++) {
         const struct need *need = &needs.items[i];
         struct seen *seen = &by_stack[need->stack % roles.count];
-        if (need->kind != NEED_PLAIN || need->phase == PHASE_VISION_ACTIVATIONS ||
+        if (need->kind > NEED_MATRIX || need->phase == PHASE_VISION_ACTIVATIONS ||
+            (need->kind == NEED_MATRIX && !is_one_of_a_pair(needs, i)) ||
             !role_is_within(stack_role(roles, need->stack), FRAME_ATTENTION))
             continue;
-        seen->is_cache |= seen->death > i + 1 && i - seen->index > 6 &&
+        seen->is_cache |= seen->death > i + 1 && i - seen->index > LAYER_NEEDS &&
                           is_multiple(need->bytes, needs.items[seen->index].bytes);
         seen->index = i;
         seen->death = need->death;
     }
     FOR_EACH (need, needs)
-        if (need->kind == NEED_PLAIN && by_stack[need->stack % roles.count].is_cache)
+        if (need->kind <= NEED_MATRIX && by_stack[need->stack % roles.count].is_cache)
             need->kind = NEED_CACHE;
 }
 
@@ -224,6 +299,11 @@ need_list needs_of_round(const struct evidence *evidence, const struct round *ro
     struct sorter sorter = {
         evidence, round,
         .last_seen = keep_zeroed(evidence->work->rounds.roles.count, sizeof *sorter.last_seen)};
+    sorter.may_have_vocabulary =
+        !round->site || round->peak_phase_bytes[PHASE_LLM_ACTIVATIONS] ||
+        pass_input_of(round, evidence_catalog(evidence), PHASE_LLM_ACTIVATIONS).kind ==
+            INPUT_TEXT ||
+        stack_mentions(evidence->failure->process, round->uses[0].stack, "Embedding", 2);
     for (uint32_t i = 0; i < round->count; i++)
         if (round->uses[i].label.phase == PHASE_GRADIENTS)
             sorter.last_gradient = i;

@@ -103,6 +103,9 @@ static bool is_training(const struct evidence *evidence, const struct stack_role
         return rounds_have_trained(rounds, rounds->now.site);
     if (has_loss || purpose_is_only_evaluated(evidence->work))
         return has_loss;
+    if (rounds->now.site &&
+        evidence_role(evidence, rounds->now.uses[0].stack)->grad_mode == GRAD_OFF && !role->site)
+        return false;
     return evidence->work->optimizer || role_is_within(role, FRAME_TRAINING);
 }
 

@@ -174,6 +174,13 @@ ROWS = {
         each("tokens", 256, 256, 256, items=4),
         {"activation-spike": each("tokens", 256, 256, 4096, items=4)},
     ),
+    "triplets": Row(
+        "triplets",
+        6000,
+        "triplets states",
+        each("tokens", 256, 256, 256, items=4),
+        {"activation-spike": each("tokens", 256, 256, 900, items=4)},
+    ),
     "teacher": Row(
         "learn_from_a_teacher",
         7000,

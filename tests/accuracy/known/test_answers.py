@@ -147,6 +147,10 @@ class Answers(testing.JudgeTestCase):
         self.lead("prefill-spike", "activation-spike")
         self.assertEqual(set(self.ids) & {"autograd-enabled", "duplicate-model"}, set())
 
+    def test_triplets__are_three_calls_in_one_step(self):
+        self.assertIn("far more", self.lead("prefill-spike"))
+        self.assert_deficit_is_near()
+
     def test_teacher__is_told_by_its_eval_mode_and_the_students_graph_stays(self):
         self.assertNotIn("earlier passes", self.lead("autograd-enabled"))
         self.assertIn("torch.no_grad()", fixes.first_fix(self.report)["text"])
@@ -157,6 +161,7 @@ class Answers(testing.JudgeTestCase):
 
     def test_unfrozen_base__gets_state_only_for_what_the_optimiser_has(self):
         self.assertIn("the optimiser has only 96 MiB", self.lead("training-state"))
+        self.assertIn("requires_grad_(False)", fixes.first_fix(self.report)["text"])
         self.assert_deficit_is_near()
 
     def test_second_stage__lacks_the_state_of_what_was_unfrozen(self):

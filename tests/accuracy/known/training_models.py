@@ -39,6 +39,16 @@ def two_towers():
         descend(contrast(asked, states(passages, request)), optimizer)
 
 
+def triplets():
+    model = language_model()
+    optimizer = torch.optim.SGD(model.norm.parameters())
+    for request in job.requests():
+        anchor = states(model, request).mean(1)
+        near = states(model, request).mean(1)
+        far = states(model, request).mean(1)
+        descend(F.triplet_margin_loss(anchor, near, far), optimizer)
+
+
 def learn_from_a_teacher():
     student = language_model()
     teacher, optimizer = copy.deepcopy(student).eval(), torch.optim.SGD(student.parameters())
