@@ -245,7 +245,8 @@ struct spike spike_of(const struct evidence *evidence, const struct forecast *fo
         return spike;
     /* All else that follows the input rose with it. */
     struct edit only_input = {
-        .kind_cuts = {[NEED_GRADIENT] = 1, [NEED_OPTIMIZER] = 1, [NEED_FIXED] = 1}};
+        .kind_cuts = {
+            [NEED_GRADIENT] = 1, [NEED_OPTIMIZER] = 1, [NEED_CAST] = 1, [NEED_FIXED] = 1}};
     uint64_t whole_bytes = what_if(forecast->needs, &only_input).bytes;
     double risen_share = 1 - (double)highest_bytes / (double)spike.peak_bytes;
     uint64_t rise_bytes = times(whole_bytes, risen_share);

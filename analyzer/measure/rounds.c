@@ -66,6 +66,8 @@ void rounds_see_load(struct rounds *rounds)
 {
     FOR_EACH (record, rounds->records)
         record->model = 0;
+    rounds->has_twins = rounds->follows_twins_graph = false;
+    rounds->call.model = 0;
 }
 
 struct earlier_peaks rounds_earlier_peaks(const struct rounds *rounds, enum phase phase)
@@ -263,8 +265,16 @@ static bool has_site(const struct rounds *rounds, uint64_t site)
     return false;
 }
 
+/* A loop over batches makes an input before each call. The second call of a pair follows the first.
+ */
+static bool is_next_batch(const struct rounds *rounds, uint64_t site)
+{
+    return site == rounds->call.site ? rounds->last_stack == rounds->call.stack_before
+                                     : has_site(rounds, site);
+}
+
 /* A loss or a head may be a module of its own, which is given what the pass has made. A step of
- * training may also call its model again: on its own output, or from another line, as for a pair.
+ * training may also call its model again: on its own output, or for a pair.
  */
 static bool extends_graph(const struct rounds *rounds, const struct stack_role *role)
 {
@@ -278,7 +288,7 @@ static bool extends_graph(const struct rounds *rounds, const struct stack_role *
         return true;
     return rounds->has_optimizer && round->model == rounds->announced_model &&
            2 * round->live_bytes > round->peak_bytes &&
-           (is_given_graph || !has_site(rounds, role->site));
+           (is_given_graph || !is_next_batch(rounds, role->site));
 }
 
 static bool is_of_backward(const struct rounds *rounds, const struct allocation *allocation)
@@ -338,6 +348,24 @@ static void add_use(struct round *round, const struct allocation *allocation)
     round->is_spoilt |= allocation->has_failed;
 }
 
+static void note_call(struct rounds *rounds, const struct stack_role *role)
+{
+    struct round *round = &rounds->now;
+    if (round->count > 4 * LINE_TENSORS && rounds->call.model == rounds->announced_model) {
+        round->calls[0] = round->calls[1];
+        round->calls[1] = round->count;
+    }
+    if (rounds->call.model && rounds->call.model != rounds->announced_model &&
+        rounds->call.model_class == role->model_class) {
+        rounds->has_twins = true;
+        rounds->follows_twins_graph = rounds->call.grad_mode == GRAD_ON;
+    } else if (rounds->call.model != rounds->announced_model) {
+        rounds->follows_twins_graph = false;
+    }
+    rounds->call = (struct model_call){role->site, role->model_class, rounds->announced_model,
+                                       rounds->last_stack, role->grad_mode};
+}
+
 void rounds_see(struct rounds *rounds, const struct allocation *allocation)
 {
     struct round *round = &rounds->now;
@@ -355,6 +383,8 @@ void rounds_see(struct rounds *rounds, const struct allocation *allocation)
     for (size_t i = 0; i < rounds->announced_count; i++)
         if (round->argument_count < ROUND_MAX_ARGUMENTS)
             round->arguments[round->argument_count++] = rounds->announced[i];
+    if (rounds->is_pass_announced && role->site && !is_of_backward(rounds, allocation))
+        note_call(rounds, role);
     rounds->announced_count = 0;
     rounds->is_pass_announced = false;
     rounds->same_stack_count =

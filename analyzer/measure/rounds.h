@@ -33,6 +33,7 @@ struct round {
     uint32_t count, capacity;
     uint64_t site, kind;         /* rounds of one kind run the same parts of the same model */
     uint32_t model_class, model; /* the second tells one object from another, or is 0 */
+    uint32_t calls[2]; /* the first uses of its last two calls of a model, if it has two */
     bool is_start_up, has_backward;
     bool is_spoilt; /* it failed, or some of its events are missing */
     uint64_t live_bytes, peak_bytes;
@@ -52,6 +53,9 @@ struct rounds {
     struct round now;
     LIST(struct round) highest; /* of each kind */
     bool has_seen_model, has_optimizer;
+    bool has_twins; /* since the last load, two models of one class have run in turn */
+    bool
+        follows_twins_graph; /* the one that runs now came after the other, which had autograd on */
     uint64_t count;
     uint64_t step_before; /* of the last allocation before the current round */
 
@@ -64,6 +68,11 @@ struct rounds {
     uint32_t last_stack, same_stack_count;
     unsigned loop_depth; /* of the outermost loop that has been seen outside any model, or 0 */
     bool is_pass_announced, sees_passes;
+    struct model_call {
+        uint64_t site;
+        uint32_t model_class, model, stack_before;
+        enum grad_mode grad_mode;
+    } call; /* the latest */
     uint32_t announced_model;
     struct argument announced[ROUND_MAX_ARGUMENTS];
     size_t announced_count;

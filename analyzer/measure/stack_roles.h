@@ -23,12 +23,13 @@ struct stack_role {
     } grad_mode : 8;
     bool is_python;
     bool is_logits;    /* in an output head, a sampler or a loss */
+    bool is_cast;      /* it makes autocast's copy of a weight; see casts.h */
     bool is_set_aside; /* a KV cache that is made in advance, and not by a pass */
 };
 
 struct stack_roles {
     const struct catalog *catalog; /* only while the replay lasts */
-    const struct stack_role *by_id;
+    struct stack_role *by_id;
     size_t count;
 };
 struct stack_roles stack_roles_of(const struct catalog *catalog);

@@ -33,6 +33,7 @@ static void see_allocation(struct work *work, const struct allocation *allocatio
     work->is_loading = model_loads_see(&work->loads, allocation);
     work->is_setting_aside = stack_role(work->rounds.roles, allocation->stack)->is_set_aside;
     if (!work->is_loading && !work->is_setting_aside) {
+        casts_see(&work->casts, work->rounds.roles, allocation->stack);
         rounds_see(&work->rounds, allocation);
         inputs_see_allocation(&work->inputs, &work->rounds, allocation);
         growth_see(work->growth, allocation, work->rounds.count);

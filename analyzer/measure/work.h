@@ -1,6 +1,7 @@
 /* What the process that failed was doing on that GPU, and what it had done before. */
 #pragma once
 
+#include "analyzer/measure/casts.h"
 #include "analyzer/measure/inputs.h"
 #include "analyzer/measure/kept.h"
 #include "analyzer/measure/model_loads.h"
@@ -24,6 +25,7 @@ struct work {
     /* Private. */
     struct replay_process *process;
     struct growth *growth;
+    struct casts casts;
     bool is_after_failure, has_set_aside;
 };
 

@@ -133,7 +133,7 @@ static void tell_headroom(text_list *lines, const struct postmortem *report)
         return;
     /* With no input to measure it by, it could be taken for what the passes leave. */
     const char *rest =
-        !headroom->largest.kind && headroom->least_bytes < headroom->bytes / 4 * 3
+        !headroom->largest.kind && headroom->least_bytes < headroom->bytes / 20 * 19
             ? format(" between passes, and %s in the largest",
                      headroom->least_bytes < MIB ? "nothing" : BYTES(headroom->least_bytes))
             : headroom_enough_for(headroom);

@@ -26,12 +26,13 @@ static struct finding find_grown(const struct account *account)
         (!pass_bytes && bytes < account->forecast.peak.bytes / 2) ||
         reached_bytes < evidence_headroom_bytes(evidence) / 2)
         return NO_FINDING;
+    bool has_grown = account->forecast.earlier && pass_bytes;
     struct finding finding = {"context-too-long",
                               account->rows[ROW_GROWN_CACHE] || account->forecast.earlier
                                   ? "The KV cache grew with the sequences until the GPU was full."
                                   : DOES_NOT_FIT,
                               "the KV cache",
-                              STANDING_RESERVE,
+                              has_grown ? STANDING_CHANGED : STANDING_RESERVE,
                               bytes,
                               .is_own_need = true};
     EVIDENCE(finding, "It had reached %s.", BYTES(reached_bytes));

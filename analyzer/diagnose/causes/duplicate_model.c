@@ -56,10 +56,13 @@ static struct finding find_second_worker(const struct evidence *evidence)
     return NO_FINDING;
 }
 
-/* Training keeps a second copy on purpose: as an average, for reference, or as another tower. */
+/* Training keeps a second copy on purpose: as an average, for reference, or as another tower. Only
+ * under adapters could the two share their weights. */
 static bool is_meant(const struct account *account, const struct model_load *second)
 {
     const struct work *work = account->evidence->work;
+    if (work->rounds.has_twins && 2 * work->optimized_bytes > account->rows[ROW_COPY])
+        return true;
     if (second->is_same_code)
         return !second->follows_work && work->optimized_bytes > account->rows[ROW_COPY] / 2 * 3;
     return !second->is_read && (work->optimizer || account->rows[ROW_TRAINING] ||
@@ -98,6 +101,7 @@ struct finding find_duplicate_model(const struct account *account)
     FOR_EACH (load, evidence->work->loads.all)
         copies += load->original == first && !loading_is_staging(load) &&
                   (load->follows_work || load->class_name || load->files.bytes);
+    finding.title = copies > 1 ? "the earlier copies" : finding.title;
     EVIDENCE(finding, "%s %s%s.",
              copies > 1 ? format("The %zu earlier copies still hold", copies)
                         : "The first still holds",

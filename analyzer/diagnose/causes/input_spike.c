@@ -179,7 +179,8 @@ static void describe(struct finding *finding, const struct account *account)
                               BYTES(earlier->start_up_bytes))
                      : format("Its peak at start-up was only %s.", BYTES(earlier->start_up_bytes)));
     if (earlier->serving_bytes >= MIB && earlier->serving_bytes > earlier->start_up_bytes)
-        EVIDENCE(*finding, "No earlier pass needed more than %s.", BYTES(earlier->serving_bytes));
+        EVIDENCE(*finding, "No earlier pass needed more than %s%s.", BYTES(earlier->serving_bytes),
+                 account->forecast.peak.phase_bytes[PHASE_KV_CACHE] ? " beside its KV cache" : "");
     if (failure->bytes > evidence->gpu->total_bytes && evidence->gpu->is_free_measured) {
         double times = (double)failure->bytes / (double)evidence->gpu->total_bytes;
         EVIDENCE(*finding, "The allocation is %s the whole GPU, so freeing memory cannot help.",
@@ -236,6 +237,18 @@ static void offer_fixes(struct finding *finding, const struct account *account)
         replan_offer_profile(finding, account);
 }
 
+static void tell_of_layer_outputs(struct finding *finding, const struct account *account)
+{
+    uint64_t bytes = less_work_layer_outputs(account, NEED_PLAIN);
+    if (bytes < account->forecast.peak.bytes / 5)
+        return;
+    EVIDENCE(*finding, "It keeps a tensor from each layer, about %s in all.", BYTES(bytes));
+    if (bytes >= account->deficit.likely_bytes)
+        FIX(*finding, estimated(CHANGE_RELEASE_HOLDER, 0),
+            "Keep only the layers' outputs that you need: output_hidden_states=True keeps them "
+            "all.");
+}
+
 struct finding find_input_spike(const struct account *account)
 {
     const struct spike *spike = &account->spike;
@@ -268,5 +281,6 @@ struct finding find_input_spike(const struct account *account)
                           2 * larger(spike->earlier.serving_bytes, spike->earlier.start_up_bytes);
     describe(&finding, account);
     offer_fixes(&finding, account);
+    tell_of_layer_outputs(&finding, account);
     return finding;
 }

@@ -50,6 +50,33 @@ static const char *caller_title(const struct evidence *evidence, uint32_t stack)
     return NULL;
 }
 
+static void offer_release(struct finding *finding, const struct account *account, uint32_t stack)
+{
+    const struct evidence *evidence = account->evidence;
+    const struct stack_role *role = evidence_role(evidence, stack);
+    const char *title = stack_inner_title(evidence->failure->process, stack);
+    struct change change = replayed(CHANGE_RELEASE_HOLDER, 0);
+    if (!role_is_in_model(role) &&
+        stack_mentions(evidence->failure->process, stack, "evaluation_loop", SIZE_MAX)) {
+        FIX(*finding, change,
+            "The trainer gathers every prediction on the GPU. Set eval_accumulation_steps=1, or "
+            "shrink them with preprocess_logits_for_metrics.");
+        return;
+    }
+    if (account->forecast.purpose.has_loss && role->grad_mode == GRAD_ON && role_is_in_model(role))
+        FIX(*finding, change,
+            "Release what %s makes. Autograd was on there, so a loss, an output or a state that is "
+            "kept keeps its whole graph: detach() it, and call backward() for each batch.",
+            title);
+    else
+        FIX(*finding, change,
+            "Release what %s makes,%s or bound the cache or list that keeps it.%s", title,
+            evidence_is_shared(evidence) ? "" : " move it to the CPU,",
+            role_is_in_model(role) ? " A slice keeps the whole tensor: clone() it." : "");
+    FUTILE(*finding, "any flag. A %slarger GPU only puts the failure off.",
+           account->rows[ROW_CACHE] ? "smaller KV cache or a " : "");
+}
+
 struct finding find_leak(const struct account *account)
 {
     const struct evidence *evidence = account->evidence;
@@ -109,17 +136,6 @@ struct finding find_leak(const struct account *account)
         EVIDENCE(finding, "It grew by %s a minute, over %s.",
                  BYTES((uint64_t)((double)largest->bytes * 60 * SECOND_US / (double)span_us)),
                  time_span(span_us));
-    const struct stack_role *role = evidence_role(evidence, largest->stack);
-    if (account->forecast.purpose.has_loss && role->grad_mode == GRAD_ON && role_is_in_model(role))
-        FIX(finding, replayed(CHANGE_RELEASE_HOLDER, 0),
-            "Release what %s makes. Autograd was on there, so a loss, an output or a state that is "
-            "kept keeps its whole graph: detach() it, and call backward() for each batch.",
-            title);
-    else
-        FIX(finding, replayed(CHANGE_RELEASE_HOLDER, 0),
-            "Release what %s makes,%s or bound the cache or list that keeps it.", title,
-            evidence_is_shared(account->evidence) ? "" : " move it to the CPU,");
-    FUTILE(finding, "any flag. A %slarger GPU only puts the failure off.",
-           account->rows[ROW_CACHE] ? "smaller KV cache or a " : "");
+    offer_release(&finding, account, largest->stack);
     return finding;
 }

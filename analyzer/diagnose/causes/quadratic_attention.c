@@ -31,8 +31,16 @@ struct finding find_quadratic_attention(const struct account *account)
                  is_vision ? "patches" : "tokens");
     else
         EVIDENCE(finding, "The matrices are about %s of the pass's peak.", BYTES(bytes));
+    uint64_t kept_bytes = less_work_layer_outputs(account, NEED_MATRIX);
+    if (kept_bytes)
+        EVIDENCE(finding, "Each layer's matrix is kept, about %s in all.", BYTES(kept_bytes));
+    if (kept_bytes >= account->deficit.likely_bytes)
+        FIX(finding, estimated(CHANGE_RELEASE_HOLDER, 0),
+            "Keep only the matrices that you need, on the CPU: output_attentions=True keeps them "
+            "all.");
     struct change change = replayed(CHANGE_EFFICIENT_ATTENTION, 0);
-    if (bytes + finding.knock_on_bytes >= account->deficit.likely_bytes &&
+    /* A kernel that builds no matrix returns none. */
+    if (!kept_bytes && bytes + finding.knock_on_bytes >= account->deficit.likely_bytes &&
         !offer_remedy(&finding, account, FLASH_ATTENTION, 0, change))
         FIX(finding, change,
             "Use flash attention or scaled_dot_product_attention, which never build the matrix, if "

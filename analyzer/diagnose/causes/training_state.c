@@ -66,6 +66,9 @@ static void offer_fixes(struct finding *finding, const struct account *account)
     FIX(*finding, fewer,
         "Train adapters such as LoRA, or at most %.2g%% of these parameters, and freeze the rest.",
         100 * verify_rounded(share));
+    if (has_state && missing_bytes(account, 1, 0.5) && !missing_bytes(account, 1, 0))
+        FIX(*finding, replayed(CHANGE_SCALE_OPTIMIZER, 0),
+            "Use an optimiser with next to no state, such as Adafactor or SGD without momentum.");
     FIX(*finding, estimated(CHANGE_MORE_GPUS, 0),
         "Shard the gradients and the optimiser over more GPUs, with FSDP or ZeRO.");
 }

@@ -35,7 +35,7 @@ static uint32_t find_period(const struct forecast *forecast, uint64_t *layers_do
 
 static bool piles_up(const struct need *need)
 {
-    return need->is_saved || need->kind == NEED_CACHE;
+    return need->is_saved || need->kind == NEED_CACHE || need->kind == NEED_CAST;
 }
 
 /* A model may return every layer's output. */

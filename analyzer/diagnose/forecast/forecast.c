@@ -2,6 +2,7 @@
  * guess. */
 #include "analyzer/diagnose/forecast/forecast.h"
 
+#include "analyzer/diagnose/forecast/earlier_call.h"
 #include "analyzer/diagnose/forecast/earlier_layer.h"
 #include "analyzer/diagnose/forecast/earlier_pass.h"
 #include "analyzer/diagnose/forecast/first_step.h"
@@ -65,8 +66,8 @@ static void forecast_round(const struct evidence *evidence, struct forecast *for
         forecast->source = FORECAST_BY_PASS;
         forecast->earlier = earlier.round;
         forecast->growth = earlier.growth;
-
-    } else if (earlier_layer_repeat(evidence, forecast)) {
+    } else if (earlier_call_repeat(evidence, forecast) ||
+               earlier_layer_repeat(evidence, forecast)) {
         forecast->source = FORECAST_BY_LAYER;
         if (forecast->purpose.is_training) /* other stages, the loss and the backward pass follow */
             future_add_possible(forecast, forecast->held_bytes / 2, NEED_PLAIN);

@@ -8,10 +8,10 @@ struct forecast {
     need_list needs;
     uint32_t failed; /* the index of the failed allocation */
     enum forecast_source {
-        FORECAST_WHOLE,   /* nothing more is known to come, or the files say how much */
-        FORECAST_BY_PASS, /* an earlier pass through the same code, scaled */
-        FORECAST_BY_LAYER,
-        FORECAST_GUESSED, /* from the usual shape of a layer */
+        FORECAST_WHOLE,    /* nothing more is known to come, or the files say how much */
+        FORECAST_BY_PASS,  /* an earlier pass through the same code, scaled */
+        FORECAST_BY_LAYER, /* or by an earlier call of the model in this step */
+        FORECAST_GUESSED,  /* from the usual shape of a layer */
     } source;
     const struct round *earlier; /* that pass, or NULL */
     double growth;               /* of its tensors since then */

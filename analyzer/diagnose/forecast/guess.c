@@ -134,6 +134,11 @@ void guess_rest(const struct evidence *evidence, struct forecast *forecast)
     if (!evidence_has_tensors(evidence))
         future_add_possible(forecast, need_follows_input(&failed) ? failed.bytes / 2 : 0,
                             failed.kind);
+    else if (failed.kind == NEED_CAST)
+        future_add(
+            forecast,
+            less_by(loading_held_bytes(evidence) / 2, future_live_bytes(forecast, NEED_CAST)),
+            NEED_CAST);
     else if (failed.kind == NEED_CACHE && future_cache_outgrows_input(evidence, forecast))
         future_add(
             forecast,

@@ -219,6 +219,8 @@ static enum need_kind kind_of(struct sorter *sorter, const struct use *use)
     enum phase phase = phase_of(sorter->evidence, use);
     if (phase == PHASE_OPTIMIZER_STATE)
         return NEED_OPTIMIZER;
+    if (role->is_cast)
+        return NEED_CAST;
     if (phase == PHASE_KV_CACHE)
         return NEED_CACHE;
     if (!phase_is_activations(phase) && phase != PHASE_UNKNOWN && phase != PHASE_GRADIENTS &&

@@ -12,6 +12,7 @@ enum need_kind {
     NEED_OUTSIDE,  /* of any model */
     NEED_GRADIENT, /* of a weight. From here on, the size does not follow the input */
     NEED_OPTIMIZER,
+    NEED_CAST, /* autocast's copy of a weight */
     NEED_FIXED,
     NEED_KIND_COUNT
 };

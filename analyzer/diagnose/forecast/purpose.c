@@ -79,13 +79,14 @@ static bool is_recording(const struct evidence *evidence, const struct stack_rol
     return round->has_backward || (!is_frozen && shows_a_graph(evidence));
 }
 
-/* A pretrained model starts in eval mode, and may be trained in it. */
+/* A pretrained model starts in eval mode, and may be trained in it. An optimiser that has
+ * one model's parameters does not train its twin too. */
 bool purpose_is_only_evaluated(const struct work *work)
 {
     const struct module_count *module = &work->module;
     return module->flags & VLMT_IS_IN_EVAL &&
            !(module->flags & VLMT_IS_PRETRAINED && work->optimized_bytes &&
-             module->trained_bytes == work->optimized_bytes);
+             module->trained_bytes == work->optimized_bytes && !work->rounds.follows_twins_graph);
 }
 
 /* Before the first backward pass, only a loss, an optimiser or a name can say that one will come.

@@ -3,9 +3,11 @@
 
 #include <math.h>
 
+#include "analyzer/diagnose/forecast/loading.h"
 #include "analyzer/measure/stack_names.h"
 
 enum {
+    LEAST_LAYERS = 4,
     FEW_ITEMS = 4,     /* such a batch is hardly the trouble, unless it has grown */
     TILE_PIXELS = 512, /* a square up to this side is most likely the one size that a model takes */
 };
@@ -119,25 +121,56 @@ static bool has_batch_grown(const struct account *account)
            pass_input_of(earlier, evidence_catalog(account->evidence), account->spike.part).items;
 }
 
-static void offer_recomputation(struct finding *finding, const struct account *account)
+/* One layer's tensors are saved at a time, and every layer's input. With `is_sure`, it must also
+ * leave room for what may follow the failure. */
+static bool offer_recomputation(struct finding *finding, const struct account *account,
+                                bool is_sure)
 {
-    /* One layer's tensors are saved at a time, and every layer's input. */
-    struct edit edit = {.stops_saving = true};
-    uint64_t saved_bytes = verify_saved_bytes(account, edit);
-    if (saved_bytes / 2 >= offer_wanted_bytes(account))
-        FIX(*finding, replayed(CHANGE_CHECKPOINT, 0),
-            "Turn gradient checkpointing on. Each step takes about a third longer.");
+    uint64_t saved_bytes = verify_saved_bytes(account, (struct edit){.stops_saving = true});
+    uint64_t layers = larger(loading_layer_count(account->evidence, account->spike.phase), 1);
+    uint64_t still_bytes = smaller(saved_bytes / 8 + 2 * saved_bytes / layers, saved_bytes / 2);
+    if (saved_bytes - still_bytes <
+        (is_sure ? offer_wanted_bytes(account) : account->deficit.likely_bytes / 4 * 5))
+        return false;
+    FIX(*finding, is_sure ? replayed(CHANGE_CHECKPOINT, 0) : estimated(CHANGE_CHECKPOINT, 0),
+        "Turn gradient checkpointing on%s. Each step takes about a third longer.",
+        account->evidence->work->module.flags & VLMT_IS_IN_EVAL
+            ? ", and call train(), since eval mode may turn it off"
+            : "");
+    return true;
 }
 
 void less_work_by_input(struct finding *finding, const struct account *account)
 {
     bool has_offered_batch = has_batch_grown(account) && offer_fewer_items(finding, account);
-    if (account->forecast.purpose.is_training)
-        offer_recomputation(finding, account);
+    bool may_recompute =
+        account->forecast.purpose.is_training && !offer_recomputation(finding, account, true);
     if (!has_offered_batch || !is_of_tiles(&account->spike.input))
         offer_smaller_items(finding, account);
     if (!has_offered_batch && !account->evidence->fraction_flag)
         offer_fewer_items(finding, account);
+    if (may_recompute)
+        offer_recomputation(finding, account, false);
+}
+
+static bool is_left_by_layers(const struct account *account, const struct need *need,
+                              enum need_kind kind)
+{
+    return need->kind == kind && need->death == USE_IS_LIVE && !need->is_saved &&
+           role_is_within(evidence_role(account->evidence, need->stack), FRAME_LAYER);
+}
+
+uint64_t less_work_layer_outputs(const struct account *account, enum need_kind kind)
+{
+    const struct forecast *forecast = &account->forecast;
+    size_t stacks = account->evidence->work->rounds.roles.count;
+    uint64_t *counts = keep_zeroed(stacks, sizeof *counts), bytes = 0;
+    for (const struct need *need = forecast->needs.items; need < forecast_failed(forecast); need++)
+        counts[need->stack % stacks] += is_left_by_layers(account, need, kind);
+    FOR_EACH (need, forecast->needs)
+        if (counts[need->stack % stacks] >= LEAST_LAYERS && is_left_by_layers(account, need, kind))
+            bytes += need->bytes;
+    return forecast->purpose.is_recording ? 0 : bytes;
 }
 
 /* Smaller pieces cost next to nothing, so these are half of what would just fit. */

@@ -189,6 +189,14 @@ def hold_the_last_result():
             del picture
 
 
+def under_autocast():
+    with torch.device("cuda"):
+        model = nets.LanguageModel(2048, has_head=False)
+    model.to(torch.bfloat16 if cfg.bits == 16 else torch.float32)
+    with torch.no_grad(), torch.autocast("cuda", torch.bfloat16):
+        model(nets.read_prompts(1, 300))
+
+
 def stranded_cache():
     shards = [block_of(100) for _ in range(80)]
     del shards

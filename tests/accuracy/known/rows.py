@@ -36,6 +36,7 @@ class Row:
         case.edits["scale-batch"] = habits.scale_batch
         case.edits["no-kv-cache"] = habits.switch("use_cache", False)
         case.edits["release-holder"] = habits.switch("deletes", True)
+        case.edits["scale-weights"] = habits.scale_weights
         habits.in_pieces(case, "")
         return case
 
@@ -181,6 +182,24 @@ ROWS = {
         each("tokens", 256, 256, 256, items=4),
         {"activation-spike": each("tokens", 256, 256, 900, items=4)},
     ),
+    "two_views": Row(
+        "two_views", 6000, "two_views", each("items", 2), {"activation-spike": each("items", 12)}
+    ),
+    "reference_model": Row(
+        "learn_a_preference",
+        11000,
+        "margin",
+        {"reference_records": False},
+        {"autograd-enabled": {"reference_records": True}},
+    ),
+    "autocast": Row("under_autocast", 2400, "Block", {}, {"wide-weights": {"bits": 32}}),
+    "kept_matrices": Row(
+        "every_layers_matrix",
+        9000,
+        "eager_attention",
+        {"eager_attention": True, "keeps_matrices": False},
+        {"quadratic-attention": {"keeps_matrices": True}},
+    ),
     "teacher": Row(
         "learn_from_a_teacher",
         7000,
@@ -217,9 +236,9 @@ ROWS = {
         {"duplicate-model": {"read_onto": "cuda"}},
     ),
     "predictions": Row(
-        "gather_predictions",
+        "evaluation_loop",
         5400,
-        "gather_predictions",
+        "evaluation_loop",
         each("tokens", *[2048] * 8),
         {"leak": {"leak": "logits"}},
     ),

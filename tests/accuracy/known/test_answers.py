@@ -43,6 +43,13 @@ class Answers(testing.JudgeTestCase):
         likely_mib = self.report["deficit"]["likely_bytes"] / MIB
         self.assertAlmostEqual(likely_mib / self.true_deficit().mib, 1, delta=0.2)
 
+    def assert_peak_is_near(self):
+        deficit, said = self.true_deficit(), self.report["deficit"]
+        self.assertFalse(deficit.is_under(said["least_bytes"]))
+        true_peak_mib = self.case.settings["gpu_mib"] + deficit.mib
+        said_peak_mib = self.case.settings["gpu_mib"] + said["likely_bytes"] / MIB
+        self.assertAlmostEqual(said_peak_mib / true_peak_mib, 1, delta=0.2)
+
     def assert_no_fault(self):
         self.assertLessEqual(set(self.ids), set(judging.NO_FAULT), self.text)
         self.assertNotIn(self.report["outcome"], ("oom", "refused"))
@@ -68,11 +75,7 @@ class Answers(testing.JudgeTestCase):
         self.lead("logits-spike")
         self.assertNotIn("logits_to_keep", " ".join(fix["text"] for fix in self.offered()))
         self.assert_first_fix_works("chunk")
-        deficit, said = self.true_deficit(), self.report["deficit"]
-        self.assertFalse(deficit.is_under(said["least_bytes"]))
-        true_peak_mib = self.case.settings["gpu_mib"] + deficit.mib
-        said_peak_mib = self.case.settings["gpu_mib"] + said["likely_bytes"] / MIB
-        self.assertAlmostEqual(said_peak_mib / true_peak_mib, 1, delta=0.2)
+        self.assert_peak_is_near()
 
     def offered(self):
         return [fix for finding in self.report["findings"] for fix in finding["fixes"]]
@@ -151,6 +154,25 @@ class Answers(testing.JudgeTestCase):
         self.assertIn("far more", self.lead("prefill-spike"))
         self.assert_deficit_is_near()
 
+    def test_two_views__from_one_line_are_one_step(self):
+        self.lead("prefill-spike")
+        self.assert_peak_is_near()
+        self.assert_first_fix_works("scale-batch")
+
+    def test_reference_model__records_in_vain_and_is_no_duplicate(self):
+        self.lead("autograd-enabled")
+        self.assertNotIn("duplicate-model", self.ids)
+
+    def test_autocast__copies_the_weights_and_builds_no_graph(self):
+        self.assertIn("autocast", self.lead("wide-weights"))
+        self.assertNotIn("autograd-enabled", self.ids)
+        self.assert_first_fix_works("scale-weights")
+
+    def test_kept_matrices__are_no_cache_and_flash_attention_would_lose_them(self):
+        self.assertIn("Each layer's matrix is kept", self.lead("quadratic-attention"))
+        self.assertIn("output_attentions", fixes.first_fix(self.report)["text"])
+        self.assertNotIn("flash", self.text)
+
     def test_teacher__is_told_by_its_eval_mode_and_the_students_graph_stays(self):
         self.assertNotIn("earlier passes", self.lead("autograd-enabled"))
         self.assertIn("torch.no_grad()", fixes.first_fix(self.report)["text"])
@@ -174,6 +196,7 @@ class Answers(testing.JudgeTestCase):
 
     def test_predictions__pile_up_and_the_optimiser_is_innocent(self):
         self.lead("leak")
+        self.assertIn("eval_accumulation_steps", fixes.first_fix(self.report)["text"])
 
     def test_longer_batch__is_held_against_an_earlier_backward_pass(self):
         self.assertIn("No earlier pass needed more than", self.lead("logits-spike"))
@@ -194,7 +217,7 @@ class Answers(testing.JudgeTestCase):
         self.assert_deficit_is_near()
 
     def test_hidden_states__pile_up_in_the_layers_to_come(self):
-        self.lead("prefill-spike")
+        self.assertIn("keeps a tensor from each layer", self.lead("prefill-spike"))
         self.assert_first_fix_works("scale-batch")
 
     def test_eval_mode__is_how_a_pretrained_model_starts_and_it_still_trains(self):

@@ -49,6 +49,14 @@ def triplets():
         descend(F.triplet_margin_loss(anchor, near, far), optimizer)
 
 
+def two_views():
+    model = language_model()
+    optimizer = torch.optim.SGD(model.norm.parameters())
+    for request in job.requests():
+        views = nets.read_prompts(2 * request.items, 512).chunk(2)
+        descend(F.mse_loss(*[model(view)[0] for view in views]), optimizer)
+
+
 def learn_from_a_teacher():
     student = language_model()
     teacher, optimizer = copy.deepcopy(student).eval(), torch.optim.SGD(student.parameters())
@@ -104,7 +112,7 @@ def resume():
         descend(states(model, request).sum(), optimizer)
 
 
-def gather_predictions():
+def evaluation_loop():
     model = language_model(has_head=True)
     optimizer, gathered = torch.optim.AdamW(model.parameters(), fused=True), None
     descend(model(nets.read_prompts(1, 64), positions=slice(None))[1].sum(), optimizer)

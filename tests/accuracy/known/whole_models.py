@@ -197,5 +197,26 @@ def train_in_eval_mode():
         optimizer.step()
 
 
+@torch.no_grad()
+def every_layers_matrix():
+    model = qwen3().model
+    model(text(1, 3000), use_cache=False, output_attentions=cfg.keeps_matrices)
+
+
+def learn_a_preference():
+    policy, reference = (qwen3(num_hidden_layers=8).model for _ in range(2))
+    optimizer = torch.optim.SGD(policy.train().parameters())
+
+    def margin(model):
+        good, bad = (model(ids, use_cache=False)[0].sum() for ids in text(4, 2048).chunk(2))
+        return good - bad
+
+    ours = margin(policy)
+    with torch.set_grad_enabled(cfg.reference_records):
+        theirs = margin(reference)
+    (ours - theirs.detach()).backward()
+    optimizer.step()
+
+
 with job.Session():
     globals()[cfg.program]()
