@@ -137,12 +137,14 @@ static bool is_left_cache(const struct account *account, const struct kept *kept
            (role_is_within(role, FRAME_LAYER) && layers && kept->count >= 2 * layers);
 }
 
-/* Whether the interrupted pass adds to a KV cache at the line that made this. */
+/* Whether the line that made this appends to a KV cache, or makes one in the interrupted pass. */
 static bool is_of_cache_line(const struct account *account, const struct kept *kept)
 {
     const struct stack_role *role = evidence_role(account->evidence, kept->stack);
     if (!role_is_within(role, FRAME_ATTENTION))
         return false;
+    if (role->has_replaced && is_left_cache(account, kept))
+        return true;
     FOR_EACH (need, account->forecast.needs)
         if (need->kind == NEED_CACHE &&
             evidence_role(account->evidence, need->stack)->line == role->line)

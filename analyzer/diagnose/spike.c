@@ -3,6 +3,17 @@
 
 #include "analyzer/measure/stack_names.h"
 
+/* Whether the cache is that of earlier passes, and this one's input is much like theirs. */
+static bool only_appends(const struct forecast *forecast)
+{
+    bool appends = false;
+    FOR_EACH (need, forecast->needs)
+        appends |= need->kind == NEED_CACHE && need->replaces;
+    return appends && forecast->earlier && forecast->growth < 1.5 &&
+           (forecast_failed(forecast)->kind == NEED_CACHE ||
+            2 * forecast->peak.kind_bytes[NEED_CACHE] > forecast->peak.bytes);
+}
+
 static enum phase choose_phase(const struct evidence *evidence, const struct forecast *forecast)
 {
     const struct need *failed = forecast_failed(forecast);
@@ -28,7 +39,7 @@ static enum phase choose_phase(const struct evidence *evidence, const struct for
     }
     /* Beside so large a KV cache, the activations are not what rose. */
     return (forecast->peak.kind_bytes[NEED_CACHE] > 32 * chosen_bytes ||
-            future_cache_outgrows_input(evidence, forecast)) &&
+            future_cache_outgrows_input(evidence, forecast) || only_appends(forecast)) &&
                    !forecast->is_cache_unused
                ? PHASE_COUNT
                : chosen;

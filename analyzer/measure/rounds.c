@@ -340,8 +340,8 @@ static void add_use(struct round *round, const struct allocation *allocation)
     }
     enum phase phase = allocation->label.phase;
     uint64_t bytes = smaller(allocation->bytes, RECORD_MAX_BYTES);
-    round->uses[round->count++] = (struct use){bytes, allocation->step->number, allocation->stack,
-                                               USE_IS_LIVE, allocation->label};
+    round->uses[round->count++] = (struct use){
+        bytes, allocation->step->number, allocation->stack, USE_IS_LIVE, allocation->label, false};
     keep_larger(&round->peak_bytes, round->live_bytes += bytes);
     keep_larger(&round->peak_phase_bytes[phase], round->phase_bytes[phase] += bytes);
     round->has_backward |= phase == PHASE_GRADIENTS;
@@ -398,6 +398,16 @@ void rounds_see(struct rounds *rounds, const struct allocation *allocation)
     add_use(round, allocation);
 }
 
+/* Keys and values may both be made before either of the old ones is freed. */
+static void note_replacement(struct rounds *rounds, const struct stack_role *freed)
+{
+    struct round *round = &rounds->now;
+    for (struct use *use = round->uses + less_by(round->count, 2); use < round->uses + round->count;
+         use++)
+        if (use->stack < rounds->roles.count && rounds->roles.by_id[use->stack].line == freed->line)
+            use->replaces = rounds->roles.by_id[use->stack].has_replaced = true;
+}
+
 void rounds_see_free(struct rounds *rounds, const struct holding *holding, uint64_t step)
 {
     struct round *round = &rounds->now;
@@ -416,6 +426,8 @@ void rounds_see_free(struct rounds *rounds, const struct holding *holding, uint6
     if (step && round->count && round->uses[round->count - 1].label.phase == PHASE_GRADIENTS &&
         role->site && role->grad_mode == GRAD_ON)
         rounds->unwound_site = role->site;
+    if (step && round->count && holding->birth.step < round->uses[0].step)
+        note_replacement(rounds, role);
     if (!use || use->step != holding->birth.step || use->death != USE_IS_LIVE)
         return;
     use->death = round->count;

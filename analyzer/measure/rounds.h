@@ -18,6 +18,7 @@ struct use {
     uint32_t stack;
     uint32_t death; /* the index of the first use that came after its free, or USE_IS_LIVE */
     struct label label;
+    bool replaces; /* its line's tensor from an earlier round was freed just after it */
 };
 
 /* A tensor that a model was given. */

@@ -25,6 +25,14 @@ def state_of(pid):
         return "Z"
 
 
+def is_busy(session):
+    for path in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(ProcessLookupError):
+            if os.getsid(int(path.name)) == session and state_of(path.name) == "R":
+                return True
+    return False
+
+
 class StandingIn(ReportTestCase):
     def under_run(self, *command, before=(), **options):
         env = {"LD_PRELOAD": SANITIZER and TRACER, "PYTHONPATH": HERE}
@@ -166,6 +174,11 @@ class JobControl(StandingIn):
                 self.assertTrue(select.select([terminal], [], [], PATIENCE_S / 4)[0], (cue, shown))
                 shown += os.read(terminal, 4096).decode()
             shown = shown.partition(cue)[2]
+            # A reader that has been told to stop takes what is typed before it next runs.
+            deadline = time.monotonic() + PATIENCE_S
+            while is_busy(pid):
+                self.assertLess(time.monotonic(), deadline)
+                time.sleep(0.01)
             os.write(terminal, keys.encode())
 
     def test_ctrl_z_and_fg(self):

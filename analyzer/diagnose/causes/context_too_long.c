@@ -22,11 +22,13 @@ static struct finding find_grown(const struct account *account)
     uint64_t reached_bytes =
         larger(evidence_need_bytes(evidence, PHASE_KV_CACHE),
                account->rows[ROW_GROWN_CACHE] + made_bytes(&account->forecast));
+    uint64_t room_bytes =
+        less_by(evidence_headroom_bytes(evidence), evidence->work->loads.unnamed_bytes);
+    bool has_grown = account->forecast.earlier && !account->spike.rise_bytes;
     if (percent_of_gpu(bytes, evidence->gpu) < 4 ||
         (!pass_bytes && bytes < account->forecast.peak.bytes / 2) ||
-        reached_bytes < evidence_headroom_bytes(evidence) / 2)
+        reached_bytes < room_bytes / (has_grown ? 3 : 2))
         return NO_FINDING;
-    bool has_grown = account->forecast.earlier && pass_bytes;
     struct finding finding = {"context-too-long",
                               account->rows[ROW_GROWN_CACHE] || account->forecast.earlier
                                   ? "The KV cache grew with the sequences until the GPU was full."
@@ -36,12 +38,17 @@ static struct finding find_grown(const struct account *account)
                               bytes,
                               .is_own_need = true};
     EVIDENCE(finding, "It had reached %s.", BYTES(reached_bytes));
+    /* Each new turn or token is added before the oldest is dropped, and leaves gaps behind. */
+    uint64_t wanted_bytes = offer_wanted_bytes(account) + has_grown * bytes / 5;
     double share =
-        verify_rounded((double)larger(less_by(bytes, offer_wanted_bytes(account)),
+        verify_rounded((double)larger(less_by(bytes, wanted_bytes),
                                       less_by(bytes, account->deficit.likely_bytes) / 2) /
                        (double)bytes);
     if (share > 0)
-        FIX(finding, estimated(CHANGE_SCALE_INPUT, share),
+        FIX(finding,
+            estimated(has_grown && account->forecast.growth < 1.5 ? CHANGE_SCALE_CACHE
+                                                                  : CHANGE_SCALE_INPUT,
+                      share),
             "Shorten the context or run fewer sequences at once, to %.2g%% or less; or quantise "
             "the cache.",
             100 * share);

@@ -270,6 +270,11 @@ struct earlier_pass earlier_pass_extend(const struct evidence *evidence, need_li
             (need.kind == NEED_OUTSIDE || need.kind >= NEED_OPTIMIZER ||
              (need.kind == NEED_PLAIN && then->bytes > largest_freed_bytes && !is_recording)))
             need.bytes = 0;
+        /* A cache that is appended to gives back each layer's old tensors as it goes. */
+        if (i >= failed && need.kind == NEED_CACHE && then && then->replaces) {
+            need.replaces = true;
+            need.death = i + 2;
+        }
         /* Start-up may ask for logits that a request does not. */
         need.is_possible |= i > failed && need.kind == NEED_LOGITS && last.kind != NEED_LOGITS &&
                             earlier.round->is_start_up && !evidence->work->rounds.now.is_start_up;

@@ -322,6 +322,7 @@ need_list needs_of_round(const struct evidence *evidence, const struct round *ro
                           use->stack,
                           phase_of(evidence, use),
                           kind,
+                          .replaces = use->replaces,
                           .is_saved = is_recording && purpose_may_save(&role, use->label.phase) &&
                                       !role_is_within(&role, FRAME_RECOMPUTATION)};
     }

@@ -24,6 +24,7 @@ struct need {
     enum phase phase : 8;
     enum need_kind kind : 8;
     bool is_saved;    /* by autograd, or it might have been */
+    bool replaces;    /* as in its `struct use` */
     bool is_bulk;     /* it stands for all that later layers would save */
     bool is_possible; /* it counts only in a cautious answer */
     bool may_follow;  /* it is as in an earlier pass, but may have grown with this input too */

@@ -30,5 +30,8 @@ class Seeds(testing.JudgeTestCase):
     def test_keys_and_values_that_are_appended_to_are_no_matrix(self):
         self.check(600396, "context-too-long", "repair_guide")
 
+    def test_a_cache_that_has_grown_is_the_cause_though_another_model_fails(self):
+        self.check(601028, "context-too-long", "repair_guide")
+
     def test_a_leak_has_not_levelled_off_because_its_passes_fail(self):
         self.check(600698, "leak", "dubbing")
