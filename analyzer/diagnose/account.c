@@ -243,8 +243,14 @@ bool account_is_full_of_weights(const struct account *account)
     if (evidence->failure && evidence->work->is_setting_aside &&
         !(account->rows[ROW_CACHE] && evidence->fraction_flag))
         return percent > 90 && evidence_failed_bytes(evidence) < held_bytes / 4;
-    if (account->rows[ROW_CACHE] || !evidence->failure)
-        return !account->rows[ROW_CACHE] && percent > 96;
+    /* A program's own small cache may have taken the last of the room, so that nothing has run. */
+    uint64_t cache_bytes = account->rows[ROW_CACHE];
+    if (cache_bytes)
+        return evidence->failure && !evidence->fraction_flag && evidence_has_tensors(evidence) &&
+               cache_bytes < held_bytes / 8 && !rounds_have_passed(&evidence->work->rounds) &&
+               percent + percent_of(cache_bytes, evidence_capacity_bytes(evidence)) > 95;
+    if (!evidence->failure)
+        return percent > 96;
     /* One buffer of an engine's own says less of a pass than its tensors do. */
     unsigned pass_percent = percent_of_gpu(account->forecast.peak.bytes, gpu);
     return percent > (pass_percent < 10 && evidence_has_tensors(evidence) ? 93

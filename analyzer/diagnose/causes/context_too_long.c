@@ -24,7 +24,8 @@ static struct finding find_grown(const struct account *account)
                account->rows[ROW_GROWN_CACHE] + made_bytes(&account->forecast));
     uint64_t room_bytes =
         less_by(evidence_headroom_bytes(evidence), evidence->work->loads.unnamed_bytes);
-    bool has_grown = account->forecast.earlier && !account->spike.rise_bytes;
+    bool has_grown = account->forecast.earlier && !account->spike.rise_bytes &&
+                     !account->forecast.purpose.is_training;
     if (percent_of_gpu(bytes, evidence->gpu) < 4 ||
         (!pass_bytes && bytes < account->forecast.peak.bytes / 2) ||
         reached_bytes < room_bytes / (has_grown ? 3 : 2))

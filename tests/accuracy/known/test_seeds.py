@@ -15,6 +15,9 @@ class Seeds(testing.JudgeTestCase):
     def test_weights_that_leave_no_room_for_a_small_cache_are_too_large(self):
         self.check(600038, "weights-too-large", "code_completion")
 
+    def test_weights_and_a_small_cache_that_leave_no_room_for_any_pass_are_too_large(self):
+        self.check(600179, "weights-too-large", "code_completion")
+
     def test_a_function_that_sets_up_a_layers_cache_is_no_layer(self):
         self.check(600079, "no-headroom", "code_completion")
 
@@ -30,8 +33,8 @@ class Seeds(testing.JudgeTestCase):
     def test_keys_and_values_that_are_appended_to_are_no_matrix(self):
         self.check(600396, "context-too-long", "repair_guide")
 
-    def test_a_cache_that_has_grown_is_the_cause_though_another_model_fails(self):
-        self.check(601028, "context-too-long", "repair_guide")
+    def test_a_cache_that_has_grown_is_held_against_the_room_beside_weights_with_no_name(self):
+        self.check(601433, "context-too-long", "repair_guide")
 
     def test_a_leak_has_not_levelled_off_because_its_passes_fail(self):
         self.check(600698, "leak", "dubbing")
