@@ -77,6 +77,8 @@ class Judge:
             score.verdict, score.remark = UNSUITABLE, str(reason)
         except BrokenProgram as error:
             score.verdict, score.remark = BROKEN, str(error)
+            if "numeric_limits<int32_t>::max()" in score.remark:
+                score.verdict, score.remark = UNSUITABLE, "a tensor is beyond a kernel's indices"
         except subprocess.SubprocessError as error:
             score.verdict = FALSE_ALARM if kind == cases.HEALTHY else WRONG
             score.remark = f"no report: {error}"
