@@ -141,7 +141,7 @@ static bool is_left_cache(const struct account *account, const struct kept *kept
 static bool is_of_cache_line(const struct account *account, const struct kept *kept)
 {
     const struct stack_role *role = evidence_role(account->evidence, kept->stack);
-    if (!role_is_within(role, FRAME_ATTENTION))
+    if (!role_is_within(role, FRAME_ATTENTION) && !role->has_replaced)
         return false;
     if (role->has_replaced && is_left_cache(account, kept))
         return true;

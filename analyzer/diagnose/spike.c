@@ -6,10 +6,7 @@
 /* Whether the cache is that of earlier passes, and this one's input is much like theirs. */
 static bool only_appends(const struct forecast *forecast)
 {
-    bool appends = false;
-    FOR_EACH (need, forecast->needs)
-        appends |= need->kind == NEED_CACHE && need->replaces;
-    return appends && forecast->earlier && forecast->growth < 1.5 &&
+    return future_appends_to_cache(forecast) && forecast->earlier && forecast->growth < 1.5 &&
            (forecast_failed(forecast)->kind == NEED_CACHE ||
             2 * forecast->peak.kind_bytes[NEED_CACHE] > forecast->peak.bytes);
 }
@@ -214,6 +211,13 @@ static bool is_input_as_before(const struct evidence *evidence, const struct spi
     return spike->input.tokens && spike->input.tokens <= largest.tokens;
 }
 
+static bool is_image_as_before(const struct evidence *evidence, const struct pass_input *input)
+{
+    struct pass_input largest = inputs_largest(&evidence->work->inputs, input);
+    return input->width && input->width == largest.width && input->height == largest.height &&
+           input->items == largest.items;
+}
+
 /* Start-up tries the largest image and the most logits, but a prompt of any length. */
 static bool is_unusual(const struct spike *spike, bool is_squared)
 {
@@ -272,6 +276,10 @@ struct spike spike_of(const struct evidence *evidence, const struct forecast *fo
         !(forecast->purpose.is_training && is_input_as_before(evidence, &spike)) &&
         is_unusual(&spike, 2 * forecast->peak.kind_bytes[NEED_MATRIX] > spike.peak_bytes &&
                                evidence_has_tensors(evidence));
+    /* Something else has grown, such as the prompts that go with the image. */
+    if (spike.is_unusual && spike.part == PHASE_ACTIVATIONS &&
+        is_image_as_before(evidence, &spike.input) && !forecast->purpose.is_recording)
+        spike.input = (struct pass_input){0};
     spike.rise_bytes += spike.stale_bytes;
     spike.input_bytes = spike.is_unusual ? input_bytes(evidence) : 0;
     return spike;

@@ -151,6 +151,8 @@ static struct kept sum_up(const struct gathering *from, const struct holding *fi
     for (const struct holding *holding = first; holding < end; holding++) {
         kept.rounds += holding > first && is_other_round(from, holding - 1, holding);
         kept.bytes += holding->bytes;
+        kept.failed_bytes +=
+            rounds_is_of_failed_pass(from->rounds, holding->birth.step) ? holding->bytes : 0;
         kept.count++;
         kept.stranded_bytes += holding->stranded_bytes;
         kept.last_us = holding->birth.time_us;

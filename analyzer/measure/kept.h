@@ -9,6 +9,7 @@ struct kept {
     uint32_t stack;
     struct label label;
     uint64_t bytes, count, stranded_bytes;
+    uint64_t failed_bytes; /* that passes made which then failed */
     uint64_t first_step, last_step, first_us, last_us;
     uint64_t least_bytes, most_bytes; /* of one */
     uint64_t rounds;                  /* how many it has allocations from, or has grown in */

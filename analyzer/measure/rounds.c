@@ -13,6 +13,8 @@ enum {
     MAX_SITES = 64,
     KEPT_PEAKS = 16,
     LINE_TENSORS = 8,
+    LAYER_TENSORS = 32,
+    PAIR = 2,
 };
 
 struct peak_record {
@@ -286,6 +288,9 @@ static bool extends_graph(const struct rounds *rounds, const struct stack_role *
         is_given_graph |= !rounds->announced[i].owner && rounds->announced[i].requires_grad;
     if (is_given_graph && role->site != round->site)
         return true;
+    if (rounds_have_trained(rounds, 0) &&
+        !(rounds_have_trained(rounds, round->site) && rounds_have_trained(rounds, role->site)))
+        return false;
     return rounds->has_optimizer && round->model == rounds->announced_model &&
            2 * round->live_bytes > round->peak_bytes &&
            (is_given_graph || !is_next_batch(rounds, role->site));
@@ -398,14 +403,22 @@ void rounds_see(struct rounds *rounds, const struct allocation *allocation)
     add_use(round, allocation);
 }
 
-/* Keys and values may both be made before either of the old ones is freed. */
+/* Keys and values are both made, and the layer may end, before the old ones are freed. An old
+ * output that is dropped after the pass seems to be replaced too, but only in the last layer. */
 static void note_replacement(struct rounds *rounds, const struct stack_role *freed)
 {
     struct round *round = &rounds->now;
-    for (struct use *use = round->uses + less_by(round->count, 2); use < round->uses + round->count;
-         use++)
-        if (use->stack < rounds->roles.count && rounds->roles.by_id[use->stack].line == freed->line)
-            use->replaces = rounds->roles.by_id[use->stack].has_replaced = true;
+    unsigned found = 0;
+    for (uint32_t back = 1; back <= smaller(round->count, LAYER_TENSORS) && found < PAIR; back++) {
+        struct use *use = &round->uses[round->count - back];
+        if (use->stack >= rounds->roles.count ||
+            rounds->roles.by_id[use->stack].line != freed->line)
+            continue;
+        found++;
+        round->replacements += !use->replaces && role_is_in_model(freed);
+        use->replaces = true;
+        rounds->roles.by_id[use->stack].has_replaced |= round->replacements > PAIR;
+    }
 }
 
 void rounds_see_free(struct rounds *rounds, const struct holding *holding, uint64_t step)
@@ -465,4 +478,19 @@ size_t rounds_index_of(const struct rounds *rounds, uint64_t step)
             high = middle;
     }
     return low > oldest ? low : 0;
+}
+
+void rounds_cut_failed(struct rounds *rounds)
+{
+    if (rounds->now.site)
+        rounds->failed[rounds->failed_count++ % FAILED_ROUNDS_REMEMBERED] = rounds->count;
+    rounds_cut(rounds, true);
+}
+
+bool rounds_is_of_failed_pass(const struct rounds *rounds, uint64_t step)
+{
+    for (size_t i = 0; i < smaller(rounds->failed_count, FAILED_ROUNDS_REMEMBERED); i++)
+        if (rounds->failed[i] == rounds_index_of(rounds, step))
+            return true;
+    return false;
 }

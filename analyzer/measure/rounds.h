@@ -10,6 +10,7 @@ enum {
     USE_IS_LIVE = UINT32_MAX,
     ROUND_MAX_ARGUMENTS = 32,
     ROUNDS_REMEMBERED = 4096,
+    FAILED_ROUNDS_REMEMBERED = 16,
 };
 
 /* One allocation of a round. */
@@ -18,7 +19,7 @@ struct use {
     uint32_t stack;
     uint32_t death; /* the index of the first use that came after its free, or USE_IS_LIVE */
     struct label label;
-    bool replaces; /* its line's tensor from an earlier round was freed just after it */
+    bool replaces; /* its line's tensor from an earlier round was freed soon after it */
 };
 
 /* A tensor that a model was given. */
@@ -34,7 +35,8 @@ struct round {
     uint32_t count, capacity;
     uint64_t site, kind;         /* rounds of one kind run the same parts of the same model */
     uint32_t model_class, model; /* the second tells one object from another, or is 0 */
-    uint32_t calls[2]; /* the first uses of its last two calls of a model, if it has two */
+    uint32_t calls[2];     /* the first uses of its last two calls of a model, if it has two */
+    uint32_t replacements; /* how many of its uses replace */
     bool is_start_up, has_backward;
     bool is_spoilt; /* it failed, or some of its events are missing */
     uint64_t live_bytes, peak_bytes;
@@ -64,7 +66,8 @@ struct rounds {
     LIST(struct peak_record) records;
     LIST(uint64_t) trained_sites;
     uint64_t starts[ROUNDS_REMEMBERED]; /* a ring of the latest ones' first steps */
-    uint64_t *last_steps;               /* by stack */
+    uint64_t failed[FAILED_ROUNDS_REMEMBERED], failed_count; /* a ring of passes' numbers */
+    uint64_t *last_steps;                                    /* by stack */
     uint64_t last_free_step, last_site, unwound_site;
     uint32_t last_stack, same_stack_count;
     unsigned loop_depth; /* of the outermost loop that has been seen outside any model, or 0 */
@@ -110,6 +113,12 @@ bool rounds_have_passed(const struct rounds *rounds);
 
 /* Whether a backward pass has followed a pass from this site, or with 0 from any. */
 bool rounds_have_trained(const struct rounds *rounds, uint64_t site);
+
+/* Ends the current round, whose last allocation failed. */
+void rounds_cut_failed(struct rounds *rounds);
+
+/* Whether the step lies in an earlier pass that failed. */
+bool rounds_is_of_failed_pass(const struct rounds *rounds, uint64_t step);
 
 /* The number of the round that a step lies in, from 1; or 0 if that is too long ago. */
 size_t rounds_index_of(const struct rounds *rounds, uint64_t step);

@@ -24,7 +24,7 @@ struct stack_role {
     bool is_python;
     bool is_logits;    /* in an output head, a sampler or a loss */
     bool is_cast;      /* it makes autocast's copy of a weight; see casts.h */
-    bool has_replaced; /* one of its allocations has taken the place of an earlier round's */
+    bool has_replaced; /* its tensors have taken the place of an earlier pass's, in turn */
     bool is_set_aside; /* a KV cache that is made in advance, and not by a pass */
 };
 

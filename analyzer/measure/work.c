@@ -25,7 +25,7 @@ static void see_change(const struct holding *holding, int sign, void *watcher)
 static void see_allocation(struct work *work, const struct allocation *allocation)
 {
     if (work->is_after_failure)
-        rounds_cut(&work->rounds, true);
+        rounds_cut_failed(&work->rounds);
     work->is_after_failure = allocation->has_failed;
     if (!allocation->has_failed)
         work->module = (struct module_count){0};

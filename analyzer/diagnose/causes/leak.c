@@ -1,4 +1,4 @@
-/* leak: memory from one place piles up from pass to pass. */
+/* leak: memory piles up from pass to pass, or outlives a pass that failed. */
 #include <string.h>
 
 #include "analyzer/base/times.h"
@@ -7,6 +7,7 @@
 enum {
     SURE_ROUNDS = 4, /* with fewer, it may be a short queue that has yet to fill */
     PINNED_TIMES = 16,
+    LEFT_PERCENT = 4, /* of the GPU */
 };
 
 static uint64_t bytes_in_pass(const struct forecast *forecast, uint32_t stack)
@@ -56,6 +57,7 @@ static void offer_release(struct finding *finding, const struct account *account
     const struct stack_role *role = evidence_role(evidence, stack);
     const char *title = stack_inner_title(evidence->failure->process, stack);
     struct change change = replayed(CHANGE_RELEASE_HOLDER, 0);
+    bool is_output = role_is_in_model(role) && !role_is_within(role, FRAME_ATTENTION);
     if (!role_is_in_model(role) &&
         stack_mentions(evidence->failure->process, stack, "evaluation_loop", SIZE_MAX)) {
         FIX(*finding, change,
@@ -66,18 +68,19 @@ static void offer_release(struct finding *finding, const struct account *account
     if (account->forecast.purpose.has_loss && role->grad_mode == GRAD_ON && role_is_in_model(role))
         FIX(*finding, change,
             "Release what %s makes. Autograd was on there, so a loss, an output or a state that is "
-            "kept keeps its whole graph: detach() it, and call backward() for each batch.",
+            "kept keeps its whole graph. Detach what is not trained on, and call backward() sooner "
+            "on what is.",
             title);
     else
         FIX(*finding, change,
             "Release what %s makes,%s or bound the cache or list that keeps it.%s", title,
             evidence_is_shared(evidence) ? "" : " move it to the CPU,",
-            role_is_in_model(role) ? " A slice keeps the whole tensor: clone() it." : "");
+            is_output ? " If you keep only a slice, clone() it, or it keeps the whole." : "");
     FUTILE(*finding, "any flag. A %slarger GPU only puts the failure off.",
            account->rows[ROW_CACHE] ? "smaller KV cache or a " : "");
 }
 
-struct finding find_leak(const struct account *account)
+static struct finding find_pile(const struct account *account)
 {
     const struct evidence *evidence = account->evidence;
     const struct kept *largest = NULL, *largest_sure = NULL;
@@ -138,4 +141,39 @@ struct finding find_leak(const struct account *account)
                  time_span(span_us));
     offer_release(&finding, account, largest->stack);
     return finding;
+}
+
+/* An exception holds the frames that it came through, and they hold their tensors. */
+static struct finding find_left_by_failure(const struct account *account)
+{
+    const struct evidence *evidence = account->evidence;
+    const struct kept *largest = NULL;
+    uint64_t bytes = 0, stranded_bytes = 0;
+    FOR_EACH (kept, evidence->work->kept) {
+        if (!kept->failed_bytes || !phase_is_activations(kept->label.phase) ||
+            account_row_of(account, kept) == ROW_GROWN_CACHE)
+            continue;
+        largest = largest && largest->failed_bytes >= kept->failed_bytes ? largest : kept;
+        bytes += kept->failed_bytes;
+        stranded_bytes += kept->failed_bytes == kept->bytes ? kept->stranded_bytes : 0;
+    }
+    if (!largest || percent_of_gpu(bytes, evidence->gpu) < LEFT_PERCENT ||
+        evidence->work->overlap.count)
+        return NO_FINDING;
+    struct finding finding = {
+        "leak",         "An earlier pass had failed, and its tensors were never released.",
+        "what it left", STANDING_CHANGED,
+        bytes,          .knock_on_bytes = stranded_bytes};
+    EVIDENCE(finding, "They hold %s. The largest is from %s.", BYTES(bytes),
+             stack_inner_title(evidence->failure->process, largest->stack));
+    FIX(finding, replayed(CHANGE_RELEASE_HOLDER, 0),
+        "An exception keeps the failed pass's tensors. Retry after the `except` block and not in "
+        "it, and store str(error), not the error.");
+    return finding;
+}
+
+struct finding find_leak(const struct account *account)
+{
+    struct finding pile = find_pile(account), left = find_left_by_failure(account);
+    return left.excess_bytes > pile.excess_bytes / 2 ? left : pile;
 }

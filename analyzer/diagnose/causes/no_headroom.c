@@ -59,7 +59,7 @@ static struct finding find_unnamed_reserve(const struct account *account)
         larger(2 * account->deficit.likely_bytes, bytes / (is_unfinished ? 2 : 3));
     double share =
         verify_rounded(1 - (double)smaller(wanted_bytes, finding.excess_bytes) / (double)bytes);
-    FIX(finding, estimated(CHANGE_SCALE_CACHE, share), "Have %s take %.0f%% of that, or less.",
+    FIX(finding, estimated(CHANGE_SCALE_CACHE, share), "Have %s set aside %.0f%% as much, or less.",
         place, 100 * share);
     return finding;
 }

@@ -172,6 +172,24 @@ static void carry_kinds_over(const struct evidence *evidence, struct pairing *pa
             then->kind = NEED_MATRIX;
 }
 
+/* What has grown with the square of all else is a matrix, whatever its module is called. */
+static void find_unnamed_matrix(const struct evidence *evidence, struct pairing *pairing)
+{
+    struct need *failed = &pairing->now.items[pairing->now.count - 1];
+    const struct stack_role *role = evidence_role(evidence, failed->stack);
+    uint64_t then_bytes = pairing->then.items[pairing->twins[pairing->now.count - 1]].bytes;
+    double growth = growth_of(pairing, failed->phase);
+    if (failed->kind != NEED_PLAIN || role->depth < 2 || growth < 1.5 || then_bytes < MIB ||
+        fabs((double)failed->bytes / (double)then_bytes / (growth * growth) - 1) > 0.2)
+        return;
+    failed->kind = NEED_MATRIX;
+    FOR_EACH (then, pairing->then)
+        if (then->kind == NEED_PLAIN && then->phase == failed->phase &&
+            evidence_role(evidence, then->stack)->depth == role->depth &&
+            then->bytes % then_bytes == 0 && then->bytes)
+            then->kind = NEED_MATRIX;
+}
+
 static bool is_tower(enum phase phase)
 {
     return phase == PHASE_VISION_ACTIVATIONS || phase == PHASE_AUDIO_ACTIVATIONS;
@@ -232,6 +250,7 @@ struct earlier_pass earlier_pass_extend(const struct evidence *evidence, need_li
     if (!pair(evidence, &pairing))
         return (struct earlier_pass){NULL, 1, earlier.has_head};
     carry_kinds_over(evidence, &pairing);
+    find_unnamed_matrix(evidence, &pairing);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
         pairing.growths[phase] = growth_of(&pairing, phase);
     pairing.matrix_growth = growth_of(&pairing, PHASE_COUNT);

@@ -77,9 +77,10 @@ static void forecast_round(const struct evidence *evidence, struct forecast *for
         forecast->source = FORECAST_GUESSED;
         guess_rest(evidence, forecast);
     }
-    forecast->is_cache_unused =
-        round->site && !forecast->purpose.generates && !forecast->purpose.is_recording &&
-        !evidence_held_cache_bytes(evidence) && has_no_head(evidence, forecast, has_head_run);
+    forecast->is_cache_unused = round->site && !future_appends_to_cache(forecast) &&
+                                !forecast->purpose.generates && !forecast->purpose.is_recording &&
+                                !evidence_held_cache_bytes(evidence) &&
+                                has_no_head(evidence, forecast, has_head_run);
     if (forecast->purpose.is_training &&
         (!earlier.round || forecast_failed(forecast)->kind != NEED_OPTIMIZER))
         first_step_complete(evidence, forecast);

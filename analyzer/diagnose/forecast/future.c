@@ -40,3 +40,11 @@ bool future_cache_outgrows_input(const struct evidence *evidence, const struct f
     }
     return other_bytes && cache_bytes > other_bytes + other_bytes / 2;
 }
+
+bool future_appends_to_cache(const struct forecast *forecast)
+{
+    FOR_EACH (need, forecast->needs)
+        if (need->kind == NEED_CACHE && need->replaces)
+            return true;
+    return false;
+}

@@ -37,3 +37,6 @@ uint64_t future_live_bytes(const struct forecast *forecast, enum need_kind kind)
 /* Whether a layer's keys were far larger than all else that the pass had made. Then they are not
  * this input's alone: they have grown from turn to turn, or are made for a whole context. */
 bool future_cache_outgrows_input(const struct evidence *evidence, const struct forecast *forecast);
+
+/* Whether its keys and values take the place of an earlier pass's, layer by layer. */
+bool future_appends_to_cache(const struct forecast *forecast);

@@ -270,7 +270,8 @@ static bool is_one_of_a_pair(need_list needs, uint32_t index)
     return false;
 }
 
-/* With no autograd, what attention leaves behind in one layer after another is a KV cache. */
+/* With no autograd, what attention leaves behind in one layer after another is a KV cache. So are
+ * the pairs that any layer replaces from pass to pass. */
 static void find_unnamed_cache(const struct evidence *evidence, need_list needs)
 {
     const struct stack_roles roles = evidence->work->rounds.roles;
@@ -281,9 +282,11 @@ static void find_unnamed_cache(const struct evidence *evidence, need_list needs)
     for (uint32_t i = 0; i < needs.count; i++) {
         const struct need *need = &needs.items[i];
         struct seen *seen = &by_stack[need->stack % roles.count];
+        const struct stack_role *role = stack_role(roles, need->stack);
+        bool is_in_attention = role_is_within(role, FRAME_ATTENTION);
         if (need->kind > NEED_MATRIX || need->phase == PHASE_VISION_ACTIVATIONS ||
-            (need->kind == NEED_MATRIX && !is_one_of_a_pair(needs, i)) ||
-            !role_is_within(stack_role(roles, need->stack), FRAME_ATTENTION))
+            !(is_in_attention || (role->depth > 1 && role->has_replaced)) ||
+            ((need->kind == NEED_MATRIX || !is_in_attention) && !is_one_of_a_pair(needs, i)))
             continue;
         seen->is_cache |= seen->death > i + 1 && i - seen->index > LAYER_NEEDS &&
                           is_multiple(need->bytes, needs.items[seen->index].bytes);
@@ -322,7 +325,7 @@ need_list needs_of_round(const struct evidence *evidence, const struct round *ro
                           use->stack,
                           phase_of(evidence, use),
                           kind,
-                          .replaces = use->replaces,
+                          .replaces = use->replaces && role.has_replaced,
                           .is_saved = is_recording && purpose_may_save(&role, use->label.phase) &&
                                       !role_is_within(&role, FRAME_RECOMPUTATION)};
     }

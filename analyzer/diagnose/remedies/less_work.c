@@ -63,7 +63,8 @@ static const char *smaller_items(const struct account *account, double share)
     if (input->kind == INPUT_TEXT && input->items)
         return format("Keep a sequence to %.0f tokens%s",
                       floor((double)input->tokens / (double)input->items * share),
-                      account->forecast.peak.kind_bytes[NEED_CACHE]
+                      account->forecast.peak.kind_bytes[NEED_CACHE] ||
+                              account->forecast.purpose.is_training
                           ? ""
                           : ", or take it in chunks of that length");
     switch (account->spike.part) {
@@ -77,6 +78,11 @@ static const char *smaller_items(const struct account *account, double share)
         return format("Use shorter clips, or fewer a prompt. About %s of this input would fit",
                       percent);
     case PHASE_LLM_ACTIVATIONS:
+        /* Chunks would make just as much of a KV cache, or of a graph. */
+        if (account->forecast.purpose.is_training ||
+            4 * account->forecast.peak.kind_bytes[NEED_CACHE] > account->forecast.peak.bytes)
+            return format("Use about %s of these tokens: shorter text, or fewer images or frames",
+                          percent);
         return format("Prefill about %s of these tokens at once: a smaller batch, or chunks",
                       percent);
     default:

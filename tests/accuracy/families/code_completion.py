@@ -108,7 +108,6 @@ KINDS = (
     *("no-headroom", "context-too-long", "graph-capture", "logits-spike", "uneven-split"),
     *("weights-too-large", "wide-weights", "memory-limit", "healthy"),
 )
-SHARE = 4
 
 
 def plan(case, habits):

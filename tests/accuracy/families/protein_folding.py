@@ -106,7 +106,6 @@ KINDS = (
     *("activation-spike", "quadratic-attention", "large-request"),
     *("weights-too-large", "wide-weights", "load-peak", "memory-limit", "healthy"),
 )
-SHARE = 4
 
 
 def plan(case, habits):

@@ -95,7 +95,6 @@ KINDS = (
     *("context-too-long", "audio-spike", "prefill-spike", "logits-spike", "quadratic-attention"),
     *("weights-too-large", "wide-weights", "memory-limit", "healthy"),
 )
-SHARE = 4
 
 
 def plan(case, habits):

@@ -107,7 +107,6 @@ KINDS = (
     *("vision-spike", "unused-kv-cache", "logits-spike", "large-request", "fragmentation"),
     *("autograd-enabled", "wide-weights", "load-peak", "healthy"),
 )
-SHARE = 4
 
 
 def plan(case, habits):

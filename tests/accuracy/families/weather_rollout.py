@@ -95,7 +95,6 @@ KINDS = (
     *("training-state", "activation-spike", "quadratic-attention", "autograd-enabled"),
     *("large-request", "memory-limit", "healthy"),
 )
-SHARE = 4
 
 
 def plan(case, habits):

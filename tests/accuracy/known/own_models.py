@@ -189,6 +189,44 @@ def hold_the_last_result():
             del picture
 
 
+@torch.no_grad()
+def keep_the_error():
+    model, errors = language_model(), []
+    for request in job.requests():
+        states_for(model, request)
+        try:
+            model(nets.read_prompts(20 * request.items, request.tokens))
+        except torch.OutOfMemoryError as error:
+            errors.append(error if cfg.keeps_errors else str(error))
+
+
+class Mixer(nn.Module):
+    """Attention under no such name, with its cache in the same lines."""
+
+    def __init__(self):
+        super().__init__()
+        self.qkv, self.mlp = nn.Linear(2048, 3 * 2048), nets.FeedForward(2048, False)
+        self.past = None
+
+    def forward(self, x):
+        q, k, v = self.qkv(x).view(1, -1, 3, 16, 128).permute(2, 0, 3, 1, 4)
+        if cfg.remembers:
+            old_k, old_v = self.past or (k[:, :, :0], v[:, :, :0])
+            self.past = k, v = torch.cat([old_k, k], 2), torch.cat([old_v, v], 2)
+        if cfg.eager_attention:
+            mixed = (q @ k.mT * 0.1).softmax(-1) @ v
+        else:
+            mixed = F.scaled_dot_product_attention(q, k, v)
+        return x + self.mlp(x + mixed.transpose(1, 2).flatten(2))
+
+
+@torch.no_grad()
+def mix():
+    model = loading.restore(lambda: nn.Sequential(*(Mixer() for _ in range(8))), "mixer")
+    for request in job.requests():
+        model(torch.empty(1, request.tokens, 2048, dtype=loading.DTYPE, device="cuda"))
+
+
 def under_autocast():
     with torch.device("cuda"):
         model = nets.LanguageModel(2048, has_head=False)

@@ -173,6 +173,27 @@ class Answers(testing.JudgeTestCase):
         self.assertIn("output_attentions", fixes.first_fix(self.report)["text"])
         self.assertNotIn("flash", self.text)
 
+    def test_kept_error__holds_the_tensors_of_the_pass_that_failed(self):
+        self.assertIn("earlier pass had failed", self.lead("leak"))
+        self.assertIn("`except`", fixes.first_fix(self.report)["text"])
+
+    def test_samples__keep_their_graphs_and_the_step_that_follows_still_trains(self):
+        self.lead("leak")
+        self.assertNotIn("autograd-enabled", self.ids)
+
+    def test_inline_cache__is_told_by_what_it_replaces(self):
+        self.assertIn("grew", self.lead("context-too-long"))
+        self.assertNotIn("unused-kv-cache", self.ids)
+
+    def test_inline_matrix__is_told_by_its_growth(self):
+        self.lead("quadratic-attention")
+        two_matrices_bytes = 2 * 16 * 16000**2 * 2  # heads, rows and columns, size
+        self.assertGreater(self.report["deficit"]["likely_bytes"], two_matrices_bytes - 6000 * MIB)
+
+    def test_mask_decoder__is_neither_tower_and_the_image_has_not_grown(self):
+        self.lead("activation-spike")
+        self.assertNotIn("Scale such images", self.text)
+
     def test_teacher__is_told_by_its_eval_mode_and_the_students_graph_stays(self):
         self.assertNotIn("earlier passes", self.lead("autograd-enabled"))
         self.assertIn("torch.no_grad()", fixes.first_fix(self.report)["text"])

@@ -57,6 +57,14 @@ def two_views():
         descend(F.mse_loss(*[model(view)[0] for view in views]), optimizer)
 
 
+def keep_samples():
+    model, samples = language_model(), []
+    optimizer, fixed = torch.optim.SGD(model.parameters()), nets.read_prompts(1, 512)
+    for request in job.requests():
+        descend(states(model, request).sum(), optimizer)
+        samples.append(model(fixed)[0] if cfg.leak else model(fixed)[0].detach())
+
+
 def learn_from_a_teacher():
     student = language_model()
     teacher, optimizer = copy.deepcopy(student).eval(), torch.optim.SGD(student.parameters())

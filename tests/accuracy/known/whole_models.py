@@ -203,6 +203,14 @@ def every_layers_matrix():
     model(text(1, 3000), use_cache=False, output_attentions=cfg.keeps_matrices)
 
 
+@torch.no_grad()
+def segment_at_points():
+    with torch.device("cuda"):
+        model = transformers.SamModel(transformers.SamConfig())
+    for request in job.requests():
+        model(tiles(1, 1024).float(), input_points=torch.empty(1, request.points, 1, 2).cuda())
+
+
 def learn_a_preference():
     policy, reference = (qwen3(num_hidden_layers=8).model for _ in range(2))
     optimizer = torch.optim.SGD(policy.train().parameters())
