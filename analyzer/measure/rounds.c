@@ -267,8 +267,7 @@ static bool has_site(const struct rounds *rounds, uint64_t site)
     return false;
 }
 
-/* A loop over batches makes an input before each call. The second call of a pair follows the first.
- */
+/* A loop over batches makes an input before each call, and a pair does not. */
 static bool is_next_batch(const struct rounds *rounds, uint64_t site)
 {
     return site == rounds->call.site ? rounds->last_stack == rounds->call.stack_before
@@ -276,8 +275,7 @@ static bool is_next_batch(const struct rounds *rounds, uint64_t site)
 }
 
 /* A loss or a head may be a module of its own, which is given what the pass has made. A step of
- * training may also call its model again: on its own output, or for a pair.
- */
+ * training may also call its model again: on its own output, or for a pair. */
 static bool extends_graph(const struct rounds *rounds, const struct stack_role *role)
 {
     const struct round *round = &rounds->now;

@@ -56,9 +56,8 @@ struct rounds {
     struct round now;
     LIST(struct round) highest; /* of each kind */
     bool has_seen_model, has_optimizer;
-    bool has_twins; /* since the last load, two models of one class have run in turn */
-    bool
-        follows_twins_graph; /* the one that runs now came after the other, which had autograd on */
+    bool has_twins;           /* two models of one class have run in turn, since the last load */
+    bool follows_twins_graph; /* the other ran last, with autograd on */
     uint64_t count;
     uint64_t step_before; /* of the last allocation before the current round */
 
