@@ -1,8 +1,6 @@
 /* A cast shows as autograd going on and off again within one line of a model. */
 #include "analyzer/measure/casts.h"
 
-#include "analyzer/base/amounts.h"
-
 static void mark(struct stack_roles roles, uint32_t stack, bool is_cast)
 {
     roles.by_id[stack].is_cast = is_cast;
@@ -11,7 +9,7 @@ static void mark(struct stack_roles roles, uint32_t stack, bool is_cast)
 
 static void mark_run(const struct casts *casts, struct stack_roles roles, bool is_cast)
 {
-    for (size_t i = 0; i < smaller(casts->count, CASTS_IN_A_ROW); i++)
+    for (size_t i = 0; i < casts->count; i++)
         mark(roles, casts->stacks[i], is_cast);
 }
 
@@ -20,7 +18,7 @@ void casts_see(struct casts *casts, struct stack_roles roles, uint32_t stack)
     const struct stack_role *role = stack_role(roles, stack);
     bool is_same_pass = role->site && role->site == casts->site;
     if (role->grad_mode != GRAD_ON && !role->is_cast) {
-        if (is_same_pass && casts->count && casts->count <= CASTS_IN_A_ROW &&
+        if (is_same_pass && casts->count &&
             stack_role(roles, casts->stacks[casts->count - 1])->line == role->line) {
             casts->are_seen = true;
             mark_run(casts, roles, true);

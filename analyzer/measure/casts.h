@@ -10,8 +10,8 @@ enum {
 
 struct casts {
     uint32_t stacks[CASTS_IN_A_ROW]; /* of the first allocations since one with autograd off */
-    uint64_t count;                  /* of all since then */
-    uint64_t site;                   /* of that one */
+    uint64_t count;                  /* of those */
+    uint64_t site;                   /* of the one with autograd off */
     bool are_seen;
 };
 

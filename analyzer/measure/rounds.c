@@ -487,8 +487,9 @@ void rounds_cut_failed(struct rounds *rounds)
 
 bool rounds_is_of_failed_pass(const struct rounds *rounds, uint64_t step)
 {
+    size_t index = rounds->failed_count ? rounds_index_of(rounds, step) : 0;
     for (size_t i = 0; i < smaller(rounds->failed_count, FAILED_ROUNDS_REMEMBERED); i++)
-        if (rounds->failed[i] == rounds_index_of(rounds, step))
+        if (rounds->failed[i] == index)
             return true;
     return false;
 }

@@ -169,6 +169,8 @@ static bool is_left_by_layers(const struct account *account, const struct need *
 uint64_t less_work_layer_outputs(const struct account *account, enum need_kind kind)
 {
     const struct forecast *forecast = &account->forecast;
+    if (forecast->purpose.is_recording)
+        return 0;
     size_t stacks = account->evidence->work->rounds.roles.count;
     uint64_t *counts = keep_zeroed(stacks, sizeof *counts), bytes = 0;
     for (const struct need *need = forecast->needs.items; need < forecast_failed(forecast); need++)
@@ -176,7 +178,7 @@ uint64_t less_work_layer_outputs(const struct account *account, enum need_kind k
     FOR_EACH (need, forecast->needs)
         if (counts[need->stack % stacks] >= LEAST_LAYERS && is_left_by_layers(account, need, kind))
             bytes += need->bytes;
-    return forecast->purpose.is_recording ? 0 : bytes;
+    return bytes;
 }
 
 /* Smaller pieces cost next to nothing, so these are half of what would just fit. */
